@@ -1,0 +1,67 @@
+"""What the tool tells its user about a place in the code."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Code(str, Enum):
+    """Finding codes. They are public: a code keeps its meaning, and is never reused."""
+
+    # TM1xx: the file cannot be read.
+    UNREADABLE = "TM101"
+    SYNTAX = "TM102"
+    PYTHON2 = "TM103"
+    LIMIT = "TM104"
+    # TM2xx: TensorFlow 1 API without a native counterpart.
+    UNKNOWN_NAME = "TM201"
+    REMOVED_API = "TM202"
+    ARGUMENT = "TM203"
+    ESTIMATOR = "TM204"
+    QUEUE = "TM205"
+    MANAGED_SESSION = "TM206"
+    DISTRIBUTED = "TM207"
+    GRAPH_FILE = "TM208"
+    KERAS_SESSION = "TM209"
+    GRAPH_API = "TM210"
+    # TM3xx: a program whose structure cannot be carried across.
+    UNKNOWN_FETCH = "TM301"
+    UNKNOWN_FEED = "TM302"
+    ESCAPE = "TM303"
+    STRUCTURE = "TM304"
+    UNINITIALIZED = "TM305"
+    SESSIONS = "TM306"
+    BLOCKED = "TM307"
+    STUBBED = "TM308"
+    # TM4xx: warnings. The program is migrated.
+    RACE = "TM401"
+    SEED = "TM402"
+    CALLERS = "TM403"
+    DROPPED = "TM404"
+    PINNED = "TM405"
+    # TM9xx: a fault of the tool or of a pass.
+    CHECK = "TM901"
+    INTERNAL = "TM902"
+
+    @property
+    def severity(self) -> str:
+        return "warning" if self.value.startswith("TM4") else "error"
+
+
+@dataclass(frozen=True, order=True)
+class Finding:
+    """One message about one place. `path` is relative to the project; lines and columns count from 1."""
+
+    path: str
+    line: int
+    column: int
+    code: str
+    message: str
+
+    @property
+    def severity(self) -> str:
+        return Code(self.code).severity
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}: {self.code} {self.message}"
