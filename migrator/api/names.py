@@ -1,0 +1,74 @@
+"""Turn the import path of a TensorFlow name into the spelling that the table uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from migrator.api.signatures import public_name
+
+_PACKAGES = ("tensorflow", "tensorflow_core")
+_VERSIONS = {"v1": "tf", "v2": "tf2"}
+
+
+def _modules(public: str, *paths: str) -> dict[str, str]:
+    return {f"tf.{path}": public for path in paths}
+
+
+# Modules whose members are those of another. Members of `tf.python` modules are first matched one by one.
+SAME_MEMBERS = {
+    **_modules("tf.app", "python.platform.app"),
+    **_modules("tf.app.flags", "flags", "python.platform.flags"),
+    **_modules("tf.dtypes", "python.framework.dtypes"),
+    **_modules("tf.errors", "python.framework.errors", "python.framework.errors_impl"),
+    **_modules("tf.gfile", "python.platform.gfile"),
+    **_modules("tf.keras", "python.keras", "contrib.keras", "contrib.keras.api.keras"),
+    **_modules("tf.estimator", "python.estimator"),
+    **_modules("tf.logging", "python.platform.tf_logging"),
+    **_modules("tf.nest", "python.util.nest", "contrib.framework.nest"),
+    **_modules("tf.test", "python.platform.test"),
+    **_modules("tf.distributions", "contrib.distributions"),
+    **_modules(
+        "tf.contrib.layers",
+        "contrib.layers.python.layers",
+        *(f"contrib.layers.python.layers.{module}" for module in ("layers", "initializers", "regularizers")),
+    ),
+    **_modules(
+        "tf.contrib.framework",
+        "contrib.framework.python.ops",
+        *(f"contrib.framework.python.ops.{module}" for module in ("arg_scope", "variables")),
+    ),
+    **_modules(
+        "tf.contrib.rnn",
+        *(f"contrib.rnn.python.ops.{module}" for module in ("core_rnn_cell", "rnn", "rnn_cell")),
+    ),
+    **_modules("tf.contrib.legacy_seq2seq", "contrib.legacy_seq2seq.python.ops.seq2seq"),
+}
+
+
+def canonical(qualified: str) -> str | None:
+    """Give `tf.nn.relu` for `tensorflow.compat.v1.nn.relu`, and None for a name that is not TensorFlow's."""
+    package, dot, rest = qualified.partition(".")
+    return normalize(f"tf{dot}{rest}") if package in _PACKAGES else None
+
+
+def normalize(name: str) -> str:
+    """Remove `compat` prefixes, and replace a private path by the public one."""
+    parts = name.split(".")
+    while len(parts) > 2 and parts[1] == "compat" and parts[2] in _VERSIONS:
+        parts[:3] = [_VERSIONS[parts[2]]]
+    name = ".".join(parts)
+    if name in SAME_MEMBERS:
+        return name
+    for owner, members in splits(name):
+        if name.startswith("tf.python.") and (public := public_name(owner + "." + members.partition(".")[0])):
+            return normalize(".".join([public, *members.split(".")[1:]]))
+        if owner in SAME_MEMBERS:
+            return f"{SAME_MEMBERS[owner]}.{members}"
+    return name
+
+
+def splits(name: str) -> Iterator[tuple[str, str]]:
+    """Give each way to split a name into an owner and its members, the longest owner first."""
+    end = len(name)
+    while (end := name.rfind(".", 0, end)) > 0:
+        yield name[:end], name[end + 1 :]

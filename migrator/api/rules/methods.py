@@ -1,0 +1,25 @@
+"""Methods of the objects that rows give. Their calls stay as they are written."""
+
+from __future__ import annotations
+
+from migrator.api.row import Gives, Row
+
+
+def _methods(object_type: str, text: str, gives: Gives = "tensor", traits: str = "") -> list[Row]:
+    result_type = object_type if gives == "object" else ""
+    return [
+        Row(f"{object_type}.{name}", gives=gives, traits=frozenset(traits.split()), object_type=result_type)
+        for name in text.split()
+    ]
+
+
+METHODS = (
+    *_methods("initializer", "__call__", traits="random records"),
+    *_methods("initializer", "get_config", "host"),
+    *_methods("template", "__call__", "nest", "calls variables scopes records"),
+    *_methods("function", "__call__", "nest", "calls"),
+    *_methods("tape", "gradient jacobian batch_jacobian", "nest"),
+    *_methods("tape", "watch", "host"),
+    *_methods("tensor_array", "write unstack scatter split identity", "object"),
+    *_methods("tensor_array", "read stack gather concat size"),
+)

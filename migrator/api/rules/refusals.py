@@ -1,0 +1,211 @@
+"""Names that are not migrated, each group with its finding code and what to do instead.
+
+Each group lists names without their `tf.`. A name covers its members, and one that ends in `*` is a prefix.
+The longest match wins, and a rule for the name itself wins over all of these.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+from migrator.findings import Code
+
+Refusal = tuple[Code, str]
+
+# Packages whose names are not listed one by one: any name in them is taken to exist.
+UNLISTED = ("tf.contrib.", "tf.keras.", "tf.estimator.", "tf.python.", "tf.core.", "tf.examples.", "tf.pywrap_")
+
+REMOVED = (Code.REMOVED_API, "TF2 has no counterpart. Rewrite the call with ops that both versions have.")
+RAW_OP = (Code.GRAPH_API, "This raw op holds state or has changed. Call the public function that wraps it.")
+
+_GROUPS: tuple[tuple[Code, str, str], ...] = (
+    (
+        Code.ESTIMATOR,
+        "estimator contrib.estimator contrib.learn contrib.predictor contrib.tensor_forest train.warm_start "
+        "train.VocabInfo",
+        "TensorFlow 2.16 removed estimators. Call the body of model_fn from a plain Session loop over input_fn's "
+        "data, and migrate that; or rebuild the model in Keras.",
+    ),
+    (
+        Code.ESTIMATOR,
+        "feature_column",
+        "Feature columns served estimators. Build the features with tf.one_hot, tf.nn.embedding_lookup and "
+        "tf.concat, or with Keras preprocessing layers.",
+    ),
+    (
+        Code.QUEUE,
+        """FIFOQueue PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue train.QueueRunner train.Coordinator
+        train.LooperThread train.add_queue_runner train.start_queue_runners train.batch train.batch_join
+        train.shuffle_batch* train.maybe_* train.input_producer train.range_input_producer train.slice_input_producer
+        train.string_input_producer train.limit_epochs io.match_filenames_once count_up_to contrib.staging""",
+        "Queues are filled by threads that share a session. Build the input with tf.data instead: "
+        "Dataset.from_tensor_slices(...).shuffle(n).batch(size).repeat(epochs).",
+    ),
+    (
+        Code.QUEUE,
+        "FixedLengthRecordReader IdentityReader LMDBReader ReaderBase TFRecordReader TextLineReader WholeFileReader",
+        "Readers take their file names from a queue. Use tf.data.TFRecordDataset, TextLineDataset or "
+        "FixedLengthRecordDataset, or map tf.io.read_file over the names.",
+    ),
+    (
+        Code.MANAGED_SESSION,
+        """train.Supervisor train.Monitored* train.SingularMonitoredSession train.Scaffold train.Session*
+        train.ChiefSessionCreator train.WorkerSessionCreator train.basic_train_loop train.CheckpointSaver*
+        train.FeedFnHook train.FinalOpsHook train.GlobalStepWaiterHook train.LoggingTensorHook train.Nan*
+        train.ProfilerHook train.SecondOrStepTimer train.StepCounterHook train.StopAtStepHook train.SummarySaverHook
+        data.experimental.CheckpointInputPipelineHook contrib.slim.learning contrib.slim.evaluation contrib.training""",
+        "A managed session initializes, restores, saves and stops out of sight. Open a plain tf.Session, write those "
+        "steps in the loop with a tf.train.Saver, and migrate again.",
+    ),
+    (
+        Code.DISTRIBUTED,
+        """distribute tpu train.Cluster* train.JobDef train.Server* train.SyncReplicasOptimizer
+        train.replica_device_setter ConditionalAccumulator* SparseConditionalAccumulator config.experimental_connect*
+        test.create_local_cluster nn.compute_average_loss nn.scale_regularization_loss contrib.distribute contrib.tpu
+        contrib.nccl contrib.cluster_resolver""",
+        "Migrate a version that runs in one process, then run its steps under a tf.distribute strategy.",
+    ),
+    (
+        Code.DISTRIBUTED,
+        "create_partitioned_variables fixed_size_partitioner min_max_variable_partitioner "
+        "variable_axis_size_partitioner",
+        "Partitioned variables serve parameter servers. Remove the partitioner: one variable holds the same numbers.",
+    ),
+    (
+        Code.GRAPH_FILE,
+        "import_graph_def train.import_meta_graph GraphDef MetaGraphDef NodeDef AttrValue NameAttrList train.SaverDef "
+        "saved_model.load* core",
+        "A graph in a file has no source to migrate. Build the model with the code that made it, restore its "
+        "checkpoint with a tf.train.Saver, and migrate again. TF2's tf.saved_model.load runs a SavedModel as it is.",
+    ),
+    (
+        Code.GRAPH_FILE,
+        """saved_model graph_util io.write_graph train.export_meta_graph train.do_quantize_training_on_graphdef lite
+        TensorInfo python.tools python.saved_model contrib.lite contrib.quantize""",
+        "Migrated code has no session graph to export. Remove the export and migrate; then pass the model to "
+        "tf.saved_model.save, and convert that for TensorFlow Lite if you need to.",
+    ),
+    (
+        Code.KERAS_SESSION,
+        "keras",
+        "Keras 3 has no session, and its layers and optimizers give other numbers. In graph code, use the tf.layers "
+        "counterpart and migrate again; a model that uses only Keras needs Keras's own upgrade, not this one.",
+    ),
+    (
+        Code.GRAPH_API,
+        """Operation NoGradient RegisterGradient add_check_numerics_ops colocate_with container op_scope init_scope
+        variable_op_scope VariableScope variable_creator_scope get_seed get_session_handle get_session_tensor
+        delete_session_tensor wrap_function CriticalSection register_tensor_conversion_function
+        nondifferentiable_batch_function autograph.to_* xla experimental contrib.graph_editor contrib.copy_graph
+        test.assert_equal_graph_def errors.raise_exception_on_not_ok_status recompute_grad grad_pass_through""",
+        "This reads or edits the graph itself, and migrated code has none. Remove it, or say the same with ops: "
+        "tf.custom_gradient for a gradient, tf.check_numerics for a check, tf.variable_scope for a scope.",
+    ),
+    (
+        Code.GRAPH_API,
+        "GraphOptions OptimizerOptions profiler python.client.timeline python.debug contrib.tfprof test.Benchmark "
+        "test.benchmark_config",
+        "This tunes or inspects a session. Remove it; TF2 has tf.config.optimizer and tf.profiler.experimental.",
+    ),
+    (
+        Code.GRAPH_API,
+        """enable_eager_execution enable_v2_* enable_tensor_equality enable_resource_variables executing_eagerly
+        control_flow_v2_enabled resource_variables_enabled contrib.eager""",
+        "Only TF1's default mode is migrated. Remove the switch, or keep the branch for graph mode. A program that "
+        "is already eager needs only its names changed.",
+    ),
+    (
+        Code.GRAPH_API,
+        "hessians test.compute_gradient*",
+        "This differentiates a graph. Take tf.gradients of each entry of tf.gradients instead.",
+    ),
+    (
+        Code.GRAPH_API,
+        "tuple assert_variables_initialized train.assert_global_step",
+        "This only orders or checks a run. Remove it, or use tf.control_dependencies with tf.identity.",
+    ),
+    (
+        Code.REMOVED_API,
+        """train.Optimizer train.AdagradDAOptimizer train.Proximal* train.sdca_* train.experimental contrib.opt
+        train.noisy_linear_cosine_decay""",
+        "The support module has GradientDescent, Momentum, Adam, RMSProp, Adagrad, Adadelta and Ftrl, and the other "
+        "schedules. Use one of those, or write the update with tf.gradients and tf.assign.",
+    ),
+    (
+        Code.REMOVED_API,
+        """train.Checkpoint train.CheckpointManager train.init_from_checkpoint train.update_checkpoint_state
+        train.generate_checkpoint_state_proto train.get_checkpoint_mtimes train.remove_checkpoint""",
+        "Save and restore with a tf.train.Saver, which takes a dict to map names, and migrate again.",
+    ),
+    (
+        Code.REMOVED_API,
+        "lookup contrib.lookup",
+        "Look the keys up in a Python dict before feeding them. After migrating, a tf.lookup table can be made in "
+        "the model's constructor.",
+    ),
+    (
+        Code.REMOVED_API,
+        "distributions contrib.bayesflow",
+        "Distributions moved to TensorFlow Probability. Write the density and the draw with plain ops, and migrate "
+        "again.",
+    ),
+    (
+        Code.REMOVED_API,
+        "linalg.LinearOperator* RaggedTensor ragged.RaggedTensorValue ragged.constant_value ragged.placeholder "
+        "random.experimental",
+        "The analysis does not follow this kind of object. Use dense tensors and tf.random's functions, and migrate "
+        "again; TF2 has the same classes for afterwards.",
+    ),
+    (
+        Code.REMOVED_API,
+        "data contrib.data",
+        "This part of tf.data is not migrated. Use the methods of Dataset and its iterators, or feed the batches.",
+    ),
+    (
+        Code.REMOVED_API,
+        "layers nn.rnn_cell nn.raw_rnn nn.static_state_saving_rnn losses metrics",
+        "The support module has no version of this. Write it with tf.get_variable and plain ops, and migrate again.",
+    ),
+    (
+        Code.REMOVED_API,
+        "summary Summary* Event HistogramProto LogMessage SessionLog train.summary_iterator",
+        "TF2 has no counterpart. Use the scalar, histogram and image summaries, and read event files with "
+        "TensorBoard's own reader.",
+    ),
+    (
+        Code.REMOVED_API,
+        "resource_loader test.test_src_dir_path",
+        "Build the path from os.path.dirname(__file__).",
+    ),
+    (
+        Code.REMOVED_API,
+        "load_library load_op_library load_file_system_library user_ops",
+        "A compiled op must be rebuilt for TF2, and the analysis cannot see what it does. Replace it with plain ops "
+        "or tf.py_func to migrate, then put it back.",
+    ),
+    (
+        Code.REMOVED_API,
+        "contrib examples",
+        "TF2 removed this package, and the support module has no version of this name. Copy its definition into the "
+        "project as plain TF1 code, and migrate again.",
+    ),
+    (
+        Code.REMOVED_API,
+        "python pywrap_tensorflow",
+        "This is private to TensorFlow and has no public name. Use the public API, and migrate again.",
+    ),
+)
+
+
+@cache
+def _by_prefix() -> dict[str, Refusal]:
+    return {
+        f"tf.{word[:-1]}" if word.endswith("*") else f"tf.{word}.": (code, advice)
+        for code, words, advice in _GROUPS
+        for word in words.split()
+    }
+
+
+def for_name(name: str) -> Refusal | None:
+    prefixes, name = _by_prefix(), f"{name}."
+    return next((prefixes[name[:end]] for end in range(len(name), 0, -1) if name[:end] in prefixes), None)
