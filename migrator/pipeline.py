@@ -1,0 +1,191 @@
+"""From a path to a `Result`: read the files, run the engine, and turn its text back into bytes."""
+
+from __future__ import annotations
+
+import functools
+import os
+import posixpath
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from migrator import convert as engine
+from migrator.errors import MigrationError, describe
+from migrator.findings import Code, Finding
+from migrator.read.project import Project, mentions_tensorflow, read_around, read_folder
+from migrator.result import Result
+from migrator.workers import core_count, spread
+from migrator.write import support_file
+from migrator.write.change import Change
+
+_CHARACTERS_WORTH_A_POOL = 30_000
+
+
+def migrate(path: str | os.PathLike[str], *, exclude: Sequence[str] = (), workers: int | None = None) -> Result:
+    """Migrate a folder, or one script and what it imports, in memory.
+
+    `exclude` holds globs of files to leave alone. Raises MigrationError if the job cannot be done at all.
+    """
+    root, script = locate(path)
+    workers = workers or core_count()
+    if (root / ".tf2-migrate" / "unfinished").exists():
+        raise MigrationError(f"a run in {root} has not finished; `tf2-migrate undo` takes it back")
+    try:
+        project = read_around(root / script, exclude, workers) if script else read_folder(root, exclude, workers)
+        support_module = support_file.free_name(root, project.sources)
+        # An earlier run's support module is a library to the engine, not a part of the project.
+        supports = {
+            name: project.sources.pop(name) for name in list(project.sources) if support_file.is_ours(root, name)
+        }
+        while True:
+            conversion = _convert(project, script, support_module, workers)
+            obstacles = list(_obstacles(project, conversion))
+            if not obstacles:
+                break
+            for finding in obstacles:  # Convert again without them, so that no program is left half done.
+                project.withhold(finding)
+        project.sources |= supports
+        return _result(project, script, conversion, _changes(project, conversion, support_module))
+    except OSError as error:
+        raise MigrationError(f"cannot read {path} ({describe(error)})") from error
+
+
+def locate(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """The project's folder, and the script's name if `path` is a single file."""
+    real = Path(os.path.realpath(path))
+    if os.path.isdir(real):
+        if not os.access(real, os.R_OK | os.X_OK):
+            raise MigrationError(f"cannot read the folder {path}: permission denied")
+        return real, None
+    if not os.path.exists(real):
+        raise MigrationError(f"{path} does not exist")
+    if real.suffix != ".py" or real.name.startswith("."):
+        raise MigrationError(f"{path} is neither a folder nor a Python module (NAME.py)")
+    return real.parent, real.name
+
+
+def _convert(project: Project, script: str | None, support_module: str, workers: int) -> engine.Conversion:
+    texts = {path: source.text for path, source in project.sources.items()}
+    work = functools.partial(_convert_part, support_module=support_module, unreadable=frozenset(project.withheld))
+    parts = [{path: texts[path] for path in part} for part in engine.independent_parts(texts) if part]
+    if script:
+        part = next((part for part in parts if script in part), None)
+        if part is None:
+            return engine.Conversion()
+        conversion = work(part)
+        tied = _tied_to(script, conversion)
+        if conversion.changed.keys() <= tied:
+            conversion.findings = [finding for finding in conversion.findings if finding.path in tied]
+            conversion.programs = [program for program in conversion.programs if program.entry in tied]
+            return conversion
+        return work({path: text for path, text in part.items() if path in tied})
+
+    parts.sort(key=lambda part: -sum(map(len, part.values())))  # The longest job must not start last.
+    if sum(len(text) for text in texts.values() if mentions_tensorflow(text)) < _CHARACTERS_WORTH_A_POOL:
+        workers = 1
+    merged = engine.Conversion()
+    for conversion in spread(work, parts, workers, died=lambda part: _failed(part, "its process died")):
+        merged.changed |= conversion.changed
+        merged.findings += conversion.findings
+        merged.programs += conversion.programs
+        for folder, names in conversion.support.items():
+            merged.support.setdefault(folder, set()).update(names)
+    return merged
+
+
+def _convert_part(part: dict[str, str], support_module: str, unreadable: Collection[str]) -> engine.Conversion:
+    try:
+        return engine.convert(part, support_module, unreadable)
+    except Exception as error:
+        if os.environ.get("TF2_MIGRATE_DEBUG"):
+            raise
+        return _failed(part, f"{type(error).__name__}: {error}")
+
+
+def _failed(part: dict[str, str], cause: str) -> engine.Conversion:
+    path = next((path for path, text in part.items() if mentions_tensorflow(text)), min(part))
+    message = f"tf2-migrate failed on this file or one tied to it ({cause}); they are unchanged. Please report this"
+    finding = Finding(path, 1, 1, Code.INTERNAL.value, message)
+    return engine.Conversion(findings=[finding], programs=[engine.Program(path, sorted(part), "refused", finding)])
+
+
+def _tied_to(script: str, conversion: engine.Conversion) -> set[str]:
+    """The files of `script`'s program, and of every other program that a change to them would break."""
+    tied = {script}
+    while True:
+        shared = {script} | (tied & conversion.changed.keys())
+        found = {path for program in conversion.programs if shared & set(program.files) for path in program.files}
+        if found <= tied:
+            return tied
+        tied |= found
+
+
+def _obstacles(project: Project, conversion: engine.Conversion) -> Iterator[Finding]:
+    """A finding for each changed file that could not be written."""
+    names: dict[str | None, list[str]] = {}
+    for path in project.sources if conversion.changed else ():
+        names.setdefault(project.real_path(path), []).append(path)
+    for real, paths in names.items():
+        for path in (path for path in paths if path in conversion.changed):
+            text, cause = conversion.changed[path], None
+            if real is None:
+                cause = "it is a link out of the project; migrate a folder that holds its target, or copy it in"
+            elif real not in paths or any(conversion.changed.get(other) != text for other in paths):
+                cause = f"it is also {real} by a link, and the names need different changes; replace the link by a copy"
+            else:
+                try:
+                    project.sources[path].encode(text)
+                except UnicodeEncodeError as error:
+                    cause = f"its encoding lacks {error.object[error.start]!a}; save it as UTF-8"
+            if cause:
+                yield Finding(path, 1, 1, Code.UNREADABLE.value, f"cannot change this file: {cause}")
+
+
+def _changes(project: Project, conversion: engine.Conversion, support_module: str) -> list[Change]:
+    changes = {}
+    for path, text in conversion.changed.items():
+        source, real = project.sources[path], _inside(project, path)
+        changes[real] = Change(real, source.data, source.encode(text))
+    wanted: dict[str, set[str]] = {}
+    for folder, names in conversion.support.items():
+        wanted.setdefault(_inside(project, posixpath.join(folder, f"{support_module}.py")), set()).update(names)
+    for path, names in wanted.items():
+        if names:
+            changes[path] = _support_change(project, path, names)
+    return [change for _, change in sorted(changes.items()) if change.after != change.before]
+
+
+def _support_change(project: Project, path: str, names: set[str]) -> Change:
+    from migrator.bundle import bundle
+
+    if source := project.sources.get(path):
+        return Change(path, source.data, source.encode(support_file.extended(source.text, bundle(names))))
+    if os.path.lexists(project.root / path):
+        raise MigrationError(f"{path} must be extended, but is excluded or does not parse; repair it and run again")
+    return Change(path, None, (support_file.HEADER + bundle(names)).encode())
+
+
+def _inside(project: Project, path: str) -> str:
+    real = project.real_path(path)
+    if real is None:
+        raise MigrationError(f"{path} is a link out of the project; replace it by a copy and run again")
+    return real
+
+
+def _result(project: Project, script: str | None, conversion: engine.Conversion, changes: list[Change]) -> Result:
+    used = {path for program in conversion.programs for path in program.files}
+    changed = {change.path for change in changes}
+    findings, only = project.findings, None
+    if script:
+        only = sorted({script} | used | {path for path in project.sources if support_file.is_ours(project.root, path)})
+        only += sorted({real for path in only if (real := project.real_path(path))} - set(only))
+        # A neighbour that cannot be read matters only if it stopped this script.
+        causes = " ".join(finding.message for finding in conversion.findings)
+        findings = [finding for finding in findings if finding.path in only or finding.path in causes]
+    return Result(
+        root=project.root,
+        programs=sorted(conversion.programs, key=lambda program: program.entry),
+        findings=sorted({*findings, *conversion.findings}),
+        changes=changes,
+        relied_on={path: project.sources[path].data for path in used - changed if path in project.sources},
+        only=only,
+    )

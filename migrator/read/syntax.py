@@ -1,0 +1,72 @@
+"""Tells whether a text parses, and tells Python 2 from a plain syntax error."""
+
+from __future__ import annotations
+
+import ast
+import re
+import shlex
+import sys
+import warnings
+
+from migrator.findings import Code, Finding
+
+# Tried on the line at which parsing stopped, once its strings are emptied and its comment is gone.
+_PYTHON2_FORMS = {
+    "a print statement": r"(^|[:;])\s*print(\s+[\w\[{%-]|\s*[\"'`])",
+    "an exec statement": r"(^|[:;])\s*exec\s+[\w\"']",
+    "`except X, e`": r"^\s*except\s+(\(.*\)|[\w.]+)\s*,\s*\w+\s*:",
+    "`raise X, message`": r"(^|[:;])\s*raise\s+[\w.]+\s*,",
+    "the operator <>": r"\w\s*<>\s*[\w\"']",
+    "backquotes": r"[=(,+]\s*`[^`]+`",
+    "an octal number without 0o": r"(?<![\w.])0[0-7]*[1-7][0-7]*(?![\w.])",
+    "a long integer": r"(?<![\w.])(\d+|0[xX][\da-fA-F]+)[lL]\b",
+    "a ur string": r"\b[uU][rR][\"']",
+    "a tuple parameter": r"\blambda\s*\(|^\s*def\s+\w+\s*\(([^=()]*,)?\s*\(",
+}
+_STRING_OR_COMMENT = r"""(["'])(?:\\.|(?!\1)[^\\])*\1|#.*"""
+_NESTING_MESSAGES = ("too many nested", "too many levels of indentation", "too many statically nested")
+
+
+def syntax_finding(path: str, text: str) -> Finding | None:
+    """Why the running interpreter cannot parse `text`, or None if it can."""
+    try:
+        parse(text)
+    except SyntaxError as error:
+        line, column = max(error.lineno or 1, 1), max(error.offset or 1, 1)
+        code, message = _explain(path, error, "".join(text.split("\n")[line - 1 : line]))
+        return Finding(path, line, column, code.value, message)
+    except (RecursionError, MemoryError):
+        return too_deep(path)
+    except ValueError as error:
+        return Finding(path, 1, 1, Code.SYNTAX.value, f"Python cannot parse this file: {error}")
+    return None
+
+
+def parse(text: str) -> ast.Module:
+    """`ast.parse`, without the warnings about old escapes such as "\\d"."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text)
+
+
+def too_deep(path: str) -> Finding:
+    return Finding(path, 1, 1, Code.LIMIT.value, "this file nests deeper than Python's parser allows; --exclude it")
+
+
+def _explain(path: str, error: SyntaxError, line: str) -> tuple[Code, str]:
+    if error.msg.startswith(_NESTING_MESSAGES):
+        return Code.LIMIT, f"this file nests deeper than Python's parser allows ({error.msg}); flatten or --exclude it"
+    if isinstance(error, TabError):
+        return Code.PYTHON2, (
+            "tabs and spaces are mixed in a way that only Python 2 accepts; "
+            f"convert them first, with `expand -i -t 8 {shlex.quote(path)}`"
+        )
+    code_only = re.sub(_STRING_OR_COMMENT, lambda match: (match[1] or "") * 2, line)
+    for form, pattern in _PYTHON2_FORMS.items():
+        if re.search(pattern, code_only):
+            return Code.PYTHON2, (
+                f"this is Python 2 ({form}); convert it first, with `2to3 -w {shlex.quote(path)}` "
+                "(2to3 comes with Python up to 3.12)"
+            )
+    version = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return Code.SYNTAX, f"syntax error: {error.msg}; correct it, or use a newer Python than {version} if it needs one"

@@ -1,0 +1,62 @@
+"""Spreads independent jobs over the cores. Results do not depend on the number of workers."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+Job = TypeVar("Job")
+Answer = TypeVar("Answer")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def spread(
+    work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int, died: Callable[[Job], Answer]
+) -> list[Answer]:
+    """`work` on each job, in order. `died` answers for a job that took its process down."""
+    if workers < 2 or len(jobs) < 2:
+        return [work(job) for job in jobs]
+    answers = _in_pool(work, dict(enumerate(jobs)), min(workers, len(jobs)))
+    for index, job in enumerate(jobs):
+        if index not in answers:  # A death breaks the whole pool, so find the culprit by running each alone.
+            answers |= _in_pool(work, {index: job}, 1) or {index: died(job)}
+    return [answers[index] for index in range(len(jobs))]
+
+
+def _in_pool(work: Callable[[Job], Answer], jobs: dict[int, Job], workers: int) -> dict[int, Answer]:
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    pool = ProcessPoolExecutor(workers, context, initializer=_follow_parent, initargs=(os.getpid(),))
+    try:
+        futures = {index: pool.submit(work, job) for index, job in jobs.items()}
+        return {
+            index: future.result()
+            for index, future in futures.items()
+            if not isinstance(future.exception(), BrokenProcessPool)
+        }
+    except BrokenProcessPool:
+        return {}
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent(parent: int) -> None:
+    """Make a worker end silently on Ctrl-C, and when its parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,1 @@
+"""Delivers changes: in place, to another folder, or as a patch. Writing is all or nothing."""
