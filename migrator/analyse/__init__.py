@@ -1,0 +1,1 @@
+"""Interprets a program abstractly, and records what each statement reads, makes and runs."""

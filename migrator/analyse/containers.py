@@ -1,0 +1,252 @@
+"""Lists, tuples and dicts: iteration, items and methods."""
+
+from __future__ import annotations
+
+import ast
+
+from migrator.analyse.machine import Machine
+from migrator.analyse.values import (
+    NONE,
+    Arguments,
+    Choice,
+    Const,
+    Entry,
+    Host,
+    Instance,
+    Map,
+    Node,
+    Seq,
+    Special,
+    Value,
+    join,
+    leaves,
+    options,
+    same,
+)
+from migrator.findings import Code
+
+
+def elements(vm: Machine, value: Value, site: ast.AST) -> tuple[list[Value], bool]:
+    """What iterating `value` gives, and whether that is exactly it."""
+    if isinstance(value, Seq):
+        return list(value.items), value.exact
+    if isinstance(value, Map):
+        return [entry.key for entry in value.entries], value.exact
+    if isinstance(value, Choice):
+        return [item for option in value.options for item in elements(vm, option, site)[0]], False
+    if isinstance(value, Node):
+        return [part_of(vm, value, site)], False
+    if isinstance(value, Special) and value.kind == "shape":
+        return [Special("dimension")], False
+    if isinstance(value, Instance):
+        for name in ("__next__", "__iter__", "__getitem__"):
+            if any(name in cls.names for cls in value.cls.lineage):
+                arguments = Arguments([vm.host()] if name == "__getitem__" else [])
+                result = vm.call(vm.attribute(value, name, site), arguments, site, direct=False)
+                return (elements(vm, result, site)[0] if name == "__iter__" and result is not value else [result]), False
+    if isinstance(value, Const) and value.value is None:
+        return [], False
+    return [member_of(value)], False
+
+
+def member_of(value: Value) -> Host:
+    return Host(value.origin, value.root) if isinstance(value, Host) else Host()
+
+
+def part_of(vm: Machine, node: Node, site: ast.AST, *indices: Value) -> Node:
+    return vm.node("tensor", site, [node, *indices], "part", node.traits & {"optional"})
+
+
+def unpack(vm: Machine, value: Value, count: int, site: ast.AST) -> list[Value]:
+    if isinstance(value, Choice):
+        fitting = [o for o in value.options if not (isinstance(o, Seq) and o.exact and len(o.items) != count)]
+        rows = [unpack(vm, option, count, site) for option in fitting if not isinstance(option, Const)]
+        return [join(row[at] for row in rows) for at in range(count)]
+    if isinstance(value, Node):
+        return [part_of(vm, value, site) for _ in range(count)]
+    if isinstance(value, Host):
+        return [vm.host(value.origin) for _ in range(count)]
+    items, exact = elements(vm, value, site)
+    return items if exact and len(items) == count else [join(items)] * count
+
+
+def note_key(vm: Machine, key: Value, site: ast.AST) -> None:
+    for leaf in leaves(key):
+        if isinstance(leaf, Node):
+            vm.inspect(site, leaf, "key")
+
+
+def _may_equal(one: Value, other: Value) -> bool:
+    if isinstance(one, Choice) or isinstance(other, Choice):
+        return any(_may_equal(a, b) for a in options(one) for b in options(other))
+    if isinstance(one, Node) or isinstance(other, Node):
+        return one is other
+    return same(one, other) or not (isinstance(one, Const) and isinstance(other, Const))
+
+
+def found_under(mapping: Map, key: Value) -> list[Value]:
+    return [entry.value for entry in mapping.entries if _may_equal(entry.key, key)]
+
+
+def get_item(vm: Machine, value: Value, index: Value, site: ast.AST) -> Value:
+    if isinstance(value, Choice):
+        return join(get_item(vm, option, index, site) for option in value.options if not isinstance(option, Const))
+    if isinstance(value, Seq):
+        if isinstance(index, Seq) and index.kind == "slice":
+            if value.exact and all(isinstance(bound, Const) for bound in index.items):
+                bounds = [bound.value for bound in index.items if isinstance(bound, Const)]
+                if all(bound is None or type(bound) is int for bound in bounds) and bounds[2] != 0:
+                    return vm.sequence(value.items[slice(*bounds)], kind=value.kind)
+            return vm.sequence(value.items, False, value.kind)
+        at = index.value if isinstance(index, Const) and isinstance(index.value, int) else None
+        if value.exact and at is not None and -len(value.items) <= at < len(value.items):
+            return value.items[at]
+        return join(value.items)
+    if isinstance(value, Map):
+        note_key(vm, index, site)
+        found = found_under(value, index)
+        if value.factory and not found:
+            found = [vm.call(value.factory, Arguments(), site, direct=False)]
+            set_item(vm, value, index, found[0], site)
+        return join(found)
+    if isinstance(value, Node):
+        return part_of(vm, value, site, index)
+    if isinstance(value, Special) and value.kind == "shape":
+        return Special("shape" if isinstance(index, Seq) else "dimension")
+    if isinstance(value, Instance):
+        return vm.call(vm.attribute(value, "__getitem__", site), Arguments([index]), site, direct=False)
+    return member_of(value)
+
+
+def put(mapping: Map, key: Value, value: Value, sure: bool) -> None:
+    entry = next((entry for entry in mapping.entries if same(entry.key, key)), None)
+    if entry is None:
+        mapping.entries.append(Entry(key, value, sure))
+    elif sure and isinstance(key, Const | Node):
+        entry.value, entry.sure = value, True
+    else:
+        entry.value = join([entry.value, value])
+
+
+def set_item(vm: Machine, target: Value, index: Value, value: Value, site: ast.AST) -> None:
+    for holder in options(target):
+        if isinstance(holder, Map):
+            note_key(vm, index, site)
+            put(holder, index, value, vm.mutate(holder, [value], site) and holder is target)
+        elif isinstance(holder, Seq):
+            sure = vm.mutate(holder, [value], site) and holder is target
+            at = index.value if isinstance(index, Const) and isinstance(index.value, int) else None
+            if holder.exact and at is not None and -len(holder.items) <= at < len(holder.items):
+                holder.items[at] = value if sure else join([holder.items[at], value])
+            else:
+                holder.items += elements(vm, value, site)[0] if isinstance(index, Seq) else [value]
+                holder.exact = False
+        elif isinstance(holder, Instance):
+            vm.call(vm.attribute(holder, "__setitem__", site), Arguments([index, value]), site, direct=False)
+        elif isinstance(holder, Host):
+            change_host(vm, holder, [index, value], site)
+
+
+def change_host(vm: Machine, host: Host, added: list[Value], site: ast.AST) -> None:
+    host.root.changes.append(vm.execution)
+    vm.inspect(site, host.root, "change")
+    note_escape(vm, added, site, "an object")
+
+
+def note_escape(vm: Machine, values: list[Value], site: ast.AST, receiver: str) -> None:
+    """Graph values that reach code which the analysis cannot see make the program impossible to follow."""
+    for leaf in leaves(*values):
+        lost_node = isinstance(leaf, Node) and leaf.kind != "variable"
+        if lost_node or isinstance(leaf, Special) and leaf.kind == "session":
+            what = "a tensor" if lost_node else "the session"
+            advice = "keep it in a plain list, dict or attribute, or port that call by hand"
+            vm.report(site, Code.ESCAPE, f"{what} is handed to {receiver} that the analysis cannot follow; {advice}")
+            return
+
+
+def extend(vm: Machine, sequence: Seq, items: list[Value], exact: bool, site: ast.AST) -> None:
+    sure = vm.mutate(sequence, items, site)
+    sequence.exact = sequence.exact and exact and sure and sequence.kind != "set"
+    sequence.items += items
+    if not sequence.exact:
+        sequence.items = list(options(join(sequence.items))) if sequence.items else []
+
+
+def entries_of(vm: Machine, value: Value, site: ast.AST) -> list[Entry]:
+    """The entries that `dict(value)` has."""
+    if isinstance(value, Map):
+        return [Entry(entry.key, entry.value, entry.sure) for entry in value.entries]
+    if isinstance(value, Choice):
+        return [Entry(e.key, e.value, False) for option in value.options for e in entries_of(vm, option, site)]
+    pairs, exact = elements(vm, value, site)
+    entries = [Entry(key, item, exact) for key, item in (unpack(vm, pair, 2, site) for pair in pairs)]
+    for entry in entries:
+        note_key(vm, entry.key, site)
+    return entries
+
+
+def call_sequence_method(vm: Machine, sequence: Seq, name: str, arguments: Arguments, site: ast.AST) -> Value:
+    first = arguments.get(0) or NONE
+    if name in ("append", "add"):
+        extend(vm, sequence, [first], True, site)
+    elif name in ("extend", "update"):
+        extend(vm, sequence, *elements(vm, first, site), site)
+    elif name in ("insert", "appendleft"):
+        extend(vm, sequence, arguments.positional[-1:], False, site)
+    elif name in ("pop", "popleft", "remove", "sort", "reverse", "clear", "discard"):
+        extend(vm, sequence, [], False, site)
+        return join(sequence.items) if name.startswith("pop") else NONE
+    elif name in ("index", "count"):
+        vm.inspect(site, first, "identity")
+        return vm.host()
+    elif name == "_asdict":
+        return vm.mapping(Entry(Const(key), item) for key, item in zip(sequence.fields, sequence.items, strict=False))
+    elif name == "_replace":
+        items = [arguments.keywords.get(key, old) for key, old in zip(sequence.fields, sequence.items, strict=False)]
+        replaced = vm.sequence(items, kind="tuple")
+        replaced.fields = sequence.fields
+        return replaced
+    else:
+        others = [item for other in arguments.positional for item in elements(vm, other, site)[0]]
+        return vm.sequence(sequence.items + others, sequence.exact and name == "copy", sequence.kind)
+    return NONE
+
+
+def call_map_method(vm: Machine, mapping: Map, name: str, arguments: Arguments, site: ast.AST) -> Value:
+    name = name.removeprefix("iter")
+    key = arguments.get(0) or NONE
+    if name == "keys":
+        return vm.sequence([entry.key for entry in mapping.entries], mapping.exact)
+    if name == "values":
+        return vm.sequence([entry.value for entry in mapping.entries], mapping.exact)
+    if name == "items":
+        return vm.sequence([vm.sequence([e.key, e.value], kind="tuple") for e in mapping.entries], mapping.exact)
+    if name == "copy":
+        return vm.mapping(entries_of(vm, mapping, site))
+    if name == "update":
+        added = entries_of(vm, key, site) if arguments.positional else []
+        added += [Entry(Const(word), value) for word, value in arguments.keywords.items()]
+        sure = vm.mutate(mapping, [entry.value for entry in added], site)
+        for entry in added:
+            put(mapping, entry.key, entry.value, sure and entry.sure)
+        return NONE
+    if name in ("get", "pop", "setdefault"):
+        present = any(entry.sure and same(entry.key, key) for entry in mapping.entries)
+        result = join(found_under(mapping, key) + ([] if present else [arguments.get(1) or NONE]))
+        if name == "setdefault":
+            set_item(vm, mapping, key, result, site)
+        elif name == "pop":
+            forget(vm, mapping, key, site)
+        return result
+    forget(vm, mapping, Host(), site)
+    return vm.host()
+
+
+def forget(vm: Machine, holder: Value, key: Value, site: ast.AST) -> None:
+    if isinstance(holder, Seq):
+        extend(vm, holder, [], False, site)
+    elif isinstance(holder, Map):
+        if vm.mutate(holder, [], site):
+            holder.entries = [entry for entry in holder.entries if not same(entry.key, key)]
+        for entry in holder.entries:
+            entry.sure = entry.sure and not isinstance(key, Host) and not _may_equal(entry.key, key)

@@ -1,0 +1,193 @@
+"""The project's own functions and classes: defining them, calling them and looking up their attributes."""
+
+from __future__ import annotations
+
+import ast
+from functools import cache
+
+from migrator.analyse.machine import MAX_CALL_DEPTH, Flow, Machine
+from migrator.analyse.sources import SCOPE_NODES, FunctionNode
+from migrator.analyse.trace import Frame
+from migrator.analyse.values import (
+    NONE,
+    Api,
+    Arguments,
+    Class,
+    Const,
+    Entry,
+    External,
+    Function,
+    Host,
+    Instance,
+    Method,
+    Partial,
+    Scope,
+    Super,
+    TupleType,
+    Value,
+    join,
+)
+
+_STYLES = ("staticmethod", "classmethod", "property", "cached_property", "contextmanager")
+
+
+def define(vm: Machine, node: FunctionNode) -> Function:
+    spec = node.args
+    positional = [*spec.posonlyargs, *spec.args]
+    pairs = [*zip(positional[len(positional) - len(spec.defaults) :], spec.defaults, strict=True)]
+    pairs += [(arg, default) for arg, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if default]
+    defaults = {arg.arg: vm.evaluate(default) for arg, default in pairs}
+    owner = vm.scope if isinstance(vm.scope, Class) else None
+    closure = (owner.outer if owner else None) or vm.scope
+    function = Function(node, vm.frame.file, closure, defaults, vm.execution, owner)
+    vm.functions[node] = function
+    return function
+
+
+def decorated(vm: Machine, value: Value, decorators: list[ast.expr]) -> Value:
+    for node in reversed(decorators):
+        decorator = vm.evaluate(node)
+        style = decorator.name.rpartition(".")[2] if isinstance(decorator, External) else ""
+        if style in _STYLES and isinstance(value, Function):
+            value.style = style.removeprefix("cached_")
+        elif isinstance(decorator, Method) and isinstance(decorator.owner, Function):  # A property's setter.
+            value = decorator.owner
+        elif not isinstance(decorator, External | Host | Api):  # A library's decorator is taken to keep the meaning.
+            value = vm.call(decorator, Arguments([value]), node, direct=False)
+    return value
+
+
+def define_class(vm: Machine, node: ast.ClassDef) -> Value:
+    bases = [vm.evaluate(base) for base in node.bases]
+    cls = Class(vm.execution, outer=vm.scope, frame=vm.frame, node=node, file=vm.frame.file, bases=bases)
+    outer, vm.scope = vm.scope, cls
+    try:
+        vm.run_block(node.body)
+    finally:
+        vm.scope = outer
+    if any(isinstance(base, External) and base.name == "typing.NamedTuple" for base in bases):
+        targets = [s.target for s in node.body if isinstance(s, ast.AnnAssign)]
+        return TupleType(tuple(target.id for target in targets if isinstance(target, ast.Name)))
+    vm.classes.append(cls)
+    return decorated(vm, cls, node.decorator_list)
+
+
+@cache
+def _is_generator(node: FunctionNode) -> bool:
+    pending = list(ast.iter_child_nodes(node))
+    for part in pending:
+        if isinstance(part, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(part, SCOPE_NODES):
+            pending += ast.iter_child_nodes(part)
+    return False
+
+
+def _bind_parameters(vm: Machine, function: Function, arguments: Arguments) -> None:
+    spec = function.node.args
+    positional = [*spec.posonlyargs, *spec.args]
+    keywords = dict(arguments.keywords)
+    for at, parameter in enumerate([*positional, *spec.kwonlyargs]):
+        if at < min(len(positional), len(arguments.positional)):
+            value = arguments.positional[at]
+        elif parameter.arg in keywords:
+            value = keywords.pop(parameter.arg)
+        else:
+            default = function.defaults.get(parameter.arg)
+            value = join([*arguments.more, *([default] if default else [])])
+        vm.bind(vm.scope, parameter.arg, value, parameter)
+    if spec.vararg:
+        rest = arguments.positional[len(positional) :] + arguments.more
+        vm.bind(vm.scope, spec.vararg.arg, vm.sequence(rest, not arguments.more, "tuple"), spec.vararg)
+    if spec.kwarg:
+        entries = [Entry(Const(word), value) for word, value in keywords.items()]
+        entries += [Entry(Host(), value, False) for value in arguments.more]
+        vm.bind(vm.scope, spec.kwarg.arg, vm.mapping(entries), spec.kwarg)
+
+
+def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST, direct: bool) -> Value:
+    node = function.node
+    if len(vm.stack) > MAX_CALL_DEPTH or sum(frame.node is node for frame in vm.stack) >= 2:
+        return join([vm.host("recursion"), *arguments.all[function.owner is not None :]])
+    first = arguments.get(0)
+    frame = Frame(function.file, node, function, site, vm.execution, vm.frame.file, direct, start=vm.tick())
+    frame.instance = first if isinstance(first, Instance) and function.owner in first.cls.lineage else None
+    frame.speculative = vm.frame.speculative
+    frame.scope = Scope(vm.execution, outer=function.scope, frame=frame)
+    frame.yields = [] if _is_generator(node) else None
+    vm.trace.frames.append(frame)
+    vm.trace.visited.add(node.args)
+    saved = vm.frame, vm.scope
+    vm.frame, vm.scope = frame, frame.scope
+    vm.stack.append(frame)
+    try:
+        _bind_parameters(vm, function, arguments)
+        if isinstance(node, ast.Lambda):
+            frame.results.append(vm.evaluate(node.body))
+        elif vm.run_block(node.body) is Flow.NEXT:
+            frame.results.append(NONE)
+    finally:
+        vm.stack.pop()
+        vm.frame, vm.scope = saved
+        frame.end = vm.tick()
+    if frame.yields is None:
+        return join(frame.results)
+    return join(frame.yields) if function.style == "contextmanager" else vm.sequence(frame.yields, False)
+
+
+def instantiate(vm: Machine, cls: Class, arguments: Arguments, site: ast.AST, direct: bool) -> Value:
+    for base in cls.foreign_bases:
+        if isinstance(base, TupleType) and not any("__init__" in own.names for own in cls.lineage):
+            instance = Instance(vm.execution, vm.branch, cls=cls)
+            for at, field in enumerate(base.fields):
+                vm.bind(instance, field, arguments.get(at, field) or Host(), site)
+            return instance
+    instance = Instance(vm.execution, vm.branch, cls=cls)
+    vm.instances.append(instance)
+    if any("__init__" in own.names for own in cls.lineage):
+        vm.call(_inherited(vm, cls.lineage, instance, "__init__", site) or Host(), arguments, site, direct)
+    else:  # A dataclass, or a base that is a bag of attributes.
+        fields = [s.target for s in (cls.node.body if cls.node else ()) if isinstance(s, ast.AnnAssign)]
+        names = [field.id for field in fields if isinstance(field, ast.Name)]
+        for name, value in [*zip(names, arguments.positional, strict=False), *arguments.keywords.items()]:
+            vm.bind(instance, name, value, site)
+    return instance
+
+
+def _inherited(vm: Machine, lineage: list[Class], receiver: Value, name: str, site: ast.AST) -> Value | None:
+    owner = next((cls for cls in lineage if name in cls.names), None)
+    if owner is None:
+        return None
+    value = owner.names[name].value
+    if not isinstance(value, Function):
+        return vm.read(owner, name, site)
+    if value.style == "classmethod":
+        return Partial(value, [receiver.cls if isinstance(receiver, Instance) else receiver])
+    if value.style == "staticmethod" or not isinstance(receiver, Instance):
+        return value
+    if value.style == "property":
+        return vm.call(value, Arguments([receiver]), site, direct=False)
+    return Partial(value, [receiver])
+
+
+def member(vm: Machine, owner: Instance | Class | Super, name: str, site: ast.AST) -> Value:
+    if isinstance(owner, Super):
+        receiver = owner.instance
+        cls = receiver.cls if isinstance(receiver, Instance) else receiver
+        lineage = cls.lineage if isinstance(cls, Class) and owner.after in cls.lineage else owner.after.lineage
+        return _inherited(vm, lineage[lineage.index(owner.after) + 1 :], receiver, name, site) or Method(owner, name)
+    if isinstance(owner, Class):
+        if name == "__name__" and owner.node:
+            return Const(owner.node.name)
+        return _inherited(vm, owner.lineage, owner, name, site) or Host()
+    if name in owner.names:
+        return vm.read(owner, name, site)
+    if name == "__class__":
+        return owner.cls
+    if found := _inherited(vm, owner.cls.lineage, owner, name, site):
+        return found
+    if name == "__dict__":
+        return vm.mapping(Entry(Const(key), binding.value) for key, binding in owner.names.items())
+    if fallback := _inherited(vm, owner.cls.lineage, owner, "__getattr__", site):
+        return vm.call(fallback, Arguments([Const(name)]), site, direct=False)
+    return Method(owner, name) if owner.cls.is_test_case else Host("attribute")

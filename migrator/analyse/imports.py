@@ -1,0 +1,119 @@
+"""Import statements, and the attributes of modules."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+
+from migrator.analyse.machine import Machine
+from migrator.analyse.sources import dotted_parts
+from migrator.analyse.trace import Frame
+from migrator.analyse.values import Api, Const, External, Host, Module, Scope, Seq, Value, text_of
+from migrator.api import canonical, lookup
+from migrator.findings import Code
+
+TF1_VERSION = "1.15.5"
+
+
+def outside(dotted: str) -> Value:
+    """The value of a dotted name that the project does not define."""
+    name = canonical(dotted)
+    if name is None:
+        return External(dotted)
+    if name in ("tf.__version__", "tf.VERSION", "tf.version.VERSION"):
+        return Const(TF1_VERSION, shim=True)
+    row = lookup(name)
+    return Api(row.name if row else name, row, dotted)
+
+
+def load(vm: Machine, stem: str) -> Module:
+    path = vm.sources.path_of(stem)
+    key = path or stem
+    if key in vm.modules:
+        return vm.modules[key]
+    if stem and path != vm.entry.path and vm.sources.path_of(posixpath.dirname(stem)) and posixpath.dirname(stem):
+        load(vm, posixpath.dirname(stem))
+        if key in vm.modules:
+            return vm.modules[key]
+    file = vm.sources.files.get(path or "")
+    module = vm.modules[key] = Module(stem=stem, file=file)
+    if file:
+        module.frame = frame = Frame(file, file.tree, caller=vm.execution, scope=module, start=vm.tick())
+        vm.trace.frames.append(frame)
+        saved = vm.frame, vm.scope, vm.journals
+        vm.frame, vm.scope, vm.journals = frame, module, []  # A module is loaded once, whichever branch asks.
+        try:
+            vm.run_block(file.tree.body)
+        finally:
+            vm.frame, vm.scope, vm.journals = saved
+            frame.end = vm.tick()
+    return module
+
+
+def _find(vm: Machine, dotted: str, level: int, site: ast.AST) -> Value:
+    stem = vm.sources.stem_of(dotted, level, vm.frame.file, vm.entry)
+    if stem is None:
+        return Host() if level else outside(dotted)
+    if (path := vm.sources.path_of(stem)) in vm.sources.withheld:
+        return vm.report(site, Code.BLOCKED, f"this imports {path}, which is excluded or cannot be read; mend that first")
+    return load(vm, stem)
+
+
+def module_member(vm: Machine, module: Module, name: str, site: ast.AST) -> Value:
+    if name in module.names:
+        return vm.read(module, name, site)
+    stem = posixpath.join(module.stem, name)
+    return load(vm, stem) if vm.sources.exists(stem) else Host("attribute")
+
+
+def import_modules(vm: Machine, statement: ast.Import) -> None:
+    for alias in statement.names:
+        value = _find(vm, alias.name, 0, statement)
+        top = alias.name.partition(".")[0]
+        if not alias.asname and top != alias.name:
+            value = _find(vm, top, 0, statement)
+        _bind(vm, alias.asname or top, value, alias)
+
+
+def import_names(vm: Machine, statement: ast.ImportFrom) -> None:
+    module = _find(vm, statement.module or "", statement.level, statement)
+    for alias in statement.names:
+        if alias.name != "*":
+            _bind(vm, alias.asname or alias.name, vm.attribute(module, alias.name, alias), alias)
+        elif isinstance(module, Module):
+            listed = module.names["__all__"].value if "__all__" in module.names else None
+            public = [text_of(item) for item in listed.items] if isinstance(listed, Seq) else None
+            for name, binding in list(module.names.items()):
+                if name in public if public else not name.startswith("_"):
+                    vm.store(vm.scope, name, binding)
+        elif isinstance(module, Api):
+            # The names that the file reads and the namespace has are the ones that it got this way.
+            vm.trace.references[alias] = vm.frame.file, module
+            for name in sorted(vm.frame.file.identifiers):
+                value = outside(f"{module.spelling}.{name}")
+                if isinstance(value, Api) and value.row and not value.row.refusal:
+                    vm.bind(vm.scope, name, value, alias)
+
+
+def _bind(vm: Machine, name: str, value: Value, alias: ast.alias) -> None:
+    if isinstance(value, Api):
+        vm.trace.references[alias] = vm.frame.file, value
+    vm.bind(vm.scope, name, value, alias)
+
+
+def resolve(scope: Scope | None, node: ast.AST) -> Value | None:
+    """What a dotted name outside the project stands for, without evaluating or recording anything."""
+    parts = dotted_parts(node)
+    while parts and scope and parts[0] not in scope.names:
+        scope = scope.outer
+    value = scope.names[parts[0]].value if parts and scope else None
+    for part in parts[1:]:
+        if isinstance(value, Api):
+            value = outside(f"{value.spelling}.{part}")
+        elif isinstance(value, External):
+            value = External(f"{value.name}.{part}")
+        elif isinstance(value, Module) and part in value.names:
+            value = value.names[part].value
+        else:
+            return None
+    return value

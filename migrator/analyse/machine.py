@@ -1,0 +1,245 @@
+"""The state of one abstract run: frames, bindings, undecided branches and TensorFlow's default stacks."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection, Iterable, Sequence
+from enum import Enum
+from typing import Any, Literal
+
+from migrator.analyse.sources import File, Sources
+from migrator.analyse.trace import Binding, Definition, Event, Execution, Frame, Mutation, Problem, Read, Refusal, Trace, Use
+from migrator.analyse.values import (
+    Arguments,
+    Class,
+    Entry,
+    Function,
+    Holder,
+    Host,
+    Instance,
+    Map,
+    Module,
+    Namespace,
+    Node,
+    Scope,
+    Seq,
+    Special,
+    Value,
+    join,
+    nodes_in,
+)
+from migrator.findings import Code
+
+MAX_STATEMENTS = 300_000
+MAX_CALL_DEPTH = 40
+
+
+class Flow(Enum):
+    NEXT = 0
+    CONTINUE = 1
+    BREAK = 2
+    RETURN = 3
+    RAISE = 4
+
+
+Journal = dict[tuple[Namespace, str], Binding | None]
+
+
+class Machine:
+    """Subclassed by the interpreter, which supplies the four mutually recursive operations."""
+
+    def __init__(self, sources: Sources, entry: File, trace: Trace, forced: Collection[ast.AST], stubs: Collection[ast.AST]):
+        self.sources, self.entry, self.trace = sources, entry, trace
+        self.forced, self.stubs = forced, stubs
+        self.frame = Frame(entry, entry.tree)
+        self.scope: Scope = Scope()
+        self.execution = Execution(entry.tree, self.frame, None, self.tick(), entry)
+        self.stack: list[Frame] = []
+        self.modules: dict[str, Module] = {}
+        self.functions: dict[ast.AST, Function] = {}
+        self.classes: list[Class] = []
+        self.instances: list[Instance] = []
+        self.journals: list[Journal] = []
+        self.loop_depth = 0
+        self.budget = MAX_STATEMENTS
+        self.graphs = [Special("graph")]
+        self.sessions: list[Special] = []
+        self.controls: list[Node] = []
+        self.name_scopes: list[str | None] = []
+
+    def evaluate(self, node: ast.expr) -> Value:
+        raise NotImplementedError
+
+    def run_block(self, block: Sequence[ast.stmt]) -> Flow:
+        raise NotImplementedError
+
+    def call(self, callee: Value, arguments: Arguments, site: ast.AST, direct: bool = True) -> Value:
+        raise NotImplementedError
+
+    def attribute(self, owner: Value, name: str, site: ast.AST) -> Value:
+        raise NotImplementedError
+
+    # Records
+
+    def tick(self) -> int:
+        self.trace.clock += 1
+        return self.trace.clock
+
+    def here(self, node: ast.AST) -> tuple[ast.AST, File, Execution, Frame, int]:
+        return node, self.frame.file, self.execution, self.frame, self.tick()
+
+    def report(self, node: ast.AST, code: Code, message: str) -> Host:
+        self.trace.problems.append(Problem(self.frame.file, node, code, message, self.execution))
+        return Host("refused")
+
+    def begin(self, node: ast.AST) -> Execution:
+        self.budget -= 1
+        if self.budget < 0:
+            message = f"the analysis passed its limit of {MAX_STATEMENTS:,} statements here; --exclude or split this file"
+            raise Refusal(Problem(self.frame.file, node, Code.LIMIT, message))
+        self.execution = Execution(node, self.frame, self.execution, self.tick(), self.frame.file)
+        self.trace.executions.append(self.execution)
+        return self.execution
+
+    def finish(self, execution: Execution) -> None:
+        execution.end = self.tick()
+        assert execution.parent
+        self.execution = execution.parent
+
+    def inspect(self, node: ast.AST, value: Value, how: str) -> None:
+        self.trace.inspections.append(Use(*self.here(node), value, how))
+
+    def host_effect(self, node: ast.AST) -> None:
+        self.trace.host_effects.append(Event(*self.here(node)))
+
+    # Bindings
+
+    @property
+    def branch(self) -> object:
+        return self.journals[-1] if self.journals else None
+
+    def bind(self, owner: Namespace, name: str, value: Value, node: ast.AST) -> None:
+        if isinstance(owner, Scope):
+            owner = owner.declared.get(name, owner)
+        definition = Definition(node, self.frame.file, self.execution, owner, name, value, self.tick())
+        self.trace.definitions.append(definition)
+        binding = Binding(value, (definition,))
+        if self.frame.may_have_left and owner is not self.scope:
+            binding = merged([binding, owner.names.get(name)])
+        if isinstance(owner, Instance):
+            owner.history.append((definition.time, value))
+        self.store(owner, name, binding)
+
+    def store(self, owner: Namespace, name: str, binding: Binding) -> None:
+        if self.journals:
+            self.journals[-1].setdefault((owner, name), owner.names.get(name))
+        owner.names[name] = binding
+
+    def read(self, owner: Namespace, name: str, node: ast.AST) -> Value:
+        binding = owner.names[name]
+        self.trace.reads.append(Read(*self.here(node), owner, name, binding.value, binding.definitions))
+        return binding.value
+
+    def scope_with(self, name: str) -> Scope | None:
+        scope: Scope | None = self.scope.declared.get(name, self.scope)
+        while scope and name not in scope.names:
+            scope = scope.outer
+        return scope
+
+    def explore(self, branches: Iterable[Callable[[], Flow]]) -> Flow:
+        """Runs each branch from the present state, and merges the states that they end in."""
+        outcomes: list[tuple[Flow, Journal]] = []
+        for branch in branches:
+            journal: Journal = {}
+            self.journals.append(journal)
+            try:
+                flow = branch()
+            finally:
+                self.journals.pop()
+            outcomes.append((flow, {key: key[0].names.get(key[1]) for key in journal}))
+            for (owner, name), before in journal.items():
+                if before:
+                    owner.names[name] = before
+                else:
+                    owner.names.pop(name, None)
+        for key in {key: None for _, ended in outcomes for key in ended}:
+            owner, name = key
+            over = (Flow.RAISE, Flow.RETURN) if owner is self.scope and self.frame.function else (Flow.RAISE,)
+            ends = [ended.get(key, owner.names.get(name)) for flow, ended in outcomes if flow not in over]
+            # A closure may still read a name of a branch that returned.
+            ends = ends if any(ends) else [ended.get(key) for _, ended in outcomes]
+            if any(ends):
+                self.store(owner, name, merged(ends))
+        flows = [flow for flow, _ in outcomes]
+        if Flow.RETURN in flows:
+            self.frame.may_have_left = True
+        return min(flows, key=lambda flow: flow.value)
+
+    def maybe(self, branch: Callable[[], Flow]) -> Flow:
+        return self.explore([branch, lambda: Flow.NEXT])
+
+    def either(self, makers: Iterable[Callable[[], Value]]) -> Value:
+        results: list[Value] = []
+
+        def collecting(make: Callable[[], Value]) -> Callable[[], Flow]:
+            def branch() -> Flow:
+                results.append(make())
+                return Flow.NEXT
+
+            return branch
+
+        self.explore([collecting(make) for make in makers])
+        return join(results)
+
+    # New values
+
+    def host(self, origin: str = "") -> Host:
+        return Host(origin, born=self.trace.clock)
+
+    def sequence(self, items: Iterable[Value], exact: bool = True, kind: str = "list") -> Seq:
+        held, now = list(items), self.tick()
+        return Seq(self.execution, self.branch, [(now, item) for item in held], [], held, exact, kind)
+
+    def mapping(self, entries: Iterable[Entry] = ()) -> Map:
+        held, now = list(entries), self.tick()
+        return Map(self.execution, self.branch, [(now, entry.value) for entry in held], [], held)
+
+    def mutate(self, holder: Holder, added: list[Value], node: ast.AST) -> bool:
+        """Records a change of `holder`, and tells whether it is sure to happen."""
+        mutation = Mutation(*self.here(node), holder, added)
+        self.trace.mutations.append(mutation)
+        holder.mutations.append(mutation)
+        holder.history += [(mutation.time, value) for value in added]
+        return holder.branch is self.branch
+
+    def node(
+        self,
+        kind: Literal["input", "variable", "tensor", "effect"],
+        site: ast.AST,
+        operands: Iterable[Value | None] = (),
+        op: str = "",
+        traits: Iterable[str] = (),
+        **fields: Any,
+    ) -> Node:
+        inputs = nodes_in(*operands)
+        graph = inputs[0].graph if inputs else self.graphs[-1]
+        if kind in ("tensor", "effect"):
+            inputs += self.controls
+        node = Node(kind, site, self.execution, self.tick(), graph, op, inputs, frozenset(traits), **fields)
+        graph.nodes.append(node)
+        self.trace.nodes.append(node)
+        return node
+
+    def special(self, kind: str, site: ast.AST, held: Iterable[Value] = (), **fields: Any) -> Special:
+        fields.setdefault("graph", self.graphs[-1])
+        special = Special(kind, site, self.execution, held=list(held), **fields)
+        self.trace.specials.append(special)
+        return special
+
+
+def merged(bindings: Iterable[Binding | None]) -> Binding:
+    present = list(dict.fromkeys(binding for binding in bindings if binding))
+    if len(present) == 1:
+        return present[0]
+    definitions = dict.fromkeys(definition for binding in present for definition in binding.definitions)
+    return Binding(join(binding.value for binding in present), tuple(definitions))

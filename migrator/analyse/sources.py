@@ -1,0 +1,203 @@
+"""The project's files as syntax trees, and how an import finds one."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+SCOPE_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+BLOCK_FIELDS = ("body", "orelse", "finalbody")
+
+
+class File:
+    def __init__(self, path: str, text: str) -> None:
+        self.path, self.text = path, text
+        self.folder = posixpath.dirname(path)
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Old code is full of invalid escape sequences.
+            return ast.parse(self.text)
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        """Each node's parent. Its keys are all the nodes of the file, parents before children."""
+        parents: dict[ast.AST, ast.AST] = {}
+        nodes: list[ast.AST] = [self.tree]
+        for node in nodes:
+            for field in node._fields:
+                value = getattr(node, field, None)
+                for child in value if type(value) is list else (value,):
+                    if isinstance(child, ast.AST) and (child._fields or isinstance(child, ast.stmt)):
+                        parents[child] = node
+                        nodes.append(child)
+        return parents
+
+    @cached_property
+    def imports(self) -> list[ast.Import | ast.ImportFrom]:
+        return [s for s in statements_in(self.tree.body) if isinstance(s, ast.Import | ast.ImportFrom)]
+
+    @cached_property
+    def has_main_guard(self) -> bool:
+        return any(isinstance(s, ast.If) and "__name__" in names_in(s.test) for s in self.tree.body)
+
+    @cached_property
+    def identifiers(self) -> set[str]:
+        """Every plain name that the file binds or reads."""
+        found = set()
+        for node in self.parents:
+            if isinstance(node, ast.Name):
+                found.add(node.id)
+            elif isinstance(node, ast.arg):
+                found.add(node.arg)
+            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+                found.add(node.name)
+            elif isinstance(node, ast.alias):
+                found.add((node.asname or node.name).split(".")[0])
+        return found
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        while not isinstance(node, ast.stmt):
+            node = self.parents[node]
+        return node
+
+    def scope_of(self, node: ast.AST) -> ast.AST:
+        return next((outer for outer in self.ancestors(node) if isinstance(outer, SCOPE_NODES)), self.tree)
+
+    def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
+        return next(block for block in blocks_in(self.parents[statement]) if statement in block)
+
+    def contains(self, outer: ast.AST, inner: ast.AST) -> bool:
+        return inner is outer or any(node is outer for node in self.ancestors(inner))
+
+
+def blocks_in(node: ast.AST) -> Iterator[list[ast.stmt]]:
+    for field in BLOCK_FIELDS:
+        block = getattr(node, field, None)
+        if isinstance(block, list) and block:
+            yield block
+
+
+def inner_blocks(statement: ast.AST) -> Iterator[list[ast.stmt]]:
+    """The blocks of a compound statement, those of its handlers and cases included."""
+    yield from blocks_in(statement)
+    for part in (*getattr(statement, "handlers", ()), *getattr(statement, "cases", ())):
+        yield part.body
+
+
+def statements_in(block: Iterable[ast.stmt], enter_scopes: bool = True) -> Iterator[ast.stmt]:
+    for statement in block:
+        yield statement
+        if enter_scopes or not isinstance(statement, SCOPE_NODES):
+            for inner in inner_blocks(statement):
+                yield from statements_in(inner, enter_scopes)
+
+
+def names_in(node: ast.AST) -> set[str]:
+    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+
+
+def dotted_parts(node: ast.AST) -> list[str]:
+    """`a.b.c` as its three names, or nothing for any other kind of expression."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return [node.id, *reversed(parts)] if isinstance(node, ast.Name) else []
+
+
+def argument(call: ast.Call, position: int, *keywords: str) -> ast.expr | None:
+    if 0 <= position < len(call.args) and not any(isinstance(a, ast.Starred) for a in call.args[: position + 1]):
+        return call.args[position]
+    return next((given.value for given in call.keywords if given.arg in keywords), None)
+
+
+class Sources:
+    def __init__(self, texts: Mapping[str, str], withheld: Collection[str] = ()) -> None:
+        self.files = {path: File(path, text) for path, text in texts.items()}
+        self.withheld = set(withheld)
+        self._paths = self.files.keys() | self.withheld
+        self._folders = {""}
+        self._by_ending: dict[str, set[str]] = {}
+        for path in self._paths:
+            parts = path.removesuffix(".py").split("/")
+            for end in range(1, len(parts) + 1):
+                self._by_ending.setdefault(parts[end - 1], set()).add("/".join(parts[:end]))
+                if end < len(parts):
+                    self._folders.add("/".join(parts[:end]))
+
+    def path_of(self, stem: str) -> str | None:
+        """The file that holds the module `stem`, a path without its suffix."""
+        candidates = (posixpath.join(stem, "__init__.py"), f"{stem}.py")
+        return next((path for path in candidates if path in self._paths), None)
+
+    def exists(self, stem: str) -> bool:
+        return stem in self._folders or self.path_of(stem) is not None
+
+    def locate(self, name: str, importer: File, entry: File) -> str | None:
+        """The stem of the top-level module `name`, or None if it is not part of the project."""
+        stems = self._by_ending.get(name)
+        if not stems or name == "tensorflow":
+            return None
+        roots = [entry.folder, importer.folder]
+        while roots[-1]:
+            roots.append(posixpath.dirname(roots[-1]))
+        nearby = [stem for root in roots if (stem := posixpath.join(root, name)) in stems]
+        nearby = [stem for stem in nearby if self.path_of(stem) != importer.path]
+        if nearby:
+            return next((stem for stem in nearby if self.path_of(stem)), nearby[0])
+        if "sys.path" not in importer.text and "sys.path" not in entry.text:
+            return None
+        # A `sys.path` edit names the folder in some way; take the one that it mentions, or the only one.
+        edits = [line for file in (importer, entry) for line in file.text.splitlines() if "path" in line]
+        named = [s for s in sorted(stems) if any(posixpath.basename(posixpath.dirname(s)) in line for line in edits)]
+        return named[0] if named else min(stems) if len(stems) == 1 else None
+
+    def stem_of(self, module: str, level: int, importer: File, entry: File) -> str | None:
+        """The stem that an import statement names."""
+        parts = module.split(".") if module else []
+        if level:
+            base = importer.folder
+            for _ in range(level - 1):
+                base = posixpath.dirname(base)
+        elif (top := self.locate(parts.pop(0), importer, entry)) is None:
+            return None
+        else:
+            base = top
+        stem = posixpath.join(base, *parts)
+        return stem if self.exists(stem) else None
+
+    def imported_by(self, file: File, entry: File) -> set[str]:
+        found = set()
+        for statement in file.imports:
+            if isinstance(statement, ast.Import):
+                wanted = [(alias.name, 0) for alias in statement.names]
+            else:
+                module = statement.module or ""
+                members = [f"{module}.{alias.name}".lstrip(".") for alias in statement.names]
+                wanted = [(name, statement.level) for name in (module, *members)]
+            for name, level in wanted:
+                parts = name.split(".")
+                for end in range(1, len(parts) + 1):
+                    stem = self.stem_of(".".join(parts[:end]), level, file, entry)
+                    if stem is not None and (path := self.path_of(stem)):
+                        found.add(path)
+        return found - {file.path}
+
+    def program_of(self, entry: File) -> list[str]:
+        """The entry point and all that it imports, withheld files included."""
+        paths = [entry.path]
+        for path in paths:
+            if path in self.files:
+                paths += sorted(self.imported_by(self.files[path], entry).difference(paths))
+        return paths

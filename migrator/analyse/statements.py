@@ -1,0 +1,282 @@
+"""Executes statements. A condition that is not known runs both ways; a loop of unknown length runs twice."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
+from typing import Any
+
+from migrator.analyse import containers, functions, graphs, imports
+from migrator.analyse.expressions import MAX_UNROLLED, assign, binary, set_attribute, truth
+from migrator.analyse.machine import Flow, Machine
+from migrator.analyse.sources import statements_in
+from migrator.analyse.trace import Binding
+from migrator.analyse.values import (
+    NONE,
+    Api,
+    Arguments,
+    Const,
+    Host,
+    Instance,
+    Module,
+    Seq,
+    Special,
+    Value,
+    join,
+    leaves,
+    nodes_in,
+    options,
+)
+
+_LOOPS_RUN_TWICE = 4
+
+
+def assignment(vm: Machine, statement: ast.Assign | ast.AnnAssign) -> None:
+    if statement.value:
+        value = vm.evaluate(statement.value)
+        for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
+            assign(vm, target, value)
+
+
+def augmented(vm: Machine, statement: ast.AugAssign) -> None:
+    target = statement.target
+    write: Callable[[Value], None]
+    if isinstance(target, ast.Attribute):
+        owner = vm.evaluate(target.value)
+        old = vm.attribute(owner, target.attr, target)
+        write = partial(set_attribute, vm, owner, target.attr, site=target)
+    elif isinstance(target, ast.Subscript):
+        owner, index = vm.evaluate(target.value), vm.evaluate(target.slice)
+        old = containers.get_item(vm, owner, index, target)
+        write = partial(containers.set_item, vm, owner, index, site=target)
+    else:
+        old, write = vm.evaluate(target), partial(assign, vm, target)
+    operand = vm.evaluate(statement.value)
+    if isinstance(old, Seq) and old.kind == "list" and isinstance(statement.op, ast.Add):
+        containers.extend(vm, old, *containers.elements(vm, operand, statement), statement)
+        write(old)
+    elif isinstance(old, Host) and not nodes_in(operand) and not isinstance(operand, Seq):
+        old.root.changes.append(vm.execution)  # An array changes in place.
+        write(old)
+    else:
+        if not isinstance(old, Const):
+            vm.inspect(statement, old, "augment")
+        write(binary(vm, statement.op, old, operand, statement))
+
+
+def branching(vm: Machine, statement: ast.If) -> Flow:
+    test = vm.evaluate(statement.test)
+    answer = truth(vm, test, statement.test)
+    if answer is not None:
+        taken = statement.body if answer else statement.orelse
+        if isinstance(test, Const) and test.shim:
+            vm.trace.shims[statement] = vm.frame.file, taken
+            return vm.run_block(taken)
+        is_main_guard = any(isinstance(n, ast.Name) and n.id == "__name__" for n in ast.walk(statement.test))
+        # A constant at the top of a script is a setting that its owner edits, so both ways must work.
+        if statement not in vm.forced and (vm.frame.function or is_main_guard):
+            return vm.run_block(taken)
+    vm.execution.undecided = True
+    return vm.explore([partial(vm.run_block, statement.body), partial(vm.run_block, statement.orelse)])
+
+
+@cache
+def _assigned_in(loop: ast.stmt) -> set[str]:
+    return {node.id for node in ast.walk(loop) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+def _repeat(vm: Machine, loop: ast.For | ast.AsyncFor | ast.While, iteration: Callable[[], Flow]) -> Flow:
+    vm.execution.undecided = vm.execution.repeats = True
+    for name in _assigned_in(loop):  # A counter takes more values than two rounds would show.
+        binding = vm.scope.names.get(name)
+        if binding and isinstance(binding.value, Const) and binding.value.value is not None:
+            vm.store(vm.scope, name, Binding(Host(), binding.definitions))
+    vm.loop_depth += 1
+    try:
+        for _ in range(2 if vm.loop_depth <= _LOOPS_RUN_TWICE else 1):
+            vm.maybe(iteration)
+    finally:
+        vm.loop_depth -= 1
+    return vm.maybe(partial(vm.run_block, loop.orelse)) if loop.orelse else Flow.NEXT
+
+
+@cache
+def _may_leave(loop: ast.stmt) -> bool:
+    return any(isinstance(s, ast.Break | ast.Continue) for s in statements_in([loop], enter_scopes=False))
+
+
+def for_loop(vm: Machine, loop: ast.For | ast.AsyncFor) -> Flow:
+    items, exact = containers.elements(vm, vm.evaluate(loop.iter), loop.iter)
+
+    def iteration(item: Value) -> Flow:
+        assign(vm, loop.target, item)
+        return vm.run_block(loop.body)
+
+    only_numbers = all(isinstance(leaf, Host) or isinstance(leaf, Const) and not isinstance(leaf.value, str) for leaf in leaves(*items))
+    if not exact or only_numbers or len(items) > MAX_UNROLLED:
+        objects = [option for item in items for option in options(item)]
+        if 1 < len(objects) <= MAX_UNROLLED and all(isinstance(option, Instance) for option in objects):
+            return _repeat(vm, loop, lambda: min((iteration(one) for one in objects), key=lambda flow: flow.value))
+        return _repeat(vm, loop, lambda: iteration(join(items)))
+    for item in items:
+        flow = vm.maybe(partial(iteration, item)) if _may_leave(loop) else iteration(item)
+        if flow in (Flow.RETURN, Flow.RAISE):
+            return flow
+    return vm.run_block(loop.orelse)
+
+
+def while_loop(vm: Machine, loop: ast.While) -> Flow:
+    def iteration() -> Flow:
+        vm.evaluate(loop.test)
+        return vm.run_block(loop.body)
+
+    return _repeat(vm, loop, iteration)
+
+
+def _tensorflow_names(vm: Machine, block: list[ast.stmt]) -> list[Api]:
+    found: list[Value | None] = []
+    for statement in statements_in(block):
+        if isinstance(statement, ast.Import):
+            found += [imports.outside(alias.name) for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom) and not statement.level:
+            found += [imports.outside(f"{statement.module}.{alias.name}") for alias in statement.names]
+    for statement in block:
+        inner = {id(node.value) for node in ast.walk(statement) if isinstance(node, ast.Attribute)}
+        outermost = [n for n in ast.walk(statement) if isinstance(n, ast.Attribute) and id(n) not in inner]
+        found += [imports.resolve(vm.scope, node) for node in outermost]
+    return [value for value in found if isinstance(value, Api)]
+
+
+def _shim_block(vm: Machine, statement: ast.Try) -> list[ast.stmt] | None:
+    """The block that TensorFlow 1.15 runs, if this `try` only picks between TensorFlow's versions."""
+    if len(statement.handlers) != 1 or statement.finalbody or statement.orelse:
+        return None
+    handler = statement.handlers[0]
+    caught = ast.unparse(handler.type) if handler.type else "Exception"
+    if not any(name in caught for name in ("Exception", "AttributeError", "ImportError", "NotFoundError", "TypeError")):
+        return None
+    if "errors." in caught or not (tried := _tensorflow_names(vm, statement.body)):
+        return None
+    if not all(api.row for api in tried):
+        return handler.body
+    is_twin = len(handler.body) == len(statement.body) and type(handler.body[0]) is type(statement.body[0])
+    return statement.body if is_twin and _tensorflow_names(vm, handler.body) else None
+
+
+def attempt(vm: Machine, statement: ast.Try) -> Flow:
+    if (block := _shim_block(vm, statement)) is not None:
+        vm.trace.shims[statement] = vm.frame.file, block
+        return vm.run_block(block)
+
+    def handle(handler: ast.ExceptHandler) -> Flow:
+        if handler.type:
+            vm.evaluate(handler.type)
+        if handler.name:
+            vm.bind(vm.scope, handler.name, Host(), handler)
+        return vm.run_block(handler.body)
+
+    flow = vm.run_block(statement.body)
+    vm.execution.undecided = True
+    branches: list[Callable[[], Flow]] = [partial(handle, handler) for handler in statement.handlers]
+    flow = vm.explore([lambda: vm.run_block(statement.orelse) if flow is Flow.NEXT else flow, *branches])
+    last = vm.run_block(statement.finalbody)
+    return flow if last is Flow.NEXT else last
+
+
+def with_block(vm: Machine, statement: ast.With | ast.AsyncWith) -> Flow:
+    with ExitStack() as leaving:
+        for item in statement.items:
+            site = item.context_expr
+            value = vm.evaluate(site)
+            if special := next((option for option in options(value) if isinstance(option, Special)), None):
+                value = leaving.enter_context(graphs.entered(vm, special))
+            elif isinstance(value, Instance):
+                leaving.callback(vm.call, vm.attribute(value, "__exit__", site), Arguments([Host()] * 3), site, False)
+                value = vm.call(vm.attribute(value, "__enter__", site), Arguments(), site, direct=False)
+            if item.optional_vars:
+                assign(vm, item.optional_vars, value)
+        return vm.run_block(statement.body)
+
+
+def returning(vm: Machine, statement: ast.Return) -> Flow:
+    vm.frame.results.append(vm.evaluate(statement.value) if statement.value else NONE)
+    return Flow.RETURN
+
+
+def raising(vm: Machine, statement: ast.Raise) -> Flow:
+    if statement.exc:
+        vm.evaluate(statement.exc)
+    return Flow.RAISE
+
+
+def expression(vm: Machine, statement: ast.Expr | ast.Assert) -> None:
+    for part in ast.iter_child_nodes(statement):
+        assert isinstance(part, ast.expr)
+        vm.evaluate(part)
+
+
+def declaration(vm: Machine, statement: ast.Global | ast.Nonlocal) -> None:
+    for name in statement.names:
+        scope = vm.scope.outer
+        while scope and not isinstance(scope, Module) and (isinstance(statement, ast.Global) or name not in scope.names):
+            scope = scope.outer
+        if scope:
+            vm.scope.declared[name] = scope
+
+
+def deletion(vm: Machine, statement: ast.Delete) -> None:
+    for target in statement.targets:
+        if isinstance(target, ast.Subscript):
+            containers.forget(vm, vm.evaluate(target.value), vm.evaluate(target.slice), target)
+        else:
+            vm.evaluate(target)
+
+
+def function_definition(vm: Machine, statement: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+    value = functions.decorated(vm, functions.define(vm, statement), statement.decorator_list)
+    vm.bind(vm.scope, statement.name, value, statement)
+
+
+def matching(vm: Machine, statement: ast.Match) -> Flow:
+    subject = vm.evaluate(statement.subject)
+    vm.execution.undecided = True
+
+    def case(one: ast.match_case) -> Flow:
+        for node in ast.walk(one.pattern):
+            if isinstance(node, ast.MatchAs | ast.MatchStar) and node.name:
+                vm.bind(vm.scope, node.name, join([Host(), *leaves(subject)]), node)
+        return vm.run_block(one.body)
+
+    return vm.explore([*(partial(case, one) for one in statement.cases), lambda: Flow.NEXT])
+
+
+EXECUTORS: dict[str, Callable[[Machine, Any], Flow | None]] = {
+    "Assign": assignment,
+    "AnnAssign": assignment,
+    "AugAssign": augmented,
+    "Expr": expression,
+    "Assert": expression,
+    "If": branching,
+    "For": for_loop,
+    "AsyncFor": for_loop,
+    "While": while_loop,
+    "Try": attempt,
+    "TryStar": attempt,
+    "With": with_block,
+    "AsyncWith": with_block,
+    "Match": matching,
+    "Return": returning,
+    "Raise": raising,
+    "Break": lambda vm, statement: Flow.BREAK,
+    "Continue": lambda vm, statement: Flow.CONTINUE,
+    "Global": declaration,
+    "Nonlocal": declaration,
+    "Delete": deletion,
+    "FunctionDef": function_definition,
+    "AsyncFunctionDef": function_definition,
+    "ClassDef": lambda vm, s: vm.bind(vm.scope, s.name, functions.define_class(vm, s), s),
+    "Import": imports.import_modules,
+    "ImportFrom": imports.import_names,
+}

@@ -1,0 +1,177 @@
+"""What the analysis records. The plan reads these facts, and nothing else of the analysis."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from migrator.analyse.sources import File
+from migrator.analyse.values import Api, Function, Holder, Instance, Namespace, Node, Scope, Special, Value
+from migrator.api.row import Row
+from migrator.findings import Code, Finding
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A finding, still attached to its syntax."""
+
+    file: File
+    node: ast.AST
+    code: Code
+    message: str
+    execution: Execution | None = field(default=None, compare=False)
+
+    def finding(self) -> Finding:
+        line, column = getattr(self.node, "lineno", 1), getattr(self.node, "col_offset", 0)
+        return Finding(self.file.path, line, column + 1, self.code.value, self.message)
+
+
+class Refusal(Exception):
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(problems[0].message)
+        self.problems = problems
+
+
+@dataclass(eq=False)
+class Frame:
+    """One call of a function, or the one run of a module."""
+
+    file: File
+    node: ast.AST
+    function: Function | None = None
+    call: ast.AST | None = None
+    caller: Execution | None = None
+    call_file: File | None = None
+    direct: bool = True  # `call` names this function, as opposed to passing it to a library
+    instance: Instance | None = None
+    speculative: bool = False  # nothing in the project makes this call
+    start: int = 0
+    end: int = 0
+    scope: Scope | None = None
+    results: list[Value] = field(default_factory=list)
+    yields: list[Value] | None = None
+    may_have_left: bool = False
+
+
+@dataclass(eq=False)
+class Execution:
+    """One execution of a statement, or of the fetch expression of a run."""
+
+    node: ast.AST
+    frame: Frame
+    parent: Execution | None
+    start: int
+    file: File
+    end: int = 0
+    undecided: bool = False  # its blocks may or may not run
+    repeats: bool = False  # its blocks run an unknown number of times
+
+    def chain(self) -> Iterator[Execution]:
+        execution: Execution | None = self
+        while execution:
+            yield execution
+            execution = execution.parent
+
+    def covers(self, time: int) -> bool:
+        return self.start <= time <= self.end
+
+
+@dataclass(eq=False)
+class Definition:
+    """One binding of a name or an attribute."""
+
+    node: ast.AST
+    file: File
+    execution: Execution
+    owner: Namespace
+    name: str
+    value: Value
+    time: int
+
+
+@dataclass(eq=False)
+class Binding:
+    value: Value
+    definitions: tuple[Definition, ...]
+
+
+@dataclass(eq=False)
+class Event:
+    node: ast.AST
+    file: File
+    execution: Execution
+    frame: Frame
+    time: int
+
+    def problem(self, code: Code, message: str) -> Problem:
+        return Problem(self.file, self.node, code, message, self.execution)
+
+
+@dataclass(eq=False)
+class Read(Event):
+    owner: Namespace
+    name: str
+    value: Value
+    definitions: tuple[Definition, ...]
+
+
+@dataclass(eq=False)
+class Mutation(Event):
+    holder: Holder
+    added: list[Value]
+
+
+@dataclass(eq=False)
+class Use(Event):
+    """An expression gave `value`, or did something with it that `how` names."""
+
+    value: Value
+    how: str = ""
+
+
+@dataclass(eq=False)
+class ApiCall(Event):
+    row: Row
+
+
+@dataclass(eq=False)
+class Run(Event):
+    """One execution of `Session.run`, `eval` or the like."""
+
+    form: str  # run, eval, global_step or scipy
+    session: Special | None
+    fetch: Value
+    fetching: Execution
+    nodes: list[Node]
+    actions: list[Special]  # initializer ops among the fetches
+    feed: ast.expr | None
+    keys: list[Value]  # of the feed, in order
+    fed: list[Node]
+    surely_fed: list[Node]
+
+
+@dataclass
+class Trace:
+    executions: list[Execution] = field(default_factory=list)
+    frames: list[Frame] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)
+    reads: list[Read] = field(default_factory=list)
+    mutations: list[Mutation] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    specials: list[Special] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    api_calls: list[ApiCall] = field(default_factory=list)
+    host_effects: list[Event] = field(default_factory=list)  # prints, draws, clock reads
+    # Expressions that gave a node or a TensorFlow object.
+    uses: list[Use] = field(default_factory=list)
+    # What code did with such a value, other than computing with it: "shape", "name", "identity", "key", "test",
+    # "print", or the name of a method.
+    inspections: list[Use] = field(default_factory=list)
+    references: dict[ast.AST, tuple[File, Api]] = field(default_factory=dict)
+    externals: dict[ast.AST, tuple[File, str]] = field(default_factory=dict)
+    shims: dict[ast.stmt, tuple[File, list[ast.stmt]]] = field(default_factory=dict)  # and the block that stays
+    foreign_calls: set[ast.AST] = field(default_factory=set)  # calls of something that the project does not define
+    visited: set[ast.AST] = field(default_factory=set)
+    problems: list[Problem] = field(default_factory=list)
+    clock: int = 0

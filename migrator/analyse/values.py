@@ -1,0 +1,321 @@
+"""Abstract values: what the analysis knows about an object without running the program."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from migrator.analyse.sources import File, FunctionNode
+from migrator.api.row import Row
+
+if TYPE_CHECKING:
+    from migrator.analyse.trace import Binding, Execution, Frame, Mutation
+
+
+class Value:
+    """Values compare by identity, as the objects that they stand for do."""
+
+
+@dataclass(eq=False)
+class Const(Value):
+    value: Any
+    shim: bool = False  # derived from TensorFlow's version, so the other branch is dead for good
+
+
+@dataclass(eq=False)
+class Host(Value):
+    """An ordinary Python value that is not known."""
+
+    origin: str = ""  # the external function that gave it
+    whole: Host | None = None  # the object that it is an attribute or an item of
+    born: int = 0
+    changes: list[Execution] = field(default_factory=list)  # statements that change it in place
+
+    @property
+    def root(self) -> Host:
+        return self.whole or self
+
+
+@dataclass(eq=False)
+class External(Value):
+    """A name outside the project and outside TensorFlow."""
+
+    name: str
+
+
+@dataclass(eq=False)
+class Api(Value):
+    """A name in TensorFlow. Without a row, TensorFlow 1.15 does not have it."""
+
+    name: str
+    row: Row | None
+    spelling: str  # the full dotted name as imported
+
+
+@dataclass(eq=False)
+class Node(Value):
+    """A node of the TensorFlow 1 graph."""
+
+    kind: Literal["input", "variable", "tensor", "effect"]
+    site: ast.AST
+    execution: Execution
+    time: int
+    graph: Special
+    op: str = ""
+    inputs: list[Node] = field(default_factory=list)  # control inputs too
+    traits: frozenset[str] = frozenset()
+    started: int = 0  # when the evaluation of `site` began
+    initial: list[Node] = field(default_factory=list)  # of a variable
+    writes: list[Node] = field(default_factory=list)  # of an effect
+    sources: list[Node] = field(default_factory=list)  # of a gradient: what it is taken with respect to
+    name: str | None = None  # the full TF1 name, where it is constant
+
+
+@dataclass(eq=False)
+class Special(Value):
+    """A TensorFlow object that is no node: a session, graph, optimizer, saver, initializer op, cell and so on."""
+
+    kind: str
+    site: ast.AST | None = None
+    execution: Execution | None = None
+    graph: Special | None = None
+    held: list[Value] = field(default_factory=list)  # what it was made from
+    row: Row | None = None
+    nodes: list[Node] = field(default_factory=list)  # of a graph
+    collections: dict[str, list[Node]] = field(default_factory=dict)  # of a graph
+
+
+@dataclass(eq=False)
+class Holder(Value):
+    """A mutable object whose contents are followed."""
+
+    creator: Execution | None = None
+    branch: object = None  # the undecided branch that it was made in; changes made elsewhere may not happen
+    history: list[tuple[int, Value]] = field(default_factory=list)  # all that it ever held, and since when
+    mutations: list[Mutation] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Seq(Holder):
+    items: list[Value] = field(default_factory=list)
+    exact: bool = True  # otherwise it holds any number of `items`, in any order
+    kind: str = "list"
+    fields: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class Entry:
+    key: Value
+    value: Value
+    sure: bool = True
+
+
+@dataclass(eq=False)
+class Map(Holder):
+    entries: list[Entry] = field(default_factory=list)
+    factory: Value | None = None  # of a defaultdict
+
+    @property
+    def exact(self) -> bool:
+        return all(entry.sure and isinstance(entry.key, Const | Node) for entry in self.entries)
+
+
+@dataclass(eq=False)
+class Namespace(Holder):
+    names: dict[str, Binding] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Scope(Namespace):
+    outer: Scope | None = None
+    frame: Frame | None = None
+    declared: dict[str, Scope] = field(default_factory=dict)  # `global` and `nonlocal` names
+
+
+@dataclass(eq=False)
+class Module(Scope):
+    stem: str = ""
+    file: File | None = None
+
+
+@dataclass(eq=False)
+class Class(Scope):
+    node: ast.ClassDef | None = None
+    file: File | None = None
+    bases: list[Value] = field(default_factory=list)
+
+    @property
+    def lineage(self) -> list[Class]:
+        """The method resolution order, among the project's own classes."""
+        order = [self] + [cls for base in self.bases if isinstance(base, Class) for cls in base.lineage]
+        return [cls for at, cls in enumerate(order) if cls not in order[at + 1 :]]
+
+    @property
+    def foreign_bases(self) -> list[Value]:
+        return [base for cls in self.lineage for base in cls.bases if not isinstance(base, Class)]
+
+    @property
+    def is_test_case(self) -> bool:
+        return any(getattr(base, "name", "").endswith("TestCase") for base in self.foreign_bases)
+
+
+@dataclass(eq=False)
+class Instance(Namespace):
+    cls: Class = field(default_factory=Class)
+
+
+@dataclass(eq=False)
+class Function(Value):
+    node: FunctionNode
+    file: File
+    scope: Scope
+    defaults: dict[str, Value]
+    execution: Execution | None
+    owner: Class | None = None
+    style: str = "plain"  # or staticmethod, classmethod, property, contextmanager
+
+
+@dataclass(eq=False)
+class Partial(Value):
+    """A callable with some arguments given: a bound method, or the result of `functools.partial`."""
+
+    callee: Value
+    args: list[Value]
+    keywords: dict[str, Value] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Method(Value):
+    """A method of a value whose class the project does not define."""
+
+    owner: Value
+    name: str
+
+
+@dataclass(eq=False)
+class Super(Value):
+    after: Class
+    instance: Value
+
+
+@dataclass(eq=False)
+class TupleType(Value):
+    """A class made by `namedtuple`."""
+
+    fields: tuple[str, ...]
+
+
+@dataclass(eq=False)
+class Choice(Value):
+    """One of several values, depending on something that is not known."""
+
+    options: list[Value]
+
+
+@dataclass
+class Arguments:
+    positional: list[Value] = field(default_factory=list)
+    keywords: dict[str, Value] = field(default_factory=dict)
+    more: list[Value] = field(default_factory=list)  # from `*` and `**` of unknown length
+    started: int = 0
+
+    def get(self, position: int, *names: str) -> Value | None:
+        if 0 <= position < len(self.positional):
+            return self.positional[position]
+        return next((self.keywords[name] for name in names if name in self.keywords), None)
+
+    def named(self, row: Row, name: str) -> Value | None:
+        return self.get(row.params.index(name) if name in row.params else -1, name)
+
+    @property
+    def all(self) -> list[Value]:
+        return [*self.positional, *self.keywords.values(), *self.more]
+
+
+NONE = Const(None)
+FOREVER = 1 << 62
+
+
+def options(value: Value) -> list[Value]:
+    return value.options if isinstance(value, Choice) else [value]
+
+
+def same(one: Value, other: Value) -> bool:
+    if isinstance(one, Const) and isinstance(other, Const):
+        return type(one.value) is type(other.value) and bool(one.value == other.value)
+    if isinstance(one, External | Api) and isinstance(other, External | Api):
+        return one.name == other.name
+    return one is other
+
+
+def join(values: Iterable[Value]) -> Value:
+    """One value that stands for any of `values`."""
+    kept: dict[int, Value] = {}
+    plain: list[Value] = []
+    for value in values:
+        for option in options(value):
+            if not isinstance(option, Const | Host | External | Api):
+                kept[id(option)] = option
+            elif not any(same(option, seen) for seen in plain):
+                plain.append(option)
+    data = [v for v in plain if isinstance(v, Host) or isinstance(v, Const) and v.value is not None]
+    if len(data) > 1:
+        unknown = next((v for v in data if isinstance(v, Host)), None) or Host()
+        plain = [v for v in plain if v not in data] + [unknown]
+    found = [*kept.values(), *plain]
+    return found[0] if len(found) == 1 else Choice(found) if found else Host()
+
+
+def is_none(value: Value | None) -> bool:
+    return value is None or isinstance(value, Const) and value.value is None
+
+
+def text_of(value: Value | None) -> str | None:
+    return value.value if isinstance(value, Const) and isinstance(value.value, str) else None
+
+
+def leaves(*values: Value | None, keys: bool = False) -> Iterator[Value]:
+    """What lists, tuples and dicts hold now, at any depth."""
+    pending = [value for value in reversed(values) if value is not None]
+    seen: set[int] = set()
+    while pending:
+        value = pending.pop()
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, Choice):
+            pending += reversed(value.options)
+        elif isinstance(value, Seq):
+            pending += reversed(value.items)
+        elif isinstance(value, Map):
+            pending += [entry.value for entry in reversed(value.entries)]
+            pending += [entry.key for entry in value.entries if keys]
+        else:
+            yield value
+
+
+def nodes_in(*values: Value | None) -> list[Node]:
+    """The nodes in nested containers, and those that the TensorFlow objects among them were made from."""
+    found = []
+    for leaf in leaves(*values):
+        if isinstance(leaf, Node):
+            found.append(leaf)
+        elif isinstance(leaf, Special):
+            found += nodes_in(*leaf.held)
+    return found
+
+
+def upstream(roots: Iterable[Node], cut: Iterable[Node] = ()) -> set[Node]:
+    """The nodes that a run of `roots` evaluates, when those in `cut` are fed."""
+    stops = set(cut)
+    found: set[Node] = set()
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if node not in found:
+            found.add(node)
+            if node not in stops:
+                pending += node.inputs
+    return found
