@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from migrator.api.row import Row
 from migrator.api.signatures import new_symbol

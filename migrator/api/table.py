@@ -29,6 +29,8 @@ def lookup(name: str) -> Row | None:
     name = normalize(name)
     if name == "tf2" or name.startswith("tf2."):
         return _tf2_row(name)
+    if name in SAME_MEMBERS and (module := lookup(SAME_MEMBERS[name])):
+        return Row(name, module.target, "namespace")
     symbol = old_symbol(name)
     spellings = (name, *symbol.names) if symbol else (name,)
     for spelling in spellings:
@@ -58,7 +60,7 @@ def _written_rows() -> dict[str, Row]:
 
 @cache
 def _namespaces() -> frozenset[str]:
-    modules = {*SAME_MEMBERS, *signatures.private_modules(), "tf.keras", "tf.estimator", "tf.contrib"}
+    modules = {*SAME_MEMBERS, *SAME_MEMBERS.values(), *signatures.private_modules()}
     listed = {*modules, *RULES, *ALIASES, *library.ALIASES, *_written_rows()}
     owners = {owner for name in listed if name.startswith("tf.") for owner, _ in splits(name)}
     return frozenset(modules | owners)

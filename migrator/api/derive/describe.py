@@ -32,7 +32,7 @@ PRIVATE_MODULES = """
     training.checkpoint_utils training.gradient_descent training.input training.learning_rate_decay training.momentum
     training.moving_averages training.optimizer training.queue_runner training.rmsprop training.saver
     training.training training.training_util util.compat util.nest
-""".split()
+"""
 PUBLIC_DUNDERS = {"__version__", "__git_version__", "__compiler_version__"}
 
 
@@ -115,7 +115,7 @@ def raw_ops() -> dict[str, str]:
 
 
 def private_members() -> dict[str, dict[str, int]]:
-    modules = {name: importlib.import_module("tensorflow.python." + name) for name in PRIVATE_MODULES}
+    modules = {name: importlib.import_module("tensorflow.python." + name) for name in PRIVATE_MODULES.split()}
     return {
         name: {key: id(value) for key, value in vars(module).items() if callable(value) and not key.startswith("_")}
         for name, module in modules.items()

@@ -35,8 +35,9 @@ _NESTS = frozenset([
 _HOST_NAMESPACES = tuple(names("autograph. compat. config. errors. sysconfig. test."))
 _HOST = frozenset(
     names("""
-        as_dtype assert_proper_iterable assert_same_float_dtype broadcast_static_shape debugging.get_log_device_placement
-        debugging.set_log_device_placement device dimension_at_index dimension_value get_logger get_static_value
+        as_dtype assert_proper_iterable assert_same_float_dtype broadcast_static_shape
+        debugging.get_log_device_placement debugging.set_log_device_placement device dimension_at_index
+        dimension_value get_logger get_static_value
         is_numeric_tensor is_tensor make_ndarray make_tensor_proto nest.assert_same_structure nest.is_nested
         signal.inverse_stft_window_fn
     """)

@@ -18,6 +18,7 @@ _MATH = {
     # TF1's `where` selects rows for a vector condition, and its `div` floors only integers.
     **in_support("where div batch_gather clip_by_average_norm sparse_to_dense"),
     **in_support("setdiff1d", gives="nest"),
+    **in_support("no_regularizer", gives="host"),
     "tf.sparse_matmul": rule("tf.matmul"),
     "tf.convert_to_tensor": rule(renamed={"preferred_dtype": "dtype_hint"}),
     "tf.batch_to_space_nd": rule("tf.batch_to_space"),
@@ -46,6 +47,8 @@ _NN = {
     "tf.nn.softmax_cross_entropy_with_logits_v2": rule("tf.nn.softmax_cross_entropy_with_logits"),
     "tf.nn.weighted_cross_entropy_with_logits": rule(renamed={"targets": "labels"}),
     "tf.nn.ctc_loss_v2": rule("tf.nn.ctc_loss"),
+    # In TF2 a seed also fixes the regions from run to run.
+    **{name: rule(rejected="seed") for name in names("fractional_avg_pool fractional_max_pool", "tf.nn")},
     "tf.nn.max_pool_with_argmax": rule(renamed={"Targmax": "output_dtype"}),
     "tf.nn.depthwise_conv2d": rule(renamed={"rate": "dilations"}),
     "tf.nn.separable_conv2d": rule(renamed={"rate": "dilations"}),
@@ -56,17 +59,17 @@ _NN = {
         "tf.nn.conv2d_transpose", renamed={"input_sizes": "output_shape", "out_backprop": "input"}
     ),
     "tf.nn.batch_norm_with_global_normalization": rule(renamed={"t": "input", "m": "mean", "v": "variance"}),
-    **in_support("xw_plus_b relu_layer ctc_loss embedding_lookup_sparse", "tf.nn"),
+    **in_support("xw_plus_b relu_layer ctc_loss", "tf.nn"),
     **in_support("fused_batch_norm ctc_beam_search_decoder", "tf.nn", gives="nest"),
     # The strategy matters only for a list of shards. TF2 always uses "div", where TF1's default was "mod".
-    "tf.nn.embedding_lookup": rule("support.embedding_lookup"),
-    "tf.nn.nce_loss": rule(dropped="partition_strategy"),
-    "tf.nn.sampled_softmax_loss": rule(dropped="partition_strategy"),
+    **in_support("embedding_lookup embedding_lookup_sparse nce_loss sampled_softmax_loss", "tf.nn"),
 }
 
 _IMAGES = {
     # TF2 samples at half-pixel centres.
-    **in_support("resize_area resize_bicubic resize_bilinear resize_nearest_neighbor", "tf.image"),
+    **in_support(
+        "resize_area resize_bicubic resize_bilinear resize_nearest_neighbor resize_image_with_pad", "tf.image"
+    ),
     "tf.image.resize": rule("support.resize_images"),
     **in_support("ResizeMethod", "tf.image", gives="value"),
     # TF1 scales integer images to [0, 1] and back.
@@ -88,7 +91,16 @@ _SPARSE_AND_STRINGS = {
     "tf.strings.split": rule("support.split_strings"),
 }
 
-RULES = {**_MATH, **_NN, **_IMAGES, **_SPARSE_AND_STRINGS}
+_CHECKS = {"rejected": "validate_args", "dropped": "allow_nan_stats"}  # these statistics are never undefined
+_DISTRIBUTIONS = {
+    **in_support("Normal", "tf.distributions", gives="object", object_type="normal", same_positions=2, **_CHECKS),
+    **in_support(
+        "Categorical", "tf.distributions", gives="object", object_type="categorical", same_positions=3, **_CHECKS
+    ),
+    **in_support("kl_divergence", "tf.distributions", same_positions=2, rejected="allow_nan_stats"),
+}
+
+RULES = {**_MATH, **_NN, **_IMAGES, **_SPARSE_AND_STRINGS, **_DISTRIBUTIONS}
 
 ALIASES = {
     "tf.nest.is_sequence": "tf.nest.is_nested",

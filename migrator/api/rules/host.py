@@ -31,7 +31,11 @@ _FLAGS = {
 
 _LOGGING = {
     "tf.logging": rule("support.tf_logging", gives="namespace"),
-    **{name: rule(name.replace("tf.logging", "support.tf_logging")) for name in old_names("tf.logging.")},
+    **{
+        name: rule(name.replace("tf.logging", "support.tf_logging"))
+        for name in old_names("tf.logging.")
+        if name not in ("tf.logging.flush", "tf.logging.TaskLevelStatusMessage")
+    },
 }
 
 _FILES = {
@@ -90,8 +94,8 @@ _CONSTANTS = {
 
 _OTHERS = {
     "tf.device": rule(renamed={"device_name_or_function": "device_name"}),
-    # A dimension is a plain int, or None.
-    "tf.Dimension": rule("tf.compat.dimension_value", gives="host", renamed={"value": "dimension"}),
+    "tf.config.experimental.set_virtual_device_configuration": rule(renamed={"virtual_devices": "logical_devices"}),
+    "tf.OptionalSpec": rule(renamed={"value_structure": "element_spec"}),
     "tf.python.client.device_lib.list_local_devices": rule("tf.config.list_logical_devices", gives="host"),
     # Keras 3 gives float64, where TF1 gave float32.
     "tf.keras.utils.to_categorical": rule("support.to_categorical", gives="host", params="y num_classes dtype"),

@@ -22,4 +22,16 @@ METHODS = (
     *_methods("tape", "watch", "host"),
     *_methods("tensor_array", "write unstack scatter split identity", "object"),
     *_methods("tensor_array", "read stack gather concat size"),
+    *_methods("normal", "log_prob prob cdf entropy mean mode stddev variance kl_divergence"),
+    *_methods("categorical", "log_prob prob entropy mode kl_divergence"),
+    *(
+        Row(
+            f"{distribution}.sample",
+            params=("sample_shape", "seed", "name"),
+            same_positions=1,
+            rejected=frozenset({"seed"}),
+            traits=frozenset({"random"}),
+        )
+        for distribution in ("normal", "categorical")
+    ),
 )

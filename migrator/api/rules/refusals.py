@@ -146,13 +146,11 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     (
         Code.REMOVED_API,
         "distributions contrib.bayesflow",
-        "Distributions moved to TensorFlow Probability. Write the density and the draw with plain ops, and migrate "
-        "again.",
+        "Only Normal and Categorical are migrated. Write the density and the draw with plain ops, and migrate again.",
     ),
     (
         Code.REMOVED_API,
-        "linalg.LinearOperator* RaggedTensor ragged.RaggedTensorValue ragged.constant_value ragged.placeholder "
-        "random.experimental",
+        "linalg.LinearOperator* RaggedTensor ragged random.experimental",
         "The analysis does not follow this kind of object. Use dense tensors and tf.random's functions, and migrate "
         "again; TF2 has the same classes for afterwards.",
     ),
@@ -171,6 +169,26 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
         "summary Summary* Event HistogramProto LogMessage SessionLog train.summary_iterator",
         "TF2 has no counterpart. Use the scalar, histogram and image summaries, and read event files with "
         "TensorBoard's own reader.",
+    ),
+    (
+        Code.REMOVED_API,
+        "Dimension",
+        "A dimension is a plain int in TF2, or None if it is unknown. Use int(...) or shape.as_list().",
+    ),
+    (
+        Code.REMOVED_API,
+        "logging test.StubOutForTesting test.mock",
+        "Use the standard library's logging or unittest.mock.",
+    ),
+    (
+        Code.REMOVED_API,
+        "nn.conv2d_backprop_filter nn.conv3d_backprop_filter",
+        "Take tf.gradients of the convolution with respect to its filter.",
+    ),
+    (
+        Code.REMOVED_API,
+        "convert_to_tensor_or_*",
+        "Call tf.convert_to_tensor unless the value is a tf.SparseTensor or tf.IndexedSlices.",
     ),
     (
         Code.REMOVED_API,

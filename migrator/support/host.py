@@ -1,0 +1,92 @@
+"""TF1's helpers for logs, files and labels."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import logging
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+
+class _Logging:
+    """TF1's logging functions. `info`, `error` and the like are those of TensorFlow's logger."""
+
+    DEBUG, INFO, WARN, ERROR, FATAL = logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR, logging.CRITICAL
+
+    def __init__(self) -> None:
+        self._visits: collections.Counter[tuple[str, int]] = collections.Counter()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(tf.get_logger(), {"warn": "warning", "vlog": "log"}.get(name, name))
+
+    def set_verbosity(self, v: int | str) -> None:
+        tf.get_logger().setLevel(v)
+
+    def get_verbosity(self) -> int:
+        return tf.get_logger().getEffectiveLevel()
+
+    def log_if(self, level: int, msg: str, condition: Any, *args: Any) -> None:
+        if condition:
+            self.log(level, msg, *args)
+
+    def log_every_n(self, level: int, msg: str, n: int, *args: Any) -> None:
+        self.log_if(level, msg, self._earlier_visits() % n == 0, *args)
+
+    def log_first_n(self, level: int, msg: str, n: int, *args: Any) -> None:
+        self.log_if(level, msg, self._earlier_visits() < n, *args)
+
+    def _earlier_visits(self) -> int:
+        caller = sys._getframe(2)
+        line = (caller.f_code.co_filename, caller.f_lineno)
+        self._visits[line] += 1
+        return self._visits[line] - 1
+
+
+tf_logging = _Logging()
+
+
+class TFRecordCompressionType:
+    NONE = ""
+    ZLIB = "ZLIB"
+    GZIP = "GZIP"
+
+
+def tf_record_iterator(path: str, options: Any = None) -> Iterator[bytes]:
+    """Give the records of a TFRecord file, as bytes."""
+    compression = tf.io.TFRecordOptions.get_compression_type_string(options)
+    with tf.init_scope():
+        records = tf.data.TFRecordDataset(path, compression).as_numpy_iterator()
+    while True:
+        with tf.init_scope():  # the reader may be in a trace
+            record = next(records, None)
+        if record is None:
+            return
+        yield record
+
+
+def checkpoint_exists(checkpoint_prefix: str) -> bool:
+    try:
+        return bool(tf.io.gfile.glob(f"{checkpoint_prefix}.index") or tf.io.gfile.glob(checkpoint_prefix))
+    except tf.errors.NotFoundError:
+        return False
+
+
+@functools.cache
+def get_temp_dir() -> str:
+    return tempfile.mkdtemp()
+
+
+def to_categorical(y: Any, num_classes: int | None = None, dtype: Any = "float32") -> np.ndarray:
+    """One-hot rows for class numbers. Keras 3 gives float64."""
+    classes = np.array(y, dtype=int)
+    if classes.ndim > 1 and classes.shape[-1] == 1:
+        classes = classes[..., 0]
+    encoded = np.zeros((*classes.shape, num_classes or classes.max() + 1), dtype)
+    np.put_along_axis(encoded, classes[..., None], 1, axis=-1)
+    return encoded
