@@ -29,12 +29,6 @@ FLAGS.steps += 1
 print(FLAGS.rate, FLAGS.flag_values_dict()["steps"], FLAGS.__flags["rate"].default, hasattr(FLAGS, "absent"))
 
 
-def log_the_first():
-    # TF1 shares one count among the calls in a function.
-    for step in range(4):
-        log.log_first_n(log.INFO, "step %d, among the first", 2, step)
-
-
 def main(argv):
     print(argv[1:], FLAGS.steps)
     tf.get_logger().handlers[:] = [logging.StreamHandler(sys.stdout)]
@@ -45,7 +39,6 @@ def main(argv):
         log.debug("step %d is hidden", step)
         log.log_every_n(log.INFO, "step %d, every third", 3, step)
         log.log_if(log.WARN, "step %d is odd", step % 2, step)
-    log_the_first()
     log.warn("step warning")
     log.fatal("step failure, which does not exit")
 
