@@ -1,0 +1,124 @@
+"""Cells that change what goes into or comes out of another cell."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+import tensorflow as tf
+
+from migrator.support.draws import seeded_random_uniform
+from migrator.support.initializers import zeros_initializer
+from migrator.support.library.cells import LSTMStateTuple, RNNCell
+from migrator.support.library.dense import dropout_layer
+from migrator.support.library.layer import activation_function, known_size, refuse_arguments
+from migrator.support.replay import once
+from migrator.support.scopes import get_variable
+
+
+class CellWrapper(RNNCell):
+    """Has no variables of its own, and adds nothing to the names of the wrapped cell's."""
+
+    def __init__(self, cell: RNNCell) -> None:
+        super().__init__()
+        self.cell = self.wrapped_cell = cell
+        self.state_size, self.output_size = cell.state_size, cell.output_size
+
+    @property
+    def weights(self) -> list[tf.Variable]:
+        return self.cell.weights
+
+
+class ResidualWrapper(CellWrapper):
+    def __init__(self, cell: RNNCell, residual_fn: Any = None) -> None:
+        super().__init__(cell)
+        self._combine = residual_fn or (lambda inputs, outputs: tf.nest.map_structure(tf.add, inputs, outputs))
+
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> tuple[Any, Any]:  # type: ignore[override]
+        outputs, state = self.cell(inputs, state, scope)
+        return self._combine(inputs, outputs), state
+
+
+class DropoutWrapper(CellWrapper):
+    """Drops from the inputs, the outputs and the state, but never from an LSTM's memory.
+
+    With `variational_recurrent`, one mask serves all time steps and all rows of the batch.
+    """
+
+    def __init__(
+        self,
+        cell: RNNCell,
+        input_keep_prob: Any = 1.0,
+        output_keep_prob: Any = 1.0,
+        state_keep_prob: Any = 1.0,
+        variational_recurrent: bool = False,
+        input_size: Any = None,
+        dtype: Any = None,
+        seed: int | None = None,
+        dropout_state_filter_visitor: Any = None,
+    ) -> None:
+        super().__init__(cell)
+        refuse_arguments(dropout_state_filter_visitor=dropout_state_filter_visitor)
+        given = {"input": input_keep_prob, "state": state_keep_prob, "output": output_keep_prob}
+        self._keep = {part: keep for part, keep in given.items() if tf.is_tensor(keep) or keep != 1}
+        self._seed = seed
+        self._noise: dict[str, list[tf.Tensor]] = {}
+        sizes = {"input": input_size, "state": cell.state_size, "output": cell.output_size}
+        for part in self._keep if variational_recurrent else ():
+            if dtype is None or sizes[part] is None:
+                raise ValueError("variational_recurrent needs dtype, and input_size if inputs are dropped")
+            self._noise[part] = [self._draw(part, *each, dtype) for each in enumerate(tf.nest.flatten(sizes[part]))]
+
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> tuple[Any, Any]:  # type: ignore[override]
+        output, state = self.cell(self._drop("input", inputs), state, scope)
+        state = self._drop("state", state)
+        return self._drop("output", output), state
+
+    def _seed_for(self, part: str, index: int) -> int | None:
+        if self._seed is None:
+            return None
+        digest = hashlib.md5(f"{self._seed}{part}_{index}".encode(), usedforsecurity=False).digest()
+        return int.from_bytes(digest[:4], "big") % 2**31
+
+    def _draw(self, part: str, index: int, size: Any, dtype: Any) -> tf.Tensor:
+        draw = tf.random.uniform if self._seed is None else seeded_random_uniform
+        return draw([1, *tf.TensorShape(size)], dtype=dtype, seed=self._seed_for(part, index))
+
+    def _drop(self, part: str, values: Any) -> Any:
+        if part not in self._keep:
+            return values
+        keep, flat = self._keep[part], tf.nest.flatten(values)
+        spared = _memory_flags(values) if part == "state" else [False] * len(flat)
+        for index, value in enumerate(flat):
+            if spared[index]:
+                continue
+            if self._noise:
+                flat[index] = value / keep * tf.floor(keep + self._noise[part][index])
+            else:
+                flat[index] = dropout_layer(value, 1.0 - keep, seed=self._seed_for(part, index), training=True)
+        return tf.nest.pack_sequence_as(values, flat)
+
+
+def _memory_flags(state: Any) -> list[bool]:
+    """For each tensor in the state, whether it is the memory of an LSTM."""
+    if isinstance(state, LSTMStateTuple):
+        return [True, False]
+    return [flag for part in state for flag in _memory_flags(part)] if tf.nest.is_nested(state) else [False]
+
+
+class OutputProjectionWrapper(RNNCell):
+    """Adds a dense layer to the outputs of a cell."""
+
+    def __init__(self, cell: RNNCell, output_size: int, activation: Any = None, reuse: Any = None) -> None:
+        super().__init__(_reuse=reuse)
+        self._cell, self._activation = cell, activation_function(activation)
+        self.state_size, self.output_size = cell.state_size, output_size
+
+    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+        outputs, state = self._cell(inputs, state)
+        kernel, bias = once(lambda: self._projection(outputs.shape, outputs.dtype))
+        return self._activation(tf.nn.bias_add(tf.matmul(outputs, kernel), bias)), state
+
+    def _projection(self, shape: tf.TensorShape, dtype: tf.DType) -> tuple[tf.Variable, tf.Variable]:
+        kernel = get_variable("kernel", [known_size(shape, -1), self.output_size], dtype)
+        return kernel, get_variable("bias", [self.output_size], dtype, zeros_initializer())

@@ -1,0 +1,170 @@
+"""The MNIST reader of TensorFlow 1's tutorials: the same batches, from the same NumPy draws."""
+
+from __future__ import annotations
+
+import gzip
+import math
+import os
+import shutil
+import struct
+import urllib.request
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from migrator.support.store import current_store
+
+MNIST_URL = "https://storage.googleapis.com/cvdf-datasets/mnist/"
+
+
+class DataSet:
+    """Images and labels, handed out in batches and shuffled before each epoch."""
+
+    def __init__(
+        self,
+        images: Any,
+        labels: Any,
+        fake_data: bool = False,
+        one_hot: bool = False,
+        dtype: Any = tf.float32,
+        reshape: bool = True,
+        seed: int | None = None,
+    ) -> None:
+        # TensorFlow 1 reseeded NumPy here, from the program's seed if it had one. Later draws depend on it.
+        _seed_numpy(seed, current_store().seed)
+        dtype = tf.as_dtype(dtype)
+        if dtype not in (tf.uint8, tf.float32):
+            raise TypeError(f"images can be uint8 or float32, not {dtype.name}")
+        if not fake_data:
+            if len(images) != len(labels):
+                raise ValueError(f"there are {len(images)} images and {len(labels)} labels")
+            if reshape:
+                images = images.reshape(len(images), images.shape[1] * images.shape[2])
+            if dtype == tf.float32:
+                images = images.astype(np.float32) * np.float32(1 / 255)
+        self.one_hot = one_hot
+        # Programs reach for these private names to replace the data.
+        self._images = images
+        self._labels = labels
+        self._num_examples = 10000 if fake_data else len(images)
+        self._epochs_completed = 0
+        self._index_in_epoch = 0
+
+    images = property(lambda self: self._images)
+    labels = property(lambda self: self._labels)
+    num_examples = property(lambda self: self._num_examples)
+    epochs_completed = property(lambda self: self._epochs_completed)
+
+    def next_batch(self, batch_size: int, fake_data: bool = False, shuffle: bool = True) -> tuple[Any, Any]:
+        """The next images and labels. A batch that passes the end of an epoch is filled from the next one."""
+        if fake_data:
+            return [[1] * 784] * batch_size, [[1] + [0] * 9 if self.one_hot else 0] * batch_size
+        start, end = self._index_in_epoch, self._index_in_epoch + batch_size
+        if shuffle and start == 0 and self._epochs_completed == 0:
+            self._shuffle()
+        images, labels = self._images[start:end], self._labels[start:end]
+        if end > self._num_examples:
+            self._epochs_completed += 1
+            end -= self._num_examples
+            if shuffle:
+                self._shuffle()
+            images, labels = np.concatenate([images, self._images[:end]]), np.concatenate([labels, self._labels[:end]])
+        self._index_in_epoch = end
+        return images, labels
+
+    def _shuffle(self) -> None:
+        order = np.random.permutation(self._num_examples)
+        self._images, self._labels = self._images[order], self._labels[order]
+
+
+class Datasets(NamedTuple):
+    train: DataSet
+    validation: DataSet
+    test: DataSet
+
+
+def _seed_numpy(seed: int | None, program_seed: int | None) -> None:
+    largest = 2**31 - 1
+    if seed is None:
+        np.random.seed(None if program_seed is None else program_seed % largest)
+    else:
+        np.random.seed(largest if seed == program_seed == 0 else seed % largest)
+
+
+def maybe_download(filename: str, work_directory: str, source_url: str) -> str:
+    """The path of `filename` in the directory, fetched from `source_url` if it is not there."""
+    path = os.path.join(work_directory, filename)
+    if not os.path.exists(path):
+        os.makedirs(work_directory or ".", exist_ok=True)
+        with urllib.request.urlopen(source_url, timeout=60) as response, open(path + ".part", "wb") as file:
+            shutil.copyfileobj(response, file)
+            if getattr(response, "length", None):
+                raise OSError(f"the download of {source_url} ended early")
+        os.replace(path + ".part", path)
+        print("Successfully downloaded", filename, os.path.getsize(path), "bytes.")
+    return path
+
+
+def _read_idx(file: IO[bytes], rank: int) -> np.ndarray:
+    print("Extracting", file.name)
+    with gzip.GzipFile(fileobj=file) as stream:
+        magic, *shape = struct.unpack(f">{rank + 1}I", stream.read(4 * (rank + 1)))
+        if magic != 0x800 + rank:
+            raise ValueError(f"{file.name} is not the expected MNIST file: its magic number is {magic}")
+        return np.frombuffer(stream.read(math.prod(shape)), np.uint8).reshape(shape)
+
+
+def dense_to_one_hot(labels_dense: np.ndarray, num_classes: int) -> np.ndarray:
+    return np.eye(num_classes)[labels_dense.ravel()]
+
+
+def extract_images(f: IO[bytes]) -> np.ndarray:
+    return _read_idx(f, 3)[..., None]
+
+
+def extract_labels(f: IO[bytes], one_hot: bool = False, num_classes: int = 10) -> np.ndarray:
+    labels = _read_idx(f, 1)
+    return dense_to_one_hot(labels, num_classes) if one_hot else labels
+
+
+def read_data_sets(
+    train_dir: str,
+    fake_data: bool = False,
+    one_hot: bool = False,
+    dtype: Any = tf.float32,
+    reshape: bool = True,
+    validation_size: int = 5000,
+    seed: int | None = None,
+    source_url: str | None = MNIST_URL,
+) -> Datasets:
+    """Read MNIST from `train_dir`, downloading the files that are missing."""
+    if fake_data:
+        return Datasets(*(DataSet([], [], True, one_hot, dtype, seed=seed) for _ in range(3)))
+
+    def opened(name: str) -> IO[bytes]:
+        return open(maybe_download(name, train_dir, (source_url or MNIST_URL) + name), "rb")
+
+    def read(split: str) -> tuple[np.ndarray, np.ndarray]:
+        with opened(f"{split}-images-idx3-ubyte.gz") as file:
+            images = extract_images(file)
+        with opened(f"{split}-labels-idx1-ubyte.gz") as file:
+            return images, extract_labels(file, one_hot)
+
+    (images, labels), test = read("train"), read("t10k")
+    if not 0 <= validation_size <= len(images):
+        raise ValueError(f"validation_size must be between 0 and {len(images)}, not {validation_size}")
+    train = images[validation_size:], labels[validation_size:]
+    validation = images[:validation_size], labels[:validation_size]
+    return Datasets(*(DataSet(*part, dtype=dtype, reshape=reshape, seed=seed) for part in (train, validation, test)))
+
+
+def load_mnist(train_dir: str = "MNIST-data") -> Datasets:
+    return read_data_sets(train_dir)
+
+
+def load_dataset(name: str, size: str = "small", test_with_fake_data: bool = False) -> Datasets:
+    """Load a data set by name. `size` and `test_with_fake_data` never applied to MNIST."""
+    if name != "mnist":
+        raise NotImplementedError(f"only the 'mnist' data set can be loaded, not {name!r}")
+    return load_mnist()

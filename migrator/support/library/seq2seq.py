@@ -1,0 +1,200 @@
+"""Sequence losses, and decoders without attention or beam search."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from migrator.support.control import while_loop
+from migrator.support.library.cells import RNNCell
+from migrator.support.library.rnn import same_form, select_rows, static_rnn, swap_batch_and_time
+from migrator.support.scopes import variable_scope
+
+
+def sequence_loss(
+    logits: Any,
+    targets: Any,
+    weights: Any,
+    average_across_timesteps: bool = True,
+    average_across_batch: bool = True,
+    sum_over_timesteps: bool = False,
+    sum_over_batch: bool = False,
+    softmax_loss_function: Callable[..., tf.Tensor] | None = None,
+    name: str | None = None,
+) -> tf.Tensor:
+    """Weighted cross-entropy of `[batch, time, classes]` logits.
+
+    An average divides by the sum of the weights, and a "sum" by the number of weights that are not zero.
+    """
+    averaged = [axis for axis, wanted in enumerate([average_across_batch, average_across_timesteps]) if wanted]
+    summed = [axis for axis, wanted in enumerate([sum_over_batch, sum_over_timesteps]) if wanted]
+    if averaged and summed:
+        raise ValueError("average_across_* and sum_over_* cannot be combined")
+    loss_function = softmax_loss_function or tf.nn.sparse_softmax_cross_entropy_with_logits
+    losses = loss_function(labels=tf.reshape(targets, [-1]), logits=tf.reshape(logits, [-1, tf.shape(logits)[2]]))
+    losses = tf.reshape(losses * tf.reshape(weights, [-1]), tf.shape(logits)[:2])
+    if averaged:
+        return tf.math.divide_no_nan(tf.reduce_sum(losses, averaged), tf.reduce_sum(weights, averaged))
+    if summed:
+        count = tf.math.count_nonzero(weights, summed, dtype=losses.dtype)
+        return tf.math.divide_no_nan(tf.reduce_sum(losses, summed), count)
+    return losses
+
+
+def sequence_loss_by_example(
+    logits: Sequence[Any],
+    targets: Sequence[Any],
+    weights: Sequence[Any],
+    average_across_timesteps: bool = True,
+    softmax_loss_function: Callable[..., tf.Tensor] | None = None,
+    name: str | None = None,
+) -> tf.Tensor:
+    """The weighted cross-entropy of each row, from lists with one entry for each time step."""
+
+    def loss(logit: Any, target: Any) -> tf.Tensor:
+        if softmax_loss_function is None:
+            return tf.nn.sparse_softmax_cross_entropy_with_logits(tf.reshape(target, [-1]), logit)
+        return softmax_loss_function(labels=target, logits=logit)
+
+    total = tf.add_n(
+        [loss(logit, target) * weight for logit, target, weight in zip(logits, targets, weights, strict=True)]
+    )
+    return total / (tf.add_n(list(weights)) + 1e-12) if average_across_timesteps else total
+
+
+def legacy_sequence_loss(
+    logits: Sequence[Any],
+    targets: Sequence[Any],
+    weights: Sequence[Any],
+    average_across_timesteps: bool = True,
+    average_across_batch: bool = True,
+    softmax_loss_function: Callable[..., tf.Tensor] | None = None,
+    name: str | None = None,
+) -> tf.Tensor:
+    losses = sequence_loss_by_example(logits, targets, weights, average_across_timesteps, softmax_loss_function)
+    total = tf.reduce_sum(losses)
+    return total / tf.cast(tf.shape(targets[0])[0], total.dtype) if average_across_batch else total
+
+
+def rnn_decoder(
+    decoder_inputs: Sequence[Any],
+    initial_state: Any,
+    cell: RNNCell,
+    loop_function: Callable[[Any, int], Any] | None = None,
+    scope: Any = None,
+) -> tuple[list[Any], Any]:
+    """Unroll the cell. After the first step, `loop_function(last output, step)` replaces the given inputs."""
+    outputs: list[Any] = []
+    state = initial_state
+    with variable_scope(scope or "rnn_decoder") as inner:
+        for time, inputs in enumerate(decoder_inputs):
+            if time > 0:
+                if loop_function is not None:
+                    with variable_scope("loop_function", reuse=True):
+                        inputs = loop_function(outputs[-1], time)
+                inner.reuse_variables()
+            output, state = cell(inputs, state)
+            outputs.append(output)
+    return outputs, state
+
+
+def tied_rnn_seq2seq(
+    encoder_inputs: Sequence[Any],
+    decoder_inputs: Sequence[Any],
+    cell: RNNCell,
+    loop_function: Callable[[Any, int], Any] | None = None,
+    dtype: Any = tf.float32,
+    scope: Any = None,
+) -> tuple[list[Any], Any]:
+    """Encode and decode with the same variables."""
+    with variable_scope("combined_tied_rnn_seq2seq") as inner:
+        _, state = static_rnn(cell, encoder_inputs, dtype=dtype, scope=scope or "tied_rnn_seq2seq")
+        inner.reuse_variables()
+        return rnn_decoder(decoder_inputs, state, cell, loop_function, scope or "tied_rnn_seq2seq")
+
+
+class TrainingHelper:
+    """Feeds a decoder the given inputs, whatever it puts out."""
+
+    def __init__(self, inputs: Any, sequence_length: Any, time_major: bool = False, name: str | None = None) -> None:
+        self.inputs, self.sequence_length = inputs, tf.cast(sequence_length, tf.int32)
+        steps = tf.convert_to_tensor(inputs) if time_major else swap_batch_and_time(inputs)
+        # The step after the last is asked for too.
+        steps = tf.concat([steps, tf.zeros_like(steps[:1])], 0)
+        array = tf.TensorArray(steps.dtype, tf.shape(steps)[0], clear_after_read=False, element_shape=steps.shape[1:])
+        self._steps = array.unstack(steps)
+
+    def next_inputs(self, time: Any, sample_ids: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        """Which rows have ended before step `time`, and the inputs of that step."""
+        return time >= self.sequence_length, self._steps.read(time)
+
+
+class GreedyEmbeddingHelper:
+    """Feeds a decoder the embedding of its likeliest output, until that is `end_token`."""
+
+    def __init__(self, embedding: Any, start_tokens: Any, end_token: Any) -> None:
+        self._embed = embedding if callable(embedding) else lambda ids: tf.nn.embedding_lookup(embedding, ids)
+        self._start_tokens = tf.convert_to_tensor(start_tokens, tf.int32)
+        self._end_token = tf.convert_to_tensor(end_token, tf.int32)
+        self._start_inputs = self._embed(self._start_tokens)
+
+    def next_inputs(self, time: Any, sample_ids: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        if sample_ids is None:
+            return tf.zeros_like(self._start_tokens, tf.bool), self._start_inputs
+        return tf.equal(sample_ids, self._end_token), self._embed(sample_ids)
+
+
+class BasicDecoderOutput(NamedTuple):
+    rnn_output: Any
+    sample_id: Any
+
+
+class BasicDecoder:
+    def __init__(self, cell: RNNCell, helper: Any, initial_state: Any, output_layer: Any = None) -> None:
+        self.cell, self.helper, self.initial_state, self.output_layer = cell, helper, initial_state, output_layer
+
+
+def dynamic_decode(
+    decoder: BasicDecoder,
+    output_time_major: bool = False,
+    impute_finished: bool = False,
+    maximum_iterations: Any = None,
+    parallel_iterations: int = 32,
+    swap_memory: bool = False,
+    scope: Any = None,
+) -> tuple[BasicDecoderOutput, Any, tf.Tensor]:
+    """Decode until every row has ended. Gives the outputs, the last state and the length of each row."""
+    finished, inputs = decoder.helper.next_inputs(0, None)
+    state = tf.nest.map_structure(tf.convert_to_tensor, decoder.initial_state)
+    size = decoder.cell.output_size if decoder.output_layer is None else decoder.output_layer.units
+    sinks = [
+        tf.TensorArray(dtype, 0, dynamic_size=True, element_shape=[inputs.shape[0], *shape])
+        for dtype, shape in [(tf.nest.flatten(state)[0].dtype, [size]), (tf.int32, [])]
+    ]
+
+    def body(time: tf.Tensor, sinks: list[tf.TensorArray], carried: tuple[Any, ...]) -> tuple[Any, ...]:
+        finished, lengths, inputs, state = carried
+        logits, next_state = decoder.cell(inputs, state)
+        if decoder.output_layer is not None:
+            logits = decoder.output_layer(logits)
+        outputs = [logits, tf.argmax(logits, -1, tf.int32)]
+        ended, inputs = decoder.helper.next_inputs(time + 1, outputs[1])
+        if impute_finished:
+            outputs, next_state = select_rows(~finished, outputs, None), select_rows(~finished, next_state, state)
+        sinks = [sink.write(time, output) for sink, output in zip(sinks, outputs, strict=True)]
+        following = (finished | ended, tf.where(finished, lengths, time + 1), inputs, next_state)
+        return time + 1, sinks, same_form(following, carried)
+
+    with variable_scope(scope, "decoder"):
+        _, sinks, (_, lengths, _, state) = while_loop(
+            lambda time, sinks, carried: ~tf.reduce_all(carried[0]),
+            body,
+            (tf.constant(0), sinks, (finished, tf.zeros_like(finished, tf.int32), inputs, state)),
+            parallel_iterations=parallel_iterations,
+            swap_memory=swap_memory,
+            maximum_iterations=maximum_iterations,
+        )
+    outputs = [sink.stack() if output_time_major else swap_batch_and_time(sink.stack()) for sink in sinks]
+    return BasicDecoderOutput(*outputs), state, lengths

@@ -1,0 +1,342 @@
+"""Slim's layers. They apply ReLU unless told otherwise, and call their variables `weights` and `biases`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from migrator.support.collections import add_to_collection
+from migrator.support.initializers import xavier_initializer, zeros_initializer
+from migrator.support.library.arg_scope import add_arg_scope
+from migrator.support.library.dense import dropout_layer, flatten_layer, project
+from migrator.support.library.layer import known_size, layer_variable
+from migrator.support.library.slim_variables import model_variable
+from migrator.support.library.spatial import (
+    convolve_transposed,
+    from_channels_last,
+    per_axis,
+    pool_windows,
+    to_channels_last,
+)
+from migrator.support.scopes import variable_scope
+
+XAVIER = xavier_initializer()
+ZEROS = zeros_initializer()
+
+
+def slim_weight(
+    name: str, shape: Any, dtype: tf.DType, initializer: Any, regularizer: Any, trainable: bool, collections: Any
+) -> tf.Variable:
+    """A model variable. `collections` is a list of further keys, or a dict of such lists by the variable's role."""
+    if isinstance(collections, dict):
+        collections = collections.get("weights" if name.endswith("_weights") else name)
+    keys = list(dict.fromkeys(["variables", "model_variables", *(collections or ())]))
+    return layer_variable(name, shape, dtype, initializer, regularizer, trainable, collections=keys)
+
+
+def slim_outputs(outputs: tf.Tensor, activation_fn: Any, collections: Any) -> tf.Tensor:
+    if activation_fn is not None:
+        outputs = activation_fn(outputs)
+    for key in tf.nest.flatten(collections or ()):
+        add_to_collection(key, outputs)
+    return outputs
+
+
+def _bias_or_normalize(
+    outputs: tf.Tensor, data_format: str | None, normalizer_fn: Any, normalizer_params: Any, *bias_options: Any
+) -> tf.Tensor:
+    """Finish channels-last `outputs`. A normalizer takes the place of the biases."""
+    if normalizer_fn is not None:
+        return normalizer_fn(from_channels_last(outputs, data_format), **(normalizer_params or {}))
+    if bias_options[0] is not None:
+        outputs = tf.nn.bias_add(outputs, slim_weight("biases", outputs.shape[-1:], outputs.dtype, *bias_options))
+    return from_channels_last(outputs, data_format)
+
+
+@add_arg_scope
+def fully_connected(
+    inputs: Any,
+    num_outputs: int,
+    activation_fn: Any = tf.nn.relu,
+    normalizer_fn: Any = None,
+    normalizer_params: dict[str, Any] | None = None,
+    weights_initializer: Any = XAVIER,
+    weights_regularizer: Any = None,
+    biases_initializer: Any = ZEROS,
+    biases_regularizer: Any = None,
+    reuse: Any = None,
+    variables_collections: Any = None,
+    outputs_collections: Any = None,
+    trainable: bool = True,
+    scope: Any = None,
+) -> tf.Tensor:
+    weight_options = (weights_initializer, weights_regularizer, trainable, variables_collections)
+    bias_options = (biases_initializer, biases_regularizer, trainable, variables_collections)
+    with variable_scope(scope, "fully_connected", reuse=reuse):
+        inputs = tf.convert_to_tensor(inputs)
+        shape = [known_size(inputs.shape, -1), num_outputs]
+        outputs = project(inputs, slim_weight("weights", shape, inputs.dtype, *weight_options))
+        outputs = _bias_or_normalize(outputs, None, normalizer_fn, normalizer_params, *bias_options)
+        return slim_outputs(outputs, activation_fn, outputs_collections)
+
+
+def slim_convolution(
+    inputs: Any,
+    num_outputs: int,
+    kernel_size: Any,
+    stride: Any = 1,
+    padding: str = "SAME",
+    data_format: str | None = None,
+    rate: Any = 1,
+    activation_fn: Any = tf.nn.relu,
+    normalizer_fn: Any = None,
+    normalizer_params: dict[str, Any] | None = None,
+    weights_initializer: Any = XAVIER,
+    weights_regularizer: Any = None,
+    biases_initializer: Any = ZEROS,
+    biases_regularizer: Any = None,
+    reuse: Any = None,
+    variables_collections: Any = None,
+    outputs_collections: Any = None,
+    trainable: bool = True,
+    scope: Any = None,
+) -> tf.Tensor:
+    """A convolution over as many spatial axes as the inputs have."""
+    weight_options = (weights_initializer, weights_regularizer, trainable, variables_collections)
+    bias_options = (biases_initializer, biases_regularizer, trainable, variables_collections)
+    with variable_scope(scope, "Conv", reuse=reuse):
+        inputs = to_channels_last(tf.convert_to_tensor(inputs), data_format)
+        rank = len(inputs.shape) - 2
+        shape = [*per_axis(kernel_size, rank), known_size(inputs.shape, -1), int(num_outputs)]
+        weights = slim_weight("weights", shape, inputs.dtype, *weight_options)
+        outputs = tf.nn.convolution(
+            inputs, weights, per_axis(stride, rank), padding.upper(), None, per_axis(rate, rank)
+        )
+        outputs = _bias_or_normalize(outputs, data_format, normalizer_fn, normalizer_params, *bias_options)
+        return slim_outputs(outputs, activation_fn, outputs_collections)
+
+
+@add_arg_scope
+def slim_conv(*args: Any, **kwargs: Any) -> tf.Tensor:
+    return slim_convolution(*args, **kwargs)
+
+
+@add_arg_scope
+def slim_conv1d(*args: Any, **kwargs: Any) -> tf.Tensor:
+    return slim_convolution(*args, **kwargs)
+
+
+@add_arg_scope
+def slim_conv2d(*args: Any, **kwargs: Any) -> tf.Tensor:
+    return slim_convolution(*args, **kwargs)
+
+
+@add_arg_scope
+def slim_conv3d(*args: Any, **kwargs: Any) -> tf.Tensor:
+    return slim_convolution(*args, **kwargs)
+
+
+@add_arg_scope
+def slim_conv2d_transpose(
+    inputs: Any,
+    num_outputs: int,
+    kernel_size: Any,
+    stride: Any = 1,
+    padding: str = "SAME",
+    data_format: str = "NHWC",
+    activation_fn: Any = tf.nn.relu,
+    normalizer_fn: Any = None,
+    normalizer_params: dict[str, Any] | None = None,
+    weights_initializer: Any = XAVIER,
+    weights_regularizer: Any = None,
+    biases_initializer: Any = ZEROS,
+    biases_regularizer: Any = None,
+    reuse: Any = None,
+    variables_collections: Any = None,
+    outputs_collections: Any = None,
+    trainable: bool = True,
+    scope: Any = None,
+) -> tf.Tensor:
+    weight_options = (weights_initializer, weights_regularizer, trainable, variables_collections)
+    bias_options = (biases_initializer, biases_regularizer, trainable, variables_collections)
+    with variable_scope(scope, "Conv2d_transpose", reuse=reuse):
+        inputs = to_channels_last(tf.convert_to_tensor(inputs), data_format)
+        shape = [*per_axis(kernel_size, 2), int(num_outputs), known_size(inputs.shape, -1)]
+        weights = slim_weight("weights", shape, inputs.dtype, *weight_options)
+        outputs = convolve_transposed(inputs, weights, per_axis(stride, 2), padding.upper())
+        outputs = _bias_or_normalize(outputs, data_format, normalizer_fn, normalizer_params, *bias_options)
+        return slim_outputs(outputs, activation_fn, outputs_collections)
+
+
+@add_arg_scope
+def slim_separable_conv2d(
+    inputs: Any,
+    num_outputs: int | None,
+    kernel_size: Any,
+    depth_multiplier: int = 1,
+    stride: Any = 1,
+    padding: str = "SAME",
+    data_format: str = "NHWC",
+    rate: Any = 1,
+    activation_fn: Any = tf.nn.relu,
+    normalizer_fn: Any = None,
+    normalizer_params: dict[str, Any] | None = None,
+    weights_initializer: Any = XAVIER,
+    pointwise_initializer: Any = None,
+    weights_regularizer: Any = None,
+    biases_initializer: Any = ZEROS,
+    biases_regularizer: Any = None,
+    reuse: Any = None,
+    variables_collections: Any = None,
+    outputs_collections: Any = None,
+    trainable: bool = True,
+    scope: Any = None,
+) -> tf.Tensor:
+    """Convolve each channel alone, then mix the channels unless `num_outputs` is None."""
+    weight_options = (weights_initializer, weights_regularizer, trainable, variables_collections)
+    bias_options = (biases_initializer, biases_regularizer, trainable, variables_collections)
+    with variable_scope(scope, "SeparableConv2d", reuse=reuse):
+        inputs = to_channels_last(tf.convert_to_tensor(inputs), data_format)
+        channels = known_size(inputs.shape, -1)
+        shape = [*per_axis(kernel_size, 2), channels, int(depth_multiplier)]
+        weights = slim_weight("depthwise_weights", shape, inputs.dtype, *weight_options)
+        strides = [1, *per_axis(stride, 2), 1]
+        outputs = tf.nn.depthwise_conv2d(inputs, weights, strides, padding.upper(), dilations=per_axis(rate, 2))
+        if num_outputs is not None:
+            shape = [1, 1, channels * int(depth_multiplier), int(num_outputs)]
+            initializer = weights_initializer if pointwise_initializer is None else pointwise_initializer
+            weights = slim_weight("pointwise_weights", shape, inputs.dtype, initializer, *weight_options[1:])
+            outputs = tf.nn.conv2d(outputs, weights, 1, "VALID")
+        outputs = _bias_or_normalize(outputs, data_format, normalizer_fn, normalizer_params, *bias_options)
+        return slim_outputs(outputs, activation_fn, outputs_collections)
+
+
+@add_arg_scope
+def slim_bias_add(
+    inputs: Any,
+    activation_fn: Any = None,
+    initializer: Any = ZEROS,
+    regularizer: Any = None,
+    reuse: Any = None,
+    variables_collections: Any = None,
+    outputs_collections: Any = None,
+    trainable: bool = True,
+    data_format: str = "NHWC",
+    scope: Any = None,
+) -> tf.Tensor:
+    with variable_scope(scope, "BiasAdd", reuse=reuse):
+        inputs = to_channels_last(tf.convert_to_tensor(inputs), data_format)
+        shape = [known_size(inputs.shape, -1)]
+        biases = slim_weight("biases", shape, inputs.dtype, initializer, regularizer, trainable, variables_collections)
+        outputs = from_channels_last(tf.nn.bias_add(inputs, biases), data_format)
+        return slim_outputs(outputs, activation_fn, outputs_collections)
+
+
+@add_arg_scope
+def slim_max_pool2d(
+    inputs: Any,
+    kernel_size: Any,
+    stride: Any = 2,
+    padding: str = "VALID",
+    data_format: str = "NHWC",
+    outputs_collections: Any = None,
+    scope: Any = None,
+) -> tf.Tensor:
+    outputs = pool_windows("max", 2, inputs, kernel_size, stride, padding, data_format)
+    return slim_outputs(outputs, None, outputs_collections)
+
+
+@add_arg_scope
+def slim_avg_pool2d(
+    inputs: Any,
+    kernel_size: Any,
+    stride: Any = 2,
+    padding: str = "VALID",
+    data_format: str = "NHWC",
+    outputs_collections: Any = None,
+    scope: Any = None,
+) -> tf.Tensor:
+    outputs = pool_windows("avg", 2, inputs, kernel_size, stride, padding, data_format)
+    return slim_outputs(outputs, None, outputs_collections)
+
+
+@add_arg_scope
+def slim_dropout(
+    inputs: Any,
+    keep_prob: Any = 0.5,
+    noise_shape: Any = None,
+    is_training: Any = True,
+    outputs_collections: Any = None,
+    scope: Any = None,
+    seed: int | None = None,
+) -> tf.Tensor:
+    return slim_outputs(dropout_layer(inputs, 1 - keep_prob, noise_shape, seed, is_training), None, outputs_collections)
+
+
+@add_arg_scope
+def slim_flatten(inputs: Any, outputs_collections: Any = None, scope: Any = None) -> tf.Tensor:
+    return slim_outputs(flatten_layer(inputs), None, outputs_collections)
+
+
+@add_arg_scope
+def slim_softmax(logits: Any, scope: Any = None) -> tf.Tensor:
+    return tf.nn.softmax(logits)
+
+
+@add_arg_scope
+def one_hot_encoding(
+    labels: Any,
+    num_classes: int,
+    on_value: Any = 1.0,
+    off_value: Any = 0.0,
+    outputs_collections: Any = None,
+    scope: Any = None,
+) -> tf.Tensor:
+    return slim_outputs(tf.one_hot(labels, num_classes, on_value, off_value), None, outputs_collections)
+
+
+def embed_sequence(
+    ids: Any,
+    vocab_size: int | None = None,
+    embed_dim: int | None = None,
+    unique: bool = False,
+    initializer: Any = None,
+    regularizer: Any = None,
+    trainable: bool = True,
+    scope: Any = None,
+    reuse: Any = None,
+) -> tf.Tensor:
+    """Look `ids` up in a table of embeddings. `unique` only ever changed the speed."""
+    with variable_scope(scope, "EmbedSequence", reuse=reuse):
+        shape = [vocab_size, embed_dim] if vocab_size and embed_dim else None
+        table = model_variable(
+            "embeddings", shape, initializer=initializer, regularizer=regularizer, trainable=trainable
+        )
+        return tf.nn.embedding_lookup(table, ids)
+
+
+def _apply_in_turn(
+    inputs: Any, layer: Callable[..., Any], calls: Sequence[Sequence[Any]], kind: str, scope: Any = None, **kwargs: Any
+) -> tf.Tensor:
+    # Variables are named after the layer function, under the name that it had in slim.
+    name = getattr(getattr(layer, "func", layer), "__name__", kind.lower())
+    if name.startswith("slim_"):
+        name = name.removeprefix("slim_").replace("conv", "convolution")
+    with variable_scope(scope, kind):
+        outputs = tf.convert_to_tensor(inputs)
+        for number, args in enumerate(calls, 1):
+            outputs = layer(outputs, *args, scope=f"{scope or name}_{number}", **kwargs)
+        return outputs
+
+
+def slim_repeat(inputs: Any, repetitions: int, layer: Callable[..., Any], *args: Any, **kwargs: Any) -> tf.Tensor:
+    """Apply `layer` several times with the same arguments."""
+    return _apply_in_turn(inputs, layer, [args] * repetitions, "Repeat", **kwargs)
+
+
+def slim_stack(inputs: Any, layer: Callable[..., Any], stack_args: Sequence[Any], **kwargs: Any) -> tf.Tensor:
+    """Apply `layer` once for each entry of `stack_args`."""
+    calls = [args if isinstance(args, list | tuple) else [args] for args in stack_args]
+    return _apply_in_turn(inputs, layer, calls, "Stack", **kwargs)
