@@ -1,0 +1,82 @@
+"""Rows for `tf.data`, the MNIST reader and the vocabulary."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from migrator.api.library.rows import members, same_names, supplied
+from migrator.api.row import Row
+
+# TF2 has these with the same leading parameters.
+_SOURCES = {
+    "Dataset.from_tensor_slices": "tensors",
+    "Dataset.from_tensors": "tensors",
+    "Dataset.from_generator": "generator output_types output_shapes args",
+    "Dataset.list_files": "file_pattern shuffle seed",
+    "Dataset.range": "*args",
+    "Dataset.zip": "datasets",
+    "TextLineDataset": "filenames compression_type buffer_size num_parallel_reads",
+    "TFRecordDataset": "filenames compression_type buffer_size num_parallel_reads",
+    "FixedLengthRecordDataset": "filenames record_bytes header_bytes footer_bytes buffer_size compression_type "
+    "num_parallel_reads",
+}
+_ITERATORS = (
+    supplied("data.make_one_shot_iterator", traits="records", makes="iterator"),
+    supplied("data.make_initializable_iterator", traits="records", makes="iterator"),
+)
+_STRUCTURE = "output_types output_shapes shared_name output_classes"
+
+_MNIST = "contrib.learn.datasets.mnist"
+_READERS = {
+    "read_data_sets": "train_dir fake_data one_hot dtype reshape validation_size seed source_url",
+    "DataSet": "images labels fake_data one_hot dtype reshape seed",
+    "load_mnist": "train_dir",
+    "extract_images": "f",
+    "extract_labels": "f one_hot num_classes",
+    "dense_to_one_hot": "labels_dense num_classes",
+}
+_TEXT = "contrib.learn.preprocessing"
+_DEEP = "contrib.learn.python.learn"
+
+ROWS = (
+    Row("tf.data.Dataset", "tf.data.Dataset", "namespace"),
+    Row("tf.data.experimental.AUTOTUNE", "tf.data.AUTOTUNE", "value"),
+    *(
+        Row(f"tf.data.{name}", f"tf.data.{name}", "object", tuple(params.split()), object_type="dataset")
+        for name, params in _SOURCES.items()
+    ),
+    *members(
+        "dataset",
+        "batch cache concatenate enumerate padded_batch prefetch repeat shard shuffle skip take unbatch",
+        makes="dataset",
+    ),
+    *members("dataset", "map filter flat_map interleave", traits="calls", makes="dataset"),
+    *_ITERATORS,
+    *(replace(row, name=row.name.replace("tf.data", "dataset"), params=row.params[1:]) for row in _ITERATORS),
+    supplied("data.Iterator.from_structure", "iterator_from_structure", _STRUCTURE, "records", makes="iterator"),
+    *(supplied(f"data.get_output_{what}", gives="host") for what in ("types", "shapes")),
+    *(Row(f"dataset.output_{what}", f"support.get_output_{what}", "value") for what in ("types", "shapes")),
+    *members("iterator", "output_types output_shapes", "value"),
+    *members("iterator", "get_next", "nest", "stateful"),
+    # Running either becomes a call of `iterator.initialize`.
+    Row("iterator.initializer", gives="engine"),
+    Row("iterator.make_initializer", gives="engine", params=("dataset", "name")),
+    *(supplied(f"{_MNIST}.{name}", "", params, "effect", "host") for name, params in _READERS.items()),
+    supplied("contrib.learn.datasets.load_dataset", "", "name size test_with_fake_data", "effect", "host"),
+    supplied("contrib.learn.datasets.base.Datasets", "", "train validation test", gives="host"),
+    supplied("contrib.learn.datasets.base.maybe_download", "", "filename work_directory source_url", "effect", "host"),
+    supplied(
+        f"{_TEXT}.VocabularyProcessor", "", "max_document_length min_frequency vocabulary tokenizer_fn", "", "host"
+    ),
+    supplied(f"{_TEXT}.CategoricalVocabulary", "", "unknown_token support_reverse", gives="host"),
+    supplied(f"{_TEXT}.tokenizer", "", "iterator", gives="host"),
+)
+
+ALIASES = {
+    **same_names("examples.tutorials.mnist.input_data", _MNIST, "read_data_sets"),
+    **same_names(f"{_DEEP}.datasets.mnist", _MNIST, " ".join(_READERS)),
+    **same_names(f"{_DEEP}.datasets", "contrib.learn.datasets", "load_dataset"),
+    **same_names(f"{_DEEP}.datasets.base", "contrib.learn.datasets.base", "Datasets maybe_download"),
+    **same_names(f"{_DEEP}.preprocessing", _TEXT, "VocabularyProcessor CategoricalVocabulary tokenizer"),
+    **same_names(f"{_DEEP}.preprocessing.text", _TEXT, "VocabularyProcessor tokenizer"),
+}

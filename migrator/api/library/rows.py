@@ -1,0 +1,62 @@
+"""Short ways to write the library's rows."""
+
+from __future__ import annotations
+
+from migrator.api.row import Gives, Row
+from migrator.api.signatures import old_symbol
+
+# Wherever these occur, they are not implemented.
+_REJECTED = frozenset(
+    """activity_regularizer renorm virtual_batch_size adjustment batch_weights zero_debias_moving_mean num_unit_shards
+    num_proj_shards dropout_state_filter_visitor partitioner custom_getter use_resource synchronization aggregation
+    conv_dims output_classes""".split()  # noqa: SIM905
+)
+_COLLECTING = (
+    "collections",
+    "loss_collection",
+    "metrics_collections",
+    "outputs_collections",
+    "updates_collections",
+)
+
+
+def supplied(
+    name: str, target: str = "", params: str = "", traits: str = "", gives: Gives = "tensor", makes: str = ""
+) -> Row:
+    """A row for `tf.<name>`, whose target has TF1's signature. `makes` is the type of the object that it gives.
+
+    The target is called like the name unless it is given. So must `params` be for `contrib`, which is not derived.
+    """
+    symbol = None if params else old_symbol(f"tf.{name}")
+    parameters = tuple(symbol.parameters if symbol else params.split())
+    # A variable's collections belong to the store, not to the step.
+    collects = [f"collects:{each}" for each in parameters if each in _COLLECTING and "shape" not in parameters]
+    return Row(
+        f"tf.{name}",
+        f"support.{target or name.rpartition('.')[2]}",
+        "object" if makes else gives,
+        parameters,
+        rejected=_REJECTED.intersection(parameters),
+        traits=frozenset([*traits.split(), *collects]),
+        object_type=makes,
+    )
+
+
+def members(object_type: str, names: str, gives: Gives = "tensor", traits: str = "", makes: str = "") -> list[Row]:
+    """Rows for methods, or with `gives="value"` for attributes, that stay as they are written."""
+    return [
+        Row(
+            f"{object_type}.{name}",
+            "",
+            "object" if makes else gives,
+            traits=frozenset(traits.split()),
+            object_type=makes,
+        )
+        for name in names.split()
+    ]
+
+
+def same_names(namespace: str, original: str, names: str) -> dict[str, str]:
+    """Aliases in `namespace` for members of `original`. `alias=name` gives one another name."""
+    pairs = (each.partition("=") for each in names.split())
+    return {f"tf.{namespace}.{alias}": f"tf.{original}.{name or alias}" for alias, _, name in pairs}

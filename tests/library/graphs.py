@@ -1,0 +1,378 @@
+"""Small TensorFlow 1 graphs. `record.py` runs them on TF 1.15, and `test_graphs.py` on the support library.
+
+Each takes `tf` and some of the `INPUTS`, by name, and gives a nest of tensors. Must stay valid Python 3.7.
+"""
+
+import numpy as np
+
+_random = np.random.RandomState(0)
+
+
+def _floats(*shape):
+    return _random.randn(*shape).astype(np.float32)
+
+
+# The first axis of each is unknown while the graph is built.
+INPUTS = {
+    "x": _floats(4, 3),
+    "y": _floats(4, 3),
+    "double": _random.randn(4, 3),
+    "seq": _floats(4, 5, 3),
+    "image": _floats(2, 6, 5, 2),
+    "volume": _floats(2, 3, 4, 3, 2),
+    "classes": np.int32([0, 2, 1, 2]),
+    "tokens": np.int32(_random.randint(3, size=(4, 5))),
+    "lengths": np.int32([4, 2, 0, 3]),
+    "weights": np.float32([2, 0, 0.5, 1]),
+    "on": np.bool_(True),
+    "off": np.bool_(False),
+    "keep": np.float32(0.7),
+}
+GRAPHS = {}
+
+
+def graph(function):
+    GRAPHS[function.__name__] = function
+    return function
+
+
+@graph
+def dense(tf, x, seq, double):
+    l2 = tf.contrib.layers.l2_regularizer(0.1)
+    return [
+        tf.layers.dense(x, 2),
+        tf.layers.dense(seq, 2, tf.nn.tanh, False),
+        tf.layers.dense(x, 2, "relu", kernel_initializer=tf.random_normal_initializer(), bias_initializer=None),
+        tf.layers.dense(x, 2, kernel_regularizer=l2, bias_regularizer=l2, name="head"),
+        tf.layers.dense(x * 2, 2, kernel_regularizer=l2, name="head", reuse=True),
+        tf.layers.dense(x, 2, trainable=False),
+        tf.layers.dense(double, 2),
+    ]
+
+
+@graph
+def scopes(tf, x):
+    def net(reuse, **options):
+        with tf.variable_scope("net", reuse=reuse, **options):
+            return tf.layers.dense(tf.layers.dense(x, 3), 2)
+
+    outputs = [net(False, initializer=tf.constant_initializer(0.5)), net(True), net(tf.AUTO_REUSE)]
+    with tf.variable_scope("both", regularizer=tf.contrib.layers.l1_regularizer(0.3)):
+        outputs.append(tf.layers.dense(x, 2, kernel_regularizer=tf.contrib.layers.l2_regularizer(0.2)))
+        outputs.append(tf.contrib.layers.fully_connected(x, 2))
+    return [
+        outputs,
+        tf.layers.dense(x, 2),
+        tf.layers.dense(x, 2, reuse=True),
+        tf.losses.get_regularization_loss("both"),
+    ]
+
+
+@graph
+def layer_objects(tf, x, y, image, on):
+    first, twin = tf.layers.Dense(2, name="d"), tf.layers.Dense(2, name="d")
+    norm = tf.layers.BatchNormalization(momentum=0.5)
+    with tf.variable_scope("late"):
+        outputs = [twin(x), first(x), norm(x, training=on)]
+    pooled = tf.layers.MaxPooling2D(2, 1)(tf.layers.Conv2D(2, 3).apply(image))
+    outputs += [first(y), norm(y), tf.layers.Flatten()(pooled), tf.layers.Dropout(0.3)(x, training=True)]
+    return [outputs, first.kernel * 1, [v * 1 for v in norm.trainable_variables], len(norm.variables)]
+
+
+@graph
+def convolutions(tf, seq, image, volume):
+    return [
+        tf.layers.conv1d(seq, 2, 2, 2),
+        tf.layers.conv1d(seq, 2, 2, padding="causal", dilation_rate=2),
+        tf.layers.conv2d(image, 3, [3, 2], (2, 1), "SAME", activation=tf.nn.relu),
+        tf.layers.conv2d(image, 3, 2, dilation_rate=2, use_bias=False),
+        tf.layers.conv3d(volume, 2, 2, padding="same"),
+        tf.layers.separable_conv1d(seq, 2, 2, 2, depth_multiplier=2),
+        tf.layers.separable_conv2d(image, 2, 3, padding="same", dilation_rate=2, depth_multiplier=2, name="s"),
+    ]
+
+
+@graph
+def transposed_convolutions(tf, image, volume):
+    return [
+        tf.layers.conv2d_transpose(image, 2, 3, 2),
+        tf.layers.conv2d_transpose(image, 1, [1, 3], [2, 1], "same", "channels_last", tf.nn.tanh),
+        tf.layers.conv2d_transpose(image, 1, 1, 2),
+        tf.layers.conv3d_transpose(volume, 1, 2, 2),
+    ]
+
+
+@graph
+def pooling(tf, seq, image, volume):
+    return [
+        tf.layers.max_pooling1d(seq, 2, 2, "same"),
+        tf.layers.average_pooling1d(seq, 2, 1),
+        tf.layers.max_pooling2d(image, [2, 3], 2),
+        tf.layers.average_pooling2d(image, 2, 2, "SAME"),
+        tf.layers.max_pooling3d(volume, 2, 1, data_format="channels_first"),
+        tf.layers.average_pooling3d(volume, 2, 2, "same"),
+        tf.layers.flatten(image),
+        tf.layers.flatten(image, data_format="channels_first"),
+        tf.contrib.layers.max_pool2d(image, 2),
+        tf.contrib.layers.avg_pool2d(image, [3, 2], 1, "SAME"),
+        tf.contrib.layers.flatten(volume),
+    ]
+
+
+@graph
+def dropout(tf, x, seq, on, off, keep):
+    return [
+        tf.layers.dropout(x),
+        tf.layers.dropout(x, 0.3, training=True),
+        tf.layers.dropout(seq, 1 - keep, [None, 1, 3], training=on),
+        tf.layers.dropout(x, 0.3, training=off),
+        tf.contrib.layers.dropout(x, 0.8),
+        tf.contrib.layers.dropout(x, keep, is_training=off),
+    ]
+
+
+@graph
+def batch_normalization(tf, x, seq, image, double, on, off):
+    norm = tf.layers.batch_normalization
+    outputs = [norm(each, momentum=0.6, training=mode) for each in (x, image) for mode in (True, False, on, off)]
+    return [
+        outputs,
+        norm(seq, 1, 0.5, 0.1, center=False, training=on, gamma_regularizer=tf.contrib.layers.l2_regularizer(0.1)),
+        norm(seq, [1, 2], 0.5, scale=False, training=True),
+        norm(image, momentum=0.5, training=True, fused=False),
+        norm(image, momentum=0.5, epsilon=1e-8, training=True, trainable=False),
+        norm(double, momentum=0.5, training=True),
+    ]
+
+
+@graph
+def slim_batch_norm(tf, x, seq, image, on, off):
+    slim = tf.contrib.slim
+    penalties = {"gamma": slim.l2_regularizer(0.1)}
+    outputs = [
+        slim.batch_norm(each, 0.6, scale=True, param_regularizers=penalties, **options)
+        for each in (x, seq, image)
+        for options in (
+            {},
+            {"is_training": off},
+            {"is_training": on, "updates_collections": None},
+            {"trainable": False},
+        )
+    ]
+    return [
+        outputs,
+        slim.batch_norm(x, 0.5, fused=False, center=False, activation_fn=tf.nn.relu),
+        slim.batch_norm(seq, 0.5, data_format="NCHW", param_initializers={"beta": tf.ones_initializer()}),
+        slim.batch_norm(image, is_training=False, updates_collections=None, scope="named"),
+    ]
+
+
+@graph
+def slim_layers(tf, x, seq, image, volume, tokens):
+    slim = tf.contrib.slim
+    return [
+        slim.fully_connected(x, 2),
+        slim.fully_connected(seq, 2, None, biases_initializer=None, weights_initializer=None),
+        slim.conv1d(seq, 2, 2),
+        slim.conv2d(image, 2, [3, 2], 2, "VALID", weights_regularizer=slim.l1_l2_regularizer(0.1, 0.2)),
+        slim.convolution2d(image, 2, 2, rate=2, trainable=False),
+        slim.conv3d(volume, 1, 2),
+        slim.conv2d_transpose(image, 1, 3, 2),
+        slim.separable_conv2d(image, 2, 3, 2, 2),
+        slim.separable_conv2d(image, None, 2, rate=2),
+        slim.bias_add(x, tf.nn.relu),
+        slim.layer_norm(seq),
+        slim.layer_norm(image, center=False, begin_norm_axis=-1, begin_params_axis=2),
+        slim.instance_norm(image),
+        slim.embed_sequence(tokens, 3, 2),
+        slim.softmax(seq),
+        slim.one_hot_encoding(tokens, 3, 0.9, 0.05),
+    ]
+
+
+@graph
+def arg_scopes(tf, x, image, on):
+    slim = tf.contrib.slim
+    options = {"normalizer_fn": slim.batch_norm, "normalizer_params": {"is_training": on}}
+    with slim.arg_scope([slim.conv2d, slim.fully_connected], activation_fn=tf.nn.tanh) as saved:
+        with slim.arg_scope([slim.conv2d], **options), slim.arg_scope([slim.batch_norm], decay=0.5):
+            outputs = [
+                slim.repeat(image, 2, slim.conv2d, 2, 3, scope="block"),
+                slim.conv2d(image, 1, 1, padding="VALID"),
+            ]
+        outputs.append(slim.stack(image, slim.conv2d, [(2, 1), (1, 2)]))
+    outputs.append(slim.repeat(x, 2, slim.fully_connected, 3))
+    with slim.arg_scope(saved):
+        outputs.append(slim.stack(x, slim.fully_connected, [2, 1], variables_collections={"weights": ["mine"]}))
+    slim.variable("plain", [2])
+    slim.model_variable("model", [2], trainable=False)
+    found = [
+        tf.get_collection("mine"),
+        slim.get_model_variables(),
+        slim.get_variables("block", "beta"),
+        slim.get_variables_by_name("biases", "Stack"),
+        slim.get_trainable_variables("Repeat"),
+        slim.get_variables_to_restore(["block", "plain"], ["block/block_2"]),
+    ]
+    return [outputs, [" ".join(v.name for v in each) for each in found]]
+
+
+@graph
+def regularizers(tf, x, keep):
+    layers = tf.contrib.layers
+    w = tf.get_variable("w", [3], regularizer=layers.l2_regularizer(0.0))
+    both = layers.sum_regularizer([layers.l1_regularizer(0.1), None, layers.l2_regularizer(keep)])
+    return [both(x), layers.l1_l2_regularizer(0.0, 0.5)(w), layers.apply_regularization(both, [w, x])]
+
+
+@graph
+def losses(tf, x, y, double, classes, weights):
+    column, chance, hot = weights[:, None], tf.sigmoid(x), tf.one_hot(classes, 3)
+    kinds = tf.losses.Reduction
+    outputs = [
+        tf.losses.mean_squared_error(y, x),
+        tf.losses.mean_squared_error(y, double, column * 0),
+        tf.losses.absolute_difference(y, x, column),
+        tf.losses.huber_loss(y, x, 2.0, 0.5),
+        tf.losses.log_loss(hot, chance, epsilon=0.01),
+        tf.losses.hinge_loss(hot, x),
+        tf.losses.cosine_distance(y, x, 1, column),
+        tf.losses.sigmoid_cross_entropy(hot, x, label_smoothing=0.2),
+        tf.losses.softmax_cross_entropy(tf.nn.softmax(y), x, weights, 0.2),
+        tf.losses.sparse_softmax_cross_entropy(classes[:, None], x, column),
+        tf.losses.mean_pairwise_squared_error(y, x, column),
+        tf.losses.compute_weighted_loss(double, column, loss_collection=None),
+        [
+            tf.losses.compute_weighted_loss(x, column, loss_collection="other", reduction=kind)
+            for kind in (kinds.NONE, kinds.SUM, kinds.MEAN, kinds.SUM_OVER_BATCH_SIZE)
+        ],
+    ]
+    tf.losses.add_loss(tf.reduce_sum(tf.layers.dense(x, 1, kernel_regularizer=tf.contrib.layers.l2_regularizer(0.5))))
+    return [outputs, tf.losses.get_losses(), tf.losses.get_total_loss(), tf.losses.get_total_loss(False)]
+
+
+@graph
+def losses_by_scope(tf, x, y):
+    for tower in ("left", "right"):
+        with tf.name_scope(tower):
+            tf.losses.mean_squared_error(x, y * len(tower))
+    return [tf.losses.get_losses("left"), tf.losses.get_total_loss(scope="right")]
+
+
+@graph
+def metrics(tf, x, y, classes, weights):
+    guess, m = tf.argmax(x, 1), tf.metrics
+    pairs = [
+        m.accuracy(classes, guess),
+        m.accuracy(classes[:, None], guess, weights[:, None]),
+        m.mean(x, weights, name="named"),
+        m.percentage_below(x, 0.2),
+        m.mean_iou(classes, guess, 4, weights),
+        m.auc(y > 0, tf.sigmoid(x)),
+        m.auc(y > 0, tf.sigmoid(x), weights, 7, curve="PR", summation_method="minoring"),
+        *[each(y, x) for each in (m.mean_absolute_error, m.mean_squared_error, m.root_mean_squared_error)],
+        *[each(y > 0, x > 0, weights) for each in (m.precision, m.recall, m.true_positives, m.true_negatives)],
+        *[each(y > 0, x > 0) for each in (m.false_positives, m.false_negatives)],
+    ]
+    return {"outputs": [value for value, _ in pairs], "updates": [update for _, update in pairs]}
+
+
+@graph
+def cells(tf, seq, lengths):
+    rnn = tf.contrib.rnn
+    constant = tf.constant_initializer(0.2)
+    every = [
+        rnn.BasicRNNCell(2, tf.nn.relu),
+        rnn.BasicLSTMCell(2, 0.5),
+        rnn.GRUCell(2),
+        rnn.GRUCell(2, kernel_initializer=tf.random_normal_initializer(), bias_initializer=constant, name="mine"),
+        rnn.LSTMCell(3, True, 0.4, None, 2, 0.1, state_is_tuple=False),
+        rnn.OutputProjectionWrapper(rnn.ResidualWrapper(rnn.GRUCell(3)), 2, tf.nn.tanh),
+    ]
+    return [tf.nn.dynamic_rnn(cell, seq, lengths, dtype=tf.float32) for cell in every]
+
+
+@graph
+def stacked_cells(tf, seq, x, lengths):
+    rnn = tf.nn.rnn_cell
+    cell = rnn.MultiRNNCell([rnn.LSTMCell(3), rnn.GRUCell(2)])
+    state = (rnn.LSTMStateTuple(x, x * 2), cell.zero_state(tf.shape(x)[0], tf.float32)[1])
+    shared = rnn.MultiRNNCell([rnn.BasicLSTMCell(3, state_is_tuple=False)] * 2, False)
+    outputs = [
+        tf.nn.dynamic_rnn(cell, seq, initial_state=state),
+        tf.nn.dynamic_rnn(cell, tf.transpose(seq, [1, 0, 2]), lengths, state, time_major=True, scope="again"),
+        tf.nn.static_rnn(shared, tf.unstack(seq, axis=1)[:3], dtype=tf.float32, sequence_length=lengths, scope="s"),
+        rnn.BasicRNNCell(3)(x, x),
+        rnn.BasicRNNCell(3)(x, x, scope="given"),
+        len(cell.trainable_variables),
+    ]
+    with tf.variable_scope(tf.get_variable_scope(), reuse=True):
+        twin = rnn.MultiRNNCell([rnn.LSTMCell(3), rnn.GRUCell(2)])
+        return [outputs, tf.nn.static_rnn(twin, [x, x], dtype=tf.float32)]
+
+
+@graph
+def dropout_wrapper(tf, seq, keep):
+    rnn = tf.nn.rnn_cell
+    plain = rnn.DropoutWrapper(rnn.BasicLSTMCell(4), 0.8, keep, 0.9)
+    held = rnn.DropoutWrapper(rnn.GRUCell(4), keep, 0.6, 0.8, True, 3, tf.float32)
+    return [tf.nn.dynamic_rnn(cell, seq, dtype=tf.float32) for cell in (plain, held)]
+
+
+@graph
+def seeded_dropout(tf, seq, x, on):
+    rnn = tf.nn.rnn_cell
+    plain = rnn.DropoutWrapper(rnn.BasicLSTMCell(4), 0.8, 0.7, 0.9, seed=3)
+    held = rnn.DropoutWrapper(rnn.GRUCell(4), 0.6, 0.6, 0.8, True, 3, tf.float32, seed=4)
+    outputs = [tf.nn.static_rnn(cell, tf.unstack(seq, axis=1)[:2], dtype=tf.float32) for cell in (plain, held)]
+    return [outputs, tf.layers.dropout(x, seed=5, training=on), tf.contrib.layers.dropout(x, seed=6)]
+
+
+@graph
+def bidirectional(tf, seq, lengths):
+    rnn, steps, options = tf.contrib.rnn, tf.unstack(seq, axis=1)[:4], {"dtype": tf.float32}
+
+    def cells(count):
+        return [rnn.BasicRNNCell(2) for _ in range(count)]
+
+    return [
+        tf.nn.bidirectional_dynamic_rnn(rnn.BasicLSTMCell(2), rnn.GRUCell(3), seq, lengths, **options),
+        rnn.static_bidirectional_rnn(*cells(2), steps, sequence_length=lengths, **options),
+        rnn.stack_bidirectional_rnn(cells(2), cells(2), steps[:2], **options),
+        rnn.stack_bidirectional_dynamic_rnn(cells(2), cells(2), seq, scope="deep", **options),
+    ]
+
+
+@graph
+def sequence_losses(tf, seq, tokens, lengths):
+    mask = tf.sequence_mask(lengths, 5, tf.float32) * 0.5
+    flags = [(1, 1, 0, 0), (1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1), (0, 0, 1, 1)]
+    lists, legacy = [tf.unstack(each, axis=1) for each in (seq, tokens, mask)], tf.contrib.legacy_seq2seq
+    return [
+        [tf.contrib.seq2seq.sequence_loss(seq, tokens, mask, *map(bool, each)) for each in flags],
+        legacy.sequence_loss_by_example(*lists),
+        legacy.sequence_loss(*lists),
+        legacy.sequence_loss(*lists, False, False, lambda labels, logits: logits[:, 0] * tf.cast(labels, tf.float32)),
+    ]
+
+
+@graph
+def legacy_decoders(tf, seq, x):
+    steps, legacy = tf.unstack(seq, axis=1)[:3], tf.contrib.legacy_seq2seq
+    return [
+        legacy.rnn_decoder(steps, x, tf.contrib.rnn.GRUCell(3)),
+        legacy.rnn_decoder(steps, x, tf.contrib.rnn.GRUCell(3), lambda last, step: last * step, "looped"),
+        legacy.tied_rnn_seq2seq(steps, steps, tf.contrib.rnn.BasicRNNCell(2)),
+    ]
+
+
+@graph
+def decoders(tf, seq, x, lengths, classes):
+    s2s, cell, head = tf.contrib.seq2seq, tf.contrib.rnn.GRUCell(3), tf.layers.Dense(4)
+    taught = s2s.BasicDecoder(cell, s2s.TrainingHelper(seq, lengths), x, head)
+    greedy = s2s.BasicDecoder(cell, s2s.GreedyEmbeddingHelper(tf.get_variable("table", [4, 3]), classes, 1), x, head)
+    return [
+        s2s.dynamic_decode(taught, impute_finished=True),
+        s2s.dynamic_decode(s2s.BasicDecoder(cell, s2s.TrainingHelper(seq, lengths + 1), x), True),
+        s2s.dynamic_decode(greedy, maximum_iterations=4),
+    ]

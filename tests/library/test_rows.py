@@ -1,0 +1,45 @@
+"""The library's rows and functions have the signatures of TensorFlow 1.15."""
+
+import inspect
+
+import pytest
+
+from migrator.api import library, lookup
+
+PROTOS = {"tf.Summary", "tf.Event", "tf.HistogramProto"}
+CALLED = [
+    row
+    for row in library.ROWS
+    if row.name.startswith("tf.")
+    and row.target.startswith("support.")
+    and row.gives != "value"
+    and row.name not in PROTOS
+]
+
+
+def find(v1, name):
+    if name == "tf.data.Iterator.from_structure":
+        return type(v1)("tf.data.Iterator").from_structure
+    return eval(name, {"tf": v1})
+
+
+@pytest.mark.parametrize("row", CALLED, ids=lambda row: row.name)
+def test_signature(row, v1, recorded):
+    old = dict(recorded["signatures"][row.name])
+    if old:  # TF1's wrapper cells take only *args
+        assert [name for name in row.params if not name.startswith("*")] == list(old)
+    parameters = inspect.signature(find(v1, row.name)).parameters.values()
+    new = {each.name: each.default for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD}
+    for (name, default), (new_name, new_default) in zip(old.items(), new.items(), strict=False):
+        assert name == new_name
+        assert default == "..." or default == new_default, name
+    if not any(each.kind == each.VAR_KEYWORD for each in parameters):
+        assert old.keys() - new.keys() <= row.rejected
+
+
+def test_every_alias_leads_to_a_row_that_is_not_refused():
+    assert [alias for alias in library.ALIASES if lookup(alias) is None or lookup(alias).refusal] == []
+
+
+def test_no_name_has_two_rows():
+    assert len({row.name for row in library.ROWS}) == len(library.ROWS)
