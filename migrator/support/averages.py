@@ -1,0 +1,72 @@
+"""Moving averages of variables and tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import tensorflow as tf
+
+from migrator.support.collections import global_variables, moving_average_variables, trainable_variables
+from migrator.support.optimizers import new_slot
+from migrator.support.replay import once
+from migrator.support.store import create_slot, current_store
+
+
+class ExponentialMovingAverage:
+    """A variable's average starts at its value when it is first applied to. A tensor's starts at zero."""
+
+    def __init__(
+        self, decay: Any, num_updates: Any = None, zero_debias: bool = False, name: str = "ExponentialMovingAverage"
+    ) -> None:
+        if zero_debias:
+            raise NotImplementedError("`zero_debias` is not supported")
+        self.decay, self.num_updates, self.name = decay, num_updates, name
+        self._shadows: dict[Any, tf.Variable] = once(dict)  # shared with the copies that later traces construct
+
+    def create_shadows(self, var_list: Iterable[Any] | None = None) -> list[tuple[Any, tf.Variable]]:
+        """Pair each value with its average, without updating it."""
+        values = trainable_variables() if var_list is None else list(var_list)
+        return [(value, self._shadow(value)) for value in values]
+
+    def _shadow(self, value: Any) -> tf.Variable:
+        def of_tensor() -> tf.Variable:
+            if value.ref() not in self._shadows:
+                shape, dtype = value.shape, value.dtype
+                name = value.op.name if tf.is_symbolic_tensor(value) else "Tensor"
+                name = f"{current_store().name_scope}{name}/{self.name}"
+                self._shadows[value.ref()] = create_slot(name, lambda: tf.zeros(shape, dtype))
+            return self._shadows[value.ref()]
+
+        if not isinstance(value, tf.Variable):
+            return once(of_tensor)  # each trace has a new tensor, so only its place identifies it
+        if value.ref() not in self._shadows:
+            self._shadows[value.ref()] = new_slot(value, self.name, value.read_value)
+            if hasattr(value, "store"):
+                value.store.collections.setdefault("moving_average_variables", []).append(value)
+        return self._shadows[value.ref()]
+
+    def apply(self, var_list: Iterable[Any] | None = None) -> None:
+        """Move each average towards its value, now."""
+        decay = tf.convert_to_tensor(self.decay() if callable(self.decay) else self.decay)
+        if self.num_updates is not None:
+            count = tf.cast(self.num_updates, decay.dtype)
+            decay = tf.minimum(decay, (1 + count) / (10 + count))
+        for value, shadow in self.create_shadows(var_list):
+            shadow.assign_sub((shadow - value) * tf.cast(1 - decay, shadow.dtype))
+
+    def average(self, var: Any) -> tf.Variable | None:
+        if isinstance(var, tf.Variable):
+            return self._shadows.get(var.ref())
+        return once(lambda: self._shadows.get(var.ref()))
+
+    def average_name(self, var: tf.Variable) -> str:
+        shadow = self.average(var)
+        return f"{var.name.removesuffix(':0')}/{self.name}" if shadow is None else shadow.name.removesuffix(":0")
+
+    def variables_to_restore(self, moving_avg_variables: Iterable[Any] | None = None) -> dict[str, tf.Variable]:
+        """Names for `Checkpoints` that load each averaged variable from its average, and the others as usual."""
+        if moving_avg_variables is None:
+            moving_avg_variables = trainable_variables() + moving_average_variables()
+        averaged = {self.average_name(one): one for one in moving_avg_variables}
+        return {one.op.name: one for one in global_variables() if one not in averaged.values()} | averaged

@@ -1,0 +1,151 @@
+"""Collections of variables and other values, and the initialization of those variables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from migrator.support.replay import first_call, once, step_state
+from migrator.support.store import Initialization, current_store
+
+
+class GraphKeys:
+    GLOBAL_VARIABLES = VARIABLES = "variables"
+    TRAINABLE_VARIABLES = "trainable_variables"
+    LOCAL_VARIABLES = "local_variables"
+    METRIC_VARIABLES = "metric_variables"
+    MODEL_VARIABLES = "model_variables"
+    MOVING_AVERAGE_VARIABLES = "moving_average_variables"
+    TRAINABLE_RESOURCE_VARIABLES = "trainable_resource_variables"
+    GLOBAL_STEP = "global_step"
+    WEIGHTS = "weights"
+    BIASES = "biases"
+    ACTIVATIONS = "activations"
+    LOSSES = "losses"
+    REGULARIZATION_LOSSES = "regularization_losses"
+    SUMMARIES = "summaries"
+    UPDATE_OPS = "update_ops"
+    TRAIN_OP = "train_op"
+    INIT_OP = "init_op"
+    SAVERS = "savers"
+    SAVEABLE_OBJECTS = "saveable_objects"
+    TABLE_INITIALIZERS = "table_initializer"
+    QUEUE_RUNNERS = "queue_runners"
+
+
+class Computed(NamedTuple):
+    """An item of a collection that is computed whenever the collection is read."""
+
+    name: str
+    compute: Callable[[], Any]
+
+
+def _belongs_to_step(value: Any) -> bool:
+    return any(
+        getattr(one, "is_update", False) or (tf.is_tensor(one) and not isinstance(one, tf.Variable))
+        for one in tf.nest.flatten(value)
+    )
+
+
+def add_to_collection(name: Any, value: Any) -> None:
+    """A tensor or an update that a step adds lasts until the step returns. Anything else stays."""
+    step = step_state()
+
+    def add() -> tuple[int, str]:
+        items = current_store().collections.setdefault(name, [])
+        if step is None or not _belongs_to_step(value):
+            items.append(value)
+        return len(items), current_store().name_scope
+
+    position, scope = once(add)
+    if step is not None and _belongs_to_step(value):
+        step.setdefault("collections", {}).setdefault(name, []).append((position, Computed(scope, lambda: value)))
+
+
+def add_to_collections(names: Any, value: Any) -> None:
+    for name in dict.fromkeys([names] if isinstance(names, str) else names):
+        add_to_collection(name, value)
+
+
+def _step_items(key: Any) -> list[tuple[int, Computed]]:
+    return (step_state() or {}).get("collections", {}).get(key, [])
+
+
+def get_collection(key: Any, scope: str | None = None) -> list[Any]:
+    """The items, in the order of adding, whose names start with the pattern `scope`."""
+    items = list(once(lambda: tuple(current_store().collections.get(key, ()))))
+    for position, item in reversed(_step_items(key)):
+        items.insert(position, item)
+    if scope is not None:
+        items = [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
+    return [item.compute() if isinstance(item, Computed) else item for item in items]
+
+
+def get_collection_ref(key: Any) -> Any:
+    """The collection's own list; a tuple if a step computes some of its items, since a change could not last."""
+    items = get_collection(key)
+    stored = once(lambda: current_store().collections.setdefault(key, []))
+    if _step_items(key) or any(isinstance(item, Computed) for item in stored):
+        return tuple(items)
+    return stored if first_call() else items
+
+
+def global_variables(scope: str | None = None) -> list[tf.Variable]:
+    return get_collection("variables", scope)
+
+
+def trainable_variables(scope: str | None = None) -> list[tf.Variable]:
+    return get_collection("trainable_variables", scope)
+
+
+def local_variables(scope: str | None = None) -> list[tf.Variable]:
+    return get_collection("local_variables", scope)
+
+
+def model_variables(scope: str | None = None) -> list[tf.Variable]:
+    return get_collection("model_variables", scope)
+
+
+def moving_average_variables(scope: str | None = None) -> list[tf.Variable]:
+    return get_collection("moving_average_variables", scope)
+
+
+def variables_initializer(var_list: Iterable[tf.Variable], name: str = "init") -> Initialization:
+    return Initialization(var_list)
+
+
+def global_variables_initializer() -> Initialization:
+    return Initialization(global_variables())
+
+
+def local_variables_initializer() -> Initialization:
+    return Initialization(local_variables())
+
+
+def initializer_of(variable: tf.Variable) -> Initialization:
+    return Initialization([variable])
+
+
+def is_variable_initialized(variable: tf.Variable) -> tf.Tensor:
+    """Whether an initializer or a checkpoint has set the variable since `forget_initialization`."""
+    return tf.identity(variable.initialized_flag())
+
+
+def report_uninitialized_variables(var_list: Any = None, name: str | None = None) -> tf.Tensor:
+    variables = global_variables() + local_variables() if var_list is None else list(var_list)
+    names = tf.constant([one.op.name for one in variables], tf.string)
+    return tf.boolean_mask(names, [~is_variable_initialized(one) for one in variables]) if variables else names
+
+
+def forget_initialization() -> None:
+    """Count every variable as uninitialized, and restart the random streams that have a seed of their own."""
+    store = current_store()
+    for restart in store.stream_restarts:
+        restart()
+    for one in store.created:
+        one.mark_initialized(False)
+        if one.unused_draw is not None and store.stream_restarts:
+            one.draw()  # its stream has already given the value that is waiting

@@ -1,0 +1,141 @@
+"""Branches and loops whose bodies may create variables and return updates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from migrator.support.draws import separate_stream
+from migrator.support.inputs import map_nest, settled
+from migrator.support.replay import Record, once, replaying
+
+
+def _as_tensors(nest: Any) -> Any:
+    """What a trace would make of the values, so that running eagerly gives the same types."""
+    host = (bool, int, float, str, bytes, np.ndarray, np.generic)
+    return map_nest(lambda one: tf.convert_to_tensor(one) if isinstance(one, host) else one, settled(nest))
+
+
+def recorded_body(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A branch or loop body with its own record, since a call may run it any number of times."""
+    record = once(Record)
+
+    def body(*args: Any) -> Any:
+        separate_stream()
+        with replaying(record):
+            return _as_tensors(function(*args))
+
+    return body
+
+
+def _unwrapped(result: Any) -> Any:
+    return result[0] if isinstance(result, (list, tuple)) and len(result) == 1 else result
+
+
+def _without_gradient(nest: Any) -> Any:
+    return map_nest(lambda one: tf.stop_gradient(one) if isinstance(one, tf.Tensor) else one, nest)
+
+
+def cond(
+    pred: Any,
+    true_fn: Any = None,
+    false_fn: Any = None,
+    strict: bool = False,
+    name: str | None = None,
+    fn1: Any = None,
+    fn2: Any = None,
+) -> Any:
+    """Unless `strict`, a result that is a list of one is unwrapped."""
+
+    def branch(function: Callable[[], Any]) -> Callable[[], Any]:
+        return recorded_body(function if strict else lambda: _unwrapped(function()))
+
+    return tf.cond(tf.convert_to_tensor(pred), branch(true_fn or fn1), branch(false_fn or fn2))
+
+
+def case(
+    pred_fn_pairs: Any, default: Any = None, exclusive: bool = False, strict: bool = False, name: Any = None
+) -> Any:
+    pairs = [(tf.convert_to_tensor(pred), recorded_body(function)) for pred, function in pred_fn_pairs]
+    result = tf.case(pairs, default and recorded_body(default), exclusive, strict=True)
+    return result if strict else _unwrapped(result)
+
+
+def while_loop(
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    loop_vars: Any,
+    shape_invariants: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    name: str | None = None,
+    maximum_iterations: Any = None,
+    return_same_structure: bool = False,
+) -> Any:
+    """Unless `return_same_structure`, a single loop variable is unwrapped."""
+    start = _as_tensors(list(loop_vars))
+
+    def advance(*values: Any) -> Any:
+        results = tf.nest.flatten(settled(body(*values)))
+        for at, (result, before) in enumerate(zip(results, tf.nest.flatten(start), strict=True)):
+            if isinstance(before, tf.Tensor):
+                results[at] = tf.convert_to_tensor(result, before.dtype)
+        return tf.nest.pack_sequence_as(start, results)
+
+    result = tf.while_loop(
+        recorded_body(cond),
+        recorded_body(advance),
+        start,
+        None if shape_invariants is None else list(shape_invariants),
+        parallel_iterations,
+        maximum_iterations=maximum_iterations,
+    )
+    result = list(result if back_prop else _without_gradient(result))
+    if len(result) == 1 and not return_same_structure:
+        return result[0]
+    return tf.nest.pack_sequence_as(loop_vars, tf.nest.flatten(result))
+
+
+def map_fn(
+    fn: Callable[[Any], Any],
+    elems: Any,
+    dtype: Any = None,
+    parallel_iterations: int | None = None,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    name: str | None = None,
+) -> Any:
+    body = tf.autograph.experimental.do_not_convert(recorded_body(fn))
+    result = tf.map_fn(body, elems, None, parallel_iterations, infer_shape=infer_shape, fn_output_signature=dtype)
+    return result if back_prop else _without_gradient(result)
+
+
+def scan(
+    fn: Callable[[Any, Any], Any],
+    elems: Any,
+    initializer: Any = None,
+    parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
+    infer_shape: bool = True,
+    reverse: bool = False,
+    name: str | None = None,
+) -> Any:
+    result = tf.scan(
+        recorded_body(fn), elems, initializer, parallel_iterations, infer_shape=infer_shape, reverse=reverse
+    )
+    return result if back_prop else _without_gradient(result)
+
+
+def py_func(func: Callable[..., Any], inp: Any, Tout: Any, stateful: bool = True, name: str | None = None) -> Any:
+    """Call a NumPy function when the step runs. A list of types gives a list of tensors."""
+    several = isinstance(Tout, (list, tuple))
+    inputs = [tf.convert_to_tensor(one) for one in inp]
+    results = tf.numpy_function(func, inputs, list(Tout) if several else [Tout], stateful)
+    results = [tf.stop_gradient(one) for one in tf.nest.flatten(results) if tf.is_tensor(one)]
+    return (results or None) if several else results[0]

@@ -1,0 +1,78 @@
+"""Seeds, and random draws that have a seed of their own."""
+
+from __future__ import annotations
+
+import itertools
+import types
+from typing import Any
+
+import tensorflow as tf
+
+from migrator.support.replay import once
+from migrator.support.store import current_store
+
+_seeding = types.SimpleNamespace(seed=None, traces=itertools.count(1))
+
+
+def set_random_seed(seed: int | None) -> None:
+    def set_seed() -> None:
+        current_store().seed = _seeding.seed = seed
+        tf.random.set_seed(seed)
+
+    once(set_seed)
+
+
+def separate_stream(number: int = 0) -> None:
+    """Give this trace its own noise. Under a global seed, traces of the same form would draw the same numbers."""
+    if _seeding.seed is not None and tf.inside_function():
+        tf.random.set_seed(hash((int(_seeding.seed), number, next(_seeding.traces))) % 2**31)
+
+
+def seeded_stream(seed: int) -> tf.random.Generator:
+    """The stream of one place in the code. It goes on from step to step, and gives what TensorFlow 1 gave."""
+
+    def start() -> tf.random.Generator:
+        store, limit = current_store(), 2**31 - 1
+        key, block = int(87654321 if store.seed is None else store.seed) % limit, int(seed) % limit
+        counter = [0, block if key or block else limit]
+        stream = tf.random.Generator.from_key_counter(key, counter, "philox")
+        store.stream_restarts.append(lambda: stream.reset_from_key_counter(key, counter))
+        return stream
+
+    return once(start)
+
+
+def seeded_random_uniform(
+    shape: Any, minval: Any = 0, maxval: Any = None, dtype: Any = tf.float32, seed: Any = None, name: Any = None
+) -> tf.Tensor:
+    source = tf.random if seed is None else seeded_stream(seed)
+    return source.uniform(shape, minval, maxval, tf.as_dtype(dtype))
+
+
+def seeded_random_normal(
+    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = tf.float32, seed: Any = None, name: Any = None
+) -> tf.Tensor:
+    source = tf.random if seed is None else seeded_stream(seed)
+    return source.normal(shape, mean, stddev, tf.as_dtype(dtype))
+
+
+def seeded_truncated_normal(
+    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = tf.float32, seed: Any = None, name: Any = None
+) -> tf.Tensor:
+    source = tf.random if seed is None else seeded_stream(seed)
+    return source.truncated_normal(shape, mean, stddev, tf.as_dtype(dtype))
+
+
+def seeded_dropout(
+    x: Any, keep_prob: Any = None, noise_shape: Any = None, seed: Any = None, name: Any = None, rate: Any = None
+) -> tf.Tensor:
+    if (keep_prob is None) == (rate is None):
+        raise ValueError("dropout needs either `keep_prob` or `rate`")
+    x = tf.convert_to_tensor(x)
+    rate = tf.convert_to_tensor(1.0 - keep_prob if rate is None else rate, x.dtype)
+    if noise_shape is None:
+        noise_shape = tf.shape(x)
+    elif not tf.is_tensor(noise_shape):
+        noise_shape = [tf.shape(x)[axis] if size is None else size for axis, size in enumerate(noise_shape)]
+    kept = seeded_random_uniform(noise_shape, dtype=x.dtype, seed=seed) >= rate
+    return tf.ensure_shape(x * (1 / (1 - rate)) * tf.cast(kept, x.dtype), x.shape)

@@ -1,0 +1,252 @@
+"""Variables by name and in creation order."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import types
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from migrator.support.gradients import always_watch
+from migrator.support.replay import Record, first_call, once, outside_trace, replaying
+
+AUTO_REUSE = "auto"
+
+
+class VariableScope:
+    """The prefix and the defaults that `get_variable` uses."""
+
+    name = original_name_scope = ""
+    reuse: Any = False
+    dtype: Any = tf.float32
+    initializer: Any = None
+    regularizer: Any = None
+    constraint: Any = None
+    custom_getter: Any = None
+
+    def reuse_variables(self) -> None:
+        self.reuse = True
+
+    def set_initializer(self, initializer: Any) -> None:
+        self.initializer = initializer
+
+    def set_regularizer(self, regularizer: Any) -> None:
+        self.regularizer = regularizer
+
+    def full_name(self, name: str) -> str:
+        return f"{self.name}/{name}" if self.name else name
+
+
+def numbered_names(name: str) -> Iterator[str]:
+    return (f"{name}_{number}" if number else name for number in itertools.count())
+
+
+class VariableStore:
+    """The variables, collections, names and seed of one model."""
+
+    def __init__(self) -> None:
+        self.collections: dict[Any, list[Any]] = {}
+        self.created: list[Any] = []
+        self.shared: dict[str, Any] = {}  # what `get_variable` can find
+        self.scope = VariableScope()
+        self.opened_scopes: set[str] = set()
+        self.name_scope = ""  # empty, or ends in a slash
+        self.seed: int | None = None
+        self.stream_restarts: list[Callable[[], None]] = []
+        self._names: set[str] = set()
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator[VariableStore]:
+        _stores.append(self)
+        try:
+            yield self
+        finally:
+            _stores.pop()
+
+    def claim(self, name: str) -> str:
+        """The name, with a number if it is taken. Case does not tell names apart."""
+        name = next(one for one in numbered_names(name) if one.lower() not in self._names)
+        self._names.add(name.lower())
+        return name
+
+
+_stores = [VariableStore()]
+
+
+def current_store() -> VariableStore:
+    return _stores[-1]
+
+
+def reset_variables() -> None:
+    """Start a new store, so that names are free again."""
+    if first_call():
+        _stores[0] = VariableStore()
+
+
+def unique_name(name: str) -> str:
+    """The name under the open name scopes, numbered if it is taken."""
+    return once(lambda: current_store().claim(current_store().name_scope + name))
+
+
+def _bound_now(function: Any) -> Any:
+    """A copy of a lambda that keeps the present values of the names it reads, such as a loop's counter."""
+    if not isinstance(function, types.FunctionType):
+        return function
+    cells = tuple(types.CellType(cell.cell_contents) for cell in function.__closure__ or ())
+    bound = types.FunctionType(function.__code__, dict(function.__globals__), None, function.__defaults__, cells)
+    bound.__kwdefaults__ = function.__kwdefaults__
+    return bound
+
+
+class Initialization:
+    """Call it to give the variables their initial values, drawn anew."""
+
+    is_update = True
+
+    def __init__(self, variables: Iterable[Any]) -> None:
+        self.variables = list(variables)
+
+    def __call__(self) -> None:
+        # In creation order, since an initial value may read an earlier variable.
+        for one in sorted(self.variables, key=lambda one: one.position):
+            one.initialize()
+
+    run = __call__
+
+
+class NamedVariable:
+    """What the variables of a store have besides `tf.Variable`. They are hashed and compared by identity."""
+
+    store: VariableStore
+    position: int
+    full_name: str
+    draw: Callable[[], tf.Tensor]
+    unused_draw: tf.Tensor | None
+    assign: Callable[..., Any]
+    _initialized: Any = False
+
+    __hash__ = object.__hash__
+    name = property(lambda self: f"{self.full_name}:0")
+    op = property(lambda self: types.SimpleNamespace(name=self.full_name))
+    initializer = property(lambda self: Initialization([self]))
+    is_trained = property(lambda self: self in self.store.collections.get("trainable_variables", ()))
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+    def __bool__(self) -> bool:
+        return True
+
+    def initialized_value(self) -> tf.Tensor:
+        return tf.identity(self)
+
+    def initialize(self) -> None:
+        if self.unused_draw is not None and tf.executing_eagerly():
+            self.assign(self.unused_draw)
+            self.unused_draw = None
+        else:
+            self.assign(self.draw())
+        self.mark_initialized(True)
+
+    def initialized_flag(self) -> tf.Variable:
+        """A variable and no bool, so that a traced step sees it change."""
+        if isinstance(self._initialized, bool):
+            self._initialized = outside_trace(lambda: tf.Variable(self._initialized, trainable=False))
+        return self._initialized
+
+    def mark_initialized(self, initialized: bool) -> None:
+        if isinstance(self._initialized, bool) and tf.executing_eagerly():
+            self._initialized = initialized
+        else:
+            self.initialized_flag().assign(initialized)
+
+    def new_slot(self, name: str, initial_value: Callable[[], Any], per_variable: bool = True) -> tf.Variable:
+        """State that an optimizer or an average keeps, for this variable or for all of its variables."""
+        with self.store.as_default():
+            if per_variable:
+                return create_slot(f"{self.full_name}/{name}", initial_value)
+            return create_variable(self.store.name_scope + name, initial_value, trainable=False)
+
+
+@functools.cache
+def _named_class(variable_class: type) -> type:
+    # The class that `tf.Variable` instantiates has no public name to derive from.
+    return type("Variable", (NamedVariable, variable_class), {})
+
+
+def create_variable(
+    name: str, initial_value: Any, trainable: bool, collections: Any = None, dtype: Any = None, **options: Any
+) -> tf.Variable:
+    """Add a variable to the current store. To be called outside any trace."""
+    store, record = current_store(), Record()
+    source = _bound_now(initial_value)
+
+    def draw() -> tf.Tensor:
+        nonlocal source
+        with store.as_default(), replaying(record):
+            value = source() if callable(source) else source
+        if tf.is_symbolic_tensor(value) and tf.executing_eagerly() and (value := tf.get_static_value(value)) is None:
+            raise ValueError(f"the initial value of {name} is computed in a trace; compute it in a lambda")
+        if not tf.is_tensor(value):  # a host value is never drawn again
+            source = value = outside_trace(lambda: tf.convert_to_tensor(value, dtype))
+        return tf.convert_to_tensor(value, dtype)
+
+    first = draw()
+    made = tf.Variable(first, trainable=bool(trainable), **options)
+    made.__class__ = _named_class(type(made))
+    made.store, made.position, made.full_name = store, len(store.created), store.claim(name)
+    made.draw, made.unused_draw = draw, first
+    store.created.append(made)
+    keys = ["variables"] if collections is None else list(collections)
+    for key in dict.fromkeys(keys + ["trainable_variables"] * bool(trainable)):
+        store.collections.setdefault(key, []).append(made)
+    return made
+
+
+def create_slot(name: str, initial_value: Callable[[], Any]) -> tf.Variable:
+    """An untrainable variable that is named like a scope with a default name."""
+    store = current_store()
+    shares = store.scope.reuse == AUTO_REUSE
+    names = numbered_names(store.scope.full_name(name))
+    name = next(one for one in names if one not in store.opened_scopes and (shares or one not in store.shared))
+    store.opened_scopes.add(name)
+    if name not in store.shared:
+        store.shared[name] = create_variable(name, initial_value, trainable=False)
+        store.shared[name].unused_draw = None  # not random, so there is no need to hold a copy
+    return store.shared[name]
+
+
+def variable(
+    initial_value: Any = None,
+    trainable: Any = None,
+    collections: Any = None,
+    validate_shape: bool = True,
+    caching_device: Any = None,
+    name: str | None = None,
+    variable_def: Any = None,
+    dtype: Any = None,
+    expected_shape: Any = None,
+    import_scope: str | None = None,
+    constraint: Any = None,
+    use_resource: bool | None = None,
+    synchronization: Any = None,
+    aggregation: Any = None,
+    shape: Any = None,
+) -> tf.Variable:
+    """A new variable, named under the open name scopes. `initial_value` is a value, or a function that draws one."""
+    if variable_def is not None:
+        raise NotImplementedError("a variable cannot be made from `variable_def`")
+    options = {"constraint": constraint, "shape": shape if validate_shape else tf.TensorShape(None)}
+
+    def create() -> tf.Variable:
+        full_name = current_store().name_scope + (name or "Variable")
+        return create_variable(full_name, initial_value, trainable is None or trainable, collections, dtype, **options)
+
+    return always_watch(once(create))

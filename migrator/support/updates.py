@@ -1,0 +1,89 @@
+"""Effects that are described in one place, and run only by the steps that ask for them."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from migrator.support.replay import part_record, replaying
+
+_prerequisites: contextvars.ContextVar[tuple[Any, ...]] = contextvars.ContextVar("prerequisites", default=())
+
+
+def _on_value(operation: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    """An operator of `Update` and its mirror image."""
+    return (lambda self, other: operation(self(), other)), (lambda self, other: operation(other, self()))
+
+
+class Update:
+    """A postponed effect. Calling it, or using it as a tensor, runs it if it has not run yet, and gives its value."""
+
+    is_update = True
+    __array_priority__ = 100
+
+    def __init__(self, effect: Callable[[], Any]) -> None:
+        self._effect = effect
+        self._after = _prerequisites.get()
+        self._record = part_record(getattr(effect, "__code__", "update"))
+        self._result: list[Any] = []
+
+    def __call__(self) -> Any:
+        if not self._result:
+            run_updates(self._after)
+            with replaying(self._record):
+                value = self._effect()
+            self._result.append(value() if getattr(value, "is_update", False) else value)
+        return self._result[0]
+
+    def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> tf.Tensor:
+        return tf.convert_to_tensor(self(), dtype)
+
+    @property
+    def op(self) -> Update:
+        """The effect without its value."""
+        return group(self)
+
+    __add__, __radd__ = _on_value(operator.add)
+    __sub__, __rsub__ = _on_value(operator.sub)
+    __mul__, __rmul__ = _on_value(operator.mul)
+    __truediv__, __rtruediv__ = _on_value(operator.truediv)
+
+
+def run_updates(*nests: Any) -> None:
+    """Run each update in the nests. Anything else in them has been computed already."""
+    for nest in nests:
+        if isinstance(nest, (dict, list, tuple, set)):
+            run_updates(*(nest.values() if isinstance(nest, dict) else nest))
+        elif getattr(nest, "is_update", False):
+            nest()
+
+
+def group(*inputs: Any, name: str | None = None) -> Update:
+    inputs = tuple(tf.nest.flatten(inputs))  # a list may grow before the group runs
+    return Update(lambda: run_updates(inputs))
+
+
+def no_op(name: str | None = None) -> Update:
+    return Update(lambda: None)
+
+
+@contextlib.contextmanager
+def postponed_dependencies(control_inputs: Any) -> Iterator[None]:
+    """Updates made in the block run these first; nothing runs now. None drops the dependencies of outer blocks."""
+    token = _prerequisites.set(() if control_inputs is None else (*_prerequisites.get(), *control_inputs))
+    try:
+        yield
+    finally:
+        _prerequisites.reset(token)
+
+
+@contextlib.contextmanager
+def control_dependencies(control_inputs: Any) -> Iterator[None]:
+    """Run the updates among `control_inputs`, then the block."""
+    run_updates(_prerequisites.get(), *(control_inputs or ()))
+    yield
