@@ -6,19 +6,12 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from migrator.api import signatures
+from migrator.api import library, signatures
 from migrator.api.arguments import map_arguments
 from migrator.api.names import SAME_MEMBERS, normalize, splits
 from migrator.api.row import Row
 from migrator.api.rules import ALIASES, METHODS, RULES, behaviour, refusals
 from migrator.api.signatures import Symbol, new_symbol, old_symbol
-
-try:
-    from migrator.api import library
-except ImportError:
-    from types import SimpleNamespace
-
-    library = SimpleNamespace(ROWS=(), ALIASES={})
 
 _RAW = "tf.raw_ops."
 

@@ -15,6 +15,7 @@ from migrator.api.derive import reference
 from migrator.api.rules import RULES, behaviour
 from migrator.api.signatures import old_symbol, raw_ops
 from migrator.api.table import all_names
+from migrator.bundle import available
 from migrator.findings import Code
 
 ROWS = {name: lookup(name) for name in [*all_names(), *(f"tf.raw_ops.{op}" for op in raw_ops())]}
@@ -165,6 +166,8 @@ def misfits(row):
         return
     kinds = {each.kind.name for each in parameters.values()}
     positional = [name for name, each in parameters.items() if each.kind.name.startswith("POSITIONAL")]
+    if not row.name.startswith("tf."):  # a method's object becomes the first argument
+        positional = positional[1:]
     for position, name in enumerate(dict.fromkeys([*row.params, *row.defaults])):
         new = row.renamed.get(name, name)
         if name.startswith("*") or name in row.dropped | row.rejected:
@@ -183,6 +186,11 @@ def misfits(row):
 def test_every_target_takes_the_mapped_arguments():
     seeded = [for_call(row, 0, ["seed"]) for row in TARGETED.values() if row.seeded_target]
     assert not {row.name: names for row in [*TARGETED.values(), *seeded] if (names := list(misfits(row)))}
+
+
+def test_every_support_target_can_be_bundled():
+    targets = {each for row in TARGETED.values() for each in (row.target, row.seeded_target)}
+    assert {target.split(".")[1] for target in targets if target.startswith("support.")} <= available()
 
 
 def test_the_table_does_not_import_tensorflow():

@@ -18,11 +18,20 @@ _INTRODUCTION = """\
 What `tf2-migrate` does with each public name of TensorFlow 1.15. Names are shown without `tf.`, under their shortest
 spelling; other spellings follow in brackets. `tf.compat.v1.x` is treated as `tf.x`, and so are the usual imports from
 `tensorflow.python`. A name that TF 1.15 does not have is finding TM201. A `contrib` name that is not listed is TM202.
-A raw op that holds no state is unchanged, and any other is TM210.
+A raw op that holds no state is unchanged, and any other is TM210. The targets are checked on TensorFlow 2.16 and 2.22.
 
 {counts}
 
 Giving an argument that is marked *refused* is finding TM203. A *dropped* argument changes no number.
+
+## Differences that remain
+
+| Case | On TF2 |
+| --- | --- |
+| `tf.constant([1, 2], shape=[4])`, where TF1 repeated the last value | Raises |
+| NaN in `tf.maximum` or `tf.reduce_max` | Gives NaN, where TF1 could give the other value |
+| An op seed on a draw that has no `with a seed` entry below | Same distribution; each step starts the stream anew |
+| `nce_loss` or `sampled_softmax_loss` on a list of shards with the `"mod"` strategy | Raises |
 
 ## Changing the table
 

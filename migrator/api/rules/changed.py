@@ -41,7 +41,12 @@ _MATH = {
 }
 
 _NN = {
-    "tf.nn.dropout": rule(renamed={"keep_prob": "rate"}, wrapped={"keep_prob": "1 - {}"}, same_positions=1),
+    "tf.nn.dropout": rule(
+        renamed={"keep_prob": "rate"},
+        wrapped={"keep_prob": "1 - {}"},
+        same_positions=1,
+        seeded_target="support.seeded_dropout",
+    ),
     # TF1 sends no gradient to the labels.
     "tf.nn.softmax_cross_entropy_with_logits": rule(wrapped={"labels": "tf.stop_gradient({})"}),
     "tf.nn.softmax_cross_entropy_with_logits_v2": rule("tf.nn.softmax_cross_entropy_with_logits"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from migrator.api.rules.rule import Rule, rule
+from migrator.api.rules.rule import Rule, in_support, rule
 from migrator.api.signatures import old_names
 
 
@@ -52,7 +52,9 @@ _FILES = {
     "tf.gfile.Rename": _file_rule("rename", oldname="src", newname="dst"),
     "tf.gfile.Stat": _file_rule("stat", filename="path"),
     "tf.gfile.Walk": _file_rule("walk", in_order="topdown"),
-    "tf.train.NewCheckpointReader": rule("tf.train.load_checkpoint", renamed={"filepattern": "ckpt_dir_or_file"}),
+    # These readers know the checkpoints of migrated code by TF1's variable names.
+    **in_support("load_checkpoint load_variable list_variables", "tf.train"),
+    "tf.train.NewCheckpointReader": rule("support.load_checkpoint", renamed={"filepattern": "ckpt_dir_or_file"}),
     "tf.train.checkpoint_exists": rule("support.checkpoint_exists"),
     "tf.io.tf_record_iterator": rule("support.tf_record_iterator"),
     "tf.test.get_temp_dir": rule("support.get_temp_dir"),
@@ -95,6 +97,7 @@ _CONSTANTS = {
 _OTHERS = {
     "tf.device": rule(renamed={"device_name_or_function": "device_name"}),
     "tf.config.experimental.set_virtual_device_configuration": rule(renamed={"virtual_devices": "logical_devices"}),
+    "tf.Tensor": rule(rejected="op value_index dtype"),
     "tf.OptionalSpec": rule(renamed={"value_structure": "element_spec"}),
     "tf.python.client.device_lib.list_local_devices": rule("tf.config.list_logical_devices", gives="host"),
     # Keras 3 gives float64, where TF1 gave float32.
