@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from migrator import __version__
-from migrator.cli import migrating
+from migrator.cli import migrating, verifying
 from migrator.errors import MigrationError, describe
 
 
@@ -49,5 +49,5 @@ def main() -> None:
     """
 
 
-for _command in (migrating.apply, migrating.diff, migrating.undo):
+for _command in (migrating.apply, migrating.diff, migrating.undo, verifying.verify):
     main.add_command(_command)

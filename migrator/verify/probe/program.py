@@ -1,0 +1,109 @@
+"""Runs one script under watch, in a process of its own."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import os
+import runpy
+import sys
+import threading
+import traceback
+from typing import Any, NoReturn
+
+import numpy as np
+import tensorflow as tf
+
+from . import guard, host, random_ops, watch_sessions
+from .draws import Draws
+from .recorder import Recorder
+
+VERSION = tf.__version__
+_IS_TF1 = VERSION.startswith("1.")
+
+
+def run(job: dict[str, Any]) -> NoReturn:
+    """`job` is described by `migrator.verify.interpreter.Job`. This never returns: the caller is a forked server."""
+    try:
+        _redirect(job["output"])
+        os.chdir(job["folder"])
+        draws = Draws(job["draws_by_shape"])
+        recorder = Recorder(job["output"], job["steps"], draws)
+        _prepare(job, recorder, draws)
+        error = _execute(job["command"])
+        recorder.end("failed" if error else "finished", error)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(70)
+
+
+def _redirect(output: str) -> None:
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
+        os.dup2(os.open(os.path.join(output, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
+
+
+def _prepare(job: dict[str, Any], recorder: Recorder, draws: Draws) -> None:
+    folder = os.getcwd()
+    if job["old"] and not _IS_TF1:
+        _pose_as_tf1(folder)
+    if job["eager"]:
+        tf.config.run_functions_eagerly(True)
+    random_ops.install(draws)
+    watch_sessions.install(recorder, draws)
+    if not _IS_TF1:
+        from . import watch_functions
+
+        watch_functions.install(recorder, draws)
+    host.install(folder)
+    guard.install(folder, job["protected"])
+
+
+def _pose_as_tf1(folder: str) -> None:
+    """Give the program's own files `compat.v1` when they import TensorFlow. Libraries get the real one."""
+    v1, real_import = tf.compat.v1, builtins.__import__
+    v1.disable_v2_behavior()
+
+    def import_(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+        top, _, rest = name.partition(".")
+        if level or top != "tensorflow" or not host.is_program((globals or {}).get("__file__"), folder):
+            return real_import(name, globals, locals, fromlist, level)
+        is_public = rest and rest.partition(".")[0] not in ("compat", "python", "core", "contrib", "examples", "keras")
+        module = real_import(f"tensorflow.compat.v1.{rest}" if is_public else name, globals, locals, fromlist, level)
+        return module if rest and fromlist else v1
+
+    builtins.__import__ = import_  # type: ignore[assignment]
+    removed = {"float": float, "int": int, "bool": bool, "object": object, "str": str, "complex": complex}
+    for alias, meaning in {**removed, "Inf": np.inf, "NaN": np.nan, "float_": np.float64}.items():
+        vars(np).setdefault(alias, meaning)
+
+
+def _execute(command: list[str]) -> str | None:
+    """Run the script as `python` would. Returns why it failed, if it did."""
+    sys.argv = list(command)
+    script = os.path.abspath(command[0])
+    sys.path[:0] = [os.path.dirname(script), os.getcwd()]
+    atexit._clear()  # Only the script's own handlers are to run.
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except SystemExit as stop:
+        if stop.code:
+            return (
+                f"it exited with status {int(stop.code)}" if isinstance(stop.code, int) else f"it exited: {stop.code}"
+            )
+    except BaseException as error:
+        traceback.print_exc()
+        frames = traceback.extract_tb(error.__traceback__)
+        places = [
+            f" ({os.path.relpath(at.filename)}:{at.lineno})"
+            for at in frames
+            if host.is_program(at.filename, os.getcwd())
+        ]
+        headline = next((line for line in str(error).splitlines() if line.strip()), "")
+        return f"{type(error).__name__}: {headline[:300]}{''.join(places[-1:])}"
+    for thread in threading.enumerate():
+        if thread is not threading.current_thread() and not thread.daemon:
+            thread.join()
+    atexit._run_exitfuncs()
+    return None

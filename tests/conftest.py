@@ -1,0 +1,24 @@
+"""What several test folders share: the `--refresh` flag, and interpreters that load TensorFlow once."""
+
+import os
+
+import pytest
+
+from migrator.verify.interpreter import Interpreter
+
+
+def pytest_addoption(parser):
+    parser.addoption("--refresh", action="store_true", help="rewrite the expected code under fixtures/")
+
+
+@pytest.fixture(scope="session")
+def new_python():
+    with Interpreter() as interpreter:
+        yield interpreter
+
+
+@pytest.fixture(scope="session")
+def old_python():
+    """TensorFlow 1.15 if TF1_PYTHON names a Python that has it, else compat.v1."""
+    with Interpreter(os.environ.get("TF1_PYTHON"), old=True) as interpreter:
+        yield interpreter
