@@ -24,7 +24,7 @@ def set_random_seed(seed: int | None) -> None:
 
 def separate_stream(number: int = 0) -> None:
     """Give this trace its own noise. Under a global seed, traces of the same form would draw the same numbers."""
-    if _seeding.seed is not None and tf.inside_function():
+    if _seeding.seed is not None and not tf.executing_eagerly():
         tf.random.set_seed(hash((int(_seeding.seed), number, next(_seeding.traces))) % 2**31)
 
 

@@ -7,7 +7,7 @@ import functools
 import inspect
 import operator
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -138,7 +138,7 @@ def _fed_value(one: Input, fed: dict[Any, Any]) -> Any:
     return value
 
 
-def _gather(nest: Any, fed: dict[Any, Any], tensors: dict[Input, Any]) -> Hashable:
+def _gather(nest: Any, fed: dict[Any, Any], tensors: dict[Input, Any]) -> Any:
     """Add the inputs that have a value to `tensors`. Calls with an equal result can share a trace."""
     if isinstance(nest, Input):
         if nest not in tensors and (value := _fed_value(nest, fed)) is not None:

@@ -140,7 +140,10 @@ class _SlotOptimizer(Optimizer):
 
     def _new_slot(self, variable: tf.Variable, slot: str) -> tf.Variable:
         fill = tf.constant_initializer(self.initial_slots[slot])
-        return new_slot(variable, self.slot_labels.get(slot) or self.name, lambda: fill(variable.shape, variable.dtype))
+        label = self.slot_labels.get(slot) or self.name
+        if not hasattr(variable, "store") and (number := list(self.initial_slots).index(slot)):
+            label += f"_{number}"  # a store would number it
+        return new_slot(variable, label, lambda: fill(variable.shape, variable.dtype))
 
     def _update(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
         arguments = {slot: state.handle for slot, state in self._slots[variable.ref()].items()}

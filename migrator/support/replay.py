@@ -6,6 +6,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import tensorflow as tf
@@ -78,9 +79,18 @@ def creates_variables(method: Callable[..., Any]) -> Callable[..., Any]:
     return replayed
 
 
+@functools.cache
+def variable_class() -> type:
+    """The class behind `tf.Variable`, which has no public name. Another thread is sure to be outside any trace."""
+    with ThreadPoolExecutor() as pool:
+        return type(pool.submit(tf.Variable, 0).result())
+
+
 def outside_trace(make: Callable[[], Any]) -> Any:
     """Call `make` eagerly, unseen by tapes and records."""
-    with running(replay=None), tf.init_scope():
+    # If `tf.function` saw a new variable, it would put off its initial value and trace a second time.
+    unseen = tf.variable_creator_scope(lambda _, **options: variable_class()(**options))
+    with running(replay=None), tf.init_scope(), unseen:
         return make()
 
 

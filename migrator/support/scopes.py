@@ -37,7 +37,7 @@ def name_scope(name: str | None, default_name: str | None = None, values: Any = 
         store.name_scope = outer
 
 
-def _inner_scope(name_or_scope: Any, default_name: str | None, opens_name_scope: bool) -> tuple[VariableScope, str]:
+def _inner_scope(name_or_scope: Any, default_name: Any, opens_name_scope: bool) -> tuple[VariableScope, str]:
     """The variable scope and the name scope to enter."""
     store = current_store()
     if isinstance(name_or_scope, VariableScope):
@@ -106,12 +106,22 @@ def get_variable_scope() -> VariableScope:
     return current_store().scope if first_call() else copy.copy(as_it_was)
 
 
+def _makes_initializers(function: Callable[..., Any]) -> bool:
+    """Whether this is the likes of `zeros_initializer`, which may be passed without being called."""
+    if isinstance(function, type):
+        return True
+    parameters = inspect.signature(function).parameters
+    all_optional = all(one.default is not one.empty for one in parameters.values())
+    return all_optional and "dtype" in parameters and "shape" not in parameters
+
+
 def _initial_value(name: str, shape: tf.TensorShape, dtype: tf.DType, initializer: Any) -> Any:
     if initializer is not None and not callable(initializer):
         if shape.rank is not None:
             raise ValueError(f"{name} has a value for its initializer, so it cannot have a shape too")
         return initializer
-    initializer = initializer() if isinstance(initializer, type) else initializer
+    if initializer is not None and _makes_initializers(initializer):
+        initializer = initializer()
     if not shape.is_fully_defined():
         if initializer is None or any(p.default is p.empty for p in inspect.signature(initializer).parameters.values()):
             raise ValueError(f"the shape of the new variable {name} must be fully defined, but it is {shape}")

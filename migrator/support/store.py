@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from migrator.support.gradients import always_watch
-from migrator.support.replay import Record, first_call, once, outside_trace, replaying
+from migrator.support.replay import Record, first_call, once, outside_trace, replaying, variable_class
 
 AUTO_REUSE = "auto"
 
@@ -94,7 +94,7 @@ def unique_name(name: str) -> str:
 
 def _bound_now(function: Any) -> Any:
     """A copy of a lambda that keeps the present values of the names it reads, such as a loop's counter."""
-    if not isinstance(function, types.FunctionType):
+    if getattr(function, "__name__", "") != "<lambda>":
         return function
     cells = tuple(types.CellType(cell.cell_contents) for cell in function.__closure__ or ())
     bound = types.FunctionType(function.__code__, dict(function.__globals__), None, function.__defaults__, cells)
@@ -176,9 +176,8 @@ class NamedVariable:
 
 
 @functools.cache
-def _named_class(variable_class: type) -> type:
-    # The class that `tf.Variable` instantiates has no public name to derive from.
-    return type("Variable", (NamedVariable, variable_class), {})
+def _named_class() -> type:
+    return type("Variable", (NamedVariable, variable_class()), {})
 
 
 def create_variable(
@@ -199,8 +198,7 @@ def create_variable(
         return tf.convert_to_tensor(value, dtype)
 
     first = draw()
-    made = tf.Variable(first, trainable=bool(trainable), **options)
-    made.__class__ = _named_class(type(made))
+    made = _named_class()(first, trainable=bool(trainable), **options)
     made.store, made.position, made.full_name = store, len(store.created), store.claim(name)
     made.draw, made.unused_draw = draw, first
     store.created.append(made)
