@@ -1,0 +1,83 @@
+"""The rules that the support package keeps, so that any part of it can be copied into one module."""
+
+import ast
+import builtins
+import collections
+import dis
+import functools
+import re
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+import migrator
+from migrator.bundle import available, bundle
+
+SOURCES = sorted((Path(migrator.__file__).parent / "support").rglob("*.py"))
+LEGACY = (
+    r"compat\.v1|tensorflow\.python|tf\.contrib|tf_keras|Session\(|placeholder\(|feed_dict|wrap_function|tf\.Graph\("
+)
+
+
+def bound_by(statement):
+    if isinstance(statement, (ast.FunctionDef, ast.ClassDef)):
+        return [statement.name]
+    if isinstance(statement, (ast.Import, ast.ImportFrom)):
+        return [(alias.asname or alias.name).partition(".")[0] for alias in statement.names]
+    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+    return [node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)]
+
+
+def global_reads(code):
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from global_reads(constant)
+
+
+def test_every_name_bundles_with_nothing_undefined():
+    reads = functools.cache(lambda text: set(global_reads(compile(text, "tf_support.py", "exec"))))
+    for name in sorted(available()):
+        source, module = bundle([name]), {"__name__": "builtins"}
+        exec(source, module)
+        used = set().union(*map(reads, re.split(r"\n\n\n(?=\S)", source)))
+        assert name in module and not used - module.keys() - set(dir(builtins)), name
+
+
+def test_top_level_statements_define_unique_names():
+    meanings = collections.defaultdict(set)
+    for path in SOURCES:
+        for statement in ast.parse(path.read_text(encoding="utf-8")).body[1:]:
+            if isinstance(statement, (ast.Import, ast.ImportFrom)):
+                origin = getattr(statement, "module", "import")
+                for name in () if origin.startswith("migrator.") else bound_by(statement):
+                    meanings[name].add(origin)
+                continue
+            assert isinstance(statement, (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)), path
+            for name in bound_by(statement):
+                meanings[name].add(path.name)
+                assert name.startswith("_") or name in available(), name
+                assert not hasattr(builtins, name), name
+    assert {name: places for name, places in meanings.items() if len(places) > 1} == {}
+
+
+def test_the_whole_bundle_is_native():
+    assert re.findall(f"{LEGACY}|migrator", bundle(available())) == []
+
+
+def test_a_small_program_gets_a_small_module():
+    source = bundle(["GradientDescent"])
+    assert "VariableStore" not in source and len(source.splitlines()) < 160
+
+
+def test_an_unknown_name_is_an_error():
+    with pytest.raises(KeyError, match="nothing_like_it"):
+        bundle(["nothing_like_it"])
+
+
+def test_bundling_does_not_import_tensorflow():
+    code = "import sys, migrator.bundle as b; b.bundle(b.available()); sys.exit('tensorflow' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=Path(migrator.__file__).parents[1]).returncode == 0
