@@ -241,8 +241,7 @@ def boolean(vm: Machine, node: ast.BoolOp) -> Value:
             results += [option for option in options(value) if not (deciding and is_none(option))]
         elif answer == deciding:
             results.append(value)
-            if node not in vm.forced:
-                break
+            break
     return join(results)
 
 
@@ -292,8 +291,11 @@ def _is_flag(value: Value) -> bool:
 def conditional(vm: Machine, node: ast.IfExp) -> Value:
     answer = truth(vm, vm.evaluate(node.test), node.test)
     if answer is None or node in vm.forced or vm.frame.function is None:
+        vm.trace.visited.update((node.body, node.orelse))
         return vm.either([partial(vm.evaluate, node.body), partial(vm.evaluate, node.orelse)])
-    return vm.evaluate(node.body if answer else node.orelse)
+    taken = node.body if answer else node.orelse
+    vm.trace.visited.add(taken)
+    return vm.evaluate(taken)
 
 
 def subscript(vm: Machine, node: ast.Subscript) -> Value:

@@ -6,7 +6,7 @@ import ast
 import posixpath
 
 from migrator.analyse.machine import Machine
-from migrator.analyse.sources import dotted_parts
+from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Frame
 from migrator.analyse.values import Api, Const, External, Host, Module, Scope, Seq, Value, text_of
 from migrator.api import canonical, lookup
@@ -26,8 +26,8 @@ def outside(dotted: str) -> Value:
     return Api(row.name if row else name, row, dotted)
 
 
-def load(vm: Machine, stem: str) -> Module:
-    path = vm.sources.path_of(stem)
+def load(vm: Machine, stem: str, script: File | None = None) -> Module:
+    path = script.path if script else vm.sources.path_of(stem)
     key = path or stem
     if key in vm.modules:
         return vm.modules[key]

@@ -232,7 +232,7 @@ class Machine:
 
     def special(self, kind: str, site: ast.AST, held: Iterable[Value] = (), **fields: Any) -> Special:
         fields.setdefault("graph", self.graphs[-1])
-        special = Special(kind, site, self.execution, held=list(held), **fields)
+        special = Special(kind, site, self.execution, held=list(held), time=self.tick(), **fields)
         self.trace.specials.append(special)
         return special
 

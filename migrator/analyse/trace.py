@@ -133,6 +133,8 @@ class Use(Event):
 @dataclass(eq=False)
 class ApiCall(Event):
     row: Row
+    graph: Special
+    seeded: bool = False
 
 
 @dataclass(eq=False)
@@ -142,7 +144,7 @@ class Run(Event):
     form: str  # run, eval, global_step or scipy
     session: Special | None
     fetch: Value
-    fetching: Execution
+    fetching: list[Execution]  # one for each expression that names fetches
     nodes: list[Node]
     actions: list[Special]  # initializer ops among the fetches
     feed: ast.expr | None
@@ -172,6 +174,7 @@ class Trace:
     externals: dict[ast.AST, tuple[File, str]] = field(default_factory=dict)
     shims: dict[ast.stmt, tuple[File, list[ast.stmt]]] = field(default_factory=dict)  # and the block that stays
     foreign_calls: set[ast.AST] = field(default_factory=set)  # calls of something that the project does not define
+    stand_ins: dict[ast.AST, ast.Name] = field(default_factory=dict)  # a name for what an expression reaches unnamed
     visited: set[ast.AST] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     clock: int = 0

@@ -83,6 +83,8 @@ class Special(Value):
     graph: Special | None = None
     held: list[Value] = field(default_factory=list)  # what it was made from
     row: Row | None = None
+    source: Value | None = None  # an iterator's dataset, or the session of a restore
+    time: int = 0
     nodes: list[Node] = field(default_factory=list)  # of a graph
     collections: dict[str, list[Node]] = field(default_factory=dict)  # of a graph
 

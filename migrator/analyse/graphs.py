@@ -1,0 +1,210 @@
+"""Sessions, graphs and the blocks that make them current; and the calls that run a graph."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from migrator.analyse import containers
+from migrator.analyse.machine import Machine
+from migrator.analyse.sources import argument
+from migrator.analyse.trace import Execution, Run
+from migrator.analyse.values import (
+    NONE,
+    Arguments,
+    Const,
+    Entry,
+    Host,
+    Map,
+    Node,
+    Seq,
+    Special,
+    Value,
+    is_none,
+    leaves,
+    nodes_in,
+    options,
+    text_of,
+)
+from migrator.findings import Code
+
+Item = TypeVar("Item")
+
+
+def special_of(value: Value | None, kind: str) -> Special | None:
+    return next((o for o in options(value or NONE) if isinstance(o, Special) and o.kind == kind), None)
+
+
+@contextmanager
+def _pushed(stack: list[Item], *items: Item) -> Iterator[None]:
+    size = len(stack)
+    stack += items
+    try:
+        yield
+    finally:
+        del stack[size:]
+
+
+@contextmanager
+def entered(vm: Machine, special: Special) -> Iterator[Value]:
+    """What `with special:` does."""
+    subject = special.held[0] if special.kind == "default" else special
+    assert isinstance(subject, Special)
+    if subject.kind == "session" and subject.graph:
+        with _pushed(vm.sessions, subject), _pushed(vm.graphs, *([subject.graph] if subject is special else [])):
+            yield subject
+    elif subject.kind == "graph":
+        with _pushed(vm.graphs, subject):
+            yield subject
+    elif special.kind == "controls":
+        outer = vm.controls
+        vm.controls = [] if all(map(is_none, special.held)) else outer + nodes_in(*special.held)
+        yield Host()
+        vm.controls = outer
+    elif special.kind in ("scope", "name_scope"):
+        with _pushed(vm.name_scopes, text_of(special.held[0]) if special.held else None):
+            yield special if special.kind == "scope" else Host()
+    else:
+        yield special
+
+
+def full_name(vm: Machine, name: Value | None) -> str | None:
+    parts = [*vm.name_scopes, text_of(name)]
+    return None if None in parts else "/".join(part for part in parts if part)
+
+
+def by_name(vm: Machine, name: Value | None, site: ast.AST) -> Value:
+    """The node with this TF1 name, read through the plain name that the program gave it."""
+    text = text_of(name)
+    found = [node for node in vm.graphs[-1].nodes if text and node.name == text.removesuffix(":0")]
+    if len(found) == 1 and stand_in(vm, found[0], site):
+        return found[0]
+    advice = "keep the tensor in a variable when it is made, and use that"
+    return vm.report(site, Code.UNKNOWN_FETCH, f"cannot tell which tensor this name stands for; {advice}")
+
+
+def stand_in(vm: Machine, value: Value, site: ast.AST) -> bool:
+    """Reads `value` through a visible name, for code that reaches it in a way that will no longer exist."""
+    scope = vm.scope
+    while not (names := [name for name, binding in scope.names.items() if binding.value is value]):
+        if scope.outer is None:
+            return False
+        scope = scope.outer
+    node = vm.trace.stand_ins.setdefault(site, ast.copy_location(ast.Name(names[0], ast.Load()), site))
+    vm.frame.file.parents[node] = site
+    return vm.evaluate(node) is value
+
+
+def fetching(vm: Machine, node: ast.expr) -> tuple[Value, Execution]:
+    execution = vm.begin(node)
+    try:
+        return vm.evaluate(node), execution
+    finally:
+        vm.finish(execution)
+
+
+def _fetch_by_name(vm: Machine, node: ast.expr) -> None:
+    for part in node.elts if isinstance(node, ast.List | ast.Tuple) else [node]:
+        if isinstance(part, ast.Constant) and isinstance(part.value, str):
+            by_name(vm, Const(part.value), part)
+
+
+def session_run(vm: Machine, session: Value, call: ast.Call) -> Value:
+    node = argument(call, 0, "fetches")
+    if node is None:
+        return vm.report(call, Code.UNKNOWN_FETCH, "the fetches are passed with `*` or `**`; write them out")
+    execution = vm.begin(node)
+    try:
+        fetch = vm.evaluate(node)
+        first = len(vm.trace.reads)
+        _fetch_by_name(vm, node)
+        if named := [read.value for read in vm.trace.reads[first:]]:
+            fetch = vm.sequence([leaf for leaf in leaves(fetch) if text_of(leaf) is None] + named, False)
+    finally:
+        vm.finish(execution)
+    for option in ("options", "run_metadata"):
+        if given := argument(call, -1, option):
+            vm.evaluate(given)
+    return run(vm, "run", session, fetch, [execution], argument(call, 1, "feed_dict"), call)
+
+
+def node_run(vm: Machine, fetch: Value, execution: Execution, call: ast.Call) -> Value:
+    """`tensor.eval()` and `op.run()`."""
+    session = argument(call, 1, "session")
+    return run(vm, "eval", vm.evaluate(session) if session else NONE, fetch, [execution], argument(call, 0, "feed_dict"), call)
+
+
+def step_count(vm: Machine, call: ast.Call) -> Value:
+    session, step = argument(call, 0, "sess"), argument(call, 1, "global_step_tensor")
+    if not session or not step:
+        return vm.report(call, Code.UNKNOWN_FETCH, "the arguments are passed with `*` or `**`; write them out")
+    owner = vm.evaluate(session)
+    fetch, execution = fetching(vm, step)
+    return run(vm, "global_step", owner, fetch, [execution], None, call)
+
+
+def scipy_run(vm: Machine, problem: Value, execution: Execution, call: ast.Call) -> Value:
+    fetches, executions = [problem], [execution]
+    if node := argument(call, 2, "fetches"):
+        more, execution = fetching(vm, node)
+        fetches.append(more)
+        executions.append(execution)
+    session = argument(call, 0, "session")
+    owner = vm.evaluate(session) if session else NONE
+    run(vm, "scipy", owner, vm.sequence(fetches), executions, argument(call, 1, "feed_dict"), call)
+    for position, name in ((3, "step_callback"), (4, "loss_callback")):
+        if callback := argument(call, position, name):
+            vm.call(vm.evaluate(callback), Arguments(more=[Host()]), call, direct=False)
+    return NONE
+
+
+def _feed_entries(vm: Machine, feed: ast.expr | None) -> list[Entry]:
+    alternatives = options(vm.evaluate(feed)) if feed else []
+    maps = [option for option in alternatives if isinstance(option, Map)]
+    if feed and not all(isinstance(option, Map) or is_none(option) for option in alternatives):
+        vm.report(feed, Code.UNKNOWN_FEED, "cannot tell which inputs this feeds; build the feed as a plain dict")
+    entries = []
+    for entry in (entry for one in maps for entry in one.entries):
+        key, text = entry.key, text_of(entry.key)
+        if text is not None:
+            named = [n for n in vm.graphs[-1].nodes if n.kind == "input" and n.name == text.removesuffix(":0")]
+            key = named[0] if len(named) == 1 and "/" not in text else Host()
+        if feed and not nodes_in(key) and not is_none(key):
+            vm.report(feed, Code.UNKNOWN_FEED, "a key of this feed is not a placeholder that the analysis can follow")
+        everywhere = all(any(other.key is entry.key and other.sure for other in one.entries) for one in maps)
+        entries.append(Entry(key, entry.value, everywhere and len(maps) == len(alternatives)))
+    return entries
+
+
+def run(
+    vm: Machine, form: str, owner: Value, fetch: Value, executions: list[Execution], feed: ast.expr | None, call: ast.Call
+) -> Value:
+    entries = _feed_entries(vm, feed)
+    found = list(leaves(fetch))
+    nodes = [leaf for leaf in found if isinstance(leaf, Node)]
+    actions = [leaf for leaf in found if isinstance(leaf, Special) and leaf.kind == "action"]
+    strays = [leaf for leaf in found if not isinstance(leaf, Node) and leaf not in actions and not is_none(leaf)]
+    if any(not isinstance(stray, Const) for stray in strays) and not (nodes and _are_placeless(strays)):
+        if not any(isinstance(stray, Host) and stray.origin == "refused" for stray in strays):
+            advice = "pass tensors that the program builds itself, through plain variables, attributes or containers"
+            vm.report(executions[0].node, Code.UNKNOWN_FETCH, f"cannot tell what this fetches; {advice}")
+        return vm.host()
+    session = special_of(owner, "session") or (vm.sessions[-1] if vm.sessions and is_none(owner) else None)
+    keys = [entry.key for entry in entries]
+    sure = nodes_in(*(entry.key for entry in entries if entry.sure))
+    vm.trace.runs.append(Run(*vm.here(call), form, session, fetch, executions, nodes, actions, feed, keys, nodes_in(*keys), sure))
+    vm.host_effect(call)
+    return _fetched(vm, fetch, call)
+
+
+def _are_placeless(strays: list[Value]) -> bool:
+    """Whether these stand for nothing: an attribute that another configuration sets, or an empty container's item."""
+    return all(isinstance(stray, Const) or isinstance(stray, Host) and stray.origin == "attribute" for stray in strays)
+
+
+def _fetched(vm: Machine, fetch: Value, site: ast.AST) -> Value:
+    if isinstance(fetch, Seq) and fetch.exact:
+        return vm.sequence([_fetched(vm, item, site) for item in fetch.items], kind=fetch.kind)
+    return containers.member_of(vm.host())

@@ -1,0 +1,158 @@
+"""Attributes and methods of tensors, variables and TensorFlow's other objects."""
+
+from __future__ import annotations
+
+import ast
+
+from migrator.analyse import graphs, operations
+from migrator.analyse.machine import Machine
+from migrator.analyse.values import NONE, Arguments, Entry, Host, Method, Node, Special, Value, is_none, join, nodes_in, upstream
+from migrator.api import lookup
+from migrator.findings import Code
+
+_ASSIGNING = frozenset(["assign", "assign_add", "assign_sub"])
+_NODE_METHODS = _ASSIGNING | {"eval", "run", "minimize", "get_shape", "set_shape", "load", "read_value", "value", "initialized_value"}
+_GRAPH_INTERNALS = frozenset(["inputs", "outputs", "consumers", "type", "node_def", "initial_value", "control_inputs", "count_up_to"])
+_OPTIMIZER_CONSTANTS = frozenset(["GATE_NONE", "GATE_OP", "GATE_GRAPH"])
+
+
+def _unsupported(vm: Machine, what: str, site: ast.AST) -> Host:
+    return vm.report(site, Code.GRAPH_API, f"`{what}` works on the graph itself, which TensorFlow 2 does not keep; port it by hand")
+
+
+def node_attribute(vm: Machine, node: Node, name: str, site: ast.AST) -> Value:
+    if name in _NODE_METHODS:
+        return Method(node, name)
+    if name in ("shape", "dtype", "name", "device", "trainable"):
+        vm.inspect(site, node, "name" if name == "name" else "shape")
+        return Special("shape") if name == "shape" else Host()
+    if name == "op":
+        vm.inspect(site, node, "op")
+        return node
+    if name == "graph":
+        return node.graph
+    if name == "initializer":
+        vm.inspect(site, node, name)
+        return vm.special("action", site, [node])
+    if name in _GRAPH_INTERNALS or name.startswith(("_", "scatter_")):
+        return _unsupported(vm, f".{name}", site)
+    return vm.node("tensor", site, [node], "part")
+
+
+def call_node_method(vm: Machine, node: Node, name: str, arguments: Arguments, site: ast.AST) -> Value:
+    if name == "get_shape":
+        vm.inspect(site, node, "shape")
+        return Special("shape")
+    vm.inspect(site, node, name)
+    if name in _ASSIGNING:
+        return operations.assignment(vm, name, node, arguments.all, site)
+    if name == "load":
+        return NONE
+    if name == "set_shape":
+        if node.kind != "tensor":
+            return vm.report(site, Code.STRUCTURE, "give the shape where the placeholder or variable is made")
+        node.inputs.append(vm.node("tensor", site, (), name, ["stateful"]))
+        return NONE
+    if name in ("eval", "run", "minimize"):
+        return vm.report(site, Code.UNKNOWN_FETCH, f"`{name}` is passed around as a function; call it directly")
+    return vm.node("tensor", site, [node], name)
+
+
+def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -> Value:
+    kind = special.kind
+    if kind == "dimension":
+        vm.inspect(site, special, name)
+        return Host()
+    if kind == "shape":
+        return Host()
+    if kind == "config":
+        return special
+    if kind == "session" and name == "graph":
+        return special.graph or special
+    if kind == "session" and name == "graph_def":
+        return vm.special("config", site)
+    if kind == "iterator" and name == "initializer":
+        vm.inspect(site, special, name)
+        if special.nodes and special.source and any(node.kind == "input" for node in upstream(special.nodes)):
+            if not graphs.stand_in(vm, special.source, site):
+                return vm.report(site, Code.STRUCTURE, "give this iterator's dataset a name of its own in this scope")
+        return vm.node("effect", site, special.nodes, "iterator.initializer")
+    if kind in ("scope", "saver", "average") and name in ("name", "reuse", "original_name_scope", "last_checkpoints"):
+        return Host()
+    if kind == "optimizer" and name in _OPTIMIZER_CONSTANTS:
+        return Host()
+    row = lookup(f"{kind}.{name}")
+    if row and row.gives == "value":
+        if row.target:
+            vm.inspect(site, special, f"row {row.name}")
+        if name.endswith(("variables", "weights")):
+            return vm.sequence(operations.variables_of(vm), False)
+        return join(operations.variables_of(vm)) if name in ("kernel", "bias", "gamma", "beta") or "moving" in name else Host()
+    return Method(special, name)
+
+
+def _optimize(vm: Machine, optimizer: Special, name: str, arguments: Arguments, site: ast.AST) -> Value:
+    if name in ("variables", "get_slot"):
+        slot = vm.node("variable", site, (), "slot")
+        return slot if name == "get_slot" else vm.sequence([slot], False)
+    if name in ("get_name", "get_slot_names"):
+        return Host()
+    if name not in ("minimize", "compute_gradients", "apply_gradients"):
+        return _unsupported(vm, name, site)
+    first = arguments.get(0, "loss", "grads_and_vars")
+    listed = arguments.get(2 if name == "minimize" else 1, "var_list") if name != "apply_gradients" else first
+    reached = [node for node in upstream(nodes_in(first)) if node.kind == "variable"]
+    trained = [node for node in nodes_in(listed) if node.kind == "variable"] if not is_none(listed) else reached
+    trained.sort(key=lambda node: node.time)
+    if name == "compute_gradients":
+        gradient = operations.gradient(vm, first, listed, [], site, name)
+        return vm.sequence([vm.sequence([gradient, join(trained)], kind="tuple")], False)
+    step = nodes_in(arguments.get(1, "global_step"))
+    traits = ["gradient"] if name == "minimize" else []
+    operands = [node for node in nodes_in(first) if node.kind != "variable" or name == "minimize"]
+    return vm.node("effect", site, [*operands, optimizer], name, traits, writes=trained + step, sources=nodes_in(listed))
+
+
+def _average(vm: Machine, average: Special, name: str, arguments: Arguments, site: ast.AST) -> Value:
+    if not average.nodes:
+        average.nodes.append(vm.node("variable", site, (), "average"))
+    if name == "apply":
+        return vm.node("effect", site, [average, *arguments.all], "average.apply", ["records"], writes=average.nodes)
+    vm.special("lookup", site)
+    if name == "average":
+        for node in nodes_in(*arguments.all):
+            vm.inspect(site, node, "shape")
+        return average.nodes[0]
+    if name == "variables_to_restore":
+        return vm.mapping([Entry(Host(), join(operations.variables_of(vm)), False)])
+    return Host() if name == "average_name" else _unsupported(vm, name, site)
+
+
+def call_special_method(vm: Machine, special: Special, name: str, arguments: Arguments, site: ast.AST) -> Value:
+    kind = special.kind
+    vm.inspect(site, special, name)
+    if kind == "optimizer":
+        return _optimize(vm, special, name, arguments, site)
+    if kind == "average":
+        return _average(vm, special, name, arguments, site)
+    if kind in ("session", "graph"):
+        if name == "as_default":
+            return vm.special("default", site, [special])
+        if name in ("close", "finalize"):
+            return NONE
+        if name in ("get_tensor_by_name", "get_operation_by_name"):
+            return graphs.by_name(vm, arguments.get(0, "name"), site)
+        return _unsupported(vm, f"{kind}.{name}", site)
+    if kind == "saver" and name in ("save", "restore", "recover_last_checkpoints"):
+        session = graphs.special_of(arguments.get(0, "sess"), "session")
+        vm.special(name, site, [special], source=session, graph=special.graph)
+        vm.host_effect(site)
+        return vm.host()
+    if kind == "scope" and name in ("reuse_variables", "set_initializer", "set_regularizer"):
+        vm.special("lookup", site)
+        return NONE
+    if kind == "iterator" and name == "make_initializer":
+        return vm.node("effect", site, arguments.all, "iterator.initializer")
+    if row := lookup(f"{kind}.{name}") or lookup(f"{kind}.*"):
+        return operations.apply_row(vm, row, arguments, site, special)
+    return vm.report(site, Code.REMOVED_API, f"`{name}` of this {kind} has no counterpart here; port this call by hand")
