@@ -8,7 +8,6 @@ import pytest
 
 import migrator
 from migrator.verify.compare import cannot_start, compare
-from migrator.verify.histories import align
 from migrator.verify.pairing import pair
 from migrator.write.support_file import HEADER
 from tests.verify.fixture import ending, fixtures
@@ -84,7 +83,7 @@ def test_numbers_match_the_record(fixture, eager, run_migrated):
         new = ending(run)
         verdict = compare(old, new, fixture.tolerance)
         assert verdict.answer == "equal", str(verdict)
-        pairs = pair(old.variables, new.variables, lambda a, b: align(a, b, fixture.tolerance).is_complete)
+        pairs = pair(old.variables, new.variables, fixture.tolerance)
         assert [variable.name for variable in changed if variable not in pairs] == []
 
 

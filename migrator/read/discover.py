@@ -19,7 +19,8 @@ def discover(root: Path, folders: Collection[str] | None = None) -> Iterator[str
 
     `root` has no links in it. `folders` limits which of its own sub-folders are entered.
     """
-    pending = [("", (root,))]  # A folder's relative path, and the real folders that lead to it.
+    # A folder's relative path, and the real folders that lead to it.
+    pending: list[tuple[str, tuple[Path, ...]]] = [("", (root,))]
     while pending:
         prefix, trail = pending.pop()
         try:

@@ -44,8 +44,12 @@ class Source:
         if uniform(self.text) != body:  # Mixed line ends, or an encoding with two spellings of a character.
             new_lines = [uniform(line) for line in split_lines(text)]
             matcher = difflib.SequenceMatcher(None, split_lines(self.text), split_lines(text), autojunk=False)
-            for old, new, size in matcher.get_matching_blocks():
-                new_lines[new : new + size] = old_lines[old : old + size]
+            for kind, old, old_end, new, new_end in matcher.get_opcodes():
+                for was, index in zip(old_lines[old:old_end], range(new, new_end), strict=False):
+                    if kind == "equal":
+                        new_lines[index] = was
+                    elif _ending(was) and _ending(new_lines[index]):
+                        new_lines[index] = new_lines[index].rstrip(b"\r\n") + _ending(was)
             for index in range(1, len(new_lines)):
                 if new_lines[index] == b"\n" and new_lines[index - 1].endswith(b"\r"):
                     new_lines[index] = b"\r\n"  # Or the two would read as one line end.

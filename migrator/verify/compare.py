@@ -44,7 +44,7 @@ def cannot_start(old: Recording) -> Verdict | None:
 def compare(old: Recording, new: Recording, tolerance: Tolerance) -> Verdict:
     if verdict := cannot_start(old):
         return verdict
-    pairs = pair(old.variables, new.variables, lambda before, after: align(before, after, tolerance).is_complete)
+    pairs = pair(old.variables, new.variables, tolerance)
     alignments = {before: align(before, after, tolerance) for before, after in pairs.items()}
     cut = old.how != "finished", new.how != "finished"
     printed = compare_printed(old.printed, new.printed, *tolerance.at(old.updates), cut)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
+from migrator.verify.histories import align
 from migrator.verify.recording import Variable
+from migrator.verify.tolerance import Tolerance, gaps
 
 
 def _without_counters(name: str) -> str:
@@ -25,9 +28,7 @@ def _slot_of_last_part(name: str) -> str:
 _NAME_KEYS: tuple[Callable[[str], str], ...] = (str, _without_counters, _slot_of_last_part, _last_part)
 
 
-def pair(
-    old: Sequence[Variable], new: Sequence[Variable], agree: Callable[[Variable, Variable], bool]
-) -> dict[Variable, Variable]:
+def pair(old: Sequence[Variable], new: Sequence[Variable], tolerance: Tolerance) -> dict[Variable, Variable]:
     """Pair by name, then by values, then trainable variables by shape. Ties go by the order of creation."""
     pairs: dict[Variable, Variable] = {}
 
@@ -45,8 +46,14 @@ def pair(
             if len(before) == len(after):
                 pairs.update(zip(before, after, strict=True))
     for before, after in groups(lambda variable: (variable.shape, variable.dtype)):
-        for variable in before:
-            if partner := next((candidate for candidate in after if agree(variable, candidate)), None):
+        agreeing = [
+            (sum(float(gaps(a.numbers, b.numbers).sum()) for a, b in alignment.matched), variable, partner)
+            for variable, partner in itertools.product(before, after)
+            if (alignment := align(variable, partner, tolerance)).is_complete
+        ]
+        # Closest first: variables with tiny values all agree with each other.
+        for _, variable, partner in sorted(agreeing, key=lambda found: found[0]):
+            if variable not in pairs and partner in after:
                 pairs[variable] = partner
                 after.remove(partner)
     # What is left does not agree. It is paired where that is plain, so that the difference is reported.

@@ -28,7 +28,8 @@ rect { fill: none; stroke: #ccc } polyline { fill: none; stroke-linecap: round; 
 
 
 def report(verdict: Verdict, title: str) -> str:
-    sections, worst = [], {}
+    sections = []
+    worst: dict[int, float] = {}
     for name, values in verdict.curves:
         values = [(old, new) for old, new in values if old.numbers.shape == new.numbers.shape and old.numbers.size]
         gap = [(old.step, float(gaps(old.numbers, new.numbers).max())) for old, new in values]

@@ -36,11 +36,11 @@ def _seed() -> None:
 
         return seeded
 
-    class RandomState(np.random.RandomState, metaclass=_standing_in_for(np.random.RandomState)):  # type: ignore[misc]
+    class RandomState(np.random.RandomState, metaclass=_StandIn):
         def __init__(self, seed: Any = None) -> None:
             super().__init__(next(numbers) if seed is None else seed)
 
-    class Random(random.Random, metaclass=_standing_in_for(random.Random)):  # type: ignore[misc]
+    class Random(random.Random, metaclass=_StandIn):
         def __init__(self, x: Any = None) -> None:
             super().__init__(next(numbers) if x is None and not _called_by_tensorflow() else x)
 
@@ -51,11 +51,9 @@ def _seed() -> None:
     vars(random).update(
         seed=never_unseeded(random.seed, "a"),
         randint=lambda a, b: (aside if _called_by_tensorflow() else randint)(a, b),
-        Random=_named_like(Random, random.Random),
+        Random=Random,
     )
-    vars(np.random).update(
-        seed=never_unseeded(np.random.seed, "seed"), RandomState=_named_like(RandomState, np.random.RandomState)
-    )
+    vars(np.random).update(seed=never_unseeded(np.random.seed, "seed"), RandomState=RandomState)
     if hasattr(np.random, "default_rng"):
         vars(np.random).update(default_rng=never_unseeded(np.random.default_rng, "seed"))
 
@@ -73,30 +71,32 @@ def _stop_the_clock(folder: str) -> None:
     for name in ("time", "perf_counter", "process_time", "monotonic", "clock"):
         if hasattr(time, name):
             setattr(time, name, ticking(getattr(time, name)))
-    strftime, real_datetime = time.strftime, datetime.datetime
+    strftime = time.strftime
 
     def formatted(pattern: str, *when: Any) -> str:
         return strftime(pattern, *(when or ([time.gmtime(next(ticks))] if asked_by_program() else [])))
 
-    class Datetime(real_datetime, metaclass=_standing_in_for(real_datetime)):  # type: ignore[misc,valid-type]
+    class Datetime(datetime.datetime, metaclass=_StandIn):
         @classmethod
         def now(cls, tz: Any = None) -> Any:
             return cls.fromtimestamp(next(ticks) if asked_by_program() else time.time(), tz)
 
     vars(time).update(strftime=formatted)
-    vars(datetime).update(datetime=_named_like(Datetime, real_datetime))
+    vars(datetime).update(datetime=Datetime)
 
 
 def _called_by_tensorflow() -> bool:
     return sys._getframe(2).f_globals.get("__name__", "").startswith(("tensorflow", "keras", "tf_keras", "tempfile"))
 
 
-def _standing_in_for(real: type) -> type:
-    """A metaclass under which instances of `real` still pass for instances of its replacement."""
-    return type("StandIn", (type,), {"__instancecheck__": lambda _, value: isinstance(value, real)})
+class _StandIn(type):
+    """For a subclass that replaces its base: it takes the base's name, and instances of the base pass for its own."""
 
+    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
+        super().__init__(name, bases, namespace)
+        if namespace["__module__"] == __name__:
+            cls.__name__ = cls.__qualname__ = bases[0].__name__
+            cls.__module__, cls._real = bases[0].__module__, bases[0]
 
-def _named_like(replacement: type, real: type) -> type:
-    replacement.__name__ = replacement.__qualname__ = real.__name__  # For pickle, and for printing.
-    replacement.__module__ = real.__module__
-    return replacement
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, cls._real) if "_real" in vars(cls) else super().__instancecheck__(value)

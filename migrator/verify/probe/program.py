@@ -73,7 +73,7 @@ def _pose_as_tf1(folder: str) -> None:
         module = real_import(f"tensorflow.compat.v1.{rest}" if is_public else name, globals, locals, fromlist, level)
         return module if rest and fromlist else v1
 
-    builtins.__import__ = import_  # type: ignore[assignment]
+    builtins.__import__ = import_
     removed = {"float": float, "int": int, "bool": bool, "object": object, "str": str, "complex": complex}
     for alias, meaning in {**removed, "Inf": np.inf, "NaN": np.nan, "float_": np.float64}.items():
         vars(np).setdefault(alias, meaning)

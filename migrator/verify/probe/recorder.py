@@ -52,7 +52,11 @@ class Recorder:
             self._updates += is_update
             for tracked, value in changed:
                 if tracked.value is None:
-                    about = {"name": tracked.name, "trainable": tracked.trainable, "order": tracked.order}
+                    about: dict[str, Any] = {
+                        "name": tracked.name,
+                        "trainable": tracked.trainable,
+                        "order": tracked.order,
+                    }
                     self._write("variable", number=tracked.number, shape=value.shape, dtype=value.dtype.name, **about)
                 tracked.value = value
                 self._write("value", sketch(value), number=tracked.number, step=self._updates, provisional=provisional)
@@ -70,7 +74,11 @@ class Recorder:
             for tracked in self.tracked:
                 if tracked.value is not None:
                     self._write("final", tracked.value.ravel(), number=tracked.number)
-            facts = {"updates": self._updates, "draws": dict(self._draws.made), "used_session": self.used_session}
+            facts: dict[str, Any] = {
+                "updates": self._updates,
+                "draws": dict(self._draws.made),
+                "used_session": self.used_session,
+            }
             self._write("end", how=how, error=error, **facts)
             for stream in (sys.stdout, sys.__stdout__, sys.stderr):
                 with contextlib.suppress(Exception):

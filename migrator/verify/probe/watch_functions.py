@@ -80,11 +80,12 @@ class _Watcher:
     def writing(self, key: int) -> Iterator[None]:
         if key in self._written and not self._depth:
             self.record(provisional=True)
-        yield
-        if self._created.get(key, 0) is None:  # Inside a trace, a variable is made empty and then assigned.
-            self._created[key] = _read(self._variables[key])
-        elif key in self._variables:
+        is_first = self._created.get(key, 0) is None  # Inside a trace, a variable is made empty and then assigned.
+        if not is_first:
             self._written.add(key)
+        yield
+        if is_first:
+            self._created[key] = _read(self._variables[key])
 
     @contextlib.contextmanager
     def frame(self, writes: bool) -> Iterator[None]:
@@ -102,15 +103,17 @@ class _Watcher:
 
     def record(self, provisional: bool = False) -> None:
         """`provisional` marks values that may lie in the middle of what was one update in TensorFlow 1."""
-        written, self._written = self._written, set()
+        self._written = set()
         created, self._created = self._created, {}
         for key in created:  # Named only now: a subclass may not know its name while it is being made.
             variable = self._variables[key]
             name = variable.name.rpartition(":")[0] or variable.name
             self._tracked[key] = self._recorder.track(name, variable.trainable, (len(self._recorder.tracked), 0))
         self._recorder.observe([(self._tracked[key], value) for key, value in created.items()], provisional=True)
-        keys = [key for key in self._variables if key in written or self._tracked[key].value is None]
-        self._recorder.observe([(self._tracked[key], _read(self._variables[key])) for key in keys], provisional)
+        # All are read, since an optimizer's op also writes its slots.
+        self._recorder.observe(
+            [(self._tracked[key], _read(value)) for key, value in self._variables.items()], provisional
+        )
 
 
 def _read(variable: Any) -> Any:
