@@ -278,6 +278,16 @@ def metrics(tf, x, y, classes, weights):
 
 
 @graph
+def moving_averages(tf, x):
+    assign = tf.python.training.moving_averages.assign_moving_average
+    with tf.variable_scope("outer"):
+        plain, debiased = tf.get_variable("plain", [3]), tf.get_variable("debiased", [3])
+        updates = [assign(plain, x[0], 0.8, False), assign(debiased, x[1], 0.7)]
+        assign(debiased, x[2], 0.5)
+    return {"outputs": [plain * debiased], "updates": updates}
+
+
+@graph
 def cells(tf, seq, lengths):
     rnn = tf.contrib.rnn
     constant = tf.constant_initializer(0.2)

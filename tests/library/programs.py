@@ -82,7 +82,7 @@ def datasets(tf):
     return {
         "batched": numbers.map(lambda n: {"n": n, "pair": (n * 2, n > 2)}).batch(3),
         "repeated": numbers.skip(4).repeat(2).batch(4, drop_remainder=True),
-        "shuffled": numbers.shuffle(5, seed=3).repeat(2).batch(7),
+        "padded": tf.data.Dataset.zip((numbers, numbers.map(tf.range))).take(4).padded_batch(2, ([], [None])),
     }
 
 

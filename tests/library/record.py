@@ -23,6 +23,7 @@ from tensorflow.python.util import tf_decorator
 
 HERE = Path(__file__).parent
 RECORDED = HERE / "recorded"
+tf.python = sys.modules["tensorflow.python"]  # so that names under it can be spelled like the public ones
 
 
 def plain(value):

@@ -68,7 +68,7 @@ def test_graph_matches_tf1(name, v1, recorded, mode):
     with pinned_draws(tf):
         model = Model(v1, GRAPHS[name])
         variables = v1.global_variables() + v1.local_variables()
-        assert [[v.name, v.dtype.name, v.trainable] for v in variables] == expected["variables"]
+        assert [[v.name, v.dtype.name, v.is_trained] for v in variables] == expected["variables"]
         assert_close([v.numpy() for v in variables], expected["initial"], "initial value")
         for index, (output, (dtype, shape)) in enumerate(zip(model.built, expected["forms"], strict=True)):
             assert output.dtype.name == dtype, index

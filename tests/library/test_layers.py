@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from migrator.support.inputs import Input, build
+from migrator.support.gradients import gradient_tape
+from migrator.support.inputs import Input, build, takes
+from migrator.support.optimizers import GradientDescent
 from migrator.support.replay import creates_variables
 
 X = np.float32([[1, 2, 3], [4, 5, 7]])
@@ -45,6 +47,40 @@ def test_layer_made_again_is_the_same_layer_in_a_method_that_has_not_run_yet(v1)
     model = Model()
     np.testing.assert_array_equal(model.train(model.make()), model.test(model.make()))
     assert names(v1) == ["dense/kernel", "dense/bias"]
+
+
+def test_minimize_finds_variables_that_only_a_loop_or_a_branch_reads(v1, mode):
+    class Model:
+        x, training = Input(tf.float32, [None, None, 3]), Input(tf.bool, [])
+
+        @creates_variables
+        def loss(self, x, training):
+            outputs, _ = v1.nn.dynamic_rnn(v1.nn.rnn_cell.BasicLSTMCell(2), x, dtype=tf.float32)
+            return tf.reduce_sum(tf.exp(v1.layers.batch_normalization(outputs, training=training)))
+
+        @takes(x, training)
+        @tf.function(autograph=False)
+        def train(self, x, training):
+            with gradient_tape():
+                GradientDescent(0.1).minimize(self.loss(x, training))
+
+    model = Model()
+    build(model.loss, model.x, model.training)
+    before = {variable: variable.numpy() for variable in v1.global_variables()}
+    model.train(X[None] / 10, False)
+    assert [variable for variable, old in before.items() if (variable.numpy() != old).any()] == v1.trainable_variables()
+
+
+def test_labels_of_unknown_rank(v1, mode):
+    class Model:
+        @takes(Input(tf.int32))
+        @tf.function(autograph=False)
+        def score(self, labels):
+            loss = v1.losses.sparse_softmax_cross_entropy(labels, tf.zeros([2, 3]))
+            return loss, v1.metrics.accuracy(labels, [0, 2])[1]
+
+    for labels in ([0, 1], [[0], [1]]):
+        np.testing.assert_allclose(Model().score(labels), [np.log(3), 0.5], rtol=1e-6)
 
 
 def test_channels_first_equals_channels_last(v1):

@@ -12,7 +12,6 @@ _SOURCES = {
     "Dataset.from_tensor_slices": "tensors",
     "Dataset.from_tensors": "tensors",
     "Dataset.from_generator": "generator output_types output_shapes args",
-    "Dataset.list_files": "file_pattern shuffle seed",
     "Dataset.range": "*args",
     "Dataset.zip": "datasets",
     "TextLineDataset": "filenames compression_type buffer_size num_parallel_reads",
@@ -47,8 +46,24 @@ ROWS = (
     ),
     *members(
         "dataset",
-        "batch cache concatenate enumerate padded_batch prefetch repeat shard shuffle skip take unbatch",
+        "batch cache concatenate enumerate padded_batch prefetch repeat shard skip take unbatch",
         makes="dataset",
+    ),
+    # With a seed, TF2 gives another order after `repeat` and after each new start.
+    *(
+        Row(
+            name,
+            target,
+            "object",
+            params,
+            rejected=frozenset({"seed"}),
+            traits=frozenset({"random"}),
+            object_type="dataset",
+        )
+        for name, target, params in [
+            ("dataset.shuffle", "", ("buffer_size", "seed", "reshuffle_each_iteration")),
+            ("tf.data.Dataset.list_files", "tf.data.Dataset.list_files", ("file_pattern", "shuffle", "seed")),
+        ]
     ),
     *members("dataset", "map filter flat_map interleave", traits="calls", makes="dataset"),
     *_ITERATORS,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from migrator.api.library.rows import members, same_names, supplied
 
 _BUILDS = "variables scopes records"
@@ -121,7 +123,10 @@ ROWS = (
     *(supplied(f"contrib.layers.{name}", *fields) for name, fields in _SLIM_LAYERS.items()),
     *(supplied(f"contrib.layers.{name}", "", params, makes="regularizer") for name, params in _REGULARIZERS.items()),
     *members("regularizer", "__call__"),
-    supplied("contrib.framework.arg_scope", "", "list_ops_or_scope **kwargs", "scopes", makes="arg_scope"),
+    replace(
+        supplied("contrib.framework.arg_scope", "", "list_ops_or_scope **kwargs", "scopes", makes="arg_scope"),
+        rejected=frozenset({"outputs_collections"}),
+    ),
     supplied("contrib.framework.add_arg_scope", "", "func", gives="host"),
     supplied("contrib.framework.variable", "slim_variable", _VARIABLE, _BUILDS),
     supplied("contrib.framework.model_variable", "", _VARIABLE, _BUILDS),

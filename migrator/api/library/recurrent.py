@@ -7,7 +7,7 @@ from migrator.api.library.rows import members, same_names, supplied
 
 # Any cell may hold a DropoutWrapper, or be the user's own.
 _RUNS = "variables scopes records random calls"
-_CELLS = "BasicRNNCell BasicLSTMCell LSTMCell GRUCell MultiRNNCell ResidualWrapper"
+_CELLS = "BasicRNNCell BasicLSTMCell LSTMCell GRUCell MultiRNNCell"
 _STACK = "cells_fw cells_bw inputs initial_states_fw initial_states_bw dtype sequence_length"
 _LOSS = "logits targets weights average_across_timesteps"
 
@@ -21,6 +21,7 @@ ROWS = (
         "records random",
         makes="cell",
     ),
+    supplied("nn.rnn_cell.ResidualWrapper", "", "cell residual_fn", "records", makes="cell"),
     supplied("contrib.rnn.OutputProjectionWrapper", "", "cell output_size activation reuse", "records", makes="cell"),
     supplied("nn.rnn_cell.LSTMStateTuple", "", "c h", gives="nest"),
     *members("cell", "__call__", "nest", _RUNS),
@@ -52,7 +53,7 @@ ROWS = (
     supplied(
         "contrib.seq2seq.dynamic_decode",
         "",
-        "decoder output_time_major impute_finished maximum_iterations parallel_iterations swap_memory scope **kwargs",
+        "decoder output_time_major impute_finished maximum_iterations parallel_iterations swap_memory scope",
         _RUNS,
         "nest",
     ),
@@ -76,6 +77,6 @@ ROWS = (
 )
 
 ALIASES = {
-    **same_names("contrib.rnn", "nn.rnn_cell", f"{_CELLS} DropoutWrapper LSTMStateTuple"),
+    **same_names("contrib.rnn", "nn.rnn_cell", f"{_CELLS} DropoutWrapper ResidualWrapper LSTMStateTuple"),
     **same_names("contrib.rnn", "nn", "static_rnn static_bidirectional_rnn"),
 }

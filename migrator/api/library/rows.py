@@ -11,13 +11,9 @@ _REJECTED = frozenset(
     num_proj_shards dropout_state_filter_visitor partitioner custom_getter use_resource synchronization aggregation
     conv_dims output_classes""".split()  # noqa: SIM905
 )
-_COLLECTING = (
-    "collections",
-    "loss_collection",
-    "metrics_collections",
-    "outputs_collections",
-    "updates_collections",
-)
+_COLLECTING = ("collections", "loss_collection", "updates_collections")
+# The functions take these, but the analysis could not tell which steps need what they add.
+_UNFOLLOWED = frozenset({"metrics_collections", "outputs_collections"})
 
 
 def supplied(
@@ -29,14 +25,18 @@ def supplied(
     """
     symbol = None if params else old_symbol(f"tf.{name}")
     parameters = tuple(symbol.parameters if symbol else params.split())
+    if makes in ("cell", "batch_norm_layer", "dropout_layer"):  # they take none of Keras's further keywords
+        parameters = tuple(each for each in parameters if each != "**kwargs")
     # A variable's collections belong to the store, not to the step.
-    collects = [f"collects:{each}" for each in parameters if each in _COLLECTING and "shape" not in parameters]
+    collecting = [each for each in parameters if each in _COLLECTING and "shape" not in parameters]
+    collects = [f"collects:{each}" for each in collecting if "adds:" in traits]
+    rejected = (_REJECTED | _UNFOLLOWED).union(() if collects else collecting)
     return Row(
         f"tf.{name}",
         f"support.{target or name.rpartition('.')[2]}",
         "object" if makes else gives,
         parameters,
-        rejected=_REJECTED.intersection(parameters),
+        rejected=rejected.intersection(parameters),
         traits=frozenset([*traits.split(), *collects]),
         object_type=makes,
     )

@@ -37,6 +37,11 @@ ROWS = (
         supplied(f"summary.{name}", f"{name}_summary", traits="scopes records adds:summaries")
         for name in _SUMMARIES.split()
     ),
+    supplied(
+        "python.training.moving_averages.assign_moving_average",
+        params="variable value decay zero_debias name",
+        traits="variables scopes records postpones",
+    ),
     supplied("summary.merge", "merge_summaries"),
     supplied("summary.merge_all", "merge_all_summaries", traits="scopes records reads:summaries"),
     replace(supplied("summary.FileWriter", traits="effect", makes="writer"), same_positions=1, dropped=_GRAPH),

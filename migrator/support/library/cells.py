@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from migrator.support.initializers import constant_initializer
 from migrator.support.library.layer import Layer, activation_function, known_size, refuse_arguments
-from migrator.support.scopes import variable_scope
+from migrator.support.scopes import get_variable_scope, variable_scope
 
 
 class LSTMStateTuple(NamedTuple):
@@ -26,7 +26,9 @@ class RNNCell(Layer):
     output_size: Any
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> tuple[Any, Any]:  # type: ignore[override]
-        return super().__call__(inputs, state, scope=scope)
+        # Entering the open scope again frees the default name afterwards, so two stacks there get the same name.
+        with variable_scope(scope or get_variable_scope(), auxiliary_name_scope=bool(scope)) as entered:
+            return super().__call__(inputs, state, scope=entered if scope else None)
 
     def zero_state(self, batch_size: Any, dtype: Any) -> Any:
         batch = tf.reshape(batch_size, []) if tf.is_tensor(batch_size) else batch_size
@@ -38,6 +40,13 @@ class RNNCell(Layer):
         return self.zero_state(batch_size_of(inputs, 0), inputs.dtype)
 
 
+class LayerRNNCell(RNNCell):
+    """A cell that is named as layers are: a second one in the same scope gets a number."""
+
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> tuple[Any, Any]:  # type: ignore[override]
+        return Layer.__call__(self, inputs, state, scope=scope)
+
+
 def batch_size_of(tensor: tf.Tensor, axis: int) -> Any:
     """A number where the size is known, so that it reaches the static shapes that follow from it."""
     return (tensor.shape.rank and tensor.shape[axis]) or tf.shape(tensor)[axis]
@@ -47,7 +56,7 @@ def _affine(inputs: tf.Tensor, state: Any, kernel: tf.Variable, bias: tf.Variabl
     return tf.nn.bias_add(tf.matmul(tf.concat([inputs, state], 1), kernel), bias)
 
 
-class BasicRNNCell(RNNCell):
+class BasicRNNCell(LayerRNNCell):
     def __init__(
         self, num_units: int, activation: Any = None, reuse: Any = None, name: Any = None, dtype: Any = None
     ) -> None:
@@ -65,7 +74,7 @@ class BasicRNNCell(RNNCell):
         return output, output
 
 
-class GRUCell(RNNCell):
+class GRUCell(LayerRNNCell):
     def __init__(
         self,
         num_units: int,
@@ -96,7 +105,7 @@ class GRUCell(RNNCell):
         return output, output
 
 
-class LSTMCell(RNNCell):
+class LSTMCell(LayerRNNCell):
     """An LSTM with optional peepholes, clipping and projection. `forget_bias` is added at run time, not stored."""
 
     def __init__(

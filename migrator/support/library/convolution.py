@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from migrator.support.library.layer import Layer, activation_function, apply_layer, known_size, refuse_arguments
 from migrator.support.library.spatial import (
+    convolve,
     convolve_transposed,
     from_channels_last,
     is_channels_first,
@@ -73,7 +74,7 @@ class Conv(Layer):
         )
 
     def _convolve(self, inputs: tf.Tensor) -> tf.Tensor:
-        return tf.nn.convolution(inputs, self.kernel, self.strides, self.padding, dilations=self.dilation_rate)
+        return convolve(inputs, self.kernel, self.strides, self.padding, self.dilation_rate)
 
 
 class Conv1D(Conv):
@@ -83,7 +84,7 @@ class Conv1D(Conv):
         if self.padding != "CAUSAL":
             return super()._convolve(inputs)
         inputs = tf.pad(inputs, [[0, 0], [self.dilation_rate[0] * (self.kernel_size[0] - 1), 0], [0, 0]])
-        return tf.nn.convolution(inputs, self.kernel, self.strides, "VALID", dilations=self.dilation_rate)
+        return convolve(inputs, self.kernel, self.strides, "VALID", self.dilation_rate)
 
 
 class Conv2D(Conv):

@@ -8,9 +8,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.collections import Computed
+from migrator.support.gradients import always_watch
 from migrator.support.initializers import glorot_uniform_initializer, ones_initializer, zeros_initializer
 from migrator.support.replay import once
-from migrator.support.scopes import get_variable, variable_scope
+from migrator.support.scopes import get_variable, name_scope, variable_scope
+from migrator.support.store import current_store
 
 
 class Layer:
@@ -41,7 +44,10 @@ class Layer:
         inputs = tf.nest.map_structure(tf.convert_to_tensor, inputs)
         reuse = once(lambda: self._build_first(inputs, scope))
         vars(self).update(self._made)
-        with variable_scope(self._scope, reuse=reuse, auxiliary_name_scope=False):
+        for weight in self._weights:
+            always_watch(weight)
+        names = self._scope.original_name_scope
+        with variable_scope(self._scope, reuse=reuse, auxiliary_name_scope=False), name_scope(names):
             return self.call(inputs, *args, **kwargs)
 
     apply = __call__
@@ -72,12 +78,18 @@ class Layer:
         constraint: Any = None,
     ) -> tf.Variable:
         if isinstance(initializer, str):
-            named = {"zeros": zeros_initializer, "ones": ones_initializer, "glorot_uniform": glorot_uniform_initializer}
+            named: dict[str, Any] = {
+                "zeros": zeros_initializer,
+                "ones": ones_initializer,
+                "glorot_uniform": glorot_uniform_initializer,
+            }
             if initializer not in named:
                 raise NotImplementedError(f"pass an initializer object in place of the name {initializer!r}")
             initializer = named[initializer]()
         trainable = trainable and self.trainable
         weight = layer_variable(name, shape, dtype or self.dtype, initializer, regularizer, trainable, constraint)
+        if not isinstance(weight, tf.Variable):
+            raise NotImplementedError("a layer keeps its weights, so a custom getter must give it variables")
         self._weights.append(weight)
         return weight
 
@@ -110,7 +122,18 @@ def layer_variable(
     collections: list[str] | None = None,
 ) -> tf.Variable:
     """A variable of a layer. Its regularizer counts besides the scope's, not in place of it."""
-    return get_variable(name, shape, dtype, initializer, regularizer, trainable, collections, constraint=constraint)
+    store = current_store()
+    known = len(store.created)
+    weight = get_variable(name, shape, dtype, initializer, None, trainable, collections, constraint=constraint)
+
+    def regularize() -> None:
+        made = store.created[known] if len(store.created) > known else None
+        if made is not None and regularizer is not None and regularizer(made) is not None:
+            penalty = Computed(f"{made.op.name}/Regularizer/", lambda: regularizer(made))
+            store.collections.setdefault("regularization_losses", []).append(penalty)
+
+    once(regularize)
+    return weight
 
 
 def apply_layer(layer: Layer, inputs: Any, **kwargs: Any) -> Any:

@@ -284,6 +284,9 @@ def auc_metric(
             for outcome in ("true_positives", "false_negatives", "true_negatives", "false_positives")
         ]
 
+    if curve == "PR":  # it has no use for the true negatives, so their count stays at zero
+        tallies[2] = tallies[2][0], tf.zeros(cuts.shape)
+
     def area(tp: tf.Tensor, fn: tf.Tensor, tn: tf.Tensor, fp: tf.Tensor) -> tf.Tensor:
         recall = (tp + 1e-6) / (tp + fn + 1e-6)
         x, y = (fp / (fp + tn + 1e-6), recall) if curve == "ROC" else (recall, (tp + 1e-6) / (tp + fp + 1e-6))

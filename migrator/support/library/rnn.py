@@ -104,8 +104,8 @@ def dynamic_rnn(
         batch = sequences[0].shape[1] or (first.shape[0] if first.shape.rank else None)
         shapes = [[batch, *tf.TensorShape(size)] for size in tf.nest.flatten(cell.output_size)]
         sinks = [tf.TensorArray(dtype or first.dtype, steps, element_shape=shape) for shape in shapes]
-        options = {"parallel_iterations": parallel_iterations or 32, "swap_memory": swap_memory}
-        _, sinks, state = while_loop(lambda time, *_: time < steps, body, (tf.constant(0), sinks, state), **options)
+        start = (tf.constant(0), sinks, state)
+        _, sinks, state = while_loop(lambda time, *_: time < steps, body, start, None, parallel_iterations or 32)
 
     outputs = []
     for sink, shape in zip(sinks, shapes, strict=True):

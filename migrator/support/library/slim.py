@@ -14,6 +14,7 @@ from migrator.support.library.dense import dropout_layer, flatten_layer, project
 from migrator.support.library.layer import known_size, layer_variable
 from migrator.support.library.slim_variables import model_variable
 from migrator.support.library.spatial import (
+    convolve,
     convolve_transposed,
     from_channels_last,
     per_axis,
@@ -111,9 +112,7 @@ def slim_convolution(
         rank = len(inputs.shape) - 2
         shape = [*per_axis(kernel_size, rank), known_size(inputs.shape, -1), int(num_outputs)]
         weights = slim_weight("weights", shape, inputs.dtype, *weight_options)
-        outputs = tf.nn.convolution(
-            inputs, weights, per_axis(stride, rank), padding.upper(), None, per_axis(rate, rank)
-        )
+        outputs = convolve(inputs, weights, per_axis(stride, rank), padding.upper(), per_axis(rate, rank))
         outputs = _bias_or_normalize(outputs, data_format, normalizer_fn, normalizer_params, *bias_options)
         return slim_outputs(outputs, activation_fn, outputs_collections)
 

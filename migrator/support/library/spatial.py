@@ -35,6 +35,11 @@ def from_channels_last(tensor: tf.Tensor, data_format: str | None) -> tf.Tensor:
     return tf.transpose(tensor, [0, tensor.shape.rank - 1, *range(1, tensor.shape.rank - 1)])
 
 
+def convolve(inputs: tf.Tensor, kernel: tf.Variable, strides: list[int], padding: str, rates: list[int]) -> tf.Tensor:
+    # Without an explicit format, the eager gradient of a 3-D convolution fails.
+    return tf.nn.convolution(inputs, kernel, strides, padding, ("NWC", "NHWC", "NDHWC")[len(strides) - 1], rates)
+
+
 def convolve_transposed(inputs: tf.Tensor, kernel: tf.Variable, strides: list[int], padding: str) -> tf.Tensor:
     """A transposed convolution, with the output size that the strides and the padding imply."""
     *window, filters, _ = kernel.shape
