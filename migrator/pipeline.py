@@ -131,11 +131,8 @@ def _obstacles(project: Project, conversion: engine.Conversion) -> Iterator[Find
                 cause = "it is a link out of the project; migrate a folder that holds its target, or copy it in"
             elif real not in paths or any(conversion.changed.get(other) != text for other in paths):
                 cause = f"it is also {real} by a link, and the names need different changes; replace the link by a copy"
-            else:
-                try:
-                    project.sources[path].encode(text)
-                except UnicodeEncodeError as error:
-                    cause = f"its encoding lacks {error.object[error.start]!a}; save it as UTF-8"
+            elif not project.sources[path].can_hold(text):
+                cause = f"its encoding, {project.sources[path].encoding}, cannot hold the new text; save it as UTF-8"
             if cause:
                 yield Finding(path, 1, 1, Code.UNREADABLE.value, f"cannot change this file: {cause}")
 

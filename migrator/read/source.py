@@ -22,6 +22,14 @@ class Source:
     encoding: str
     text: str
 
+    def can_hold(self, text: str) -> bool:
+        """Whether `text`, once written in this file's form, reads back the same."""
+        try:
+            written = decode(self.path, self.encode(text))
+        except UnicodeError:
+            return False
+        return isinstance(written, Source) and written.text.rstrip("\n") == text.rstrip("\n")
+
     def encode(self, text: str) -> bytes:
         """`text` in this file's form. Lines that did not change keep their bytes.
 

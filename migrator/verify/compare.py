@@ -49,6 +49,8 @@ def compare(old: Recording, new: Recording, tolerance: Tolerance) -> Verdict:
     cut = old.how != "finished", new.how != "finished"
     printed = compare_printed(old.printed, new.printed, *tolerance.at(old.updates), cut)
     partings = list(_partings(pairs, alignments, cut, tolerance))
+    if new.how not in ("finished", "stopped"):  # The update in which it ended proves nothing.
+        partings = [parting for parting in partings if parting[0] < new.updates]
     differences = [min(partings, key=lambda parting: parting[0])[1]] if partings else []
     differences += filter(None, [printed.difference])
 

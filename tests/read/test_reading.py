@@ -27,6 +27,11 @@ def test_form_is_kept(tmp_path, form):
     assert (tmp_path / "a.py").read_bytes() == FORMS[form](NEW)
 
 
+def test_text_that_the_encoding_lacks_is_noticed():
+    source = decode("a.py", b"# coding: latin-1\n")
+    assert source.can_hold(source.text + "é\n") and not source.can_hold(source.text + "模\n")
+
+
 def test_added_lines_get_the_usual_end():
     source = decode("a.py", b"a\r\nb\r\nc\n")
     assert source.encode("a\nnew\nb\nc\n") == b"a\r\nnew\r\nb\r\nc\n"

@@ -72,6 +72,12 @@ FAULTS = {
         "printed line 2 differs",
     ),
     "frozen shuffle": ("draws", "shuffle(6)", "shuffle(6, reshuffle_each_iteration=False)", "printed line 4 differs"),
+    "seeded in the loop": (
+        "draws",
+        "    print(left()",
+        "    tf.random.set_seed(3)\n    print(left()",
+        "printed line 5",
+    ),
     "other buffer": ("draws", "shuffle(6)", "shuffle(12)", "printed line 4 differs"),
 }
 

@@ -74,12 +74,34 @@ def test_replaced_classes_still_pickle(check):
     script = """
 import copy, datetime, pickle, random
 import numpy as np
-values = [np.random.RandomState(), random.Random(), datetime.datetime.now(), datetime.datetime.max, np.random.mtrand._rand]
+values = [np.random.RandomState(), random.Random(), datetime.datetime.now()]
+values += [datetime.datetime.max, np.random.mtrand._rand]
 numpy_state, state, now, *_ = pickle.loads(pickle.dumps(copy.deepcopy(values)))
 print(numpy_state.rand(), state.random(), now.year, int(isinstance(values[-1], np.random.RandomState)))
 """
     verdict = check(script)
     assert verdict.answer == "equal" and verdict.printed[2:] == [(2017, 2017), (1, 1)], str(verdict)
+
+
+def test_seeding_again_repeats_the_draws_on_both_sides(check):
+    before = """
+import tensorflow as tf
+for number, seed in enumerate([1, 2, 1]):
+    with tf.Graph().as_default(), tf.Session() as sess:
+        tf.set_random_seed(seed)
+        for _ in range(number):
+            tf.constant(0)
+        print(sess.run(tf.random_normal([])))
+"""
+    after = """
+import tensorflow as tf
+for seed in [1, 2, 1]:
+    tf.random.set_seed(seed)
+    print(tf.random.normal([]).numpy())
+"""
+    verdict = check(before, after)
+    assert verdict.answer == "equal", str(verdict)
+    assert verdict.printed[0] == verdict.printed[2] != verdict.printed[1]
 
 
 def test_restored_variable_needs_no_initial_value(check):

@@ -31,6 +31,8 @@ class Draws:
         self._by_shape = by_shape
         self._next: Counter[str] = Counter()
         self._first_drawn: dict[tuple[str, bytes], int] = {}
+        self._seeds: list[Any] = []
+        self._stream = 0
         self._lock = threading.Lock()
         # Of the call that is running: its sites in order, how often each has drawn, and the counters at its start.
         self._planned: Sequence[int] = ()
@@ -49,6 +51,16 @@ class Draws:
             yield
         finally:
             self._planned = ()
+
+    def seeded(self, seed: Any) -> None:
+        """Start the streams again. The first seed changes nothing, so that a port may do without it."""
+        with self._lock:
+            if self._seeds:
+                self._next.clear()
+                self._first_drawn.clear()
+            if seed not in self._seeds:
+                self._seeds.append(seed)
+            self._stream = self._seeds.index(seed)
 
     def skip(self, site: int) -> None:
         """Count a draw that only the other side makes."""
@@ -73,7 +85,7 @@ class Draws:
             if witness:
                 index = self._first_drawn.setdefault((key, witness), index)
         # RandomState's streams are frozen across NumPy versions.
-        generator = np.random.RandomState([zlib.crc32(key.encode()), 0 if self._by_shape else index])
+        generator = np.random.RandomState([zlib.crc32(key.encode(), self._stream), 0 if self._by_shape else index])
         return np.asarray(_DISTRIBUTIONS[kind](generator, shape), np.float64)
 
     def _place(self, site: int, kind: str, shape: list[int]) -> int:

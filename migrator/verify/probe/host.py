@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import datetime
 import itertools
 import random
@@ -97,6 +98,12 @@ class _StandIn(type):
         if namespace["__module__"] == __name__:
             cls.__name__ = cls.__qualname__ = bases[0].__name__
             cls.__module__, cls._real = bases[0].__module__, bases[0]
+            copyreg.pickle(cls._real, cls._reduce)
+
+    def _reduce(cls, value: Any) -> Any:
+        """Pickle finds classes by name, and the base's name now leads here."""
+        maker, *rest = value.__reduce__()
+        return (cls if maker is cls._real else maker, *rest)
 
     def __instancecheck__(cls, value: Any) -> bool:
         return isinstance(value, cls._real) if "_real" in vars(cls) else super().__instancecheck__(value)

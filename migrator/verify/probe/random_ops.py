@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.data.ops import dataset_ops
+from tensorflow.python.eager import context
 from tensorflow.python.framework import random_seed, tensor_util
 from tensorflow.python.ops import gen_candidate_sampling_ops, gen_image_ops, gen_random_ops
 
@@ -57,6 +58,25 @@ def install(draws: Draws) -> None:
         for name in names:
             _replace(module, name, lambda real, arguments: real(**{**arguments, "seed": 1, "seed2": 2}))
     _match_shuffles()
+    _follow_seeding(draws)
+
+
+def _follow_seeding(draws: Draws) -> None:
+    """A seed restarts the streams when it is set eagerly, or on a graph that had none."""
+    real_set_seed, real_seed = context.set_global_seed, tf.Graph.seed
+
+    def set_global_seed(seed: Any) -> None:
+        real_set_seed(seed)
+        if seed is not None:
+            draws.seeded(seed)
+
+    def set_graph_seed(graph: Any, seed: Any) -> None:
+        if seed is not None and graph.seed is None and type(graph) is tf.Graph:
+            draws.seeded(seed)
+        real_seed.fset(graph, seed)
+
+    context.set_global_seed = set_global_seed
+    tf.Graph.seed = property(real_seed.fget, set_graph_seed)
 
 
 def _replace(module: Any, name: str, replacement: Callable[[Any, dict[str, Any]], Any]) -> None:

@@ -7,6 +7,7 @@ a function is called or a variable is written for the second time.
 from __future__ import annotations
 
 import contextlib
+import inspect
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -43,6 +44,8 @@ def install(recorder: Recorder, draws: Draws) -> None:
     def call(function: Any, *args: Any, **kwargs: Any) -> Any:
         if not (tf.executing_eagerly() and tf.config.functions_run_eagerly()):
             return real_call(function, *args, **kwargs)
+        if function.input_signature:
+            args, kwargs = _converted(function, args, kwargs)
         with watcher.frame(writes=False):
             return real_call(function, *args, **kwargs)
 
@@ -59,6 +62,16 @@ def install(recorder: Recorder, draws: Draws) -> None:
     pywrap_tfe.TFE_Py_FastPathExecute = execute
     polymorphic_function.Function.__call__ = call
     concrete_function.ConcreteFunction._call_flat = call_flat
+
+
+def _converted(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """Convert arguments as the signature says. TensorFlow skips that when functions run eagerly."""
+    bound = inspect.signature(function.python_function).bind(*args, **kwargs)
+    bound.apply_defaults()
+    for name, spec in zip(bound.arguments, function.input_signature):
+        if isinstance(spec, tf.TensorSpec):
+            bound.arguments[name] = tf.convert_to_tensor(bound.arguments[name], spec.dtype)
+    return bound.args, bound.kwargs
 
 
 class _Watcher:
