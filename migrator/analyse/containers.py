@@ -97,18 +97,18 @@ def get_item(vm: Machine, value: Value, index: Value, site: ast.AST) -> Value:
                 bounds = [bound.value for bound in index.items if isinstance(bound, Const)]
                 if all(bound is None or type(bound) is int for bound in bounds) and bounds[2] != 0:
                     return vm.sequence(value.items[slice(*bounds)], kind=value.kind)
-            return vm.sequence(value.items, False, value.kind)
+            return vm.select(vm.sequence(value.items, False, value.kind))
         at = index.value if isinstance(index, Const) and isinstance(index.value, int) else None
         if value.exact and at is not None and -len(value.items) <= at < len(value.items):
             return value.items[at]
-        return join(value.items)
+        return vm.select(join(value.items))
     if isinstance(value, Map):
         note_key(vm, index, site)
         found = found_under(value, index)
         if value.factory and not found:
             found = [vm.call(value.factory, Arguments(), site, direct=False)]
             set_item(vm, value, index, found[0], site)
-        return join(found)
+        return join(found) if isinstance(index, Const) and value.exact else vm.select(join(found))
     if isinstance(value, Node):
         return part_of(vm, value, site, index)
     if isinstance(value, Special) and value.kind == "shape":
@@ -195,6 +195,7 @@ def call_sequence_method(vm: Machine, sequence: Seq, name: str, arguments: Argum
         extend(vm, sequence, arguments.positional[-1:], False, site)
     elif name in ("pop", "popleft", "remove", "sort", "reverse", "clear", "discard"):
         extend(vm, sequence, [], False, site)
+        vm.select(sequence)
         return join(sequence.items) if name.startswith("pop") else NONE
     elif name in ("index", "count"):
         vm.inspect(site, first, "identity")
@@ -237,7 +238,7 @@ def call_map_method(vm: Machine, mapping: Map, name: str, arguments: Arguments, 
             set_item(vm, mapping, key, result, site)
         elif name == "pop":
             forget(vm, mapping, key, site)
-        return result
+        return result if present else vm.select(result)
     forget(vm, mapping, Host(), site)
     return vm.host()
 

@@ -94,7 +94,9 @@ def name(vm: Machine, node: ast.Name) -> Value:
         return vm.read(scope, node.id, node)
     if node.id == "__name__":
         return Const("__main__" if vm.frame.file is vm.entry else vm.frame.file.path)
-    return External(node.id) if hasattr(builtins, node.id) or node.id == "xrange" else Host("undefined")
+    if hasattr(builtins, node.id) or node.id in ("xrange", "__file__"):
+        return External(node.id)
+    return Host("undefined" if vm.frame.file not in vm.open_files else "")
 
 
 def spread(vm: Machine, parts: Sequence[ast.expr]) -> tuple[list[Value], bool]:
@@ -149,6 +151,8 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
             if exact and all(answers):
                 generate(depth + 1, sure)
             elif False not in answers:
+                if answers:
+                    vm.select(item)
                 vm.maybe(partial(generate, depth + 1, False))
         return Flow.NEXT
 
@@ -242,7 +246,7 @@ def boolean(vm: Machine, node: ast.BoolOp) -> Value:
         elif answer == deciding:
             results.append(value)
             break
-    return join(results)
+    return vm.select(join(results)) if len(results) > 1 else join(results)
 
 
 def _is_surely_none(value: Value) -> bool | None:

@@ -131,7 +131,7 @@ def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST,
         vm.frame, vm.scope = saved
         frame.end = vm.tick()
     if frame.yields is None:
-        return join(frame.results)
+        return vm.select(join(frame.results), frame.start) if len(frame.results) > 1 else join(frame.results)
     return join(frame.yields) if function.style == "contextmanager" else vm.sequence(frame.yields, False)
 
 

@@ -67,7 +67,8 @@ def entered(vm: Machine, special: Special) -> Iterator[Value]:
         with _pushed(vm.name_scopes, text_of(special.held[0]) if special.held else None):
             yield special if special.kind == "scope" else Host()
     else:
-        yield special
+        with _pushed(vm.argument_scopes, *(special.held[1:] if special.kind == "arg_scope" else ())):
+            yield special
 
 
 def full_name(vm: Machine, name: Value | None) -> str | None:

@@ -83,6 +83,8 @@ def import_names(vm: Machine, statement: ast.ImportFrom) -> None:
         elif isinstance(module, Module):
             listed = module.names["__all__"].value if "__all__" in module.names else None
             public = [text_of(item) for item in listed.items] if isinstance(listed, Seq) else None
+            if module.file in vm.open_files:
+                vm.open_files.add(vm.frame.file)
             for name, binding in list(module.names.items()):
                 if name in public if public else not name.startswith("_"):
                     vm.store(vm.scope, name, binding)
@@ -93,6 +95,8 @@ def import_names(vm: Machine, statement: ast.ImportFrom) -> None:
                 value = outside(f"{module.spelling}.{name}")
                 if isinstance(value, Api) and value.row and not value.row.refusal:
                     vm.bind(vm.scope, name, value, alias)
+        else:
+            vm.open_files.add(vm.frame.file)
 
 
 def _bind(vm: Machine, name: str, value: Value, alias: ast.alias) -> None:

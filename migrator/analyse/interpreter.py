@@ -85,7 +85,7 @@ class Interpreter(Machine):
         if isinstance(callee, Method) and callee.name == "run" and graphs.special_of(callee.owner, "session"):
             return graphs.session_run(self, callee.owner, call)
         if isinstance(callee, Method) and callee.name == "evaluate" and isinstance(callee.owner, Instance):
-            return graphs.session_run(self, self._test_session(callee.owner, call), call)
+            return graphs.session_run(self, NONE, call)
         if isinstance(callee, Api) and callee.name == "tf.train.global_step":
             return graphs.step_count(self, call)
         return self.call(callee, arguments_of(self, call), call)
@@ -108,9 +108,6 @@ class Interpreter(Machine):
         if has_feed or func.attr == "eval" and not call.args and "torch" not in self.frame.file.text:
             return graphs.node_run(self, receiver, execution, call)
         return None
-
-    def _test_session(self, case: Instance, site: ast.AST) -> Special:
-        return self.special("session", site)
 
     def attribute(self, owner: Value, name: str, site: ast.AST) -> Value:
         if isinstance(owner, Api):
@@ -169,6 +166,8 @@ class Interpreter(Machine):
             return made
         if nodes_in(*arguments.all) and self._is_open_function(callee):
             return self.node("tensor", site, arguments.all, "unknown")
+        if isinstance(callee, Host) and callee.origin in ("refused", "undefined"):
+            return callee
         if isinstance(callee, Host):
             self.host_effect(site)
             libraries.hand_over(self, "a function", arguments, site)
@@ -191,7 +190,7 @@ class Interpreter(Machine):
             return members.call_special_method(self, owner, name, arguments, site)
         if isinstance(owner, Instance):  # A test case.
             if name in _TEST_SESSIONS:
-                return self._test_session(owner, site)
+                return self.special("session", site, source=owner)
             for node in nodes_in(*arguments.all):
                 self.inspect(site, node, "identity")
             self.host_effect(site)
@@ -199,7 +198,9 @@ class Interpreter(Machine):
         if name == "get_shape":
             return Special("shape")
         if isinstance(owner, Host) and owner.origin in ("refused", "undefined"):
-            return self.node("tensor", site, arguments.all, "unknown") if nodes_in(*arguments.all) else owner
+            if nodes_in(*arguments.all):  # The optimizer of a missing import, say: the program fails here either way.
+                return self.node("effect" if name == "minimize" else "tensor", site, arguments.all, "unknown")
+            return owner
         if isinstance(owner, Const) and not isinstance(owner.value, str):
             return NONE  # Only a forced branch gets here.
         return libraries.call_host_method(self, owner, name, arguments, site)

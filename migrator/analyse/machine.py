@@ -10,7 +10,9 @@ from typing import Any, Literal
 from migrator.analyse.sources import File, Sources
 from migrator.analyse.trace import Binding, Definition, Event, Execution, Frame, Mutation, Problem, Read, Refusal, Trace, Use
 from migrator.analyse.values import (
+    FOREVER,
     Arguments,
+    Choice,
     Class,
     Entry,
     Function,
@@ -26,6 +28,7 @@ from migrator.analyse.values import (
     Special,
     Value,
     join,
+    leaves,
     nodes_in,
 )
 from migrator.findings import Code
@@ -42,7 +45,12 @@ class Flow(Enum):
     RAISE = 4
 
 
-Journal = dict[tuple[Namespace, str], Binding | None]
+class Journal(dict[tuple[Namespace, str], Binding | None]):
+    """The bindings that a branch has replaced."""
+
+    def __init__(self, began: int) -> None:
+        super().__init__()
+        self.began = began
 
 
 class Machine:
@@ -53,17 +61,19 @@ class Machine:
         self.forced, self.stubs = forced, stubs
         self.frame = Frame(entry, entry.tree)
         self.scope: Scope = Scope()
-        self.execution = Execution(entry.tree, self.frame, None, self.tick(), entry)
+        self.graphs = [Special("graph")]
+        self.execution = Execution(entry.tree, self.frame, None, self.tick(), entry, self.graphs[-1])
         self.stack: list[Frame] = []
         self.modules: dict[str, Module] = {}
         self.functions: dict[ast.AST, Function] = {}
+        self.open_files: set[File] = set()  # with a star import from outside the project, so any name may exist
         self.classes: list[Class] = []
         self.instances: list[Instance] = []
         self.journals: list[Journal] = []
         self.loop_depth = 0
         self.budget = MAX_STATEMENTS
-        self.graphs = [Special("graph")]
         self.sessions: list[Special] = []
+        self.argument_scopes: list[Value] = []  # what slim's open `arg_scope` blocks give to layers
         self.controls: list[Node] = []
         self.name_scopes: list[str | None] = []
 
@@ -97,7 +107,8 @@ class Machine:
         if self.budget < 0:
             message = f"the analysis passed its limit of {MAX_STATEMENTS:,} statements here; --exclude or split this file"
             raise Refusal(Problem(self.frame.file, node, Code.LIMIT, message))
-        self.execution = Execution(node, self.frame, self.execution, self.tick(), self.frame.file)
+        self.execution = Execution(node, self.frame, self.execution, self.tick(), self.frame.file, self.graphs[-1])
+        self.execution.skippable = self.frame.may_have_left
         self.trace.executions.append(self.execution)
         return self.execution
 
@@ -148,9 +159,10 @@ class Machine:
 
     def explore(self, branches: Iterable[Callable[[], Flow]]) -> Flow:
         """Runs each branch from the present state, and merges the states that they end in."""
-        outcomes: list[tuple[Flow, Journal]] = []
+        outcomes: list[tuple[Flow, dict[tuple[Namespace, str], Binding | None]]] = []
+        began = self.tick()
         for branch in branches:
-            journal: Journal = {}
+            journal = Journal(began)
             self.journals.append(journal)
             try:
                 flow = branch()
@@ -169,7 +181,9 @@ class Machine:
             # A closure may still read a name of a branch that returned.
             ends = ends if any(ends) else [ended.get(key) for _, ended in outcomes]
             if any(ends):
-                self.store(owner, name, merged(ends))
+                self.store(owner, name, binding := merged(ends))
+                if isinstance(binding.value, Choice) and not self.execution.repeats:
+                    self.select(binding.value, began)
         flows = [flow for flow, _ in outcomes]
         if Flow.RETURN in flows:
             self.frame.may_have_left = True
@@ -188,8 +202,16 @@ class Machine:
 
             return branch
 
+        began = self.tick()
         self.explore([collecting(make) for make in makers])
-        return join(results)
+        return self.select(join(results), began)
+
+    def select(self, value: Value, before: int = FOREVER) -> Value:
+        """Notes that host code picks among these nodes, so a run that may get one need not."""
+        for leaf in leaves(value):
+            if isinstance(leaf, Node) and leaf.time < before:
+                leaf.traits |= {"selected"}
+        return value
 
     # New values
 
@@ -210,7 +232,10 @@ class Machine:
         self.trace.mutations.append(mutation)
         holder.mutations.append(mutation)
         holder.history += [(mutation.time, value) for value in added]
-        return holder.branch is self.branch
+        sure = holder.branch is self.branch
+        for value in added if self.journals and not sure else ():
+            self.select(value, self.journals[-1].began)
+        return sure
 
     def node(
         self,
@@ -225,6 +250,7 @@ class Machine:
         graph = inputs[0].graph if inputs else self.graphs[-1]
         if kind in ("tensor", "effect"):
             inputs += self.controls
+            graph = graph if inputs or not fields.get("writes") else fields["writes"][0].graph
         node = Node(kind, site, self.execution, self.tick(), graph, op, inputs, frozenset(traits), **fields)
         graph.nodes.append(node)
         self.trace.nodes.append(node)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from migrator.analyse import graphs
@@ -71,7 +72,9 @@ def _variable(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Val
     results = _call_back(vm, arguments, site, lambda: Host())
     _mark_inner(vm, first)
     initial = nodes_in(*arguments.all, *results)
-    return vm.node("variable", site, (), row.name, name=name, initial=initial, started=arguments.started)
+    trainable = arguments.named(row, "trainable")
+    traits = [] if is_none(trainable) or isinstance(trainable, Api) or getattr(trainable, "value", False) else ["untrainable"]
+    return vm.node("variable", site, (), row.name, traits, name=name, initial=initial, started=arguments.started)
 
 
 def _mark_inner(vm: Machine, first: int) -> None:
@@ -245,6 +248,10 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
     if row.refusal:
         return Host("refused")  # Reported where the name is written.
     variant = for_call(row, len(arguments.positional), arguments.keywords)
+    passed = [leaf for leaf in leaves(*arguments.all, *vm.argument_scopes) if isinstance(leaf, Api) and leaf.row]
+    if "calls" in row.traits and (lent := {trait for api in passed if api.row for trait in api.row.traits}):
+        lent = {trait for trait in lent if not trait.startswith("collects:")} - {"effect"}
+        row, variant = replace(row, traits=row.traits | lent), replace(variant, traits=variant.traits | lent)
     seeded = not is_none(arguments.named(row, "seed"))
     vm.trace.api_calls.append(ApiCall(*vm.here(site), variant, vm.graphs[-1], seeded))
     if handler := HANDLERS.get(row.name):
@@ -276,6 +283,13 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
     name = graphs.full_name(vm, arguments.named(row, "name"))
     if "postpones" in row.traits:
         return _with_update(vm, row, operands, traits, site)
+    if "valueless" in traits:
+        return vm.node("effect", site, operands, row.name, traits)
+    if "adds:update_ops" in traits:  # Batch norm updates in place only when it is told to use no collection.
+        given = arguments.named(row, "updates_collections")
+        told_here = given is not None and any(map(is_none, leaves(given)))
+        told_elsewhere = given is None and (vm.argument_scopes or "calls" in traits) and vm.sources.mention("updates_collections")
+        traits -= set() if told_here or told_elsewhere else {"stateful"}
     node = vm.node("tensor", site, operands, row.name, traits, name=name, started=arguments.started)
     _collect(vm, row, arguments, node, site)
     return node

@@ -136,6 +136,9 @@ class Sources:
                 if end < len(parts):
                     self._folders.add("/".join(parts[:end]))
 
+    def mention(self, word: str) -> bool:
+        return any(word in file.text for file in self.files.values())
+
     def path_of(self, stem: str) -> str | None:
         """The file that holds the module `stem`, a path without its suffix."""
         candidates = (posixpath.join(stem, "__init__.py"), f"{stem}.py")

@@ -63,7 +63,9 @@ class Execution:
     parent: Execution | None
     start: int
     file: File
+    graph: Special  # the default graph when it began
     end: int = 0
+    skippable: bool = False  # its function may have returned earlier
     undecided: bool = False  # its blocks may or may not run
     repeats: bool = False  # its blocks run an unknown number of times
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-import operator
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -42,6 +41,9 @@ class Input:
     @property
     def spec(self) -> tf.TypeSpec:
         return tf.TensorSpec(self.shape, self.dtype)
+
+    def __repr__(self) -> str:
+        return f'Tensor("{self.name}", shape={self.shape}, dtype={self.dtype.name})'
 
     def get_shape(self) -> tf.TensorShape:
         return self.shape
@@ -178,6 +180,11 @@ class _Trace:
         return map_nest(lambda one: _host_value(next(outputs)) if one is ... else one, self.results)
 
 
+def _attribute_path(path: str, owner: Any) -> Any:
+    """None if it is not set: a model may make an input only for some of its options."""
+    return functools.reduce(lambda value, name: getattr(value, name, None), path.split("."), owner)
+
+
 def takes(*inputs: Any) -> Callable[[Any], Callable[..., Any]]:
     """Give the `tf.function` below a signature, and make it take and return NumPy values.
 
@@ -185,7 +192,7 @@ def takes(*inputs: Any) -> Callable[[Any], Callable[..., Any]]:
     Values come as arguments, or in `feed=`, a dict keyed by input. An input with no value and no default is None.
     A parameter with no entry, or None for one, is a Python value; each new one is traced anew.
     """
-    entries = [operator.attrgetter(entry) if isinstance(entry, str) else entry for entry in inputs]
+    entries = [functools.partial(_attribute_path, entry) if isinstance(entry, str) else entry for entry in inputs]
 
     def decorate(function: Any) -> Callable[..., Any]:
         body = getattr(function, "python_function", function)
@@ -221,13 +228,21 @@ def takes(*inputs: Any) -> Callable[[Any], Callable[..., Any]]:
                 traces[key] = _Trace(bound, given, list(tensors), getattr(function, "_jit_compile", None))
             return traces[key](*tensors.values())
 
+        step.entries, step.body = entries, body  # type: ignore[attr-defined]
         return step
 
     return decorate
 
 
 def build(method: Callable[..., Any], *inputs: Any) -> Any:
-    """Trace a method without running it, so that its variables exist. Each tensor in the result becomes an `Input`."""
+    """Trace a method without running it, so that its variables exist. Each tensor in the result becomes an `Input`.
+
+    A step knows its inputs, so it needs none here.
+    """
+    if hasattr(method, "entries"):
+        owner = method.__self__  # type: ignore[attr-defined]
+        inputs = tuple(entry(owner) if callable(entry) else entry for entry in method.entries)
+        method = functools.partial(method.body, owner)  # type: ignore[attr-defined]
     inputs = map_nest(lambda one: Input(one.dtype, one.shape) if isinstance(one, tf.TensorSpec) else one, inputs)
     specs: dict[int, Any] = {}
     map_nest(lambda one: specs.setdefault(id(one), one) if isinstance(one, (Input, tf.TypeSpec)) else None, inputs)
@@ -246,7 +261,7 @@ def build(method: Callable[..., Any], *inputs: Any) -> Any:
         pairs = list(zip(specs.values(), symbols, strict=True))
         described.update({id(symbol): one for one, symbol in pairs if isinstance(one, Input)})
         symbol_of = {id(one): symbol for one, symbol in pairs}
-        with running(step={"is_step": True}):
+        with running(step={"is_step": True, "is_build": True}):
             results.append(map_nest(describe, method(*map_nest(lambda one: symbol_of.get(id(one), one), inputs))))
 
     tf.function(trace, autograph=False).get_concrete_function(*[getattr(one, "spec", one) for one in specs.values()])

@@ -66,9 +66,11 @@ class Optimizer:
             key: tf.convert_to_tensor(one() if callable(one) else one) for key, one in self.hyperparameters.items()
         }
         pairs = [(g if isinstance(g, tf.IndexedSlices) else tf.convert_to_tensor(g, v.dtype), v) for g, v in pairs]
-        self._update_all(pairs, values)
-        if global_step is not None:
-            global_step.assign_add(1)
+        # A step that fails on the way, as at the end of a dataset, must change nothing.
+        with tf.control_dependencies([getattr(gradient, "values", gradient) for gradient, _ in pairs]):
+            self._update_all(pairs, values)
+            if global_step is not None:
+                global_step.assign_add(1)
 
     def _update_all(self, pairs: list[tuple[Any, tf.Variable]], values: dict[str, tf.Tensor]) -> None:
         for gradient, variable in pairs:

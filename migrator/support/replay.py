@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 
@@ -119,7 +120,16 @@ def once(make: Callable[[], Any]) -> Any:
 
 def frozen(compute: Callable[[], Any]) -> Any:
     """A host value as it was on the method's first call."""
-    return once(compute)
+    return _snapshot(once(lambda: _snapshot(compute())))
+
+
+def _snapshot(value: Any) -> Any:
+    """Copy arrays and plain containers, since the caller may change them in place."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_snapshot, value))
+    if type(value) is dict:
+        return {key: _snapshot(item) for key, item in value.items()}
+    return value.copy() if isinstance(value, np.ndarray) else value
 
 
 def first_call() -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from migrator.support.replay import part_record, replaying
+from migrator.support.replay import part_record, replaying, step_state
 
 _prerequisites: contextvars.ContextVar[tuple[Any, ...]] = contextvars.ContextVar("prerequisites", default=())
 
@@ -31,6 +31,8 @@ class Update:
         self._after = _prerequisites.get()
         self._record = part_record(getattr(effect, "__code__", "update"))
         self._result: list[Any] = []
+        if (step_state() or {}).get("is_build"):
+            self()  # a build runs nothing, and the effect may have variables to create
 
     def __call__(self) -> Any:
         if not self._result:
@@ -87,3 +89,16 @@ def control_dependencies(control_inputs: Any) -> Iterator[None]:
     """Run the updates among `control_inputs`, then the block."""
     run_updates(_prerequisites.get(), *(control_inputs or ()))
     yield
+
+
+def skip(*labels: str) -> None:
+    """Leave out the effects with these labels for the rest of this step."""
+    step = step_state()
+    assert step is not None, "only a step can skip effects"
+    step["skipped"] = labels
+
+
+def unless_skipped(label: str, effect: Callable[[], Any], otherwise: Any = None) -> Any:
+    """Run `effect` now, or if this step skips it, give `otherwise`."""
+    with replaying(part_record(label)):
+        return otherwise if label in (step_state() or {}).get("skipped", ()) else effect()

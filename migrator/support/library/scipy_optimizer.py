@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from migrator.support.collections import trainable_variables
+from migrator.support.gradients import gradients
+
 
 def scipy_minimize(
     loss_and_gradients: Callable[[], tuple[Any, Sequence[Any], Sequence[Any]]],
@@ -54,3 +57,31 @@ def scipy_minimize(
         evaluate, start, jac=True, method=method, options=options, callback=callback, tol=tol
     )
     assign(result.x)
+
+
+class _ScipySettings:
+    def __init__(self, variables: list[tf.Variable], options: dict[str, Any]) -> None:
+        self.variables, self.options = variables, options
+
+
+def scipy_problem(loss: Any, var_list: Any = None, **options: Any) -> tuple[Any, list[Any], _ScipySettings]:
+    """The loss, its gradients, and how to minimize it. A step returns this for `minimize_with_scipy`."""
+    variables = trainable_variables() if var_list is None else list(var_list)
+    return loss, gradients(loss, variables), _ScipySettings(variables, options)
+
+
+def minimize_with_scipy(
+    step: Callable[[], Any],
+    step_callback: Callable[[np.ndarray], None] | None = None,
+    loss_callback: Callable[..., None] | None = None,
+) -> None:
+    """`step()` gives a `scipy_problem`, and the arguments of `loss_callback`."""
+    pending = [step()]  # SciPy asks for the starting point first
+    settings = pending[0][0][2]
+
+    def evaluate() -> tuple[Any, Sequence[Any], Sequence[Any]]:
+        (loss, slopes, _), fetches = pending.pop() if pending else step()
+        return loss, slopes, fetches or ()
+
+    callbacks = {"loss_callback": loss_callback, "step_callback": step_callback}
+    scipy_minimize(evaluate, settings.variables, **settings.options, **callbacks)

@@ -1,0 +1,108 @@
+"""What each run asks for: the nodes that TensorFlow 1 evaluated, and the units that a step must execute to get them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from migrator.analyse.trace import Definition, Execution, Run
+from migrator.analyse.values import Node, nodes_in, options, upstream
+from migrator.findings import Code
+from migrator.plan.facts import Facts, refuse
+from migrator.plan.needs import Needs
+
+
+@dataclass(eq=False)
+class Demand:
+    run: Run | None  # None for a build
+    executions: list[Execution]  # of compute units, in their original order
+    fetching: list[Execution] = field(default_factory=list)
+    nodes: set[Node] = field(default_factory=set)  # that the run may evaluate
+    sure: set[Node] = field(default_factory=set)  # that it evaluates whatever host code picks
+    cut: set[Definition] = field(default_factory=set)  # of the tensors that it feeds, though they are no placeholders
+    fed_tensors: set[Node] = field(default_factory=set)
+
+    @property
+    def all_executions(self) -> list[Execution]:
+        return self.executions + self.fetching
+
+
+def closure(needs: Needs, roots: Iterable[Execution], cut: set[Definition], fed: set[Node]) -> list[Execution]:
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for execution in found:
+        for earlier, link in needs.after[execution]:
+            if earlier not in seen and link not in cut and link not in fed:
+                seen.add(earlier)
+                found.append(earlier)
+    return sorted(found, key=lambda execution: execution.start)
+
+
+def _surely_evaluated(roots: list[Node], fed: set[Node]) -> set[Node]:
+    def is_optional(node: Node) -> bool:
+        return "selected" in node.traits and node.kind == "effect"
+
+    sure: set[Node] = set()
+    pending = [node for node in roots if "selected" not in node.traits or len(roots) == 1 and not is_optional(node)]
+    while pending:
+        node = pending.pop()
+        if node not in sure:
+            sure.add(node)
+            pending += [one for one in node.inputs if not is_optional(one)] if node not in fed else []
+    picked = [upstream([node], fed) - {node} for node in roots if node not in sure and node.kind == "tensor"]
+    return sure | set.intersection(*picked) if len(picked) > 1 else sure
+
+
+def demand_of(run: Run, facts: Facts, needs: Needs) -> Demand:
+    fed = {node for node in run.fed if node.kind != "input"}
+    cut = _cut(run, fed, facts) if fed else set()
+    nodes = upstream(run.nodes, fed)
+    makers = [facts.outermost(node.execution) for node in nodes - fed if facts.is_traced(node)]
+    executions = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed)
+    demand = Demand(run, [one for one in executions if one not in run.fetching], run.fetching, nodes)
+    demand.sure, demand.cut, demand.fed_tensors = _surely_evaluated(run.nodes, fed), cut, fed
+    for execution in demand.executions:
+        unit = facts.units.of(execution)
+        if unit is None or unit.role != "compute":
+            refuse(run, "this fetches a tensor that was made inside the arguments of another run; name it in a statement")
+        for node in facts.nodes[execution]:
+            if node in nodes and any(one in fed and execution.covers(one.time) for one in node.inputs):
+                message = f"this feeds a tensor from the middle of line {execution.node.lineno}'s work"  # type: ignore[attr-defined]
+                refuse(run, f"{message}; return it from that call, and build the rest in a second one", Code.UNKNOWN_FEED)
+    return demand
+
+
+def _cut(run: Run, fed: set[Node], facts: Facts) -> set[Definition]:
+    if any(node.kind == "variable" for node in fed):
+        refuse(run, "this feeds a variable, for one run only; assign it before the run, or use a placeholder", Code.UNKNOWN_FEED)
+    if not fed <= set(run.surely_fed):
+        refuse(run, "a tensor that is no placeholder is fed only sometimes; write one run for each case", Code.UNKNOWN_FEED)
+    cut = set()
+    covered: set[Node] = set()
+    for slot in facts.slots.all:
+        for definition in slot.definitions if slot.kind == "local" else ():
+            held = set(nodes_in(definition.value))
+            if held and held <= fed and all(map(nodes_in, options(definition.value))):
+                cut.add(definition)
+                covered |= held
+    if not (fed & upstream(run.nodes, fed)) <= covered:
+        refuse(run, "this feeds a tensor that has no name of its own; assign it to one where it is made", Code.UNKNOWN_FEED)
+    return cut
+
+
+def check_feeds(demands: list[Demand]) -> None:
+    """A step that lacks an input would fail with an obscure error, or the analysis has lost track of the feed."""
+    for demand in demands:
+        run = demand.run
+        assert run
+        if any(execution.undecided and not execution.repeats for execution in run.execution.chain()):
+            continue
+        for node in demand.sure:
+            if node.kind == "input" and not node.op.endswith("default") and node not in run.fed:
+                if not any(execution.undecided for execution in node.execution.chain()) and not _has_twin(node, run):
+                    where = f"{node.execution.frame.file.path}:{node.site.lineno}"  # type: ignore[attr-defined]
+                    refuse(run, f"this run seems to need the placeholder at {where}, and does not feed it", Code.UNKNOWN_FEED)
+
+
+def _has_twin(node: Node, run: Run) -> bool:
+    return any(other.site is node.site for other in run.fed)

@@ -1,0 +1,173 @@
+"""Cuts the program into units: the statements that move, or stay, as a whole.
+
+Code that makes inputs or sessions, or runs the graph, is *open*: the plan works inside it. A unit is an outermost
+statement that is not open, with all that it calls; or the fetch expression of a run.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, TypeVar
+
+from migrator.analyse.sources import SCOPE_NODES, File, inner_blocks
+from migrator.analyse.trace import Execution, Frame, Trace
+from migrator.analyse.values import Instance, Node, is_none, nodes_in
+
+# host: plain Python. compute: part of steps. loose: a function that nothing calls.
+Role = Literal["host", "compute", "fetch", "loose"]
+_OPENING = frozenset({"session", "graph", "default", "save", "restore"})
+_NEVER_UNITS = (ast.Import, ast.ImportFrom, ast.Return, ast.Global, ast.Nonlocal, ast.Break, ast.Continue, ast.Raise)
+
+
+class Happening(Protocol):
+    @property
+    def execution(self) -> Execution | None: ...
+
+
+Item = TypeVar("Item", bound=Happening)
+
+
+@dataclass(eq=False)
+class Unit:
+    node: ast.AST
+    file: File
+    role: Role = "host"
+    executions: list[Execution] = field(default_factory=list)
+
+    @property
+    def in_step(self) -> bool:
+        return self.role != "host"
+
+    @property
+    def frame(self) -> Frame:
+        return self.executions[0].frame
+
+    def spans(self, node: ast.AST, file: File) -> bool:
+        return file is self.file and encloses(self.node, node)
+
+
+def encloses(outer: ast.AST, inner: ast.AST) -> bool:
+    """By position, for two nodes of one file."""
+    if not hasattr(outer, "lineno") or not hasattr(inner, "lineno"):
+        return False
+    first, last = (outer.lineno, outer.col_offset), (outer.end_lineno, outer.end_col_offset)  # type: ignore[attr-defined]
+    return first <= (inner.lineno, inner.col_offset) < last  # type: ignore[attr-defined]
+
+
+def _jumps_out(statement: ast.AST, in_loop: bool = False) -> bool:
+    if isinstance(statement, ast.Return) or isinstance(statement, ast.Break | ast.Continue) and not in_loop:
+        return True
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Yield | ast.YieldFrom):
+        return True
+    in_loop = in_loop or isinstance(statement, ast.For | ast.While)
+    inner = [] if isinstance(statement, SCOPE_NODES) else [s for block in inner_blocks(statement) for s in block]
+    return any(_jumps_out(one, in_loop) for one in inner)
+
+
+class Units:
+    def __init__(self, trace: Trace, live: set[Node], split: Collection[ast.AST]) -> None:
+        self.trace = trace
+        self.open: set[ast.AST] = set(split)  # statements, functions and modules
+        self.models: set[Instance] = set()  # instances whose own methods are open
+        self._open_up(live)
+        self.by_node: dict[ast.AST, Unit] = {}
+        self.outermost: dict[Execution, Execution | None] = {}
+        self._cut()
+
+    def _open_up(self, live: set[Node]) -> None:
+        trace = self.trace
+        seen: set[Execution] = set()
+
+        def open_around(execution: Execution | None) -> None:
+            while execution and execution not in seen:
+                seen.add(execution)
+                self.open.update((execution.node, execution.frame.node))
+                execution = execution.parent
+
+        for node in trace.nodes:
+            if node.kind == "input":
+                open_around(node.execution)
+        for special in trace.specials:
+            if special.kind in _OPENING:
+                open_around(special.execution)
+        for event in [*trace.runs, *(use for use in trace.inspections if use.how == "load")]:
+            open_around(event.execution)
+        builders = {
+            frame
+            for definition in trace.definitions
+            if (frame := definition.execution.frame).instance is definition.owner
+            and all(map(is_none, frame.results))
+            and not live.isdisjoint(nodes_in(definition.value))
+        }
+        self.open.update(frame.node for frame in trace.frames if frame.function is None)
+        size = -1
+        while size != len(seen):
+            size = len(seen)
+            for frame in trace.frames:
+                if frame.node in self.open or frame in builders and frame.instance in self.models and self._is_own_call(frame):
+                    self.open.add(frame.node)
+                    open_around(frame.caller)
+                    if frame.instance and not frame.instance.cls.is_test_case and frame.instance not in self.models:
+                        self.models.add(frame.instance)
+                        size = -1
+
+    def _is_own_call(self, frame: Frame) -> bool:
+        """Whether only open code and the instance's other builders lie between this method and its statement."""
+        caller = frame.caller
+        while caller and caller.frame.node not in self.open:
+            if caller.frame.instance is not frame.instance or not all(map(is_none, caller.frame.results)):
+                return getattr(frame.node, "name", "") == "__init__"
+            caller = caller.frame.caller
+        return True
+
+    def _cut(self) -> None:
+        fetching = {execution for run in self.trace.runs for execution in run.fetching}
+        for execution in self.trace.executions:
+            node, parent = execution.node, execution.parent
+            outer = self.outermost.get(parent) if parent else None
+            role: Role | None = None
+            if execution in fetching:
+                role = "fetch"
+            elif outer is None and execution.frame.scope is None:  # A call that the analysis makes itself.
+                role = None if node in self.open else "loose"
+            elif outer is None and execution.frame.node in self.open and self._is_unit(execution):
+                role = "host"
+            if role:
+                outer = execution
+                self.by_node.setdefault(node, Unit(node, execution.file, role)).executions.append(execution)
+            self.outermost[execution] = outer
+
+    def _is_unit(self, execution: Execution) -> bool:
+        node = execution.node
+        if node in self.by_node:
+            return True
+        if node in self.open or not isinstance(node, ast.stmt) or isinstance(node, _NEVER_UNITS):
+            return False
+        parent = execution.file.parents.get(node)
+        is_elif = isinstance(parent, ast.If) and isinstance(node, ast.If) and parent.orelse == [node]
+        if is_elif or node in self.trace.shims and self._defines_only(node) or _jumps_out(node):
+            self.open.add(node)
+            return False
+        return True
+
+    def _defines_only(self, shim: ast.stmt) -> bool:
+        return all(isinstance(s, (*SCOPE_NODES, ast.Import, ast.ImportFrom)) for s in self.trace.shims[shim][1])
+
+    def of(self, execution: Execution | None) -> Unit | None:
+        outer = self.outermost.get(execution) if execution else None
+        return self.by_node[outer.node] if outer else None
+
+    def in_step(self, execution: Execution | None) -> bool:
+        unit = self.of(execution)
+        return unit is not None and unit.role != "host"
+
+    def index(self, items: Collection[Item]) -> dict[Execution, list[Item]]:
+        """Events, nodes or definitions, by the execution of the unit in which they happen."""
+        found: dict[Execution, list[Item]] = defaultdict(list)
+        for item in items:
+            if item.execution and (outer := self.outermost.get(item.execution)):
+                found[outer].append(item)
+        return found
