@@ -71,7 +71,6 @@ def test_sparse_elements(mode):
     assert drain(tf.function(lambda: tf.sparse.to_dense(iterator.get_next()), autograph=False)) == [[[0, 2]], [[3, 0]]]
 
 
-@pytest.mark.xfail(reason="in a trace, the global step does not wait for the gradients")
 def test_the_step_that_runs_out_of_data_changes_nothing(v1, mode):
     iterator = make_initializable_iterator(tf.data.Dataset.from_tensors(1.0))
     weight, counter, optimizer = v1.get_variable("w", []), v1.train.get_or_create_global_step(), Adam()
