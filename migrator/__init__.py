@@ -12,14 +12,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from migrator.errors import MigrationError
     from migrator.findings import Finding
-    from migrator.pipeline import migrate
+    from migrator.passes.base import Pass
+    from migrator.passes.defaults import default_passes
+    from migrator.pipeline import migrate, migrate_source
     from migrator.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["Finding", "MigrationError", "Result", "migrate"]
+__all__ = ["Finding", "MigrationError", "Pass", "Result", "default_passes", "migrate", "migrate_source"]
 
 # Loaded on first use, so that a command pays only for what it needs.
-_HOMES = {"Finding": "findings", "MigrationError": "errors", "Result": "result", "migrate": "pipeline"}
+_HOMES = {
+    "Finding": "findings",
+    "MigrationError": "errors",
+    "Pass": "passes.base",
+    "Result": "result",
+    "default_passes": "passes.defaults",
+    "migrate": "pipeline",
+    "migrate_source": "pipeline",
+}
 
 
 def __getattr__(name: str) -> Any:

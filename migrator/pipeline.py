@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import posixpath
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from migrator import convert as engine
 from migrator.errors import MigrationError, describe
@@ -17,10 +18,21 @@ from migrator.workers import core_count, spread
 from migrator.write import support_file
 from migrator.write.change import Change
 
+if TYPE_CHECKING:
+    from migrator.passes.base import Pass
+
 _CHARACTERS_WORTH_A_POOL = 30_000
 
 
-def migrate(path: str | os.PathLike[str], *, exclude: Sequence[str] = (), workers: int | None = None) -> Result:
+def migrate(
+    path: str | os.PathLike[str],
+    *,
+    passes: Sequence[Pass] | None = None,
+    exclude: Sequence[str] = (),
+    workers: int | None = None,
+    fallback: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Result:
     """Migrate a folder, or one script and what it imports, in memory.
 
     `exclude` holds globs of files to leave alone. Raises MigrationError if the job cannot be done at all.
@@ -47,6 +59,11 @@ def migrate(path: str | os.PathLike[str], *, exclude: Sequence[str] = (), worker
         return _result(project, script, conversion, _changes(project, conversion, support_module))
     except OSError as error:
         raise MigrationError(f"cannot read {path} ({describe(error)})") from error
+
+
+def migrate_source(text: str) -> Result:
+    """Migrate one script that is held in a string."""
+    raise NotImplementedError
 
 
 def locate(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
