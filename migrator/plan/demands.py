@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import ast
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from migrator.analyse.trace import Definition, Execution, Run
 from migrator.analyse.values import Node, nodes_in, options, upstream
 from migrator.findings import Code
 from migrator.plan.facts import Facts, refuse
-from migrator.plan.needs import Needs
+from migrator.plan.needs import Needs, Place
 
 
 @dataclass(eq=False)
@@ -21,18 +23,19 @@ class Demand:
     sure: set[Node] = field(default_factory=set)  # that it evaluates whatever host code picks
     cut: set[Definition] = field(default_factory=set)  # of the tensors that it feeds, though they are no placeholders
     fed_tensors: set[Node] = field(default_factory=set)
+    others: set[Place] = field(default_factory=set)  # models that the same call runs at other times
 
     @property
     def all_executions(self) -> list[Execution]:
         return self.executions + self.fetching
 
 
-def closure(needs: Needs, roots: Iterable[Execution], cut: set[Definition], fed: set[Node]) -> list[Execution]:
+def closure(needs: Needs, roots: Iterable[Execution], cut: set[Definition], fed: set[Node], others: Collection[Place] = ()) -> list[Execution]:
     found = list(dict.fromkeys(roots))
     seen = set(found)
     for execution in found:
         for earlier, link in needs.after[execution]:
-            if earlier not in seen and link not in cut and link not in fed:
+            if earlier not in seen and link not in cut and link not in fed and earlier.frame.instance not in others:
                 seen.add(earlier)
                 found.append(earlier)
     return sorted(found, key=lambda execution: execution.start)
@@ -53,14 +56,31 @@ def _surely_evaluated(roots: list[Node], fed: set[Node]) -> set[Node]:
     return sure | set.intersection(*picked) if len(picked) > 1 else sure
 
 
-def demand_of(run: Run, facts: Facts, needs: Needs) -> Demand:
+def demands_of(run: Run, facts: Facts, needs: Needs) -> list[Demand]:
+    """One demand, or one for each of the models that `net` in `run(net.loss)` may be."""
+    owners: dict[ast.AST, dict[Place, None]] = defaultdict(dict)
+    for need in (need for execution in run.fetching for need in needs.of[execution]):
+        if need.kind == "value" and need.read.owner in facts.units.models:
+            owners[need.node][need.read.owner] = None  # type: ignore[index]
+    models = max(owners.values(), key=len, default={})
+    if len(models) < 2:
+        return [_demand(run, facts, needs, set())]
+    return [_demand(run, facts, needs, set(models) - {model}) for model in models]
+
+
+def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
+    def is_own(node: Node) -> bool:
+        return node.execution.frame.instance not in others and not ((maker := facts.outermost(node.execution)) and maker.frame.instance in others)
+
+    roots = list(filter(is_own, run.nodes))
     fed = {node for node in run.fed if node.kind != "input"}
     cut = _cut(run, fed, facts) if fed else set()
-    nodes = upstream(run.nodes, fed)
+    nodes = set(filter(is_own, upstream(roots, fed)))
     makers = [facts.outermost(node.execution) for node in nodes - fed if facts.is_traced(node)]
-    executions = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed)
+    executions = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed, others)
     demand = Demand(run, [one for one in executions if one not in run.fetching], run.fetching, nodes)
-    demand.sure, demand.cut, demand.fed_tensors = _surely_evaluated(run.nodes, fed), cut, fed
+    demand.sure, demand.cut, demand.fed_tensors = _surely_evaluated(roots, fed) & nodes, cut, fed
+    demand.others = others
     for execution in demand.executions:
         unit = facts.units.of(execution)
         if unit is None or unit.role != "compute":

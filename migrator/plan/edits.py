@@ -39,6 +39,7 @@ class Method:
     body: list[Line]
     decorators: list[str] = field(default_factory=list)
     names: dict[ast.AST, str] = field(default_factory=dict)  # what these nodes become inside this method
+    returns: ast.Assign | None = None  # the last statement, if its value is returned rather than assigned
 
 
 @dataclass

@@ -170,11 +170,18 @@ class Facts:
                     if not mutation.frame.speculative or self.units.of(mutation.execution).role != "loose":  # type: ignore[union-attr]
                         found.append(self.units.of(mutation.holder.creator))
         for slot in self.slots.all:
-            if len(slot.definitions) > 1 and any(self._is_step_definition(one) for one in slot.definitions):
+            if len(slot.definitions) > 1 and any(map(self._continues_in_step, slot.definitions)):
                 met = {one for read in slot.reads if self.units.in_step(read.execution) for one in read.definitions}
                 plain = [one for one in slot.definitions if one in met and self.is_lexical(one)]
-                found += [self.units.of(one.execution) for one in plain if not self.held_nodes(one.value, "input")]
+                stays = any(self.units.in_step(one.execution) and not self.is_lexical(one) for one in slot.definitions)
+                found += [self.units.of(one.execution) for one in plain if stays or not self.held_nodes(one.value, "input")]
         return [unit for unit in found if unit and unit.role == "host" and not isinstance(unit.node, ast.FunctionDef | ast.ClassDef)]
+
+    def _continues_in_step(self, definition: Definition) -> bool:
+        unit = self.units.of(definition.execution)
+        if unit is None or unit.role != "compute" or not self._is_shared(definition):
+            return False
+        return self.holds_traced(definition.value) or unit.spans(definition.node, definition.file) and isinstance(definition.owner, Scope)
 
     def _is_step_definition(self, definition: Definition) -> bool:
         unit = self.units.of(definition.execution)

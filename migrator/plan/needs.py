@@ -29,7 +29,8 @@ class Need:
     seeds: list[Definition] = field(default_factory=list)  # inputs that a `value` may still be
     carried: Read | None = None  # where the value left the code that made it, if it came through host code
     lexical: bool = True  # in the unit's own text, not in a function that it calls
-    order_only: bool = False  # the mention goes away; what it stands for must only have happened
+    part: str = ""  # its subscript, where `node` is a container that host code filled
+    value: Value | None = None  # of `node`, where that is more than the read
 
     @property
     def origin(self) -> Read:
@@ -43,7 +44,7 @@ class Needs:
         # Executions that must come first, each with what links it: a definition or a node. A feed may cut that link.
         self.after: dict[Execution, list[tuple[Execution, Definition | Node | None]]] = defaultdict(list)
         self.escapes: dict[int, list[Read]] = defaultdict(list)  # by the id of the value that host code passes on
-        self.displays: dict[ast.AST, tuple[Value, list[Need]]] = {}  # carried containers, written out again
+        self.displays: dict[ast.AST, Value] = {}  # carried containers, written out again
         self._places: dict[Execution, Place] = {}
         for slot in facts.slots.all:
             for read in slot.reads if slot.kind == "local" else ():
@@ -80,14 +81,17 @@ class Needs:
             makers = self._makers(read, execution.start)
             others = [one for one in read.definitions if one.time < execution.start and one not in makers]
             need = Need("host", read, read.node, slot, lexical=lexical)
-            if slot.kind == "local":
+            if slot.kind == "local" and self._only_reaches_state(execution, read):
+                self.escapes[id(read.value)].append(read)
+            elif slot.kind == "local":
                 need.kind, need.makers = "value", makers
                 need.seeds = [one for one in others if facts.held_nodes(one.value, "input")]
                 if any(one not in need.seeds for one in others):
                     advice = "give the tensor a name of its own"
                     refuse(read, f"`{read.name}` may be a tensor that is built here, or a value from the caller; {advice}")
             elif makers:  # It lies in an attribute, or in an object that step code made.
-                needed = [one for one in makers if facts.holds_traced(one.value) or self._is_in_traced_object(one)]
+                needed = [one for one in makers if facts.holds_traced(one.value) or self._holds_input(one)]
+                needed = [] if self._only_reaches_state(execution, read) else needed
                 self._link(execution, needed)
                 if needed:
                     self._link_changes(execution, read)
@@ -100,18 +104,24 @@ class Needs:
             self._add(execution, need)
         for node in facts.nodes[execution]:
             for operand in node.inputs:
-                if facts.is_traced(operand) and (maker := facts.outermost(operand.execution)) and maker is not execution:
-                    if operand.time < node.time:
-                        self.after[execution].append((maker, operand))
-                    else:
-                        continue
+                maker = facts.outermost(operand.execution)
+                if maker and maker is not execution and operand.time < node.time and facts.is_traced(operand):
+                    self.after[execution].append((maker, operand))
                 for marker in operand.inputs:  # A shape that was set later.
                     if marker.op == "set_shape" and (maker := facts.outermost(marker.execution)) and maker.end < execution.start:
                         self.after[execution].append((maker, None))
 
-    def _is_in_traced_object(self, definition: Definition) -> bool:
-        owner = definition.owner
-        return self.facts.units.in_step(owner.creator) and self.facts.holds_traced(owner) and bool(self.facts.held_nodes(definition.value, "input"))
+    def _only_reaches_state(self, execution: Execution, read: Read) -> bool:
+        """Whether a fetch goes through an object that step code made only to get at a variable."""
+        if self.facts.units.by_node[execution.node].role != "fetch" or not isinstance(read.value, Instance):
+            return False
+        reads = {one.node: one for one in self.facts.reads[execution]}
+        while (parent := read.file.parents[read.node]) in reads:
+            read = reads[parent]
+        return not self.facts.holds_traced(read.value) and not self.facts.held_nodes(read.value, "input")
+
+    def _holds_input(self, definition: Definition) -> bool:
+        return bool(self.facts.held_nodes(definition.value, "input"))
 
     def _add(self, execution: Execution, need: Need) -> None:
         self.of[execution].append(need)
@@ -138,7 +148,7 @@ class Needs:
         while not self._escape_of(value, need.read) and (item := _item(value, node, parents.get(node))):
             node, value = parents[node], item
         if not self.facts.holds_traced(value):
-            need.kind, need.node = "input" if self.facts.held_nodes(value, "input") else "host", node
+            need.kind, need.node, need.value = "input" if self.facts.held_nodes(value, "input") else "host", node, value
             self._add(execution, need)
             return
         parts = [value] if self._escape_of(value, need.read) else _parts(value)
@@ -147,12 +157,15 @@ class Needs:
             advice = "pass the object that owns it instead, or build and run it in one function"
             refuse(need.read, f"cannot follow the tensor in `{need.read.name}` back to where it is built; {advice}")
         carried = [
-            Need("value", need.read, node, self.facts.slots.of(escape), self._makers(escape), [], escape, need.lexical)
+            Need("value", need.read, node, self.facts.slots.of(escape), self._makers(escape), [], escape, need.lexical, "", escape.value)
             for escape in escapes
             if escape
         ]
         if parts != [value]:
-            self.displays[node] = value, carried
+            self.displays[node] = value
+            labels = [getattr(entry.key, "value", None) for entry in value.entries] if isinstance(value, Map) else range(len(parts))
+            for one, label in zip(carried, labels, strict=True):
+                one.part = f"[{label!r}]"
         for one in carried:
             self._add(execution, one)
 

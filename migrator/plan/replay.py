@@ -88,6 +88,8 @@ class Replay:
                 self._mark(unit, node.time)
         for call in facts.api_calls[execution]:
             traits = call.row.traits
+            if "records" in traits or call.row.name == "tf.name_scope":
+                self.moments.append(call.time)
             if "adds:losses" in traits and not collections_read:
                 continue
             if "scopes" in traits or "records" in traits and ("calls" not in traits and "random" not in traits or call.seeded):

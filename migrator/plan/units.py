@@ -7,7 +7,7 @@ statement that is not open, with all that it calls; or the fetch expression of a
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeVar
@@ -102,6 +102,9 @@ class Units:
             and all(map(is_none, frame.results))
             and not live.isdisjoint(nodes_in(definition.value))
         }
+        calls = Counter((frame.node, frame.instance) for frame in trace.frames if frame.instance and not frame.speculative)
+        # One that is called again and again, as `add_layer` is, stays whole.
+        builders = {frame for frame in builders if calls[frame.node, frame.instance] < 2}  # type: ignore[index]
         self.open.update(frame.node for frame in trace.frames if frame.function is None)
         size = -1
         while size != len(seen):

@@ -7,6 +7,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -247,15 +248,27 @@ def build(method: Callable[..., Any], *inputs: Any) -> Any:
     specs: dict[int, Any] = {}
     map_nest(lambda one: specs.setdefault(id(one), one) if isinstance(one, (Input, tf.TypeSpec)) else None, inputs)
     described: dict[int, Input] = {}
+    entered: set[int] = set()
     results = []
 
     def describe(value: Any) -> Any:
         sparse = isinstance(value, tf.SparseTensor)
         dense = value.values if sparse else value
         if not tf.is_symbolic_tensor(dense):
+            if hasattr(value, "__dict__") and not isinstance(value, (tf.Module, tf.Variable, type, ModuleType)):
+                describe_attributes(value)
             return value
         fresh = (SparseInput if sparse else Input)(value.dtype, value.shape, dense.op.name)
         return described.setdefault(id(value), fresh)
+
+    def describe_attributes(holder: Any) -> None:
+        if id(holder) not in entered and not type(holder).__module__.startswith(("tensorflow", __name__)):
+            entered.add(id(holder))
+            for name, held in list(vars(holder).items()):
+                changes: list[bool] = []
+                map_nest(lambda one, changes=changes: changes.append(describe(one) is not one), held)  # type: ignore[misc]
+                if any(changes):
+                    vars(holder)[name] = map_nest(describe, held)
 
     def trace(*symbols: Any) -> None:
         pairs = list(zip(specs.values(), symbols, strict=True))
