@@ -6,14 +6,15 @@ import functools
 import os
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from migrator import convert as engine
 from migrator.errors import MigrationError, describe
 from migrator.findings import Code, Finding
-from migrator.read.project import Project, mentions_tensorflow, read_around, read_folder
+from migrator.read.project import Project, mentions_tensorflow, read_project
+from migrator.read.selection import Paths, locate
 from migrator.result import Result
+from migrator.review import reviewed
 from migrator.workers import core_count, spread
 from migrator.write import support_file
 from migrator.write.change import Change
@@ -25,7 +26,7 @@ _CHARACTERS_WORTH_A_POOL = 30_000
 
 
 def migrate(
-    path: str | os.PathLike[str],
+    path: Paths,
     *,
     passes: Sequence[Pass] | None = None,
     exclude: Sequence[str] = (),
@@ -33,30 +34,30 @@ def migrate(
     fallback: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Result:
-    """Migrate a folder, or one script and what it imports, in memory.
+    """Migrate a folder, a script with what it imports, or a list of such paths, in memory.
 
     `exclude` holds globs of files to leave alone. Raises MigrationError if the job cannot be done at all.
     """
-    root, script = locate(path)
+    root, targets = locate(path)
     workers = workers or core_count()
     if (root / ".tf2-migrate" / "unfinished").exists():
         raise MigrationError(f"a run in {root} has not finished; `tf2-migrate undo` takes it back")
     try:
-        project = read_around(root / script, exclude, workers) if script else read_folder(root, exclude, workers)
+        project = read_project(root, targets, exclude, workers)
         support_module = support_file.free_name(root, project.sources)
         # An earlier run's support module is a library to the engine, not a part of the project.
         supports = {
             name: project.sources.pop(name) for name in list(project.sources) if support_file.is_ours(root, name)
         }
         while True:
-            conversion = _convert(project, script, support_module, workers)
+            conversion = _convert(project, support_module, workers)
             obstacles = list(_obstacles(project, conversion))
             if not obstacles:
                 break
             for finding in obstacles:  # Convert again without them, so that no program is left half done.
                 project.withhold(finding)
         project.sources |= supports
-        return _result(project, script, conversion, _changes(project, conversion, support_module))
+        return reviewed(_result(project, conversion, _changes(project, conversion, support_module)), project)
     except OSError as error:
         raise MigrationError(f"cannot read {path} ({describe(error)})") from error
 
@@ -66,35 +67,14 @@ def migrate_source(text: str) -> Result:
     raise NotImplementedError
 
 
-def locate(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """The project's folder, and the script's name if `path` is a single file."""
-    real = Path(os.path.realpath(path))
-    if os.path.isdir(real):
-        if not os.access(real, os.R_OK | os.X_OK):
-            raise MigrationError(f"cannot read the folder {path}: permission denied")
-        return real, None
-    if not os.path.exists(real):
-        raise MigrationError(f"{path} does not exist")
-    if real.suffix != ".py" or real.name.startswith("."):
-        raise MigrationError(f"{path} is neither a folder nor a Python module (NAME.py)")
-    return real.parent, real.name
-
-
-def _convert(project: Project, script: str | None, support_module: str, workers: int) -> engine.Conversion:
+def _convert(project: Project, support_module: str, workers: int) -> engine.Conversion:
     texts = {path: source.text for path, source in project.sources.items()}
+    work: Callable[[dict[str, str]], engine.Conversion]
     work = functools.partial(_convert_part, support_module=support_module, unreadable=frozenset(project.withheld))
     parts = [{path: texts[path] for path in part} for part in engine.independent_parts(texts) if part]
-    if script:
-        part = next((part for part in parts if script in part), None)
-        if part is None:
-            return engine.Conversion()
-        conversion = work(part)
-        tied = _tied_to(script, conversion)
-        if conversion.changed.keys() <= tied:
-            conversion.findings = [finding for finding in conversion.findings if finding.path in tied]
-            conversion.programs = [program for program in conversion.programs if program.entry in tied]
-            return conversion
-        return work({path: text for path, text in part.items() if path in tied})
+    if project.chosen is not None:
+        parts = [part for part in parts if project.chosen & part.keys()]
+        work = functools.partial(_convert_chosen, chosen=project.chosen, work=work)
 
     parts.sort(key=lambda part: -sum(map(len, part.values())))  # The longest job must not start last.
     if sum(len(text) for text in texts.values() if mentions_tensorflow(text)) < _CHARACTERS_WORTH_A_POOL:
@@ -107,6 +87,18 @@ def _convert(project: Project, script: str | None, support_module: str, workers:
         for folder, names in conversion.support.items():
             merged.support.setdefault(folder, set()).update(names)
     return merged
+
+
+def _convert_chosen(
+    part: dict[str, str], chosen: set[str], work: Callable[[dict[str, str]], engine.Conversion]
+) -> engine.Conversion:
+    conversion = work(part)
+    tied = _tied_to(chosen, conversion)
+    if not conversion.changed.keys() <= tied:
+        return work({path: text for path, text in part.items() if path in tied})
+    conversion.findings = [finding for finding in conversion.findings if finding.path in tied]
+    conversion.programs = [program for program in conversion.programs if program.entry in tied]
+    return conversion
 
 
 def _convert_part(part: dict[str, str], support_module: str, unreadable: Collection[str]) -> engine.Conversion:
@@ -125,11 +117,11 @@ def _failed(part: dict[str, str], cause: str) -> engine.Conversion:
     return engine.Conversion(findings=[finding], programs=[engine.Program(path, sorted(part), "refused", finding)])
 
 
-def _tied_to(script: str, conversion: engine.Conversion) -> set[str]:
-    """The files of `script`'s program, and of every other program that a change to them would break."""
-    tied = {script}
+def _tied_to(chosen: set[str], conversion: engine.Conversion) -> set[str]:
+    """The files of the chosen programs, and of every other program that a change to them would break."""
+    tied = set(chosen)
     while True:
-        shared = {script} | (tied & conversion.changed.keys())
+        shared = chosen | (tied & conversion.changed.keys())
         found = {path for program in conversion.programs if shared & set(program.files) for path in program.files}
         if found <= tied:
             return tied
@@ -148,8 +140,8 @@ def _obstacles(project: Project, conversion: engine.Conversion) -> Iterator[Find
                 cause = "it is a link out of the project; migrate a folder that holds its target, or copy it in"
             elif real not in paths or any(conversion.changed.get(other) != text for other in paths):
                 cause = f"it is also {real} by a link, and the names need different changes; replace the link by a copy"
-            elif not project.sources[path].can_hold(text):
-                cause = f"its encoding, {project.sources[path].encoding}, cannot hold the new text; save it as UTF-8"
+            else:
+                cause = project.sources[path].obstacle(text)
             if cause:
                 yield Finding(path, 1, 1, Code.UNREADABLE.value, f"cannot change this file: {cause}")
 
@@ -185,12 +177,13 @@ def _inside(project: Project, path: str) -> str:
     return real
 
 
-def _result(project: Project, script: str | None, conversion: engine.Conversion, changes: list[Change]) -> Result:
+def _result(project: Project, conversion: engine.Conversion, changes: list[Change]) -> Result:
     used = {path for program in conversion.programs for path in program.files}
     changed = {change.path for change in changes}
     findings, only = project.findings, None
-    if script:
-        only = sorted({script} | used | {path for path in project.sources if support_file.is_ours(project.root, path)})
+    if project.chosen is not None:
+        supports = {path for path in project.sources if support_file.is_ours(project.root, path)}
+        only = sorted(project.chosen | used | supports)
         only += sorted({real for path in only if (real := project.real_path(path))} - set(only))
         # A neighbour that cannot be read matters only if it stopped this script.
         causes = " ".join(finding.message for finding in conversion.findings)
@@ -202,4 +195,5 @@ def _result(project: Project, script: str | None, conversion: engine.Conversion,
         changes=changes,
         relied_on={path: project.sources[path].data for path in used - changed if path in project.sources},
         only=only,
+        targets=project.targets,
     )

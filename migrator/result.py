@@ -8,6 +8,7 @@ from pathlib import Path
 
 from migrator.convert import Program
 from migrator.findings import Finding
+from migrator.read.source import Source
 from migrator.write.change import Change
 from migrator.write.patch import patch
 
@@ -22,8 +23,13 @@ class Result:
     changes: list[Change]
     # The unchanged files that the changes were derived from, as they were read.
     relied_on: dict[str, bytes] = field(default_factory=dict, repr=False)
-    # For a single script: the files that belong to it. None stands for the whole tree.
+    # Unless the whole tree was meant: the files that belong to the job, and the paths that were named.
     only: list[str] | None = None
+    targets: tuple[str, ...] = ()
+    # The files as they were read, so that a report can quote them.
+    sources: dict[str, Source] = field(default_factory=dict, repr=False)
+    # The files that were left alone because of `exclude` or .gitignore.
+    excluded: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -31,6 +37,11 @@ class Result:
         return all(finding.severity == "warning" for finding in self.findings) and not any(
             program.status in ("refused", "partial") for program in self.programs
         )
+
+    def source_line(self, finding: Finding) -> str | None:
+        """The line that a finding is about, as it was before the migration."""
+        lines = source.shown().split("\n") if (source := self.sources.get(finding.path)) else []
+        return lines[finding.line - 1] if 0 < finding.line <= len(lines) else None
 
     def patch(self) -> bytes:
         """A patch that `git apply` takes in `root`. Each file keeps its own encoding in it."""
@@ -48,6 +59,6 @@ class Result:
         from migrator.write import copy, in_place
 
         if out is not None:
-            return copy.write_copy(self.root, Path(out), self.changes, self.only)
+            return copy.write_copy(self.root, Path(out), self.changes, self.only, self.targets)
         in_place.apply(self.root, self.changes, self.relied_on)
         return []

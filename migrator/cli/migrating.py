@@ -102,7 +102,7 @@ def undo(path: Path) -> None:
 
     If a file was edited since, nothing is restored.
     """
-    from migrator.pipeline import locate
+    from migrator.read.selection import locate
     from migrator.write import in_place
 
     click.echo(f"Restored {count(len(in_place.undo(locate(path)[0])), 'file')}.")

@@ -1,4 +1,4 @@
-"""Lists the Python files of a tree, without leaving it and without looping."""
+"""Lists the Python files and notebooks of a tree, without leaving it and without looping."""
 
 from __future__ import annotations
 
@@ -7,48 +7,72 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from migrator.findings import Code, Finding
+from migrator.read.gitignore import IgnoreRules
 
+SUFFIXES = (".py", ".ipynb")
 _FOREIGN_FOLDERS = {"__pycache__", "node_modules", "site-packages"}
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
-def discover(root: Path, folders: Collection[str] | None = None) -> Iterator[str | Finding]:
-    """The relative path of each Python file under `root`, and a finding for each place that cannot be listed.
+class Found(NamedTuple):
+    """A file, or a folder that was not entered. `ignored` is git's word."""
 
-    `root` has no links in it. `folders` limits which of its own sub-folders are entered.
+    path: str
+    ignored: bool
+    is_folder: bool = False
+
+
+def discover(root: Path, targets: Sequence[str] = (), named: Collection[str] = ()) -> Iterator[Found | Finding]:
+    """Each Python file and notebook under `root`, and a finding for each place that cannot be listed.
+
+    `root` has no links in it. Some folders may be huge, and are only reported unless their name is in `named`: those
+    that git ignores and, if there are `targets`, those beside the way to them. A target is never ignored.
     """
-    # A folder's relative path, and the real folders that lead to it.
-    pending: list[tuple[str, tuple[Path, ...]]] = [("", (root,))]
+    way = {str(folder) for target in targets for folder in PurePosixPath(target).parents}
+    # A folder's relative path, the real folders that lead to it, and git's rules there; None if git ignores it.
+    pending: list[tuple[str, tuple[Path, ...], IgnoreRules | None]] = [("", (root,), IgnoreRules.above(root))]
     while pending:
-        prefix, trail = pending.pop()
+        prefix, trail, rules = pending.pop()
+        folder = prefix.rstrip("/") or "."
         try:
             with os.scandir(trail[-1]) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
-            yield _unlisted(prefix.rstrip("/") or ".", f"cannot list this folder: {error.strerror}")
+            yield _unlisted(folder, f"cannot list this folder: {error.strerror}")
             continue
+        if rules and any(entry.name == ".gitignore" for entry in entries):
+            rules = rules.entering(root / prefix)
         for entry in entries:
-            if entry.name.startswith("."):
-                continue
             path = prefix + entry.name
+            wanted = path in way or path in targets
+            if entry.name.startswith(".") and not wanted:
+                continue
             try:
                 is_folder = entry.is_dir()
             except OSError as error:
                 is_folder = False
-                if error.errno == errno.ELOOP and not path.endswith(".py"):
+                if error.errno == errno.ELOOP and not path.endswith(SUFFIXES):
                     yield _unlisted(path, "this symbolic link is part of a loop; remove it or point it elsewhere")
+            if (_is_foreign(entry) and not wanted) if is_folder else not path.endswith(SUFFIXES):
+                continue
+            ignored = rules is None or rules.ignore(root / path, is_folder)
             if not is_folder:
-                if path.endswith(".py"):
-                    yield path
-            elif (prefix or folders is None or entry.name in folders) and not _is_foreign(entry):
-                real = Path(os.path.realpath(entry))
-                if real in trail:
-                    yield _unlisted(path, "this symbolic link loops back to a folder above it, and was not followed")
-                # Links inside a linked folder are not followed again: their number can grow exponentially.
-                elif real.is_relative_to(root) and (not entry.is_symlink() or trail[-1] == root / prefix):
-                    pending.append((path + "/", (*trail, real)))
+                yield Found(path, ignored and not wanted)
+            elif (ignored or (folder in way and not is_within(path, targets))) and not (wanted or entry.name in named):
+                yield Found(path, ignored, is_folder=True)
+            elif (real := Path(os.path.realpath(entry))) in trail:
+                yield _unlisted(path, "this symbolic link loops back to a folder above it, and was not followed")
+            # Links inside a linked folder are not followed again: their number can grow exponentially.
+            elif real.is_relative_to(root) and (not entry.is_symlink() or trail[-1] == root / prefix):
+                inside = rules if not ignored else IgnoreRules() if wanted else None
+                pending.append((path + "/", (*trail, real), inside))
+
+
+def is_within(path: str, targets: Sequence[str]) -> bool:
+    return any(path == target or path.startswith(target + "/") for target in targets)
 
 
 def is_excluded(path: str, patterns: Sequence[str]) -> bool:

@@ -30,6 +30,16 @@ class Source:
             return False
         return isinstance(written, Source) and written.text.rstrip("\n") == text.rstrip("\n")
 
+    def obstacle(self, text: str) -> str | None:
+        """Why `text` cannot be written to this file, and what to do; None if it can."""
+        if self.can_hold(text):
+            return None
+        return f"its encoding, {self.encoding}, cannot hold the new text; save it as UTF-8"
+
+    def shown(self) -> str:
+        """The code as its author sees it, line for line with `text`."""
+        return self.text
+
     def encode(self, text: str) -> bytes:
         """`text` in this file's form. Lines that did not change keep their bytes.
 

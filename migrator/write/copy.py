@@ -22,8 +22,10 @@ def require_free(out: Path) -> None:
         raise MigrationError(f"{out} already exists and is not an empty folder; choose a new one")
 
 
-def write_copy(root: Path, out: Path, changes: Sequence[Change], only: Collection[str] | None = None) -> list[str]:
-    """Copy `root`, or `only` those files of it, to `out`. Returns what could not be read, and is left out."""
+def write_copy(
+    root: Path, out: Path, changes: Sequence[Change], only: Collection[str] | None = None, whole: Collection[str] = ()
+) -> list[str]:
+    """Copy `root`, or `only` those files and the `whole` folders, to `out`. Returns what could not be read."""
     require_free(out)
     out = Path(os.path.realpath(out))
     # An existing folder is filled, not replaced: it may be a mount point, or someone's working directory.
@@ -36,7 +38,7 @@ def write_copy(root: Path, out: Path, changes: Sequence[Change], only: Collectio
                 tree = staging / "tree"
                 disk.remove_tree(tree)  # Left by a run that was killed.
                 copier = _Copier(root, out, tree, {change.path: change.after for change in changes})
-                copier.copy(only)
+                copier.copy(only, whole)
                 require_free(out)
                 _publish(tree, out, fill)
             finally:
@@ -67,9 +69,12 @@ class _Copier:
         self.root, self.out, self.tree, self.contents = root, out, tree, contents
         self.left_out: list[str] = []
 
-    def copy(self, only: Collection[str] | None) -> None:
+    def copy(self, only: Collection[str] | None, whole: Collection[str]) -> None:
         self.tree.mkdir()
-        for path in self._walk("") if only is None else sorted(only):
+        inside = {path for folder in whole if (self.root / folder).is_dir() for path in self._walk(f"{folder}/")}
+        for path in self._walk("") if only is None else sorted({*only, *inside}):
+            if only is not None and any((self.tree / folder).is_symlink() for folder in Path(path).parents):
+                continue  # The copied link already leads to it.
             if path not in self.contents:
                 self._copy_entry(path)
         for path, data in self.contents.items():
