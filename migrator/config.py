@@ -94,6 +94,6 @@ def _rebased(glob: str, below: tuple[str, ...]) -> Iterator[str]:
         if not fnmatchcase(name, parts[0]):
             return
         if parts[0].endswith("*") and len(parts) > 1:  # A star also matches across folders.
-            yield "/".join(("*", *parts[1:]))
+            yield from ("/".join((start, *parts[1:])) for start in ("*", "."))
         parts = parts[1:]
     yield "./" + "/".join(parts) if parts else "*"

@@ -10,14 +10,19 @@ from typing import Any
 import click
 
 from migrator import __version__
-from migrator.cli import migrating, verifying
+from migrator.cli import migrating, reviewing, verifying
 from migrator.errors import MigrationError, describe
 
 
 class _Commands(click.Group):
     """Ends every failure with one line and exit status 2."""
 
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # In the order of use.
+
     def invoke(self, ctx: click.Context) -> Any:
+        if os.environ.get("NO_COLOR"):
+            ctx.color = False
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):  # A path or a message may not fit the locale.
                 stream.reconfigure(errors="backslashreplace")
@@ -49,5 +54,7 @@ def main() -> None:
     """
 
 
-for _command in (migrating.apply, migrating.diff, migrating.undo, verifying.verify):
+for _command in (reviewing.scan, reviewing.diff, migrating.apply, verifying.verify, migrating.undo):
     main.add_command(_command)
+main.add_command(reviewing.explain)
+main.add_command(reviewing.passes)

@@ -1,4 +1,4 @@
-"""The commands `apply`, `diff` and `undo`."""
+"""The commands `apply` and `undo`."""
 
 from __future__ import annotations
 
@@ -10,59 +10,53 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from migrator.cli.summary import count, summary
+from migrator.cli.job import PATH, Job, job_options, paths_argument
 from migrator.cli.verifying import run_verify, verify_options
+from migrator.report.summary import count, summary
 
 if TYPE_CHECKING:
     from migrator.result import Result
 
-path_argument = click.argument("path", type=click.Path(path_type=Path, readable=False))
-exclude_option = click.option(
-    "--exclude", metavar="GLOB", multiple=True, help="Leave matching files and folders alone. May be repeated."
-)
-jobs_option = click.option(
-    "-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Processes to use.  [default: one for each core]"
-)
+_SCRIPT = "migrator.script"
 
 
-@click.command()
-@path_argument
+class _WithScript(click.Command):
+    """With --verify, what follows `--` is the script's command line, and no PATH."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        if "--verify" in args[:end]:
+            args, ctx.meta[_SCRIPT] = args[:end], tuple(args[end + 1 :])
+        elif end and args[end + 1 :]:  # Or a forgotten --verify would write what was never compared.
+            raise click.UsageError(f"a script after -- ({args[end + 1]}) needs --verify", ctx)
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_WithScript)
+@click.argument("paths", metavar="PATH... [--verify -- SCRIPT [ARG]...]", nargs=-1, required=True, type=PATH)
 @click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help="Write the whole tree to this new folder.")
-@exclude_option
-@jobs_option
+@job_options
 @click.option("--verify", is_flag=True, help="Run SCRIPT before and after, and write only if the numbers are equal.")
-@click.argument("command", metavar="[--verify -- SCRIPT [ARG]...]", nargs=-1)
 @verify_options
-def apply(
-    path: Path,
-    out: Path | None,
-    exclude: tuple[str, ...],
-    jobs: int | None,
-    verify: bool,
-    command: tuple[str, ...],
-    **options: Any,
-) -> None:
-    """Migrate PATH, a folder or one script.
+def apply(paths: tuple[Path, ...], out: Path | None, job: Job, verify: bool, **options: Any) -> None:
+    """Migrate each PATH: a folder, a script or a notebook.
 
     Files change in place unless --out is given. The originals are kept in .tf2-migrate/ for `undo`.
 
     --verify RUNS YOUR CODE, as the `verify` command does; the options after it below belong to it.
     """
+    from migrator.report import text
     from migrator.write.copy import require_free
 
+    command = click.get_current_context().meta.get(_SCRIPT, ())
     if verify and not command:
         raise click.UsageError("--verify needs a script to run: apply PATH --verify -- SCRIPT [ARG]...")
-    if command and not verify:
-        raise click.UsageError(
-            f"got an extra argument ({command[0]}); apply takes one PATH, and a script only with --verify"
-        )
     if not verify and (given := [name for name, value in options.items() if value is not None]):
         raise click.UsageError(f"--{given[0].replace('_', '-')} needs --verify")
     if out:
         require_free(out)
-    result = load(path, exclude, jobs)
-    for finding in result.findings:
-        click.echo(str(finding))
+    result = job.run(paths)
+    click.echo(text.findings(result), nl=False)
     if verify and (status := _verify(result, command, options)):
         click.echo(summary(result, done=False))
         click.echo("Nothing was written.")
@@ -74,30 +68,14 @@ def apply(
     if out:
         click.echo(f"Wrote the tree to {out}, with {files} changed or added.")
     elif result.changes:
-        click.echo(f"Changed or added {files}. To go back: tf2-migrate undo {shlex.quote(str(path))}")
+        place = paths[0] if len(paths) == 1 else result.root
+        click.echo(f"Changed or added {files}. To go back: tf2-migrate undo {shlex.quote(str(place))}")
     sys.exit(0 if result.ok else 1)
 
 
 @click.command()
-@path_argument
-@exclude_option
-@jobs_option
-def diff(path: Path, exclude: tuple[str, ...], jobs: int | None) -> None:
-    """Print what `apply` would change, as a patch.
-
-    `git apply` takes the patch in PATH. Findings go to standard error.
-    """
-    result = load(path, exclude, jobs)
-    click.echo(result.patch(), nl=False)
-    for finding in result.findings:
-        click.echo(str(finding), err=True)
-    click.echo(summary(result, done=False), err=True)
-    sys.exit(0 if result.ok else 1)
-
-
-@click.command()
-@path_argument
-def undo(path: Path) -> None:
+@paths_argument
+def undo(paths: tuple[Path, ...]) -> None:
     """Take back the latest in-place `apply` on PATH.
 
     If a file was edited since, nothing is restored.
@@ -105,7 +83,7 @@ def undo(path: Path) -> None:
     from migrator.read.selection import locate
     from migrator.write import in_place
 
-    click.echo(f"Restored {count(len(in_place.undo(locate(path)[0])), 'file')}.")
+    click.echo(f"Restored {count(len(in_place.undo(locate(paths)[0])), 'file')}.")
 
 
 def _verify(result: Result, command: tuple[str, ...], options: dict[str, Any]) -> int:
@@ -115,13 +93,3 @@ def _verify(result: Result, command: tuple[str, ...], options: dict[str, Any]) -
             click.echo(f"{program.entry} was refused, so there is nothing to verify.")
             return 1
     return run_verify(result.root, result.root, result.changes, command, **options)
-
-
-def load(path: Path, exclude: tuple[str, ...], jobs: int | None) -> Result:
-    """Migrate in memory, after rolling back a run that was killed."""
-    from migrator.pipeline import locate, migrate
-    from migrator.write import in_place
-
-    if in_place.recover(locate(path)[0]):
-        click.echo("An earlier run was interrupted. Its changes were taken back.", err=True)
-    return migrate(path, exclude=exclude, workers=jobs)

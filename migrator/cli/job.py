@@ -1,0 +1,123 @@
+"""What `apply`, `diff` and `scan` share: their options, and the migration in memory that those describe."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from migrator.errors import MigrationError
+
+if TYPE_CHECKING:
+    from migrator.passes.base import Pass
+    from migrator.result import Result
+
+_QUIET_SECONDS = 0.5
+_BAR_WIDTH = 30
+
+PATH = click.Path(path_type=Path, readable=False)
+paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH)
+plugin_option = click.option(
+    "--plugin", metavar="FILE_OR_MODULE", multiple=True, help="Run its passes before the built-in ones. Runs its code."
+)
+_OPTIONS = (
+    click.option("--exclude", metavar="GLOB", multiple=True, help="Leave matching files and folders alone."),
+    click.option("--only", metavar="PASS", multiple=True, help="Run only these passes; `passes` lists them."),
+    click.option("--skip", metavar="PASS", multiple=True, help="Leave these passes out."),
+    plugin_option,
+    click.option(
+        "--fallback",
+        type=click.Choice(["none", "compat"]),
+        help="With compat, a program that would be refused moves to tf.compat.v1, which is not native.",
+    ),
+    click.option(
+        "-j", "--jobs", metavar="N", type=click.IntRange(min=1), help="Processes to use.  [default: one for each core]"
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    exclude: tuple[str, ...]
+    only: tuple[str, ...]
+    skip: tuple[str, ...]
+    plugin: tuple[str, ...]
+    fallback: str | None
+    jobs: int | None
+
+    def run(self, paths: Sequence[Path]) -> Result:
+        """Migrate in memory, after rolling back a run that was killed."""
+        from migrator import config, pipeline
+        from migrator.read.selection import locate
+        from migrator.write import in_place
+
+        root, _ = locate(paths)
+        settings = config.load(root)
+        only, skip = (self.only, self.skip) if self.only else (settings.only, self.skip + settings.skip)
+        passes = _chosen_passes(self.plugin, only, skip)
+        fallback = self.fallback or settings.fallback
+        if in_place.recover(root):
+            click.echo("An earlier run was interrupted. Its changes were taken back.", err=True)
+        with _progress() as progress:
+            result = pipeline.migrate(
+                paths,
+                passes=passes,
+                exclude=settings.exclude + self.exclude,
+                workers=self.jobs or settings.jobs,
+                fallback=None if fallback == "none" else fallback,
+                progress=progress,
+            )
+        return replace(result, findings=[one for one in result.findings if one.code not in settings.ignore])
+
+
+def job_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared options, which the command receives as `job`."""
+
+    @functools.wraps(command)
+    def with_job(**values: Any) -> None:
+        job = Job(**{field.name: values.pop(field.name) for field in fields(Job)})
+        command(job=job, **values)
+
+    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), with_job)
+
+
+def _chosen_passes(specs: Sequence[str], only: Sequence[str], skip: Sequence[str]) -> list[Pass] | None:
+    """None stands for the default passes, which then need not be imported yet."""
+    from migrator.passes.loading import load_plugins
+
+    plugins = load_plugins(specs)
+    if not (plugins or only or skip):
+        return None
+    from migrator import default_passes
+
+    passes = [*plugins, *default_passes()]
+    wanted, unwanted = ({name.strip() for value in values for name in value.split(",")} for values in (only, skip))
+    known = [one.name for one in passes]
+    if unknown := sorted((wanted | unwanted).difference(known)):
+        raise MigrationError(f"there is no pass named `{unknown[0]}`; the passes are {', '.join(known)}")
+    return [one for one in passes if one.name in (wanted or known) and one.name not in unwanted]
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[int, int], None] | None]:
+    """A bar on a terminal, once a run has taken long enough to need one. It leaves nothing behind."""
+    start, drawn = time.monotonic(), ""
+
+    def draw(done: int, total: int) -> None:
+        nonlocal drawn
+        if time.monotonic() - start >= _QUIET_SECONDS and total:
+            drawn = f"Migrating [{'#' * (_BAR_WIDTH * done // total):{_BAR_WIDTH}}] {done}/{total}".ljust(len(drawn))
+            click.echo(f"\r{drawn}", nl=False, err=True)
+
+    try:
+        yield draw if sys.stderr.isatty() else None
+    finally:
+        if drawn:
+            click.echo(f"\r{' ' * len(drawn)}\r", nl=False, err=True)
