@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     from migrator.findings import Finding
     from migrator.passes.base import Pass
     from migrator.passes.defaults import default_passes
+    from migrator.passes.workspace import Workspace
     from migrator.pipeline import migrate, migrate_source
     from migrator.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["Finding", "MigrationError", "Pass", "Result", "default_passes", "migrate", "migrate_source"]
+__all__ = ["Finding", "MigrationError", "Pass", "Result", "Workspace", "default_passes", "migrate", "migrate_source"]
 
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
@@ -26,6 +27,7 @@ _HOMES = {
     "MigrationError": "errors",
     "Pass": "passes.base",
     "Result": "result",
+    "Workspace": "passes.workspace",
     "default_passes": "passes.defaults",
     "migrate": "pipeline",
     "migrate_source": "pipeline",

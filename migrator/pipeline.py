@@ -1,21 +1,27 @@
-"""From a path to a `Result`: read the files, run the engine, and turn its text back into bytes."""
+"""From a path to a `Result`: read the files, run the passes, and turn their text back into bytes."""
 
 from __future__ import annotations
 
-import functools
 import os
 import posixpath
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from migrator import convert as engine
+from migrator.analyse.sources import Sources
 from migrator.errors import MigrationError, describe
 from migrator.findings import Code, Finding
+from migrator.passes.run import run_passes
+from migrator.passes.workspace import Options
 from migrator.read.project import Project, mentions_tensorflow, read_project
 from migrator.read.selection import Paths, locate
+from migrator.read.silence import is_silenced
+from migrator.read.source import Source
+from migrator.read.syntax import syntax_finding
 from migrator.result import Result
 from migrator.review import reviewed
-from migrator.workers import core_count, spread
+from migrator.workers import core_count
 from migrator.write import support_file
 from migrator.write.change import Change
 
@@ -23,6 +29,21 @@ if TYPE_CHECKING:
     from migrator.passes.base import Pass
 
 _CHARACTERS_WORTH_A_POOL = 30_000
+_SOURCE_NAME = "main.py"
+
+
+@dataclass(frozen=True)
+class SourceResult:
+    """`text` is the migrated script, or the original if it was refused. `support` is its tf_support.py, or empty."""
+
+    text: str
+    support: str
+    findings: list[Finding]
+
+    @property
+    def ok(self) -> bool:
+        """Whether nothing is left for a person. Warnings are allowed."""
+        return all(finding.severity == "warning" for finding in self.findings)
 
 
 def migrate(
@@ -36,8 +57,13 @@ def migrate(
 ) -> Result:
     """Migrate a folder, a script with what it imports, or a list of such paths, in memory.
 
-    `exclude` holds globs of files to leave alone. Raises MigrationError if the job cannot be done at all.
+    `passes` replaces `default_passes()`. `exclude` holds globs of files to leave alone. `fallback="compat"` moves
+    programs that would be refused to `compat.v1`. `progress(done, total)` counts files. Raises MigrationError if the
+    job cannot be done at all.
     """
+    if fallback not in (None, "compat"):
+        raise ValueError(f'fallback must be None or "compat", not {fallback!r}')
+    passes = _checked(passes)
     root, targets = locate(path)
     workers = workers or core_count()
     if (root / ".tf2-migrate" / "unfinished").exists():
@@ -50,7 +76,8 @@ def migrate(
             name: project.sources.pop(name) for name in list(project.sources) if support_file.is_ours(root, name)
         }
         while True:
-            conversion = _convert(project, support_module, workers)
+            options = Options(support_module, frozenset(project.withheld), workers, fallback, progress)
+            conversion = _convert(project, passes, options)
             obstacles = list(_obstacles(project, conversion))
             if not obstacles:
                 break
@@ -62,59 +89,54 @@ def migrate(
         raise MigrationError(f"cannot read {path} ({describe(error)})") from error
 
 
-def migrate_source(text: str) -> Result:
-    """Migrate one script that is held in a string."""
-    raise NotImplementedError
+def migrate_source(text: str, *, passes: Sequence[Pass] | None = None) -> SourceResult:
+    """Migrate one script that is held in a string. Findings call it main.py."""
+    passes = _checked(passes)
+    plain = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if fault := syntax_finding(_SOURCE_NAME, plain):
+        return SourceResult(text, "", [fault])
+    conversion = run_passes({_SOURCE_NAME: plain}, passes, Options(support_file.NAME))
+    support = ""
+    if _SOURCE_NAME in conversion.changed:
+        encoding = "utf-8-sig" if text.startswith("\ufeff") else "utf-8"
+        text = Source(_SOURCE_NAME, text.encode(), encoding, plain).encode(conversion.changed[_SOURCE_NAME]).decode()
+    if names := conversion.support.get(""):
+        from migrator.bundle import bundle
+
+        support = support_file.HEADER + bundle(names)
+    return SourceResult(text, support, sorted({f for f in conversion.findings if not is_silenced(f, plain)}))
 
 
-def _convert(project: Project, support_module: str, workers: int) -> engine.Conversion:
+def _checked(passes: Sequence[Pass] | None) -> list[Pass] | None:
+    if passes is None:
+        return None
+    from migrator.passes.base import Pass
+
+    passes = list(passes)
+    for each in passes:
+        if not isinstance(each, Pass):
+            raise TypeError(f"passes must be instances of migrator.Pass, and {each!r} is not")
+    return passes
+
+
+def _convert(project: Project, passes: Sequence[Pass] | None, options: Options) -> engine.Conversion:
     texts = {path: source.text for path, source in project.sources.items()}
-    work: Callable[[dict[str, str]], engine.Conversion]
-    work = functools.partial(_convert_part, support_module=support_module, unreadable=frozenset(project.withheld))
-    parts = [{path: texts[path] for path in part} for part in engine.independent_parts(texts) if part]
-    if project.chosen is not None:
-        parts = [part for part in parts if project.chosen & part.keys()]
-        work = functools.partial(_convert_chosen, chosen=project.chosen, work=work)
-
-    parts.sort(key=lambda part: -sum(map(len, part.values())))  # The longest job must not start last.
     if sum(len(text) for text in texts.values() if mentions_tensorflow(text)) < _CHARACTERS_WORTH_A_POOL:
-        workers = 1
-    merged = engine.Conversion()
-    for conversion in spread(work, parts, workers, died=lambda part: _failed(part, "its process died")):
-        merged.changed |= conversion.changed
-        merged.findings += conversion.findings
-        merged.programs += conversion.programs
-        for folder, names in conversion.support.items():
-            merged.support.setdefault(folder, set()).update(names)
-    return merged
+        options = replace(options, workers=1)
+    if (chosen := project.chosen) is None:
+        return run_passes(texts, passes, options)
 
-
-def _convert_chosen(
-    part: dict[str, str], chosen: set[str], work: Callable[[dict[str, str]], engine.Conversion]
-) -> engine.Conversion:
-    conversion = work(part)
+    near = {path for part in engine.independent_parts(texts) if chosen.intersection(part) for path in part}
+    sources = Sources(texts)
+    for path in (chosen & texts.keys()) - near:  # These are not the engine's, but another pass may have work in them.
+        near.update(sources.program_of(sources.files[path]))
+    conversion = run_passes({path: text for path, text in texts.items() if path in near}, passes, options)
     tied = _tied_to(chosen, conversion)
     if not conversion.changed.keys() <= tied:
-        return work({path: text for path, text in part.items() if path in tied})
+        return run_passes({path: text for path, text in texts.items() if path in tied}, passes, options)
     conversion.findings = [finding for finding in conversion.findings if finding.path in tied]
     conversion.programs = [program for program in conversion.programs if program.entry in tied]
     return conversion
-
-
-def _convert_part(part: dict[str, str], support_module: str, unreadable: Collection[str]) -> engine.Conversion:
-    try:
-        return engine.convert(part, support_module, unreadable)
-    except Exception as error:
-        if os.environ.get("TF2_MIGRATE_DEBUG"):
-            raise
-        return _failed(part, f"{type(error).__name__}: {error}")
-
-
-def _failed(part: dict[str, str], cause: str) -> engine.Conversion:
-    path = next((path for path, text in part.items() if mentions_tensorflow(text)), min(part))
-    message = f"tf2-migrate failed on this file or one tied to it ({cause}); they are unchanged. Please report this"
-    finding = Finding(path, 1, 1, Code.INTERNAL.value, message)
-    return engine.Conversion(findings=[finding], programs=[engine.Program(path, sorted(part), "refused", finding)])
 
 
 def _tied_to(chosen: set[str], conversion: engine.Conversion) -> set[str]:

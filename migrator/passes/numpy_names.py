@@ -1,0 +1,165 @@
+"""Replaces the names that NumPy has removed since TensorFlow 1's day, so that a migrated program can start."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from migrator.analyse.sources import File
+from migrator.passes.imports import Imports
+from migrator.passes.names import Names
+from migrator.passes.text import Splices
+from migrator.passes.workspace import Workspace
+
+# Old name -> the builtin that it was, and the NumPy type to use where that builtin is shadowed.
+BUILTINS = {
+    "bool": ("bool", "bool_"),
+    "complex": ("complex", "complex128"),
+    "float": ("float", "float64"),
+    "int": ("int", "int_"),
+    "long": ("int", "int_"),
+    "object": ("object", "object_"),
+    "str": ("str", "str_"),
+    "unicode": ("str", "str_"),
+}
+# Old name -> an expression, in which {} is NumPy.
+RENAMED = {
+    old: new
+    for new, olds in {
+        "{}.nan": "NaN NAN",
+        "{}.inf": "Inf Infinity infty PINF",
+        "(-{}.inf)": "NINF",
+        "(0.0)": "PZERO",
+        "(-0.0)": "NZERO",
+        "{}.float64": "float_",
+        "{}.complex128": "complex_ cfloat",
+        "{}.complex64": "singlecomplex",
+        "{}.longdouble": "longfloat",
+        "{}.clongdouble": "longcomplex clongfloat",
+        "{}.bytes_": "string_ bytes0",
+        "{}.str_": "unicode_ str0",
+        "{}.bool_": "bool8",
+        "{}.intp": "int0",
+        "{}.uintp": "uint0",
+        "{}.object_": "object0",
+        "{}.void": "void0",
+        "{}.prod": "product",
+        "{}.cumprod": "cumproduct",
+        "{}.all": "alltrue",
+        "{}.any": "sometrue",
+        "{}.round": "round_",
+        "{}.asmatrix": "mat",
+        "{}.trapezoid": "trapz",
+        "{}.vstack": "row_stack",
+        "{}.sctypeDict": "typeDict",
+        "{}.exceptions.AxisError": "AxisError",
+        "{}.exceptions.ComplexWarning": "ComplexWarning",
+        "{}.exceptions.RankWarning": "RankWarning",
+        "{}.exceptions.VisibleDeprecationWarning": "VisibleDeprecationWarning",
+    }.items()
+    for old in olds.split()
+}
+# Old function -> its number of arguments, the new function, and what replaces the closing parenthesis.
+CALLS = {
+    "asscalar": (1, "asarray", ").item()"),
+    "asfarray": (1, "asarray", ", dtype=float)"),
+    "msort": (1, "sort", ", axis=0)"),
+    "in1d": (2, "isin", ").ravel()"),
+}
+# Standard modules that NumPy happened to export.
+MODULES = ("math", "sys", "warnings")
+
+_OLD = frozenset({*BUILTINS, *RENAMED, *CALLS, *MODULES})
+_DISTINCT = _OLD - {*BUILTINS, *MODULES}
+_ANY = "|".join(sorted(_OLD))
+_AS_MEMBER = re.compile(rf"\.\s*(?:{_ANY})\b")
+_IMPORTED = re.compile(rf"from\s+(?:numpy|pylab)\s+import\s*(?:\([^)]*?|(?:.|\\\n)*?)\b(?:{_ANY})\b")
+_BARE = re.compile(rf"\b(?:{'|'.join(sorted(_DISTINCT))})\b")
+
+
+def update_numpy(workspace: Workspace) -> None:
+    """Only in migrated programs: other code is not this tool's to change."""
+    programs = workspace.outcome.programs
+    migrated = {path for each in programs if each.status in ("migrated", "partial") for path in each.files}
+    refused = {path for each in programs if each.status == "refused" for path in each.files}
+    names = workspace.names()
+    for path in sorted(migrated & workspace.sources.keys()):
+        file = names.sources.files[path]
+        if not _may_use_old_names(file.text):
+            continue
+        uses = [(node, old) for node in file.parents if (old := _old_name(names, file, node))]
+        if uses and path in refused:
+            message = f"NumPy has removed `{uses[0][1]}`; replace it by hand, since a refused program shares this file"
+            workspace.warn(file, file.statement_of(uses[0][0]), message)
+        elif uses:
+            workspace.sources[path] = _rewritten(workspace, names, file, uses)
+
+
+def _may_use_old_names(text: str) -> bool:
+    return bool(_AS_MEMBER.search(text) or _IMPORTED.search(text) or "import" in text and _BARE.search(text))
+
+
+def _member(qualified: str | None) -> str | None:
+    module, _, name = (qualified or "").rpartition(".")
+    return name if name in _OLD and module in ("numpy", "pylab") else None
+
+
+def _old_name(names: Names, file: File, node: ast.AST) -> str | None:
+    if isinstance(node, ast.alias):
+        return _member(names.qualified(file, node)) if node.name in _OLD else None
+    if isinstance(node, ast.Attribute):
+        return _member(names.qualified(file, node)) if node.attr in _OLD and isinstance(node.ctx, ast.Load) else None
+    if not isinstance(node, ast.Name) or not isinstance(node.ctx, ast.Load):
+        return None
+    if node.id not in _OLD and not any(a.asname == node.id and a.name in _OLD for s in file.imports for a in s.names):
+        return None
+    if binders := names.binders(file, node):
+        return _member(names.qualified(file, node)) if isinstance(binders[0], ast.alias) else None
+    if symbol := names.resolve(file, node):
+        return _member(symbol.name)
+    stars = set(names.external_stars(file))
+    is_numpys = node.id in _DISTINCT and stars & {"numpy", "pylab"}
+    return node.id if is_numpys and not (node.id == "product" and "itertools" in stars) else None
+
+
+def _rewritten(workspace: Workspace, names: Names, file: File, uses: list[tuple[ast.AST, str]]) -> str:
+    splices, imports, left = Splices(file.text), Imports(names, file), set()
+
+    def numpy(node: ast.expr) -> str:
+        if isinstance(node, ast.Attribute) and names.qualified(file, node.value) == "numpy":
+            return ast.unparse(node.value)
+        return imports.require("numpy")
+
+    for node, old in reversed(uses):  # Inner calls first, since two may close at one place.
+        if not isinstance(node, ast.Name | ast.Attribute):
+            continue
+        parent = file.parents[node]
+        # Before Python 3.12, positions inside some f-strings are wrong.
+        is_found = splices.source(node).endswith(node.id if isinstance(node, ast.Name) else node.attr)
+        if not is_found or old in CALLS and not _is_plain_call(parent, node, CALLS[old][0]):
+            workspace.warn(file, node, f"NumPy has removed `{old}`; replace it by hand")
+            left.add(old)
+            continue
+        if old in BUILTINS:
+            builtin, scalar = BUILTINS[old]
+            others = [b for b in names.binders(file, node, builtin) if not _member(names.qualified(file, b))]
+            new = f"{numpy(node)}.{scalar}" if others else builtin
+        elif old in CALLS:
+            assert isinstance(parent, ast.Call)
+            new, end = f"{numpy(node)}.{CALLS[old][1]}", splices.span(parent)[1]
+            has_comma = b"," in re.sub(rb"#.*", b"", splices.data[splices.span(parent.args[-1])[1] : end])
+            splices.replace(end - 1, end, CALLS[old][2].lstrip(",") if has_comma else CALLS[old][2])
+        elif old in MODULES:
+            new = imports.require(old)
+        else:
+            new = RENAMED[old].format(numpy(node)) if "{}" in RENAMED[old] else RENAMED[old]
+            if not isinstance(parent, ast.BinOp | ast.Attribute):
+                new = new.strip("()")
+        splices.replace(*splices.span(node), new)
+    return imports.settle(splices.result(), is_gone=lambda name: _member(name) in _OLD - left)
+
+
+def _is_plain_call(call: ast.AST, function: ast.expr, count: int) -> bool:
+    if not isinstance(call, ast.Call) or call.func is not function or call.keywords:
+        return False
+    return len(call.args) == count and not any(isinstance(a, ast.Starred | ast.GeneratorExp) for a in call.args)

@@ -1,0 +1,100 @@
+"""Runs a list of passes, and sees to it that each program is changed whole or not at all."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from migrator.convert import Conversion, Program
+from migrator.findings import Code, Finding
+from migrator.passes.order import BUILTINS, Builtin
+from migrator.passes.workspace import Options, Workspace
+from migrator.read.project import mentions_tensorflow
+from migrator.read.syntax import syntax_finding
+
+if TYPE_CHECKING:
+    from migrator.passes.base import Pass
+
+
+def run_passes(sources: Mapping[str, str], passes: Sequence[Pass] | None, options: Options) -> Conversion:
+    workspace = Workspace(sources, options)
+    steps: Sequence[Pass | Builtin] = BUILTINS if passes is None else passes
+    for step in steps if sources else ():
+        _run(step, workspace)
+    outcome = workspace.outcome
+    outcome.changed = workspace.changed()
+    _add_programs(workspace)
+    _hold_back(outcome, workspace.stopped)
+    for program in outcome.programs:
+        if program.status == "unchanged" and not outcome.changed.keys().isdisjoint(program.files):
+            program.status = "migrated"
+    if not any(options.support_module in text for text in outcome.changed.values()):
+        outcome.support.clear()
+    return outcome
+
+
+def failure(name: str, error: Exception) -> str:
+    """The message for a pass that raised."""
+    if os.environ.get("TF2_MIGRATE_DEBUG"):
+        raise error
+    return f"the pass {name} failed ({type(error).__name__}: {error}); this program is unchanged"
+
+
+def _run(step: Pass | Builtin, workspace: Workspace) -> None:
+    before = dict(workspace.sources)
+    try:
+        step.transform_project(workspace)
+        if workspace.sources.keys() != before.keys():
+            raise ValueError("a pass cannot add or remove files")
+        if not all(isinstance(text, str) for text in workspace.sources.values()):
+            raise TypeError("a source must be a str")
+    except Exception as error:
+        workspace.sources = before
+        # It is not known which file was at fault, so all are held back.
+        path = next((path for path, text in before.items() if mentions_tensorflow(text)), min(before))
+        workspace.report(path, 1, 1, Code.INTERNAL, failure(step.name, error))
+        held = [path for path, text in before.items() if mentions_tensorflow(text) or text != workspace.originals[path]]
+        workspace.stopped = dict.fromkeys(held, workspace.stopped[path]) | workspace.stopped
+    if step.name == BUILTINS[0].name:  # The engine checks its own output.
+        return
+    for path, text in before.items():
+        if workspace.sources[path] != text and (fault := syntax_finding(path, workspace.sources[path])):
+            workspace.sources[path] = text
+            message = f"the pass {step.name} wrote code that does not parse; this program is unchanged"
+            workspace.report(path, min(fault.line, text.count("\n") + 1), 1, Code.CHECK, message)
+
+
+def _add_programs(workspace: Workspace) -> None:
+    """Programs for the files that passes touched, where the engine has named none."""
+    programs = workspace.outcome.programs
+    loose = {*workspace.outcome.changed, *workspace.stopped}.difference(*(program.files for program in programs))
+    if not loose:
+        return
+    sources = workspace.names().sources
+    known = {path for program in programs for path in program.files}
+    reach = {path: sources.program_of(file) for path, file in sources.files.items() if path not in known}
+    for entry in sorted(reach, key=lambda path: -len(reach[path])):  # An importer reaches more than what it imports.
+        if entry not in known and loose.intersection(reach[entry]):
+            programs.append(Program(entry, reach[entry], "unchanged"))
+            known.update(reach[entry])
+
+
+def _hold_back(outcome: Conversion, stopped: Mapping[str, Finding]) -> None:
+    """Take back the changes to refused programs, and refuse the programs that needed one of those changes."""
+    for program in outcome.programs:
+        if cause := next((stopped[path] for path in program.files if path in stopped), None):
+            program.status, program.blocker, program.steps = "refused", cause, []
+    refused = [program for program in outcome.programs if program.status == "refused"]
+    for program in refused:
+        for path in (path for path in program.files if outcome.changed.pop(path, None) is not None):
+            for other in outcome.programs:
+                if other.status != "refused" and path in other.files:
+                    message = (
+                        f"this program needs a change to {path}, which the refused program {program.entry} also uses; "
+                        f"resolve that refusal, or --exclude {program.entry}"
+                    )
+                    other.blocker = Finding(other.entry, 1, 1, Code.BLOCKED.value, message)
+                    other.status, other.steps = "refused", []
+                    outcome.findings.append(other.blocker)
+                    refused.append(other)

@@ -1,0 +1,76 @@
+"""The sources as the passes hand them on, and what the passes have found so far."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+
+from migrator.analyse.sources import File, Sources
+from migrator.convert import Conversion
+from migrator.findings import Code, Finding
+from migrator.passes.names import Names
+
+# The codes of what a pass reports.
+WARNING, REFUSAL = Code.CALLERS, Code.STRUCTURE
+
+
+@dataclass(frozen=True)
+class Options:
+    support_module: str = "tf_support"
+    unreadable: Collection[str] = ()
+    workers: int = 1
+    fallback: str | None = None
+    progress: Callable[[int, int], None] | None = None
+
+
+class Workspace:
+    """`sources` maps each relative path to its text, with "\\n" line ends. A pass replaces the texts that it changes.
+
+    The other members are for the built-in passes, and are not a public interface.
+    """
+
+    def __init__(self, sources: Mapping[str, str], options: Options) -> None:
+        self.sources = dict(sources)
+        self.originals, self.options = sources, options
+        self.outcome = Conversion()
+        self.stopped: dict[str, Finding] = {}  # files whose programs must stay untouched, and why
+        self._parsed = Sources(sources)
+        self._names: Names | None = None
+
+    def names(self) -> Names:
+        """The current texts, parsed on demand. A file that has not changed keeps its tree."""
+        files = self._parsed.files
+        stale = {path: File(path, text) for path, text in self.sources.items() if files[path].text != text}
+        if stale or not self._names:
+            self._parsed = Sources(self.sources)
+            self._parsed.files = files | stale
+            self._names = Names(self._parsed)
+        return self._names
+
+    def changed(self) -> dict[str, str]:
+        return {path: text for path, text in self.sources.items() if text != self.originals[path]}
+
+    def original_line(self, path: str, line: int) -> int:
+        """Where a line of the current text was in the user's file."""
+        if self.sources.get(path) == self.originals.get(path):
+            return line
+        old, new = (texts[path].split("\n") for texts in (self.originals, self.sources))
+        for _, old_start, old_end, start, end in difflib.SequenceMatcher(None, old, new, False).get_opcodes():
+            if start < line <= end:
+                return max(min(old_start + line - start, old_end), 1)
+        return line
+
+    def relocated(self, finding: Finding) -> Finding:
+        return replace(finding, line=self.original_line(finding.path, finding.line))
+
+    def report(self, path: str, line: int, column: int, code: Code, message: str) -> None:
+        """Record a finding about the current text. An error leaves every program with that file untouched."""
+        finding = self.relocated(Finding(path, line, column, code.value, message))
+        self.outcome.findings.append(finding)
+        if finding.severity == "error":
+            self.stopped.setdefault(path, finding)
+
+    def warn(self, file: File, node: ast.expr | ast.stmt, message: str) -> None:
+        self.report(file.path, node.lineno, node.col_offset + 1, WARNING, message)
