@@ -48,7 +48,8 @@ def load(root: Path) -> Config:
     """The nearest table at or above `root`, within its git repository. Its globs come back relative to `root`."""
     for folder in (root, *root.parents):
         if (table := _table(folder / "pyproject.toml")) is not None:
-            config = Config(**{key: tuple(item) if isinstance(item, list) else item for key, item in table.items()})
+            table.update({key: tuple(item) for key, item in table.items() if isinstance(item, list)})
+            config = Config(**table)
             below = root.relative_to(folder).parts
             return replace(config, exclude=tuple(new for glob in config.exclude for new in _rebased(glob, below)))
         if os.path.exists(folder / ".git"):

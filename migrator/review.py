@@ -21,8 +21,8 @@ def reviewed(result: Result, project: Project) -> Result:
     entries = [program.entry for program in result.programs if program.status != "refused"]
     findings = [*result.findings, *_pins(project, entries, sources)]
     for path in {finding.path for finding in findings if finding.line > 1 or finding.column > 1} - sources.keys():
-        if isinstance(source := read_file(project.root, path), Source):  # It was withheld, but can still be quoted.
-            sources[path] = source
+        if isinstance(read := read_file(project.root, path), Source):  # It was withheld, but can still be quoted.
+            sources[path] = read
 
     def placed(finding: Finding) -> Finding:
         if not isinstance(source := sources.get(finding.path), Notebook):

@@ -17,7 +17,7 @@ from migrator.errors import MigrationError
 @click.option("--format", "form", type=click.Choice(["text", "json", "sarif"]), default="text", show_default=True)
 @job_options
 def scan(paths: tuple[Path, ...], form: str, job: Job) -> None:
-    """List the programs, what will happen to each, and what blocks them.
+    """List the programs, their outcomes and their blockers.
 
     Blockers are ranked by the number of programs that each holds back. Nothing is written.
     """

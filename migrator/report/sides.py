@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 _WORD = re.compile(r"\w+|\s+|.")
-_ALIKE = 0.5  # Below this share of common words, two lines are shown as unrelated.
+_ALIKE = 0.35  # Below this share of common words, two lines are shown as unrelated.
 _MAX_PAIRS = 40_000
 _MAX_WORDS = 500
 
