@@ -16,7 +16,7 @@ from migrator.passes.matching import Matched
 from migrator.passes.names import Names
 from migrator.passes.run import failure
 from migrator.passes.workspace import REFUSAL, WARNING, Workspace
-from migrator.passes.wrappers import Wrapper
+from migrator.passes.wrappers import Wrapper, atom
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Pass(cst.CSTTransformer):
     def role(self, node: cst.CSTNode) -> str:
         """What an expression or an assignment's target is to TensorFlow 1.
 
-        One of input, variable, tensor, effect, optimizer, saver, session, graph, object, container, mixed and host.
+        One of input, variable, tensor, effect, optimizer, saver, session, graph, object, mixed and host.
         """
         visit, found = self.__visit, self.__visit.tree.ast_of(node)
         if visit.roles is None:
@@ -123,7 +123,9 @@ class Pass(cst.CSTTransformer):
     def __lower(self, original: cst.Call, updated: cst.Call) -> cst.BaseExpression:
         if wrapper := self.__visit.wrappers.get(self.qualified_name(original.func) or ""):
             try:
-                return wrapper.lower(updated, lambda: self.require_import("tensorflow"))
+                lowered = wrapper.lower(updated, lambda: self.require_import("tensorflow"))
+                is_operand = not isinstance(self.__visit.open_nodes[-2], cst.BaseSmallStatement | cst.Arg)
+                return atom(lowered) if is_operand else lowered
             except TypeError as error:
                 self.report(original, f"this call does not fit the row for {wrapper.name}: {error}", refuse=True)
         return updated

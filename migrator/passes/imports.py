@@ -6,11 +6,11 @@ import ast
 import itertools
 import posixpath
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from migrator.analyse.sources import File
 from migrator.passes.names import Names, bound_name
-from migrator.passes.text import Splices
+from migrator.passes.text import Splices, first_line
 
 _USUAL_ALIASES = {"tensorflow": "tf", "numpy": "np"}
 
@@ -36,10 +36,10 @@ class Imports:
             self._added[module] = self.fresh(wanted)
         return self._added[module]
 
-    def fresh(self, wanted: str, taken: Collection[str] = ()) -> str:
+    def fresh(self, wanted: str) -> str:
         """A name that the file does not use."""
         spellings = itertools.chain([wanted], (f"{wanted}_{number}" for number in itertools.count(2)))
-        used = {*self._file.identifiers, *self._given, *taken}
+        used = {*self._file.identifiers, *self._given}
         name = next(name for name in spellings if name not in used)
         self._given.add(name)
         return name
@@ -89,8 +89,7 @@ def _line_for_imports(tree: ast.Module) -> int:
     for index, statement in enumerate(tree.body):
         is_docstring = index == 0 and ast.get_docstring(tree) is not None
         if not is_docstring and not isinstance(statement, ast.Import | ast.ImportFrom):
-            first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
-            return min(end + 1, first) if end else first
+            return min(end + 1, first_line(statement)) if end else first_line(statement)
         end = statement.end_lineno or end
     return end + 1
 

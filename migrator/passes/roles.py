@@ -8,7 +8,7 @@ from collections import defaultdict
 from migrator.analyse.programs import analyse
 from migrator.analyse.sources import Sources
 from migrator.analyse.trace import Definition, Read, Use
-from migrator.analyse.values import Map, Node, Seq, Special, Value, is_none, leaves, options
+from migrator.analyse.values import Node, Special, Value, is_none, options
 
 _OBJECTS = ("optimizer", "saver", "session", "graph")
 
@@ -35,6 +35,4 @@ def _role(value: Value) -> str:
         if value.kind in ("shape", "dimension"):
             return "host"
         return value.kind if value.kind in _OBJECTS else "effect" if value.kind == "action" else "object"
-    if isinstance(value, Seq | Map) and any(isinstance(leaf, Node | Special) for leaf in leaves(value, keys=True)):
-        return "container"
     return "host"

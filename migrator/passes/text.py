@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from itertools import accumulate
 
-Located = ast.expr | ast.stmt | ast.alias
+Located = ast.expr | ast.stmt | ast.alias | ast.keyword
 
 
 class Splices:
@@ -34,3 +34,8 @@ class Splices:
         for start, end, text in sorted(self._edits, key=lambda edit: edit[:2])[::-1]:
             data = data[:start] + text.encode() + data[end:]
         return data.decode()
+
+
+def first_line(statement: ast.stmt) -> int:
+    """Where a statement starts, with its decorators."""
+    return min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])

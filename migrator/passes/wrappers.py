@@ -40,7 +40,7 @@ class Wrapper:
             values[name] = self._signature.parameters[name].default.visit(_Fill({}, tensorflow))
         filled = self._template.visit(_Fill(values, tensorflow))
         assert isinstance(filled, cst.BaseExpression)
-        return filled.with_changes(lpar=call.lpar, rpar=call.rpar) if call.lpar else atom(filled)
+        return filled.with_changes(lpar=call.lpar, rpar=call.rpar) if call.lpar else filled
 
 
 class _Fill(cst.CSTTransformer):
