@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Mapping
 
 from migrator.analyse.sources import File
 from migrator.passes.imports import Imports
@@ -72,9 +73,8 @@ MODULES = ("math", "sys", "warnings")
 _OLD = frozenset({*BUILTINS, *RENAMED, *CALLS, *MODULES})
 _DISTINCT = _OLD - {*BUILTINS, *MODULES}
 _ANY = "|".join(sorted(_OLD))
-_AS_MEMBER = re.compile(rf"\.\s*(?:{_ANY})\b")
-_IMPORTED = re.compile(rf"from\s+(?:numpy|pylab)\s+import\s*(?:\([^)]*?|(?:.|\\\n)*?)\b(?:{_ANY})\b")
-_BARE = re.compile(rf"\b(?:{'|'.join(sorted(_DISTINCT))})\b")
+_ALIAS = re.compile(r"(?:numpy|pylab)\s+as\s+(\w+)")
+_FROM = re.compile(rf"from\s+(?:numpy|pylab)\s+import\s*(?:\*|(?:\([^)]*?|(?:.|\\\n)*?)\b(?:{_ANY})\b)")
 
 
 def update_numpy(workspace: Workspace) -> None:
@@ -83,10 +83,8 @@ def update_numpy(workspace: Workspace) -> None:
     migrated = {path for each in programs if each.status in ("migrated", "partial") for path in each.files}
     refused = {path for each in programs if each.status == "refused" for path in each.files}
     names = workspace.names()
-    for path in sorted(migrated & workspace.sources.keys()):
+    for path in _suspects({path: text for path, text in workspace.sources.items() if path in migrated}):
         file = names.sources.files[path]
-        if not _may_use_old_names(file.text):
-            continue
         uses = [(node, old) for node in file.parents if (old := _old_name(names, file, node))]
         if uses and path in refused:
             message = f"NumPy has removed `{uses[0][1]}`; replace it by hand, since a refused program shares this file"
@@ -95,8 +93,15 @@ def update_numpy(workspace: Workspace) -> None:
             workspace.sources[path] = _rewritten(workspace, names, file, uses)
 
 
-def _may_use_old_names(text: str) -> bool:
-    return bool(_AS_MEMBER.search(text) or _IMPORTED.search(text) or "import" in text and _BARE.search(text))
+def _suspects(texts: Mapping[str, str]) -> list[str]:
+    """The files that are worth parsing. One file's import of NumPy can reach another, so all are searched for those."""
+    importers = [text for text in texts.values() if "numpy" in text or "pylab" in text]
+    if not importers:
+        return []
+    aliases = {"numpy", "pylab"}.union(*map(_ALIAS.findall, importers))
+    owner = "" if any(map(_FROM.search, importers)) else rf"(?:{'|'.join(aliases)})\s*\.\s*"
+    pattern = re.compile(rf"{owner}\b(?:{_ANY})\b")
+    return sorted(path for path, text in texts.items() if pattern.search(text))
 
 
 def _member(qualified: str | None) -> str | None:

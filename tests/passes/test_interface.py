@@ -119,14 +119,19 @@ def test_a_project_pass_cannot_write_nonsense(text, cause):
     assert_rewrites(Whole(), OLD, OLD, findings=[cause])
 
 
-def test_built_in_passes_see_the_output_and_findings_keep_their_lines(tmp_path, monkeypatch):
+def test_built_in_passes_see_the_output_and_a_refusal_takes_it_back(tmp_path, monkeypatch):
     engine_double.install(monkeypatch)
     lowered = "import house\nhouse.log(3, 2)\n"
     files = {"a/x.py": lowered, "b/x.py": "from house import a, log\nlog(a.tf.estimator)\n"}
     result = migrator.migrate(make_tree(tmp_path, files), passes=[Lower(), *migrator.default_passes()])
     assert [change.path for change in result.changes] == ["a/x.py"]
     assert b"tf.math.log(3) * 2" in result.changes[0].after
-    assert [(finding.path, finding.line) for finding in result.findings] == [("b/x.py", 1)]
+    assert [(finding.path, finding.code) for finding in result.findings] == [("b/x.py", "TM204")]
+
+
+def test_findings_keep_the_lines_of_the_users_file():
+    result = migrator.migrate_source("import house\nhouse.log(house.x)\nfault\n", passes=[Lower(), Faulty()])
+    assert [finding.line for finding in result.findings] == [3]
 
 
 def test_a_program_that_needs_a_change_shared_with_a_refused_one_stays(tmp_path):
