@@ -112,6 +112,7 @@ def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST,
     first = arguments.get(0)
     frame = Frame(function.file, node, function, site, vm.execution, vm.frame.file, direct, start=vm.tick())
     frame.instance = first if isinstance(first, Instance) and function.owner in first.cls.lineage else None
+    frame.implicit = arguments.implicit
     frame.speculative = vm.frame.speculative
     frame.scope = Scope(vm.execution, outer=function.scope, frame=frame)
     frame.yields = [] if _is_generator(node) else None

@@ -140,7 +140,7 @@ class Interpreter(Machine):
             return functions.invoke(self, callee, arguments, site, direct)
         if isinstance(callee, Partial):
             keywords = {**callee.keywords, **arguments.keywords}
-            whole = Arguments(callee.args + arguments.positional, keywords, arguments.more, arguments.started)
+            whole = Arguments(callee.args + arguments.positional, keywords, arguments.more, arguments.started, arguments.implicit + len(callee.args))
             return self.call(callee.callee, whole, site, direct)
         if isinstance(callee, Class):
             return functions.instantiate(self, callee, arguments, site, direct)

@@ -181,6 +181,7 @@ HANDLERS: dict[str, Handler] = {
     "tf.gradients": _gradients,
     "tf.contrib.opt.ScipyOptimizerInterface": _scipy,
     "tf.app.run": _run_app,
+    "tf.set_random_seed": partial(_object, "seed"),
     **dict.fromkeys(["tf.ConfigProto", "tf.GPUOptions", "tf.RunOptions", "tf.RunMetadata"], partial(_object, "config")),
     **dict.fromkeys(["tf.placeholder", "tf.sparse_placeholder", "tf.placeholder_with_default"], _placeholder),
     **dict.fromkeys(["tf.group", "tf.no_op"], _group),
@@ -253,7 +254,7 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
         lent = {trait for trait in lent if not trait.startswith("collects:")} - {"effect"}
         row, variant = replace(row, traits=row.traits | lent), replace(variant, traits=variant.traits | lent)
     seeded = not is_none(arguments.named(row, "seed"))
-    vm.trace.api_calls.append(ApiCall(*vm.here(site), variant, vm.graphs[-1], seeded))
+    vm.trace.api_calls.append(ApiCall(*vm.here(site), variant, vm.graphs[-1], seeded, tuple(arguments.keywords)))
     if handler := HANDLERS.get(row.name):
         return handler(vm, row, arguments, site)
     if row.gives == "object":

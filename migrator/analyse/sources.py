@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import posixpath
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
@@ -196,6 +197,19 @@ class Sources:
                     if stem is not None and (path := self.path_of(stem)):
                         found.add(path)
         return found - {file.path}
+
+    def maybe_imported_by(self, file: File) -> set[str]:
+        """At least the files that `file` imports, under any entry point. It reads words, and does not parse."""
+        lines = re.findall(r"(?:\bfrom [\w. ]+)?\bimport (?:\([^)]*\)|(?:.*\\\n)*.*)", file.text)
+        found = set()
+        for word in {word for line in lines for word in re.findall(r"\w+", line)} - {"tensorflow"}:
+            stems = self._by_ending.get(word, set())
+            beside = posixpath.join(file.folder, word)
+            is_plain = beside in stems and all(re.match(rf"(from|import) {word}\b", line) for line in lines if word in line)
+            found |= {path for stem in ([beside] if is_plain else stems) if (path := self.path_of(stem))}
+        if any(line.startswith("from .") for line in lines):
+            found |= {path for folder in (file.folder, posixpath.dirname(file.folder)) if (path := self.path_of(folder))}
+        return found
 
     def program_of(self, entry: File) -> list[str]:
         """The entry point and all that it imports, withheld files included."""

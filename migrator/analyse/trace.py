@@ -44,6 +44,7 @@ class Frame:
     caller: Execution | None = None
     call_file: File | None = None
     direct: bool = True  # `call` names this function, as opposed to passing it to a library
+    implicit: int = 0  # how many leading arguments `call` does not spell out
     instance: Instance | None = None
     speculative: bool = False  # nothing in the project makes this call
     start: int = 0
@@ -136,7 +137,8 @@ class Use(Event):
 class ApiCall(Event):
     row: Row
     graph: Special
-    seeded: bool = False
+    seeded: bool
+    keywords: tuple[str, ...]
 
 
 @dataclass(eq=False)

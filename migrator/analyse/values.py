@@ -222,6 +222,7 @@ class Arguments:
     keywords: dict[str, Value] = field(default_factory=dict)
     more: list[Value] = field(default_factory=list)  # from `*` and `**` of unknown length
     started: int = 0
+    implicit: int = 0  # those that a bound method or a partial supplied
 
     def get(self, position: int, *names: str) -> Value | None:
         if 0 <= position < len(self.positional):

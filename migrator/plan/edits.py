@@ -79,7 +79,9 @@ class Edits:
     expanded: dict[ast.stmt, list[str]] = field(default_factory=dict)  # replaced by these lines
     guarded: dict[ast.stmt, Guard] = field(default_factory=dict)
     stubbed: dict[ast.stmt, str] = field(default_factory=dict)  # replaced by a `raise` with this message
+    # New lines around a statement. Those in `before` go with it if it moves; the others stay at its place.
     before: dict[ast.stmt, list[Line]] = field(default_factory=lambda: defaultdict(list))
+    instead: dict[ast.stmt, list[Line]] = field(default_factory=lambda: defaultdict(list))
     after: dict[ast.stmt, list[Line]] = field(default_factory=lambda: defaultdict(list))
     members: dict[ast.ClassDef, list[Line]] = field(default_factory=lambda: defaultdict(list))
     nodes: list[ast.AST] = field(default_factory=list)

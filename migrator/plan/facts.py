@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import NoReturn
+from functools import cached_property
+from typing import NoReturn, Protocol, TypeVar
 
 from migrator.analyse.trace import Definition, Event, Execution, Problem, Read, Refusal, Trace
 from migrator.analyse.values import (
@@ -29,6 +31,13 @@ from migrator.plan.slots import Kind, Slot, Slots
 from migrator.plan.units import Unit, Units
 
 _COMPOSITE = (Seq, Map, Instance, Choice, Partial, Method, Special)
+
+
+class HasTime(Protocol):
+    time: int
+
+
+Timed = TypeVar("Timed", bound=HasTime)
 
 
 def refuse(where: Event | Definition | Execution | Node, message: str, code: Code = Code.STRUCTURE) -> NoReturn:
@@ -60,6 +69,18 @@ class Facts:
 
     def outermost(self, execution: Execution | None) -> Execution | None:
         return self.units.outermost.get(execution) if execution else None
+
+    @cached_property
+    def executions(self) -> dict[ast.AST, list[Execution]]:
+        found = defaultdict(list)
+        for execution in self.trace.executions:
+            found[execution.node].append(execution)
+        return found
+
+    def between(self, events: list[Timed], execution: Execution) -> list[Timed]:
+        """The events, which are in order of time, that happen during `execution`."""
+        first, last = (bisect_left(events, time, key=lambda event: event.time) for time in (execution.start, execution.end))
+        return events[first:last]
 
     def outer_reads(self, execution: Execution) -> list[Read]:
         """What a unit reads that was bound before it began."""

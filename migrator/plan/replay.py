@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_left
+from collections.abc import Collection
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Event, Execution, Frame, Read
@@ -20,8 +21,8 @@ _STATELESS = ("controls", "name_scope", "initializer", "regularizer", "dataset",
 
 
 class Replay:
-    def __init__(self, facts: Facts, needs: Needs, demands: list[Demand]) -> None:
-        self.facts, self.needs = facts, needs
+    def __init__(self, facts: Facts, needs: Needs, demands: list[Demand], reinitializes: bool) -> None:
+        self.facts, self.needs, self.reinitializes = facts, needs, reinitializes
         self.last_use: dict[Execution, int] = {}
         for demand in demands:
             for execution in demand.all_executions:
@@ -54,7 +55,8 @@ class Replay:
     def _is_counting(self, change: Execution) -> bool:
         return self.facts.units.in_step(change) and isinstance(change.node, ast.AugAssign) and isinstance(change.node.target, ast.Name)
 
-    def plan(self, units: list[Unit], guards: Guards, effects: Effects, watches_slots: bool) -> None:
+    def plan(self, units: list[Unit], guards: Guards, effects: Effects, watches_slots: bool, hoisted: Collection[ast.AST]) -> None:
+        self._hoisted = hoisted
         read_keys = self._collections_read()
         for unit in units:
             for execution in unit.executions:
@@ -95,7 +97,7 @@ class Replay:
             if "scopes" in traits or "records" in traits and ("calls" not in traits and "random" not in traits or call.seeded):
                 self._mark(unit, call.time, built=not call.seeded or "scopes" in traits)
         for special in facts.specials[execution]:
-            if special.kind not in _STATELESS and not _is_plain_descent(special):
+            if special.kind not in _STATELESS and special.site not in self._hoisted and not _is_plain_descent(special):
                 self._mark(unit, special.time, built=special.kind != "optimizer")
             if special.kind in ("saver", "writer") and special.site and special.execution:
                 self.once[special.site] = special.execution.frame.file
@@ -131,7 +133,8 @@ class Replay:
 
     def _plan_host_work(self, unit: Unit, execution: Execution) -> None:
         facts = self.facts
-        spans = [(n.started, n.time) for n in facts.nodes[execution] if n.op == "tf.Variable"]  # These run once anyway.
+        # An initial value is computed once anyway, unless the variable is initialized again.
+        spans = [(n.started, n.time) for n in facts.nodes[execution] if n.op == "tf.Variable" and not (self.reinitializes and n.initial)]
 
         def is_repeated(time: int) -> bool:
             return not any(start <= time <= end for start, end in spans)

@@ -1,0 +1,1 @@
+"""Checks the rewritten text. A failure here is a refusal, never output."""

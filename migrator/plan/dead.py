@@ -1,0 +1,189 @@
+"""Removes what only served the session: sessions, configs, graphs and first initializers, and the code that passes them."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+
+from migrator.analyse.sources import File, FunctionNode, argument, inner_blocks
+from migrator.analyse.trace import Frame, Use
+from migrator.analyse.values import Special, Value, is_none, options
+from migrator.plan.edits import Edits, ListEdit, use
+from migrator.plan.facts import Facts, refuse
+from migrator.plan.sessions import Sessions
+
+_NO_OPS = ("tf.disable_v2_behavior", "tf.disable_eager_execution")
+
+
+class DeadCode:
+    def __init__(self, facts: Facts, sessions: Sessions, edits: Edits, unused: dict[ast.AST, File]) -> None:
+        self.trace, self.facts, self.sessions, self.edits = facts.trace, facts, sessions, edits
+        self.dead = dict(unused)
+        self.frames: dict[ast.AST, list[Frame]] = defaultdict(list)
+        self.callees: dict[ast.AST | None, list[Frame]] = defaultdict(list)
+        for frame in self.trace.frames:
+            self.frames[frame.node].append(frame)
+            self.callees[frame.call].append(frame)
+        self.empty_functions: set[ast.AST] = set()
+        self._find_dead()
+        size = -1
+        while size != len(edits.removed):
+            size = len(edits.removed)
+            self._remove_statements()
+        self._drop_parameters()
+        self._replace_the_rest()
+
+    def _is_dead(self, value: Value) -> bool:
+        if not isinstance(value, Special):
+            return False
+        if value.kind == "default":
+            return self._is_dead(value.held[0])
+        if value.kind == "graph":
+            return not self.sessions.has_many_stores
+        return value.kind in ("session", "config") or value.kind == "action" and value.site not in self.sessions.kept_actions
+
+    def _find_dead(self) -> None:
+        alive = set()
+        for found in self.trace.uses:
+            values = [one for one in options(found.value) if not is_none(one)]
+            if values and all(map(self._is_dead, values)):
+                self.dead[found.node] = found.file
+                self._switch_store(found)
+            elif any(map(self._is_dead, values)) and any(getattr(one, "kind", "") == "session" for one in values):
+                self.dead[found.node] = found.file  # A session, or one from a caller that is not known.
+            else:
+                alive.add(found.node)
+                if isinstance(found.value, Special) and found.value.kind == "graph":
+                    self._name_store(found, found.value)
+        for node in alive & self.dead.keys():
+            del self.dead[node]
+        for call in self.trace.api_calls:
+            if call.row.name == "tf.reset_default_graph" and self.sessions.uses_store and isinstance(call.node, ast.Call):
+                self.edits.replaced[call.node.func] = use("reset_variables")
+            elif call.row.name in (*_NO_OPS, "tf.reset_default_graph"):
+                self.dead[call.node] = call.file
+        for found in self.trace.inspections:
+            if found.how in ("close", "finalize") and isinstance(found.value, Special) and found.value.kind in ("session", "graph"):
+                self.dead[found.node] = found.file
+
+    def _switch_store(self, found: Use) -> None:
+        """`with tf.Session(graph=g):` also made `g` the default graph."""
+        session, call = found.value, found.node
+        is_entered = isinstance(found.file.parents.get(call), ast.withitem)
+        if isinstance(session, Special) and session.kind == "session" and is_entered and self.sessions.has_many_stores:
+            if session.graph is not found.execution.graph and isinstance(call, ast.Call) and (graph := argument(call, 1, "graph")):
+                self.edits.replaced[found.file.parents[call]] = f"{self.edits.operand(graph)}.as_default()"
+
+    def _name_store(self, found: Use, graph: Special) -> None:
+        node = found.node
+        if isinstance(node, ast.Call) and graph.site is node:
+            self.edits.replaced[node] = f"{use('VariableStore')}()"
+        elif isinstance(node, ast.Attribute) and node.value in self.dead or isinstance(node, ast.Call) and node.func in self.trace.references:
+            if graph is not found.execution.graph and isinstance(found.file.parents[node], ast.Attribute):
+                refuse(found, "this reaches a graph through its session; keep the graph in a variable of its own")
+            self.edits.replaced[node] = f"{use('current_store')}()"
+
+    def _is_removable(self, node: ast.AST) -> bool:
+        calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
+        return node in self.dead and all(frame.node in self.empty_functions for call in calls for frame in self.callees[call])
+
+    def _remove_statements(self) -> None:
+        edits = self.edits
+        for node, file in self.dead.items():
+            parent = file.parents.get(node)
+            if isinstance(parent, ast.Attribute) and isinstance(parent.ctx, ast.Store):  # An option of a config.
+                edits.removed.add(file.statement_of(parent))
+            elif isinstance(parent, ast.Expr | ast.Assign | ast.AnnAssign) and parent.value is node and self._is_removable(node):
+                edits.removed.add(parent)
+            elif isinstance(parent, ast.Delete) and len(parent.targets) == 1:
+                edits.removed.add(parent)
+            elif isinstance(parent, ast.withitem) and parent not in edits.replaced and self._is_removable(node):
+                statement = file.parents[parent]
+                assert isinstance(statement, ast.With)
+                edits.lists[statement].dropped.add(parent)
+                if len(edits.lists[statement].dropped) == len(statement.items):
+                    edits.unwrapped[statement] = statement.body
+            elif isinstance(parent, ast.withitem) and parent not in edits.replaced:  # A helper makes the session.
+                edits.replaced[parent] = f"{use('contextlib:')}.nullcontext({edits.code(node)})"
+            self._remove_if_empty(node, file)
+
+    def _remove_if_empty(self, node: ast.AST, file: File) -> None:
+        removed = self.edits.removed
+        for outer in file.ancestors(node):
+            if isinstance(outer, ast.If) and all(one in removed for block in inner_blocks(outer) for one in block):
+                if not any(isinstance(part, ast.Call) for part in ast.walk(outer.test)) and not _is_elif(outer, file):
+                    removed.add(outer)
+            elif isinstance(outer, ast.FunctionDef):
+                rest = [one for one in outer.body if one not in removed and not _is_docstring(one)]
+                if len(rest) == 1 and isinstance(rest[0], ast.Return) and rest[0].value and self._is_removable(rest[0].value):
+                    self.empty_functions.add(outer)
+                    calls = [frame for frame in self.frames[outer] if frame.call and frame.call_file]
+                    if all(not one.speculative and self._is_gone(one.call, one.call_file) for one in calls):  # type: ignore[arg-type]
+                        if not any(isinstance(one, ast.alias) and one.name == outer.name for one in (read.node for read in self.trace.reads)):
+                            removed.add(outer)
+                return
+
+    def _is_gone(self, node: ast.AST, file: File) -> bool:
+        edits = self.edits
+        return any(one in edits.removed or one in edits.lists.get(file.parents.get(one, one), ListEdit()).dropped for one in (node, *file.ancestors(node)))
+
+    def _drop_parameters(self) -> None:
+        droppable: dict[tuple[ast.AST, ast.arg], dict[ast.Call, ast.AST]] = {}
+        for function, frames in self.frames.items():
+            if isinstance(function, FunctionNode) and all(one.direct and isinstance(one.call, ast.Call) for one in frames):
+                for parameter in [*function.args.args, *function.args.kwonlyargs]:
+                    if (given := self._dead_arguments(function, parameter, frames)) is not None:
+                        droppable[function, parameter] = given
+        size = -1
+        while size != len(droppable):  # One call may reach several functions, and all must lose the parameter.
+            size = len(droppable)
+            passed = {(function, node) for (function, _), given in droppable.items() for node in given.values()}
+            for key, given in list(droppable.items()):
+                if any((frame.node, node) not in passed for call, node in given.items() for frame in self.callees[call]):
+                    del droppable[key]
+        for (function, parameter), given in droppable.items():
+            self.edits.lists[function].dropped.add(parameter)
+            for call, node in given.items():
+                self.edits.lists[call].dropped.add(node)
+
+    def _dead_arguments(self, function: FunctionNode, parameter: ast.arg, frames: list[Frame]) -> dict[ast.Call, ast.AST] | None:
+        given: dict[ast.Call, ast.AST] = {}
+        for frame in frames:
+            call = frame.call
+            assert isinstance(call, ast.Call) and frame.scope
+            if call in self.trace.foreign_calls or any(isinstance(one, ast.Starred) for one in call.args) or any(not one.arg for one in call.keywords):
+                return None
+            position = function.args.args.index(parameter) if parameter in function.args.args else -1
+            if node := argument(call, position - frame.implicit if position >= frame.implicit else -1, parameter.arg):
+                if not self._is_removable(node):
+                    return None
+                given[call] = node
+        if not given:
+            return None
+        bound = next(one for one in self.facts.rebindings[frames[0].scope, parameter.arg] if one.node is parameter)
+        mentions = [node for node in ast.walk(function) if isinstance(node, ast.Name) and node.id == parameter.arg and isinstance(node.ctx, ast.Load)]
+        own = {read.node for read in self.facts.slots.of(bound).reads}
+        return given if all(node in self.dead or node not in own or self._is_gone(node, frames[0].file) for node in mentions) and not self._is_tested(own) else None
+
+    def _is_tested(self, nodes: set[ast.AST]) -> bool:
+        return any(one.how in ("test", "none") and not self._is_gone(one.node, one.file) and not nodes.isdisjoint(ast.walk(one.node)) for one in self.trace.inspections)
+
+    def _replace_the_rest(self) -> None:
+        tests = [one for one in self.trace.inspections if one.how in ("test", "none") and not self._is_gone(one.node, one.file)]
+        tested = {node for one in tests if any(map(self._is_dead, options(one.value))) for node in ast.walk(one.node)}
+        for node, file in self.dead.items():
+            if node in self.edits.replaced or not self._is_removable(node):
+                continue
+            is_parameter = any(isinstance(one.node, ast.arg) for read in self.trace.reads if read.node is node for one in read.definitions) if tested else False
+            # Where the program asks whether it has a session, something that is not None must stand in.
+            if not (is_parameter and node in tested):
+                self.edits.replaced[node] = "True" if tested else "None"
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+def _is_elif(statement: ast.If, file: File) -> bool:
+    parent = file.parents[statement]
+    return isinstance(parent, ast.If) and parent.orelse == [statement]

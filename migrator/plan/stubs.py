@@ -1,0 +1,75 @@
+"""Unsupported code that is never called, or is behind an option, may become a `raise`, so that the rest converts."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from migrator.analyse.sources import File, names_in
+from migrator.analyse.trace import Problem, Trace
+from migrator.findings import Code
+
+_MAX_OPTIONAL_LINES = 30
+_NEVER = (Code.CHECK, Code.LIMIT, Code.BLOCKED, Code.UNINITIALIZED, Code.SESSIONS)
+
+
+def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt, str], list[Problem]] | None:
+    """The statements to comment out, each with the message of the `raise` after it; or None if any problem has none."""
+    called = {frame.node for frame in trace.frames if not frame.speculative}
+    stubs: dict[ast.stmt, str] = {}
+    findings = []
+    for problem in problems:
+        block = None if problem.code in _NEVER else _uncalled_body(problem, called) or _optional_branch(problem, trace)
+        if not block:
+            return None
+        if block[0] not in stubs:
+            stubs |= dict.fromkeys(block, "")
+            stubs[block[-1]] = "not migrated from TensorFlow 1: see the lines above"
+            where = "nothing calls" if _uncalled_body(problem, called) else "an option selects"
+            message = f"code that {where} now raises NotImplementedError, since {problem.message}"
+            findings.append(Problem(problem.file, problem.node, Code.STUBBED, message))
+    real = [run for run in trace.runs if not run.frame.speculative]
+    left = [run for run in real if not any(one.node in stubs for one in run.execution.chain())]
+    return (stubs, findings) if left and len(left) * 2 >= len(real) else None
+
+
+def _uncalled_body(problem: Problem, called: set[ast.AST]) -> list[ast.stmt] | None:
+    functions = [one for one in problem.file.ancestors(problem.node) if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef)]
+    function = next((one for one in reversed(functions) if one not in called), None)
+    if function is None or not any(problem.file.contains(one, problem.node) for one in function.body):
+        return None
+    return function.body[ast.get_docstring(function) is not None :]
+
+
+def _optional_branch(problem: Problem, trace: Trace) -> list[ast.stmt] | None:
+    if block := _branch_around(problem.node, problem.file):
+        return block
+    functions = [one for one in problem.file.ancestors(problem.node) if isinstance(one, ast.FunctionDef)]
+    frames = [frame for frame in trace.frames if functions and frame.node is functions[0]]
+    callers = [[one for one in frame.caller.chain()] for frame in frames if frame.caller]
+    if callers and all(any(_branch_around(one.node, one.file) for one in chain) for chain in callers):
+        return functions[0].body[ast.get_docstring(functions[0]) is not None :]
+    return None
+
+
+def _branch_around(node: ast.AST, file: File) -> list[ast.stmt] | None:
+    inner = node
+    for outer in file.ancestors(node):
+        if isinstance(outer, ast.FunctionDef | ast.ClassDef):
+            break
+        if isinstance(outer, ast.If) and isinstance(inner, ast.stmt) and _is_option(outer, file):
+            block = file.block_of(inner)
+            is_elif = block is outer.orelse and isinstance(inner, ast.If) and len(block) == 1
+            if not is_elif and (block[-1].end_lineno or 0) - block[0].lineno < _MAX_OPTIONAL_LINES:
+                return block
+        inner = outer
+    return None
+
+
+def _is_option(statement: ast.If, file: File) -> bool:
+    """Whether the condition only looks at settings, as opposed to the progress of a loop or the state of a file."""
+    if any(isinstance(node, ast.Call | ast.BinOp | ast.Subscript) for node in ast.walk(statement.test)):
+        return False
+    loops = [one for one in file.ancestors(statement) if isinstance(one, ast.For | ast.While)]
+    changing = {node.id for loop in loops for node in ast.walk(loop) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return names_in(statement.test).isdisjoint({"__name__", *changing})

@@ -1,0 +1,1 @@
+"""Carries out the plan on the text. Whatever no edit touches keeps its bytes."""

@@ -1,0 +1,59 @@
+"""Applies a plan's edits to each file that they touch."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from migrator.analyse.sources import File
+from migrator.plan.edits import Block, Edits, Line, Method, NewClass
+from migrator.rewrite.blocks import Blocks
+from migrator.rewrite.expressions import Expressions
+from migrator.rewrite.imports import with_imports
+from migrator.rewrite.text import Text
+
+
+def _renamed_in(lines: Iterable[Line]) -> Iterator[ast.AST]:
+    for line in lines:
+        if isinstance(line, Method):
+            yield from line.names
+        elif isinstance(line, NewClass):
+            yield from _renamed_in(line.members)
+        elif isinstance(line, Block):
+            yield from _renamed_in(line.body)
+
+
+def _edited(edits: Edits) -> set[ast.AST]:
+    placed = [edits.before, edits.instead, edits.after, edits.members]
+    tables = [edits.replaced, edits.wrapped, edits.lists, edits.unwrapped, edits.expanded, edits.guarded, edits.stubbed]
+    nodes: set[ast.AST] = {*edits.removed, *edits.moved, *(node for table in tables for node in table)}  # type: ignore[attr-defined]
+    for table in placed:
+        for node, lines in table.items():  # type: ignore[attr-defined]
+            nodes.update([node, *_renamed_in(lines)] if lines else ())
+    return nodes
+
+
+def rewrite(files: list[File], edits: Edits, support_module: str, star_names: dict[File, set[str]]) -> dict[File, tuple[str, set[str]]]:
+    """The new text of each changed file, and the support names that it imports."""
+    edited = _edited(edits)
+    touched: set[ast.AST] = set()
+    texts: dict[ast.AST, Text] = {}
+    changed = []
+    for file in files:
+        own = edited & file.parents.keys()
+        if own:
+            text = Text(file)
+            changed.append(text)
+            texts.update(dict.fromkeys(file.parents, text))
+            for node in own:
+                while node not in touched and node is not file.tree:
+                    touched.add(node)
+                    node = file.parents[node]
+    expressions = Expressions(texts, edits, touched)
+    results = {}
+    for text in changed:
+        file = text.file
+        new, names = with_imports(Blocks(expressions, text).module(), file, support_module, star_names.get(file, set()), text.step)
+        if new != file.text:
+            results[file] = new, names
+    return results

@@ -1,0 +1,116 @@
+"""A file's text, with the positions of its nodes, strings and comments."""
+
+from __future__ import annotations
+
+import ast
+import re
+from bisect import bisect_left
+from collections import Counter
+from functools import cached_property
+
+from migrator.analyse.sources import File, inner_blocks, statements_in
+
+# Stands for a line break inside a string, which no change of indentation may touch.
+STRING_BREAK = "\U000f0005"
+STRING_OR_COMMENT = re.compile(
+    r"""\#[^\n]*|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*'""", re.DOTALL
+)
+
+
+def comments_of(text: str) -> list[str]:
+    return [found.rstrip() for found in STRING_OR_COMMENT.findall(text) if found.startswith("#")]
+
+
+def shift(text: str, old: str, new: str) -> str:
+    """Moves every line but the first from one indentation to another."""
+    if old == new or "\n" not in text:
+        return text
+    first, *rest = text.split("\n")
+    moved = [new + line[len(old) :] if line.startswith(old) and line.strip() else line for line in rest]
+    return "\n".join([first, *moved])
+
+
+class Text:
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self._comments: list[tuple[int, str]] = []
+        quotes: Counter[str] = Counter()
+
+        def protect(match: re.Match[str]) -> str:
+            found = match[0]
+            if found[0] == "#":
+                self._comments.append((match.start(), found.rstrip()))
+                return found
+            quotes[found[0]] += not found.startswith(found[0] * 3)
+            return found.replace("\n", STRING_BREAK)
+
+        self.source = STRING_OR_COMMENT.sub(protect, file.text)
+        self.quote = "'" if quotes["'"] > quotes['"'] else '"'
+        self._lines = file.text.split("\n")
+        self._starts = [0]
+        for line in self._lines:
+            self._starts.append(self._starts[-1] + len(line) + 1)
+
+    def _offset(self, line: int, column: int) -> int:
+        text = self._lines[line - 1]
+        return self._starts[line - 1] + (column if text.isascii() else len(text.encode()[:column].decode()))
+
+    def start(self, node: ast.AST) -> int:
+        if isinstance(node, ast.withitem):
+            return self.start(node.context_expr)
+        if decorators := getattr(node, "decorator_list", None):
+            return self.source.rindex("@", 0, self.start(decorators[0]))
+        return self._offset(node.lineno, node.col_offset)  # type: ignore[attr-defined]
+
+    def end(self, node: ast.AST) -> int:
+        if isinstance(node, ast.withitem):
+            return self.end(node.optional_vars or node.context_expr)
+        return self._offset(node.end_lineno, node.end_col_offset)  # type: ignore[attr-defined]
+
+    def line_start(self, offset: int) -> int:
+        return self.source.rfind("\n", 0, offset) + 1
+
+    def line_end(self, offset: int) -> int:
+        end = self.source.find("\n", offset)
+        return len(self.source) if end < 0 else end
+
+    def begins_line(self, node: ast.AST) -> bool:
+        start = self.start(node)
+        return not self.source[self.line_start(start) : start].strip()
+
+    def indentation(self, node: ast.AST) -> str:
+        """Of the line on which the node starts."""
+        line = self.source[self.line_start(self.start(node)) : self.start(node)].lstrip("\f")
+        return line[: len(line) - len(line.lstrip())]
+
+    def lead_start(self, statement: ast.stmt) -> int:
+        """Where the comments and blank lines above a statement begin."""
+        at = self.line_start(self.start(statement))
+        while at > 0:
+            above = self.line_start(at - 1)
+            line = self.source[above : at - 1].strip()
+            if line and not line.startswith("#"):
+                break
+            at = above
+        return at
+
+    def tail(self, statement: ast.stmt) -> str:
+        """The comment after a statement on its last line, with the space before it."""
+        end = self.end(statement)
+        rest = self.source[end : self.line_end(end)]
+        return rest if not rest.strip(" \t;") or rest.lstrip(" \t;").startswith("#") else ""
+
+    def comments_between(self, start: int, end: int) -> list[str]:
+        first, last = (bisect_left(self._comments, (offset, "")) for offset in (start, end))
+        return [comment for _, comment in self._comments[first:last]]
+
+    @cached_property
+    def step(self) -> str:
+        """One level of indentation."""
+        steps: Counter[str] = Counter()
+        for statement in statements_in(self.file.tree.body):
+            for block in inner_blocks(statement):
+                outer, inner = self.indentation(statement), self.indentation(block[0])
+                if self.begins_line(block[0]) and inner.startswith(outer) and inner != outer:
+                    steps[inner[len(outer) :]] += 1
+        return steps.most_common(1)[0][0] if steps else "    "
