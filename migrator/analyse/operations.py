@@ -297,9 +297,9 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
 
 
 def _with_update(vm: Machine, row: Row, operands: list[Value], traits: frozenset[str], site: ast.AST) -> Value:
-    """A metric: its value needs only its variables, but the call computes both from its arguments."""
+    """A metric. Its value can be read at any time, as a variable's can."""
     state = [node for node in nodes_in(*operands) if node.kind == "variable"]
     update = vm.node("effect", site, operands, row.name, traits | {"postpones", "valued"}, writes=state)
     if row.gives == "tensor":
         return update
-    return vm.sequence([vm.node("tensor", site, state[-1:], "metric", traits - {"nest"}), update], kind="tuple")
+    return vm.sequence([state[-1], update], kind="tuple")

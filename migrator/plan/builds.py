@@ -132,9 +132,9 @@ class Builds:
         share_inputs(step)
         return step
 
-    def lines(self, build: Build) -> list[str]:
+    def lines(self, build: Build, shortcuts: dict[Step, str]) -> list[str]:
         lines = []
         for step in build.steps:
             targets = ", ".join(f"self.{slot.name}" if slot.is_attribute else slot.name for slot in self.exports.get(step, ()))
-            lines.append(f"{targets + ' = ' if targets else ''}{use('build')}({build.home.this}.{step.name})")
+            lines.append(f"{targets + ' = ' if targets else ''}{use('build')}({build.home.this}.{shortcuts.get(step, step.name)})")
         return lines

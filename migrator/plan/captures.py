@@ -61,7 +61,7 @@ class Captures:
             for need in needs:
                 read = need.read
                 if need.kind == "host" and need.lexical and not any(encloses(node, read.node) for node in replaced):
-                    if not self._stays(read, execution, home) and not any(encloses(node, read.node) for node in self.names.keys() & {*read.file.ancestors(read.node)}):
+                    if not self._stays(read, execution, home) and self.names.keys().isdisjoint(read.file.ancestors(read.node)):
                         self._move(read, execution, home)
 
     def _stays(self, read: Read, execution: Execution, home: Home) -> bool:
@@ -99,7 +99,7 @@ class Captures:
         if key not in self._attributes:
             wish = (dotted_parts(node) or [slot.name])[-1]
             name = self._attributes[key] = home.names.fresh(wish, f"initial_{wish}" if not self.is_stable(read) else f"_{wish}")
-            value = self.edits.code(node)
+            value = self.edits.bare(node)
             if changes:
                 is_plain = not any(isinstance(one, Instance) or hasattr(one, "kind") and not hasattr(one, "items") for one in self.facts.contents(read.value))
                 value = f"{use('copy:')}.{'deepcopy' if is_plain else 'copy'}({value})"
@@ -141,7 +141,7 @@ class Captures:
         if slot in self.owned and self.owned[slot][0].cls:
             return f"{base}.{self.owned[slot][1]}{rest}" if base else None
         if home.sees(read.owner) and self.is_stable(read):
-            return self.edits.code(root) + rest
+            return self.edits.bare(root, (slot, home)) + rest
         return f"{base}.{self.capture(root, read, execution)}{rest}" if base and self.facts.is_lexical(read) else None
 
 

@@ -95,6 +95,8 @@ class DeadCode:
                 edits.removed.add(file.statement_of(parent))
             elif isinstance(parent, ast.Expr | ast.Assign | ast.AnnAssign) and parent.value is node and self._is_removable(node):
                 edits.removed.add(parent)
+            elif isinstance(parent, ast.Tuple) and isinstance(outer := file.parents[parent], ast.Assign):
+                self._thin_out(outer, parent)
             elif isinstance(parent, ast.Delete) and len(parent.targets) == 1:
                 edits.removed.add(parent)
             elif isinstance(parent, ast.withitem) and parent not in edits.replaced and self._is_removable(node):
@@ -106,6 +108,14 @@ class DeadCode:
             elif isinstance(parent, ast.withitem) and parent not in edits.replaced:  # A helper makes the session.
                 edits.replaced[parent] = f"{use('contextlib:')}.nullcontext({edits.code(node)})"
             self._remove_if_empty(node, file)
+
+    def _thin_out(self, statement: ast.Assign, values: ast.Tuple) -> None:
+        """`self.sess, self.name = sess, name` keeps its other half."""
+        targets = statement.targets[0]
+        if len(statement.targets) == 1 and isinstance(targets, ast.Tuple) and len(targets.elts) == len(values.elts) and statement not in self.edits.replaced:
+            kept = [pair for pair in zip(targets.elts, values.elts, strict=True) if not self._is_removable(pair[1])]
+            self.edits.replaced[statement] = " = ".join(", ".join(self.edits.code(pair[side]) for pair in kept) for side in (0, 1))
+            self.edits.removed.update([statement] * (not kept))
 
     def _remove_if_empty(self, node: ast.AST, file: File) -> None:
         removed = self.edits.removed

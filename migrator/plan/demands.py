@@ -22,6 +22,7 @@ class Demand:
     nodes: set[Node] = field(default_factory=set)  # that the run may evaluate
     sure: set[Node] = field(default_factory=set)  # that it evaluates whatever host code picks
     cut: set[Definition] = field(default_factory=set)  # of the tensors that it feeds, though they are no placeholders
+    maybe_cut: set[Definition] = field(default_factory=set)  # those that it feeds only sometimes
     fed_tensors: set[Node] = field(default_factory=set)
     others: set[Place] = field(default_factory=set)  # models that the same call runs at other times
 
@@ -73,20 +74,21 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
         return node.execution.frame.instance not in others and not ((maker := facts.outermost(node.execution)) and maker.frame.instance in others)
 
     roots = list(filter(is_own, run.nodes))
-    fed = {node for node in run.fed if node.kind != "input"}
-    cut = _cut(run, fed, facts) if fed else set()
+    offered = {node for node in run.fed if node.kind != "input"}
+    fed = offered.intersection(run.surely_fed)
+    cut, maybe_cut = (_cut(run, some, facts) if some else set() for some in (fed, offered - fed))
     nodes = set(filter(is_own, upstream(roots, fed)))
     makers = [facts.outermost(node.execution) for node in nodes - fed if facts.is_traced(node)]
     executions = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed, others)
     demand = Demand(run, [one for one in executions if one not in run.fetching], run.fetching, nodes)
-    demand.sure, demand.cut, demand.fed_tensors = _surely_evaluated(roots, fed) & nodes, cut, fed
-    demand.others = others
+    demand.sure, demand.cut, demand.fed_tensors = _surely_evaluated(roots, fed) & nodes, cut | maybe_cut, fed
+    demand.others, demand.maybe_cut = others, maybe_cut
     for execution in demand.executions:
         unit = facts.units.of(execution)
         if unit is None or unit.role != "compute":
             refuse(run, "this fetches a tensor that was made inside the arguments of another run; name it in a statement")
         for node in facts.nodes[execution]:
-            if node in nodes and any(one in fed and execution.covers(one.time) for one in node.inputs):
+            if node in nodes and any(one in offered and execution.covers(one.time) for one in node.inputs):
                 message = f"this feeds a tensor from the middle of line {execution.node.lineno}'s work"  # type: ignore[attr-defined]
                 refuse(run, f"{message}; return it from that call, and build the rest in a second one", Code.UNKNOWN_FEED)
     return demand
@@ -95,8 +97,6 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
 def _cut(run: Run, fed: set[Node], facts: Facts) -> set[Definition]:
     if any(node.kind == "variable" for node in fed):
         refuse(run, "this feeds a variable, for one run only; assign it before the run, or use a placeholder", Code.UNKNOWN_FEED)
-    if not fed <= set(run.surely_fed):
-        refuse(run, "a tensor that is no placeholder is fed only sometimes; write one run for each case", Code.UNKNOWN_FEED)
     cut = set()
     covered: set[Node] = set()
     for slot in facts.slots.all:

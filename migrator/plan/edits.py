@@ -32,7 +32,7 @@ class Block:
     body: list[Line]
 
 
-@dataclass
+@dataclass(eq=False)
 class Method:
     name: str
     parameters: list[str]
@@ -85,11 +85,19 @@ class Edits:
     after: dict[ast.stmt, list[Line]] = field(default_factory=lambda: defaultdict(list))
     members: dict[ast.ClassDef, list[Line]] = field(default_factory=lambda: defaultdict(list))
     nodes: list[ast.AST] = field(default_factory=list)
+    _bare: dict[object, str] = field(default_factory=dict)
 
     def code(self, node: ast.AST) -> str:
         """The mark for `node` as it reads after all other edits."""
         self.nodes.append(node)
         return f"{NODE_MARK}{len(self.nodes) - 1}{END_MARK}"
+
+    def bare(self, node: ast.AST, identity: object = None) -> str:
+        """Like `code`, for use elsewhere: without what is wrapped around the node. One `identity` gives one mark."""
+        key = identity or node
+        if key not in self._bare:
+            self._bare[key] = self.code(node).replace(END_MARK, f"!{END_MARK}")
+        return self._bare[key]
 
     def operand(self, node: ast.AST) -> str:
         """Like `code`, and safe to put next to an operator or before a dot."""

@@ -211,7 +211,7 @@ class Effects:
         if isinstance(call, ast.Call) and (node.kind == "effect" or node.op.endswith(_PASS_THROUGH)):
             first = call.func.value if isinstance(call.func, ast.Attribute) and not node.op.startswith("tf.") else argument(call, 0, "ref", "inputs", "input_")
             if first is not None and not any(isinstance(part, ast.Call) for part in ast.walk(first)):
-                return f", {edits.code(first)}"
+                return f", {edits.bare(first)}"
         refuse(node, "some runs pass through this call without wanting what it does; build it in a statement of its own")
 
     def _captured(self, node: Node, edits: Edits) -> str:
@@ -231,7 +231,7 @@ class Effects:
             and self.facts.slots.of(read).kind != "owned"
             and (self.facts.slots.of(read).kind == "local" or outer and outer.covers(read.definitions[0].time))
         }
-        return ",".join(f" {edits.code(read.node)}={edits.code(read.node)}" for read in changing.values())
+        return ",".join(f" {edits.bare(read.node)}={edits.bare(read.node)}" for read in changing.values())
 
 
 def _are_alternatives(one: Node, other: Node) -> bool:

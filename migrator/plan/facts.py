@@ -194,8 +194,9 @@ class Facts:
             if len(slot.definitions) > 1 and any(map(self._continues_in_step, slot.definitions)):
                 met = {one for read in slot.reads if self.units.in_step(read.execution) for one in read.definitions}
                 plain = [one for one in slot.definitions if one in met and self.is_lexical(one)]
+                host_reads = any(not self.units.in_step(read.execution) for read in slot.reads)
                 stays = any(self.units.in_step(one.execution) and not self.is_lexical(one) for one in slot.definitions)
-                found += [self.units.of(one.execution) for one in plain if stays or not self.held_nodes(one.value, "input")]
+                found += [self.units.of(one.execution) for one in plain if stays or not self.held_nodes(one.value, "input") or not host_reads]
         return [unit for unit in found if unit and unit.role == "host" and not isinstance(unit.node, ast.FunctionDef | ast.ClassDef)]
 
     def _continues_in_step(self, definition: Definition) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from migrator.analyse.sources import argument
-from migrator.analyse.trace import Run
+from migrator.analyse.trace import Definition, Run
 from migrator.analyse.values import Node, Seq, Special, Value, is_none, leaves
 from migrator.plan.edits import Edits, use
 from migrator.plan.effects import GROUPS, Effects
@@ -134,37 +135,41 @@ class Results:
                 lines += as_loop(inner, edits) or [edits.code(inner)]
         return lines
 
-    def drop_unused_names(self, edits: Edits) -> None:
-        """An effect whose name only ordered things needs no name."""
+    def drop_unused_names(self, edits: Edits, replaced: Collection[ast.AST]) -> None:
+        """An effect whose name only ordered things needs no name. `replaced` holds the mentions in host code."""
+        slots = [slot for slot in self.facts.slots.all if slot.kind == "local" and not slot.exported]
+        slots = [slot for slot in slots if all(self._only_acts(one.value) for one in slot.definitions)]
         size = -1
         while size != len(self._vanished):
             size = len(self._vanished)
-            for node in self.facts.trace.nodes:
-                if node.kind == "effect" and not self.effects.is_postponed(node):
-                    self._drop_name(node, edits)
+            for slot in slots:
+                carried = [need.node for listed in self.effects.needs.of.values() for need in listed if need.carried and need.slot is slot]
+                if all(self.vanishes(node) or node in replaced for node in [*(read.node for read in slot.reads), *carried]):
+                    for definition in slot.definitions:
+                        self._drop_name(definition, edits)
         for site, nodes in self._groups.items():
             assert isinstance(site, ast.Call)
             edits.replaced[site.func] = use(nodes[0].op.removeprefix("tf."))
 
-    def _drop_name(self, node: Node, edits: Edits) -> None:
-        file = node.execution.frame.file
-        value: ast.AST = node.site
-        if isinstance(file.parents.get(value), ast.ListComp) and node.op not in GROUPS:
-            value = file.parents[value]
-        statement = file.parents.get(value)
+    def _only_acts(self, value: Value) -> bool:
+        found = [leaf for leaf in leaves(value) if not is_none(leaf)]
+        return bool(found) and all(getattr(leaf, "kind", "") == "effect" for leaf in found) and not self.effects.holds_postponed(value)
+
+    def _drop_name(self, definition: Definition, edits: Edits) -> None:
+        statement = definition.file.parents.get(definition.node)
         if not isinstance(statement, ast.Assign) or statement in edits.expanded or len(statement.targets) > 1:
             return
-        slot = self._slot_of.get(statement.targets[0])
-        if slot is None or slot.kind != "local" or not all(self.vanishes(read.node) for read in slot.reads):
-            return
-        if node.op in GROUPS:
+        value = statement.value
+        if value in self._groups:
             assert isinstance(value, ast.Call)
-            if any(self.effects.is_postponed(one) for one in self._groups[value]):
-                return
             edits.expanded[statement] = self._as_statements(value.args, edits)
-        else:
+        elif isinstance(value, ast.List | ast.Tuple | ast.Name | ast.Attribute):
+            edits.expanded[statement] = self._as_statements([value], edits)
+        elif isinstance(value, ast.Call | ast.ListComp):
             edits.expanded[statement] = as_loop(value, edits) or [edits.code(value)]
-        self._vanish(statement.targets[0])
+        else:
+            return
+        self._vanish(definition.node)
 
 
 def as_loop(node: ast.AST, edits: Edits) -> list[str]:

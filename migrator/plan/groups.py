@@ -38,6 +38,8 @@ def group_units(units: list[Unit], steps: list[Step], homes: Homes, effects: Eff
     for step in steps:
         for route, unit in step.items:
             users[unit].add((step, route))
+    # A step puts what it was fed between the unit that makes that tensor and those that use it.
+    fed = {facts.units.of(one.execution) for step in steps for demand in step.demands for one in demand.cut}
     groups: list[Group] = []
     position: dict[Unit, int] = {}
     last_ordered: dict[object, int] = {}
@@ -49,6 +51,7 @@ def group_units(units: list[Unit], steps: list[Step], homes: Homes, effects: Eff
         orders: list[object] = ["state"] * (unit in replay.recorded) + ["effect"] * (unit in effects.late)
         orders += [held for need in needs.of[execution] if need.kind == "value" for held in facts.contents(need.origin.value) if isinstance(held, Holder) and held.mutations]
         floor = max([*(upstream.get(one, 0) for one in earlier if one), *(last_ordered.get(order, 0) for order in orders)], default=0)
+        floor = max([floor, *(upstream[one] + 1 for one in earlier if one in fed and one in upstream)])
         wish = Group(homes.of_unit(execution), frozenset(users[unit]), unit in effects.late)
         fitting = (at for at in range(len(groups) - 1, floor - 1, -1) if _fits(groups[at], wish, earlier, unit))
         at = next(fitting, len(groups))

@@ -120,7 +120,7 @@ class Guards:
         for statement in self.own_records:
             edits.guarded[statement] = Guard([f'with {use("own_record")}("line {statement.lineno}"):'])
         for statement, operands in self.operands.items():
-            tests = " and ".join(f"{edits.code(operand)} is not None" for operand in operands.values())
+            tests = " and ".join(f"{edits.bare(operand)} is not None" for operand in operands.values())
             guard = edits.guarded[statement] = Guard([f"if {tests}:"])
             if any(execution in recorded for execution in self.executions[statement]):
                 label = ast.unparse(getattr(statement, "targets", [getattr(statement, "target", ast.Name("guarded"))])[0])

@@ -3,28 +3,35 @@
 from __future__ import annotations
 
 import keyword
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+
+
+@dataclass
+class _Life:
+    wishes: list[str]
+    kin: object  # values of one kin had this name side by side in the source, so within a statement they cannot clash
+    first: int
+    last: int
 
 
 @dataclass
 class Locals:
     reserved: set[str] = field(default_factory=lambda: {"self", "feed", "tape"})
-    _wishes: dict[Hashable, list[str]] = field(default_factory=dict)
-    _spans: dict[Hashable, list[int]] = field(default_factory=dict)
+    _lives: dict[Hashable, _Life] = field(default_factory=dict)
     _names: dict[Hashable, str] = field(default_factory=dict)
     _now: int = 0
 
-    def tick(self) -> None:
-        self._now += 1
-
-    def touch(self, key: Hashable, *wishes: str) -> None:
-        """Notes that the value is written or read now."""
-        self._wishes.setdefault(key, list(wishes))
-        self._spans.setdefault(key, [self._now, self._now])[1] = self._now
+    def statement(self, reads: Iterable[Mention], writes: Iterable[Mention] = (), compound: bool = False) -> None:
+        """A simple statement reads before it writes. A compound one may do either at any time."""
+        self._now += 2
+        for offsets, mentions in (((0, compound), reads), ((not compound, 1), writes)):
+            for key, wishes, kin in mentions:
+                life = self._lives.setdefault(key, _Life(wishes, kin, self._now + offsets[0], 0))
+                life.last = self._now + offsets[1]
 
     def __contains__(self, key: Hashable) -> bool:
-        return key in self._spans
+        return key in self._lives
 
     def __getitem__(self, key: Hashable) -> str:
         if not self._names:
@@ -32,11 +39,20 @@ class Locals:
         return self._names[key]
 
     def _assign(self) -> None:
-        busy_until: dict[str, int] = {}
-        wished = {wishes[0] for wishes in self._wishes.values()}
-        for key, (first, last) in self._spans.items():
-            wishes = self._wishes[key]
-            spare = (f"{wishes[0]}_{number}" for number in range(2, len(self._spans) + len(self.reserved) + 3))
-            candidates = (wishes[0], *(name for name in (*wishes[1:], *spare) if name not in wished))
-            name = next(n for n in candidates if n not in self.reserved and not keyword.iskeyword(n) and busy_until.get(n, -1) < first)
-            self._names[key], busy_until[name] = name, last
+        holders: dict[str, _Life] = {}
+        wished = {life.wishes[0] for life in self._lives.values()}
+
+        def is_free(name: str, life: _Life) -> bool:
+            held = holders.get(name)
+            if name in self.reserved or keyword.iskeyword(name):
+                return False
+            return held is None or held.last < life.first or held.kin == life.kin and held.last // 2 <= life.first // 2 > 1
+
+        for key, life in sorted(self._lives.items(), key=lambda pair: (pair[1].first // 2, pair[1].last)):
+            spare = (f"{life.wishes[0]}_{number}" for number in range(2, len(self._lives) + len(self.reserved) + 3))
+            candidates = (life.wishes[0], *(name for name in (*life.wishes[1:], *spare) if name not in wished))
+            name = self._names[key] = next(name for name in candidates if is_free(name, life))
+            holders[name] = life
+
+
+Mention = tuple[Hashable, list[str], object]  # a value, the names that suit it, and its kin

@@ -15,7 +15,7 @@ from migrator.plan.edits import TF, Block, Line, Method, use
 from migrator.plan.fetches import Results, as_loop
 from migrator.plan.groups import Group, calls_of, is_definite
 from migrator.plan.lifting import Lifting
-from migrator.plan.locals import Locals
+from migrator.plan.locals import Locals, Mention
 from migrator.plan.needs import Need
 from migrator.plan.slots import Slot
 from migrator.plan.steps import Item, Key, Step, StepBuilder, mention
@@ -88,12 +88,8 @@ class MethodWriter:
         signature.parameters = dict(by_age)
         return signature
 
-    def _touch_unit(self, names: Locals, unit: Unit, reads: list[tuple[Hashable, str]], writes: list[tuple[Hashable, str]]) -> None:
-        is_simple = not hasattr(unit.node, "body")
-        for touched in (reads, writes) if is_simple else (reads + writes,) * 2 if self._mixes_attributes(unit) else (reads, writes):
-            names.tick()
-            for key, name in touched:
-                names.touch(key, name)
+    def _touch_unit(self, names: Locals, unit: Unit, reads: list[tuple[Hashable, Slot]], writes: list[tuple[Hashable, Slot]]) -> None:
+        names.statement([_mention(*read) for read in reads], [_mention(*write) for write in writes], hasattr(unit.node, "body"))
         mapped = {node for need in self.needs(unit) if need.lexical for node in ast.walk(need.node)}
         for execution in unit.executions:
             for need in self.builder.needs.of[execution]:
@@ -139,10 +135,8 @@ class MethodWriter:
 
     def group_method(self, group: Group) -> Method:
         signature, names = self.signature(group), Locals()
-        for key, needs in signature.parameters.items():
-            names.touch(key, *_wishes(needs[0]))
-        for slot in signature.passed_through:
-            names.touch(slot, slot.name)
+        given = [(key, _wishes(needs[0]), _mention(key, needs[0].slot)[2]) for key, needs in signature.parameters.items()]
+        names.statement([*given, *(_mention(slot, slot) for slot in signature.passed_through)])
         known = {*signature.parameters, *signature.passed_through}
         method = Method(group.name, [], [], names=dict(self.captures.names))
         unset: list[Slot] = []
@@ -150,11 +144,9 @@ class MethodWriter:
             written = self.written(unit)
             unset += [s for s, made in written.items() if s in signature.outputs and s not in known and not self._is_definite(unit, made)]
             known.update(written)
-            reads = [(self._own_key(unit, need), need.slot.name) for need in self.needs(unit)]
-            self._touch_unit(names, unit, reads, [(slot, slot.name) for slot in written])
-        names.tick()
-        for slot in signature.outputs:
-            names.touch(slot, slot.name)
+            reads = [(self._own_key(unit, need), need.slot) for need in self.needs(unit)]
+            self._touch_unit(names, unit, reads, [(slot, slot) for slot in written])
+        names.statement(_mention(slot, slot) for slot in signature.outputs)
         method.parameters = [names[key] for key in [*signature.parameters, *signature.passed_through]]
         for unit in group.units:
             of_need = {need: names[self._own_key(unit, need)] for need in self.needs(unit)}
@@ -185,8 +177,7 @@ class MethodWriter:
         names, calls = Locals(), calls_of(step, self.groups)
         names.reserved.update(one.name for one in step.host_parameters.values())
         names.reserved.update(re.match(r"\w*", item.route)[0] for item in step.items)  # type: ignore[index]
-        for key, given in step.inputs.items():
-            names.touch(key, given.name, *_route_wishes(key))
+        names.statement((key, [given.name, *_route_wishes(key)], _mention(key, key.slot)[2]) for key, given in step.inputs.items())
         used = {key for item in step.items for key in self._keys(step, item).values()} | {Key("self", slot) for slot in self.exports.get(step, ())}
         plans: list[tuple[list[Key | None], list[Key | None]]] = []
         for group, items in calls:
@@ -194,23 +185,21 @@ class MethodWriter:
             if group is None:
                 written = [Key(route, slot) for slot in self.written(items[0].unit)]
                 unset: list[Key | None] = [key for key in written if key not in names and key in used and not self._is_definite(items[0].unit, self.written(items[0].unit)[key.slot])]
-                reads = [(key, key.slot.name) for key in self._keys(step, items[0]).values()]
-                self._touch_unit(names, items[0].unit, reads, [(self._unless_fed(step, key), key.slot.name) for key in written])  # type: ignore[arg-type]
+                reads = [(key, key.slot) for key in self._keys(step, items[0]).values()]
+                self._touch_unit(names, items[0].unit, reads, [(self._unless_fed(step, key), key.slot) for key in written])  # type: ignore[arg-type]
+                self._touch_fallbacks(names, step, written)
                 plans.append(([], unset))
                 continue
             signature = self.signature(group)
             keys = {need: key for item in items for need, key in self._keys(step, item).items()}
             arguments = [next((keys[need] for need in needs if need in keys), None) for needs in signature.parameters.values()]
             arguments = [key if key in names else None for key in [*arguments, *(Key(route, slot) for slot in signature.passed_through)]]
-            outputs = [key if key in used and self._unless_fed(step, key) is key else None for key in (Key(route, slot) for slot in signature.outputs)]
-            for keys_now in (arguments, outputs):
-                names.tick()
-                for key in filter(None, keys_now):
-                    names.touch(key, key.slot.name, *_route_wishes(key))
+            made = [Key(route, slot) for slot in signature.outputs]
+            outputs = [self._unless_fed(step, key) if key in used and not self._is_surely_fed(step, key) else None for key in made]
+            names.statement(*([_mention(key, key.slot) for key in filter(None, keys_now)] for keys_now in (arguments, outputs)))
+            self._touch_fallbacks(names, step, made)
             plans.append((arguments, outputs))
-        names.tick()
-        for slot in self.exports.get(step, ()):
-            names.touch(Key("self", slot), slot.name)
+        names.statement(_mention(Key("self", slot), slot) for slot in self.exports.get(step, ()))
         self.parameter_names[step] = {key: names[key] for key in step.inputs}
         method = Method(step.name, [*self.parameter_names[step].values(), *(one.name for one in step.host_parameters.values())], [])
         method.names = {**self.captures.names, **step.host_names}
@@ -218,10 +207,24 @@ class MethodWriter:
         self._finish(step, method, names, pieces, calls)
         return method
 
-    def _unless_fed(self, step: Step, key: Key) -> Hashable:
+    def _unless_fed(self, step: Step, key: Key) -> Key:
         """A step must not overwrite a tensor that its caller fed."""
-        is_fed = key in step.inputs and any(one in step.demands[0].cut for one in key.slot.definitions)
-        return ("computed", key) if is_fed else key
+        is_fed = key in step.inputs and any(one in demand.cut for demand in step.demands for one in key.slot.definitions)
+        return key._replace(part="computed") if is_fed else key
+
+    def _is_surely_fed(self, step: Step, key: Key) -> bool:
+        return self._unless_fed(step, key) != key and not any(one in demand.maybe_cut for demand in step.demands for one in key.slot.definitions)
+
+    def _sometimes_fed(self, step: Step, keys: list[Key]) -> list[Key]:
+        return [key for key in keys if self._unless_fed(step, key) != key and not self._is_surely_fed(step, key)]
+
+    def _touch_fallbacks(self, names: Locals, step: Step, made: list[Key]) -> None:
+        for key in self._sometimes_fed(step, made):
+            names.statement([_mention(key, key.slot), _mention(self._unless_fed(step, key), key.slot)], compound=True)
+
+    def _fallbacks(self, names: Locals, step: Step, made: list[Key]) -> list[Line]:
+        keys = self._sometimes_fed(step, made)
+        return [Block(f"if {use('is_missing')}({names[key]}):", [f"{names[key]} = {names[self._unless_fed(step, key)]}"]) for key in keys]
 
     def _piece(self, step: Step, method: Method, names: Locals, group: Group | None, items: list[Item], arguments: list[Key | None], outputs: list[Key | None]) -> Piece:
         route, unit = items[0]
@@ -230,10 +233,10 @@ class MethodWriter:
             of_slot = {slot: names[self._unless_fed(step, Key(route, slot))] for slot in self.written(unit)}
             self._rename(method, unit, {need: names[key] for need, key in self._keys(step, items[0]).items()}, of_slot)
             lines: list[Line] = [f"{names[key]} = None" for key in outputs if key]
-            return Piece([] if unit.role == "fetch" else [*lines, self._statement(unit)], nodes, unit)
+            return Piece([] if unit.role == "fetch" else [*lines, self._statement(unit), *self._fallbacks(names, step, [Key(route, slot) for slot in of_slot])], nodes, unit)
         call = f"{route}.{group.name}({', '.join(names[key] if key else 'None' for key in arguments)})"
         targets = ", ".join(names[key] if key else "_" for key in outputs)
-        return Piece([f"{targets} = {call}" if any(outputs) else call], nodes, None)
+        return Piece([f"{targets} = {call}" if any(outputs) else call, *self._fallbacks(names, step, [Key(route, slot) for slot in self.signature(group).outputs])], nodes, None)
 
     def _finish(self, step: Step, method: Method, names: Locals, pieces: list[Piece], calls: list[tuple[Group | None, list[Item]]]) -> None:
         run, values = step.demands[0].run, [names[Key("self", slot)] for slot in self.exports.get(step, ())]
@@ -282,6 +285,14 @@ def _wishes(need: Need) -> list[str]:
     if isinstance(need.node, ast.Subscript) and isinstance(need.node.slice, ast.Constant) or need.part:
         return [need.slot.name]
     return [parts[-1] if parts else need.slot.name, *(["_".join(parts[-2:])] if len(parts) > 1 and parts[-2] != "self" else [])]
+
+
+def _mention(key: Hashable, slot: Slot) -> Mention:
+    if isinstance(key, Key) and key.part == "computed":
+        return key, [f"default_{slot.name}"], key
+    first = slot.definitions[0]
+    kin = (getattr(key, "route", "") if isinstance(key, Key | Slot) else key, slot.is_attribute or first.execution.frame.node)
+    return key, [slot.name, *(_route_wishes(key) if isinstance(key, Key) else ())], kin
 
 
 def _route_wishes(key: Key) -> list[str]:

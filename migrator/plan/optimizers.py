@@ -38,7 +38,9 @@ def hoist(sites: dict[ast.AST, Unit], captures: Captures) -> None:
         stem = "_".join(word for word in target.split("_") if word.lower() not in _FILLERS)
         name = home.names.fresh(f"{stem}_optimizer" if stem and several else "optimizer", f"{stem or 'train'}_optimizer")
         captures.before[unit.node].append(f"{home.this}.{name} = {captures.edits.code(site)}")
-        captures.names[site] = f"self.{name}"
+        method = unit.file.parents[site]
+        assert isinstance(method, ast.Attribute)
+        captures.names[method] = f"self.{name}.{method.attr}"
         captures.capturing.add(unit)
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from migrator.analyse.sources import File, dotted_parts, inner_blocks, statements_in
 from migrator.analyse.trace import Execution, Problem, Read, Refusal, Trace
-from migrator.analyse.values import Api, Class, External, Instance
+from migrator.analyse.values import Api, Class, External, Instance, Node
 from migrator.findings import Code
 from migrator.plan import optimizers
 from migrator.plan.builds import Builds
@@ -37,6 +37,7 @@ from migrator.plan.retries import Split
 from migrator.plan.sessions import Sessions
 from migrator.plan.sites import Sites
 from migrator.plan.steps import Step, StepBuilder
+from migrator.plan.tidying import absorb, only_callee
 from migrator.plan.units import Unit
 
 
@@ -107,7 +108,7 @@ class Planner:
             results.of(listed[0].demands[0].run)  # type: ignore[arg-type]
         results.dissolve(edits)
         escapes = Escapes(sites)
-        results.drop_unused_names(edits)
+        results.drop_unused_names(edits, {read.node for read in escapes.reads})
         builds = Builds(sites, held)
         steps = [*sites.steps, *builds.own_steps]
         lifting = Lifting(facts, needs, edits)
@@ -203,12 +204,30 @@ class Planner:
             written.append((max((one.start for item, one in step.executions.items() if item.unit.role != "fetch"), default=1 << 62), step.home, method))
         for _, home, method in sorted(written, key=lambda one: one[0]):
             home.methods.append(method)
+        names = Counter(method.name for _, _, method in written)
+        free = {id(method) for _, _, method in written[: len(groups)] if names[method.name] == 1}
+        for step in sites.steps:
+            group = only_callee(methods[step], step.home)
+            is_plain = not step.host_parameters and len(step.inputs) == len(methods[step].parameters) and all(isinstance(one, Node) and one.kind == "input" for given in step.inputs.values() for one in given.values)
+            if group and id(group) in free and is_plain and group.parameters == methods[step].parameters:
+                free.remove(id(group))
+                absorb(methods[step], group, step.home, writer.builder.homes.all)
         return methods
 
     def _lay_out(self, homes: Homes, layout: Layout, builds: Builds, held: list[Unit], sites: Sites, methods: dict[Step, Method], sessions: Sessions) -> None:
         edits = self.edits
+        shortcuts = {}
+        for step in builds.own_steps:
+            callee = only_callee(methods[step], step.home)
+            entries = [given.entry for given in step.inputs.values()]
+            if callee and bool(builds.exports[step]) == str(methods[step].body[0]).startswith("return"):
+                is_step = any(callee.name == other.name for other in sites.steps)
+                arguments = [] if is_step else [re.sub(r"^self\b", step.home.this, entry) for entry in entries]
+                if not any(one.undecided for given in step.inputs.values() for made in given.read.definitions for one in made.execution.chain()):
+                    shortcuts[step] = ", ".join([callee.name, *arguments])
+                    step.home.methods.remove(methods.pop(step))
         for build in builds.all:
-            layout.after[build.last.node] += builds.lines(build)
+            layout.after[build.last.node] += builds.lines(build, shortcuts)
         setups = {}
         for home in homes.all:
             if not home.cls:

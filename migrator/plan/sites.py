@@ -70,15 +70,16 @@ class Sites:
         found: dict[Hashable, Step] = {}
         choices = [self._choices(demand) for demand in demands]
         varying = {node for one in choices for node in one if len({other.get(node) and other[node].slot for other in choices}) > 1}
-        for demand, chosen in zip(demands, choices, strict=True):
-            step = self.builder.build(demand)
+        roots = self.builder.roots(demands)
+        for demand, chosen, root in zip(demands, choices, roots, strict=True):
+            step = self.builder.build(demand, root)
             assert demand.run
             if varying:
                 if len(varying) > 1 or not varying <= chosen.keys():
                     advice = "write one run for each, or pass a function that does the run"
                     refuse(demand.run, f"this run fetches different things at different times; {advice}", Code.UNKNOWN_FETCH)
                 step.selector = chosen[next(iter(varying))]
-            key = step.home, step.selector and step.selector.slot, frozenset(one.node for one in demand.cut)
+            key = step.home, step.selector and step.selector.slot
             if key in found:
                 merge(found[key], step)
             else:
@@ -87,9 +88,10 @@ class Sites:
                 self.builder.carriers.pop(step.selector.carried, None)
                 self.handed_over[step.selector.carried].append((step.selector.carried.value, found[key]))
         steps = list(found.values())
-        if len({(step.home, step.selector and step.selector.slot) for step in steps}) < len(steps):
-            refuse(demands[0].run, "this run feeds different tensors at different times; write one run for each", Code.UNKNOWN_FEED)  # type: ignore[arg-type]
         for step in steps:
+            cuts = [{one.node for one in demand.cut - demand.maybe_cut} for demand in step.demands]
+            for demand in step.demands:  # What only some executions feed, the step computes for the others.
+                demand.maybe_cut |= {one for one in demand.cut if not all(one.node in cut for cut in cuts)}
             share_inputs(step)
         return steps
 
@@ -219,7 +221,7 @@ class Sites:
         if how == "act":
             return as_loop(node, edits) or [edits.code(node)]
         is_callable = all(isinstance(value, Special) and not any(isinstance(one, Special) for one in value.held) for value in values)
-        return [f"{edits.operand(node)}()" if is_callable else f"{use('run_updates')}({edits.code(node)})"]
+        return [f"{edits.operand(node)}.run()" if is_callable else f"{use('run_updates')}({edits.code(node)})"]
 
 
 def _is_one_tensor(value: Value) -> bool:

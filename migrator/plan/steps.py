@@ -96,11 +96,21 @@ class StepBuilder:
         owner = need.read.owner
         return owner if isinstance(owner, Instance) and owner in self.facts.units.models else None
 
-    def build(self, demand: Demand, root: Place | None = None) -> Step:
+    def _parts(self, demand: Demand) -> tuple[list[Execution], list[Execution], dict[Place, Need]]:
+        """The units that go with the run, those that models hold, and the models that the former name."""
         local = [one for one in demand.all_executions if self.goes_with_run(one)]
         held = [one for one in demand.executions if not self.goes_with_run(one)]
         direct = {place: need for one in local for need in self.needs_of(one, demand) if need.lexical and (place := self.target(need))}
-        root = root or self._root(demand, held, direct)
+        return local, held, direct
+
+    def roots(self, demands: list[Demand]) -> list[Place]:
+        """The model that gets the step, for each execution of one run. A script's own is best for all, if any needs it."""
+        roots = [self._root(demand, *self._parts(demand)[1:]) for demand in demands]
+        scripts = [root for root in roots if not isinstance(root, Instance)]
+        return [next((one for one in scripts if self._is_at_hand(one, demand)), root) if isinstance(root, Instance) else root for demand, root in zip(demands, roots, strict=True)]
+
+    def build(self, demand: Demand, root: Place) -> Step:
+        local, held, direct = self._parts(demand)
         step = Step(self._home(root, held), [demand])
         if demand.run:
             step.receiver = self._receiver(root, demand, direct.get(root))
@@ -214,7 +224,7 @@ class StepBuilder:
         if identity not in step.host_parameters:
             taken = {one.name for one in step.host_parameters.values()} | {"self", "feed"}
             name = wish if wish not in taken else "owner" if "owner" not in taken else f"{wish}_{len(taken)}"
-            step.host_parameters[identity] = HostParameter(name, self.edits.code(node) if node else text, varies)
+            step.host_parameters[identity] = HostParameter(name, self.edits.bare(node) if node else text, varies)
         step.host_parameters[identity].varies |= varies
         return step.host_parameters[identity].name
 
@@ -280,7 +290,10 @@ class StepBuilder:
         if any(read.time < one.time < demand.run.time for inner in reads for one in self.facts.rebindings[inner.owner, inner.name]):
             refuse(read, f"`{read.name}` changes between this statement and the run that uses its result; move the two together")
         is_fixed = all(self._never_changes(one) for one in reads)
-        if is_fixed and (step.home.sees(read.owner) or read.value is root):
+        if read.value is root and all(map(self._never_changes, reads[1:])):
+            step.host_names[read.node] = "self"
+            return
+        if is_fixed and step.home.sees(read.owner):
             return
         if isinstance(read.value, External | Module | Class):
             chain = read.node

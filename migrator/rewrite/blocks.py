@@ -10,7 +10,7 @@ from migrator.analyse.sources import SCOPE_NODES, inner_blocks
 from migrator.plan.edits import END_MARK, MODEL_MARK, Block, Line, Method, NewClass
 from migrator.rewrite.expressions import Expressions, Names, Span
 from migrator.rewrite.text import STRING_BREAK, Text, comments_of, shift
-from migrator.rewrite.wrapping import realigned, wrapped
+from migrator.rewrite.wrapping import breaks_outside_brackets, realigned, wrapped
 
 _FIXED_COMMENT = re.compile(r"\s*# %%tf2-migrate")  # The border of a notebook's cell.
 _GAP = "\U000f0006"  # A line that asks for blank lines here; its length says how many.
@@ -154,10 +154,11 @@ class Blocks:
     def lines(self, lines: list[Line], indent: str, names: Names, old: str = "") -> list[str]:
         result: list[str] = []
         step = self.text.step
-        for line in lines:
+        for at, line in enumerate(lines):
             if isinstance(line, str):
                 level = indent + step * line.startswith("\t")
                 new = self.expressions.expand(line.lstrip("\t"), names, self.text.quote)
+                new = f"({new})" if breaks_outside_brackets(new) else new
                 result += wrapped(level + new, level, step).split("\n")
             elif isinstance(line, Block):
                 result += self.lines([line.header], indent, names) + self._or_pass(self.lines(line.body, indent + step, names), indent + step)
@@ -168,13 +169,13 @@ class Blocks:
                 body = self.lines([Block(f"class {line.name}({line.base}):", line.members)], indent, names)
                 result += [gap, *(one.replace(f"{MODEL_MARK}{line.instance_name}{END_MARK}", "self") for one in body), gap]
             else:
-                result += self._moved(line, indent, names, False)
+                result += self._moved(line, indent, names, False, follows=at > 0 and isinstance(lines[at - 1], ast.stmt))
         return result
 
-    def _moved(self, statement: ast.stmt, indent: str, names: Names, returns: bool) -> list[str]:
+    def _moved(self, statement: ast.stmt, indent: str, names: Names, returns: bool, follows: bool = False) -> list[str]:
         lead = [line if line.strip() else _GAP for line in self._lead(statement, indent) if not _FIXED_COMMENT.match(line)]
         lead = [line if line is _GAP else indent + line.lstrip() for line in lead]
-        if statement in self._commented:
+        if statement in self._commented or not follows and all(line is _GAP for line in lead):
             lead = []
         self._commented.add(statement)
         return lead + self.statement(statement, indent, names or _INSIDE, returns)

@@ -10,7 +10,7 @@ from migrator.analyse.sources import FunctionNode
 from migrator.plan.edits import END_MARK, NODE_MARK, Edits, ListEdit
 from migrator.rewrite.text import STRING_OR_COMMENT, Text
 
-_NODE = re.compile(f"{NODE_MARK}(\\d+){END_MARK}")
+_NODE = re.compile(f"{NODE_MARK}(\\d+)(!?){END_MARK}")
 Names = Mapping[ast.AST, str]
 Span = tuple[int, int, str]
 
@@ -29,9 +29,9 @@ class Expressions:
         self.touched = touched  # the edited nodes, and all nodes around them
 
     def expand(self, template: str, names: Names, quote: str) -> str:
-        return _NODE.sub(lambda found: self.render(self.edits.nodes[int(found[1])], names), template.replace('"', quote))
+        return _NODE.sub(lambda found: self.render(self.edits.nodes[int(found[1])], names, bool(found[2])), template.replace('"', quote))
 
-    def render(self, node: ast.AST, names: Names) -> str:
+    def render(self, node: ast.AST, names: Names, bare: bool = False) -> str:
         text = self.texts.get(node)
         quote = text.quote if text else '"'
         if node in names:
@@ -42,7 +42,7 @@ class Expressions:
             result = ast.unparse(node)
         else:
             result = self.splice(text, text.start(node), text.end(node), self.spans(node, names))
-        for prefix, suffix in self.edits.wrapped.get(node, ()):
+        for prefix, suffix in () if bare else self.edits.wrapped.get(node, ()):
             result = self.expand(prefix, names, quote) + result + self.expand(suffix, names, quote)
         return result
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 
 from migrator.analyse.sources import File
@@ -53,7 +54,9 @@ def rewrite(files: list[File], edits: Edits, support_module: str, star_names: di
     results = {}
     for text in changed:
         file = text.file
-        new, names = with_imports(Blocks(expressions, text).module(), file, support_module, star_names.get(file, set()), text.step)
+        stem = file.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+        is_shared = any(re.search(rf"{re.escape(stem)}(\.tf\b| import (\*|.*\btf\b))", other.text) for other in files)
+        new, names = with_imports(Blocks(expressions, text).module(), file, support_module, star_names.get(file, set()), text.step, is_shared)
         if new != file.text:
             results[file] = new, names
     return results

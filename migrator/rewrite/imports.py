@@ -23,7 +23,7 @@ def _tensorflow_name(file: File) -> str | None:
     return min(names, key=len, default=None)
 
 
-def with_imports(text: str, file: File, support_module: str, star_names: set[str], step: str) -> tuple[str, set[str]]:
+def with_imports(text: str, file: File, support_module: str, star_names: set[str], step: str, is_shared: bool) -> tuple[str, set[str]]:
     """The final text, and the names that it takes from the support module."""
     text = re.sub(f"{MODEL_MARK}(\\w+){END_MARK}", r"\1", text)
     claimed = set(_SELF_ALIAS.findall(text))  # `flags = tf.app.flags` is the import itself now.
@@ -50,8 +50,19 @@ def with_imports(text: str, file: File, support_module: str, star_names: set[str
         line = f"from {support_module} import {', '.join(supplied)}"
         statements.append(line if len(line) <= 120 else wrapped(f"from {support_module} import ({', '.join(supplied)})", "", step))
     text = _insert(text, statements)
-    text = _IMPORT.sub(lambda found: names[found[1]], text).replace(STRING_BREAK, "\n")
+    text = _IMPORT.sub(lambda found: names[found[1]], text)
+    text = _without_idle_tensorflow(text, file, is_shared).replace(STRING_BREAK, "\n")
     return text, {key for key in wanted if key != "tf" and not key.endswith(":")}
+
+
+def _without_idle_tensorflow(text: str, file: File, is_shared: bool) -> str:
+    """Drops `import tensorflow` if the migration took its last use. Another file's `import *` may still need it."""
+    name = _tensorflow_name(file)
+    if not name or is_shared or not any(isinstance(node, ast.Name) and node.id == name for node in file.parents):
+        return text
+    rest = re.sub(f"(?m)^import tensorflow(?: as {name})?\n", "", text)
+    code = STRING_OR_COMMENT.sub(lambda found: found[0] if found[0][0] != "#" and "{" in found[0] else "", rest)
+    return text if re.search(rf"\b{name}\b", code) else rest
 
 
 def _locals_in(code: str) -> set[str]:

@@ -35,6 +35,12 @@ def _open_columns(text: str, first_indent: int) -> list[list[int]]:
     return found
 
 
+def breaks_outside_brackets(text: str) -> bool:
+    """Whether an expression relied on parentheses that are not part of it."""
+    lines = _masked(text).split("\n")
+    return any(not columns and not line.endswith("\\") for line, columns in zip(lines, _open_columns(text, 0), strict=False))
+
+
 def realigned(old: str, new: str, indent: str) -> str:
     old_lines, lines = old.split("\n"), new.split("\n")
     if old == new or len(lines) != len(old_lines) or len(lines) == 1 or "\t" in old + indent or STRING_BREAK in old:

@@ -101,6 +101,11 @@ def map_nest(change: Callable[[Any], Any], nest: Any) -> Any:
     return change(nest)
 
 
+def is_missing(value: Any) -> bool:
+    """Whether the caller of a step left out this input, or nest of inputs."""
+    return all(one is None for one in tf.nest.flatten(value))
+
+
 def settled(results: Any) -> Any:
     """Run the updates among the results, and only then read the variables."""
     results = map_nest(lambda one: one() if getattr(one, "is_update", False) else one, results)

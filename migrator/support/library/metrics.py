@@ -13,7 +13,18 @@ from migrator.support.scopes import variable_scope
 from migrator.support.store import variable
 from migrator.support.updates import Update
 
-Metric = tuple[tf.Tensor, Update]
+
+class Reading(Update):
+    """A metric's value. It comes from variables alone, so it is read whenever it is used, in a step or outside."""
+
+    def __call__(self) -> Any:
+        return self._effect()
+
+    def numpy(self) -> Any:
+        return self().numpy()
+
+
+Metric = tuple[Reading, Update]
 Tally = tuple[tf.Variable, tf.Tensor]  # a local variable, and what this batch adds to it
 Keys = Sequence[str] | None
 
@@ -26,7 +37,8 @@ def _tally(name: str, amount: tf.Tensor, shape: Any = ()) -> Tally:
 def _streaming(
     formula: Callable[..., tf.Tensor], tallies: Sequence[Tally], value_keys: Keys, update_keys: Keys
 ) -> Metric:
-    value = formula(*(tf.identity(total) for total, _ in tallies))
+    totals = [total for total, _ in tallies]
+    value = Reading(lambda: formula(*map(tf.identity, totals)))
     update = Update(lambda: formula(*(tf.identity(total.assign_add(amount)) for total, amount in tallies)))
     for keys, item in [(value_keys, value), (update_keys, update)]:
         for key in tf.nest.flatten(keys or ()):
