@@ -17,6 +17,7 @@ from migrator.read.syntax import parse, syntax_finding
 
 SUFFIX = ".ipynb"
 _BOUNDARY = re.compile(rf"[ \t]*# {magics.MARK} cell (\d+)[ \t]*")
+_ABOVE_FUTURE = re.compile(r"\A((?:(?:import|from(?! __future__)) .*\n+)+)((?:from __future__ [\w, ]+\n)+)")
 _SPACE = re.compile(r"[\s,:]*")
 
 
@@ -76,6 +77,7 @@ class Notebook(Source):
             body = magics.restore(code.strip("\n"), self.kept)
             if body != cell.body.strip("\n"):
                 start, end = cell.span
+                body = _ABOVE_FUTURE.sub(r"\2\1", body)  # The engine saw a call there, and may import above it.
                 source = cell.header + body if body.strip() else ""  # IPython refuses a cell magic with no body.
                 document = document[:start] + _spell(source, document[start:end], document) + document[end:]
         return document.encode(self.encoding)

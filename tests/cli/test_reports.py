@@ -30,9 +30,10 @@ def test_scan_shows_programs_source_lines_and_blockers_and_writes_nothing(tmp_pa
 
 
 def test_a_program_that_is_held_back_counts_towards_the_real_cause():
-    rare, common = Finding("a.py", 1, 1, "TM205", "queue"), Finding("z.py", 5, 1, "TM204", "estimator")
+    rare, common = Finding("a.py", 1, 1, "TM205", "queue"), Finding("zoo.py", 5, 1, "TM204", "estimator")
     tied = Finding("m.py", 1, 1, "TM307", "shares lib.py with z.py, which is refused")
-    programs = [Program(one.path, [one.path, "lib.py"], "refused", one) for one in (rare, tied, common)]
+    programs = [Program(one.path, [one.path, "lib.py"], "refused", one) for one in (rare, tied)]
+    programs.append(Program("z.py", ["z.py", "zoo.py", "lib.py"], "refused", common))
     ranked = blockers.ranked(Result(Path(), programs, [rare, tied, common], []))
     assert [(one.code, one.programs) for one in ranked] == [("TM204", ["m.py", "z.py"]), ("TM205", ["a.py"])]
 

@@ -67,6 +67,11 @@ def test_a_class_that_grows_across_cells_stays_in_the_first():
     assert source.encode(text) == make("class M:\n    a = 1\n    b = 2", "print(b)")
 
 
+def test_a_future_import_stays_first():
+    source = notebook.decode("n.ipynb", make("from __future__ import division\na = 1"))
+    assert source.encode("import new\n" + source.text) == make("from __future__ import division\nimport new\na = 1")
+
+
 def test_a_timed_statement_may_be_wrapped_or_removed():
     source = notebook.decode("n.ipynb", make("%time f(1)\n%time g(2)\nh()"))
     assert source.encode(source.text.replace("f(1)", "f(\n    1, 2\n)").replace("g(2)  ", "")) == make(
