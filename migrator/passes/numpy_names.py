@@ -80,7 +80,7 @@ _FROM = re.compile(rf"from\s+(?:numpy|pylab)\s+import\s*(?:\*|(?:\([^)]*?|(?:.|\
 def update_numpy(workspace: Workspace) -> None:
     """Only in migrated programs: other code is not this tool's to change."""
     programs = workspace.outcome.programs
-    migrated = {path for each in programs if each.status in ("migrated", "partial") for path in each.files}
+    migrated = {path for each in programs if each.status in ("migrated", "partial", "compat") for path in each.files}
     refused = {path for each in programs if each.status == "refused" for path in each.files}
     names = workspace.names()
     for path in _suspects({path: text for path, text in workspace.sources.items() if path in migrated}):

@@ -36,7 +36,11 @@ class Editor:
 
         closed = set(workspace.stopped)
         for program in workspace.outcome.programs:
-            if program.status in ("refused", "partial") or program.steps or any(map(is_graph_code, program.files)):
+            if (
+                program.status in ("refused", "partial", "compat")
+                or program.steps
+                or any(map(is_graph_code, program.files))
+            ):
                 closed.update(program.files)
         if not (wanted := {path for path in wanted - closed if not is_graph_code(path)}):
             return None
