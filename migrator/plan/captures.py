@@ -65,6 +65,8 @@ class Captures:
                         self._move(read, execution, home)
 
     def _stays(self, read: Read, execution: Execution, home: Home) -> bool:
+        if getattr(read.node, "id", "") == "self" and not home.cls:
+            return False  # A new class within a method has a `self` of its own.
         if self.facts.slots.of(read).kind == "owned" and not self.replay.is_changed(read):
             return True
         if read.value is execution.frame.instance and isinstance(read.node, ast.Name) or isinstance(read.value, Api) and read.node in self.facts.trace.references and is_imported(read):
@@ -97,7 +99,7 @@ class Captures:
         key = home, (slot, ast.dump(node), versions)
         self.capturing.add(self.facts.units.by_node[execution.node])
         if key not in self._attributes:
-            wish = (dotted_parts(node) or [slot.name])[-1]
+            wish = (dotted_parts(node) or [slot.name])[-1].replace("self", "owner")
             name = self._attributes[key] = home.names.fresh(wish, f"initial_{wish}" if not self.is_stable(read) else f"_{wish}")
             value = self.edits.bare(node)
             if changes:
@@ -136,11 +138,11 @@ class Captures:
             return f"{base}.{self.capture(node, first, execution)}" if base and first else None
         rest = ast.unparse(node).removeprefix(root.id)
         slot = self.facts.slots.of(read)
-        if base and read.value is execution.frame.instance:
+        if base and read.value is self.needs.place(execution):
             return base + rest
         if slot in self.owned and self.owned[slot][0].cls:
             return f"{base}.{self.owned[slot][1]}{rest}" if base else None
-        if home.sees(read.owner) and self.is_stable(read):
+        if home.sees(read.owner) and self.is_stable(read) and root.id != "self":
             return self.edits.bare(root, (slot, home)) + rest
         return f"{base}.{self.capture(root, read, execution)}{rest}" if base and self.facts.is_lexical(read) else None
 

@@ -32,19 +32,20 @@ class Fetches:
     targets: list[ast.expr]  # of an `unpacked` result: those that still get a value
 
 
-def _is_plain(node: ast.AST) -> bool:
-    return not any(isinstance(part, ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare | ast.NamedExpr) for part in ast.walk(node))
-
-
 class Results:
     def __init__(self, effects: Effects) -> None:
         self.effects, self.facts = effects, effects.facts
         self._runs: dict[ast.AST, list[Run]] = defaultdict(list)
         self._known: dict[ast.AST, Fetches] = {}
         self._slot_of = {one.node: self.facts.slots.of(one) for one in self.facts.trace.definitions}
+        self._acting = {node.site for node in self.facts.trace.nodes if node.kind == "effect"}
         self._vanished: set[ast.AST] = set()
         for run in self.facts.trace.runs:
             self._runs[run.node].append(run)
+
+    def _is_plain(self, node: ast.AST) -> bool:
+        """Whether evaluating it does nothing."""
+        return not any(isinstance(part, ast.Call | ast.NamedExpr) or part in self._acting for part in ast.walk(node))
 
     def vanishes(self, node: ast.AST) -> bool:
         return node in self._vanished
@@ -99,7 +100,7 @@ class Results:
         actions = any(isinstance(leaf, Special) and leaf.kind == "action" for leaf in leaves(*values))
         if actions or any(self.effects.holds_postponed(value) for value in values):
             return "wait"
-        return "done" if _is_plain(node) else "act"
+        return "done" if self._is_plain(node) else "act"
 
     def dissolve(self, edits: Edits) -> None:
         """`control_dependencies` and `group` become plain statements where all that they name acts at once."""
@@ -129,7 +130,7 @@ class Results:
             inner = node.value if isinstance(node, ast.Starred) else node
             if isinstance(inner, ast.List | ast.Tuple):
                 lines += self._as_statements(inner.elts, edits)
-            elif _is_plain(inner):
+            elif self._is_plain(inner):
                 self._vanish(inner)
             else:
                 lines += as_loop(inner, edits) or [edits.code(inner)]
@@ -163,7 +164,7 @@ class Results:
         if value in self._groups:
             assert isinstance(value, ast.Call)
             edits.expanded[statement] = self._as_statements(value.args, edits)
-        elif isinstance(value, ast.List | ast.Tuple | ast.Name | ast.Attribute):
+        elif isinstance(value, ast.List | ast.Tuple | ast.Name | ast.Attribute | ast.Subscript):
             edits.expanded[statement] = self._as_statements([value], edits)
         elif isinstance(value, ast.Call | ast.ListComp):
             edits.expanded[statement] = as_loop(value, edits) or [edits.code(value)]

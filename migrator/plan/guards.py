@@ -9,7 +9,8 @@ from migrator.analyse.trace import Execution, Use
 from migrator.analyse.values import Node, nodes_in, options, upstream
 from migrator.plan.demands import Demand
 from migrator.plan.edits import Edits, Guard, use
-from migrator.plan.facts import Facts, refuse
+from migrator.plan.effects import GROUPS, Effects
+from migrator.plan.facts import refuse
 from migrator.plan.retries import split_if_scope
 from migrator.plan.units import encloses
 
@@ -18,8 +19,9 @@ _LAZY = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, 
 
 
 class Guards:
-    def __init__(self, facts: Facts, demands: list[Demand]) -> None:
-        self.facts = facts
+    def __init__(self, effects: Effects, demands: list[Demand]) -> None:
+        self.effects = effects
+        self.facts = facts = effects.facts
         self.operands: dict[ast.stmt, dict[str, ast.AST]] = defaultdict(dict)
         self.static_uses: list[Use] = []  # of the shape of a tensor that may be missing
         self.own_records: set[ast.stmt] = set()
@@ -46,7 +48,7 @@ class Guards:
         return absent
 
     def _guard_unit(self, unit: Execution, demand: Demand, absent: set[Node]) -> None:
-        lacking = [node for node in self.facts.nodes[unit] if node in absent]
+        lacking = [node for node in self.facts.nodes[unit] if node in absent and not self.effects.is_in_postponed(node) and node.op not in GROUPS]
         if lacking:
             split_if_scope(unit)
         covered: list[Execution] = []

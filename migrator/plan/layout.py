@@ -145,6 +145,8 @@ class Layout:
         facts = self.facts
         if any(isinstance(line, str) and not line.startswith(use("build")) for line in self.after.get(unit.node, ())):
             return True  # It binds plain names.
+        if any(getattr(node, "id", "") == "self" for node in ast.walk(unit.node)):
+            return True
         if unit.role == "compute" and unit.node not in self.after:
             return False
         inside = {one.node for one in sunk} | {unit.node}

@@ -61,4 +61,8 @@ def live_nodes(trace: Trace) -> set[Node]:
             what = "this initial value" if node.kind == "variable" else "this placeholder's default or shape"
             message = f"{what} comes from a tensor that steps compute; give it an expression of its own"
             trace.problems.append(problem_at(node, Code.STRUCTURE, message))
+    for iterator in trace.specials:
+        if iterator.row and "one_shot" in iterator.row.name and not live.isdisjoint(iterator.nodes):
+            message = "a one-shot iterator's dataset is made from this changing tensor; use an initializable iterator"
+            trace.problems.append(problem_at(next(one for one in iterator.nodes if one in live), Code.STRUCTURE, message))
     return live

@@ -242,7 +242,7 @@ class MethodWriter:
         run, values = step.demands[0].run, [names[Key("self", slot)] for slot in self.exports.get(step, ())]
         effects = self.builder.effects
         if run:
-            fetches = self.results.of(run)
+            fetches, whole = self.results.of(run), run.fetching[0].node
             acting = next(piece for piece in reversed(pieces) if piece.unit and piece.unit.role == "fetch")
             for part in fetches.parts:
                 if part.how == "act":
@@ -252,12 +252,11 @@ class MethodWriter:
             values = [method.names.get(part.node) or self.edits.code(part.node) for part in fetches.parts if part.how == "value"]
             if run.form == "scipy":
                 values += ["()"] * (len(values) == 1)
+            elif fetches.shape == "as written" and fetches.parts and whole is not fetches.parts[0].node and len(values) < len(fetches.parts):
+                listed = ", ".join(self.edits.code(part.node) if part.how == "value" else "None" for part in fetches.parts)
+                values = [f"[{listed}]" if isinstance(whole, ast.List) else f"({listed}{',' * (len(fetches.parts) == 1)})"]
             elif fetches.shape == "as written" and values:
-                method.names.update({part.node: "None" for part in fetches.parts if part.how != "value"})
-                whole = run.fetching[0].node
                 values = [method.names.get(whole) or self.edits.code(whole)]
-            elif fetches.shape == "as written" and isinstance(whole := run.fetching[0].node, ast.List | ast.Tuple):
-                values = [f"[{', '.join(['None'] * len(whole.elts))}]"]
         floats = [name for key, name in self.parameter_names[step].items()]
         method.body = with_tape(pieces, step, floats, values, effects, self.edits)
         last = next((piece for piece in reversed(pieces) if piece.lines), None)

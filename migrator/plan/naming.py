@@ -48,6 +48,7 @@ def step_wishes(step: Step, results: Results) -> list[str]:
         name = "_".join([*words, "step"]) if words and "step" not in acting[0] else acting[0] if words else "train_step"
         return [name, f"{name}_with_{'_and_'.join(values[:2])}" if values else f"{name}_only", f"run_{name}"]
     name = "_and_".join(labels) if 0 < len(labels) <= 2 else "evaluate" if not labels or len(labels) == len(values) else labels[0]
+    name = name if len(name) < 40 else labels[0]
     return [name, *(["_".join(labels[:-1]) + f"_and_{labels[-1]}"] if len(labels) == 3 else []), f"run_{name}", f"fetch_{name}"]
 
 

@@ -87,7 +87,8 @@ class Planner:
         sessions.check()
         demands = [demand for run in self.trace.runs for demand in demands_of(run, facts, needs)]
         check_feeds(demands)
-        effects, guards = Effects(facts, needs, demands), Guards(facts, demands)
+        effects = Effects(facts, needs, demands)
+        guards = Guards(effects, demands)
         # Where the code goes.
         computing = [unit for unit in facts.units.by_node.values() if unit.role == "compute"]
         homes, replay = Homes(facts, needs, self.files), Replay(facts, needs, demands, sessions.reinitializes)
@@ -302,5 +303,5 @@ def _entry(text: str, read: Read, home: Home, layout: Layout, edits: Edits) -> s
     else:
         anchor = layout.anchors[home]
         is_ready = all(one.file is not home.file or one.execution.frame.node is not home.node and made < layout.facts.executions[anchor][-1].start or one.execution.frame.node is home.node and one.node.lineno < anchor.lineno for one in read.definitions)  # type: ignore[attr-defined]
-    is_owned = layout.facts.slots.of(read).kind == "owned"
-    return text if is_ready and not is_owned and "self" not in text and isinstance(read.node, ast.Name) else f"lambda self: {text}"
+    is_hidden = any(isinstance(one, Method) and one.name == read.name for one in home.methods)
+    return text if is_ready and not is_hidden and layout.facts.slots.of(read).kind == "host" and "self" not in text and isinstance(read.node, ast.Name) else f"lambda self: {text}"

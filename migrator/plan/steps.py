@@ -293,7 +293,7 @@ class StepBuilder:
         if read.value is root and all(map(self._never_changes, reads[1:])):
             step.host_names[read.node] = "self"
             return
-        if is_fixed and step.home.sees(read.owner):
+        if is_fixed and step.home.sees(read.owner) and read.node.id != "self":
             return
         if isinstance(read.value, External | Module | Class):
             chain = read.node
