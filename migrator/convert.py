@@ -200,7 +200,8 @@ class _Engine:
         stars = {file: self._star_names(file, trace) for file in files}
         written = rewrite(files, made.edits, self.support_module, stars)
         defined = {file: self._star_names_after(file, written, files) for file in written}
-        if problems := [problem for file, (text, _) in written.items() if (problem := check(file, text, defined[file]))]:
+        everything = "\n".join(text for text, _ in written.values())
+        if problems := [problem for file, (text, _) in written.items() if (problem := check(file, text, defined[file], everything))]:
             raise Refusal(*problems)
         result = Conversion({file.path: text for file, (text, _) in written.items()})
         result.findings = sorted({problem.finding() for problem in [*made.warnings, *stubbed]})

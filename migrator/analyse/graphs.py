@@ -172,7 +172,7 @@ def _feed_entries(vm: Machine, feed: ast.expr | None) -> list[Entry]:
         if text is not None:
             named = [n for n in vm.graphs[-1].nodes if n.kind == "input" and n.name == text.removesuffix(":0")]
             key = named[0] if len(named) == 1 and "/" not in text else Host()
-        if feed and not nodes_in(key) and not is_none(key):
+        if feed and not nodes_in(key) and not _are_placeless(list(leaves(key))):
             vm.report(feed, Code.UNKNOWN_FEED, "a key of this feed is not a placeholder that the analysis can follow")
         everywhere = all(any(other.key is entry.key and other.sure for other in one.entries) for one in maps)
         entries.append(Entry(key, entry.value, everywhere and len(maps) == len(alternatives)))

@@ -161,6 +161,9 @@ class Machine:
         """Runs each branch from the present state, and merges the states that they end in."""
         outcomes: list[tuple[Flow, dict[tuple[Namespace, str], Binding | None]]] = []
         began = self.tick()
+        collections = self.graphs[-1].collections
+        sizes = {key: len(nodes) for key, nodes in collections.items()}
+        added: list[tuple[str, list[Node]]] = []
         for branch in branches:
             journal = Journal(began)
             self.journals.append(journal)
@@ -168,18 +171,23 @@ class Machine:
                 flow = branch()
             finally:
                 self.journals.pop()
+            for key, nodes in collections.items():  # One branch does not see what another collects.
+                added.append((key, nodes[sizes.get(key, 0) :]))
+                del nodes[sizes.get(key, 0) :]
             outcomes.append((flow, {key: key[0].names.get(key[1]) for key in journal}))
             for (owner, name), before in journal.items():
                 if before:
                     owner.names[name] = before
                 else:
                     owner.names.pop(name, None)
-        for key in {key: None for _, ended in outcomes for key in ended}:
-            owner, name = key
+        for key, nodes in added:
+            collections[key] += nodes
+        for place in {place: None for _, ended in outcomes for place in ended}:
+            owner, name = place
             over = (Flow.RAISE, Flow.RETURN) if owner is self.scope and self.frame.function else (Flow.RAISE,)
-            ends = [ended.get(key, owner.names.get(name)) for flow, ended in outcomes if flow not in over]
+            ends = [ended.get(place, owner.names.get(name)) for flow, ended in outcomes if flow not in over]
             # A closure may still read a name of a branch that returned.
-            ends = ends if any(ends) else [ended.get(key) for _, ended in outcomes]
+            ends = ends if any(ends) else [ended.get(place) for _, ended in outcomes]
             if any(ends):
                 self.store(owner, name, binding := merged(ends))
                 if isinstance(binding.value, Choice) and not self.execution.repeats:

@@ -53,7 +53,7 @@ def _leftovers(tree: ast.Module) -> Iterator[str]:
                 yield ".".join([root, *rest])
 
 
-def check(file: File, text: str, star_names: set[str]) -> Problem | None:
+def check(file: File, text: str, star_names: set[str], all_new_text: str) -> Problem | None:
     def problem(cause: str) -> Problem:
         return Problem(file, file.tree, Code.CHECK, f"the migrated text {cause}, so the file is unchanged; please report this")
 
@@ -69,5 +69,5 @@ def check(file: File, text: str, star_names: set[str]) -> Problem | None:
     if leftover := next(_leftovers(tree), None):
         return problem(f"would still use `{leftover}`")
     kept = comments_of(text)
-    lost = [comment for comment in Counter(comments_of(file.text)) - Counter(kept) if not any(comment in one for one in kept)]
+    lost = [comment for comment in Counter(comments_of(file.text)) - Counter(kept) if comment not in all_new_text]
     return problem(f"would lose the comment `{lost[0]}`") if lost else None

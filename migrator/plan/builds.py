@@ -29,7 +29,7 @@ class Builds:
     def __init__(self, sites: Sites, units: list[Unit]) -> None:
         self.sites, self.builder, self.facts = sites, sites.builder, sites.facts
         self.all: list[Build] = []
-        self.own_steps: list[Step] = []
+        self.variants: list[list[Step]] = []  # of each new method, one for each subclass that needs its own
         self.exports: dict[Step, list[Slot]] = {}
         self._exported: dict[Unit, dict[Slot, None]] = defaultdict(dict)
         for slot in self.facts.slots.all:
@@ -41,6 +41,10 @@ class Builds:
         blocks = {id(block): (block, unit) for unit in units if unit in self._wanted and isinstance(unit.node, ast.stmt) and (block := unit.file.block_of(unit.node))}
         for block, _ in blocks.values():
             self._walk(block)
+
+    @property
+    def own_steps(self) -> list[Step]:
+        return [step for variants in self.variants for step in variants]
 
     def _walk(self, block: list[ast.stmt]) -> None:
         pending: list[Unit] = []
@@ -82,14 +86,15 @@ class Builds:
         exports = list({slot: None for unit in pending for slot in self._exported[unit]})
         steps = None if exports else self._existing(pending, last, home)
         if steps is None:
-            steps = [self._new_step(pending)]
-            self.own_steps += steps
-            self.exports[steps[0]] = exports
+            variants = self._new_steps(pending)
+            steps = variants[:1]
+            self.variants.append(variants)
+            self.exports |= dict.fromkeys(variants, exports)
         self.all.append(Build(home, pending, last, steps))
 
     def _existing(self, pending: list[Unit], last: Unit, home: Home) -> list[Step] | None:
         """Steps that the program has anyway, and that reach the pending units in their order."""
-        usable = [step for step in self.sites.steps if step.home is home and self._can_build(step, last)]
+        usable = [step for step in self.sites.steps if step.home is home and self._can_build(step, last) and self._covers_all(step, last)]
         chosen, rest = [], pending
         while rest:
             reached = {step: [unit for route, unit in step.items if route == "self" and unit in rest] for step in usable}
@@ -99,6 +104,15 @@ class Builds:
             chosen.append(max(fitting, key=lambda step: (len(reached[step]), -len(step.items))))
             rest = rest[len(reached[chosen[-1]]) :]
         return chosen
+
+    def _covers_all(self, step: Step, last: Unit) -> bool:
+        """Whether it was planned for each class whose instances come by here."""
+        place = self.builder.needs.place
+
+        def kinds(executions: list[Execution]) -> set[object]:
+            return {getattr(getattr(place(one), "cls", None), "node", None) for one in executions}
+
+        return kinds(last.executions) <= kinds([one for demand in step.demands for one in demand.executions])
 
     def _can_build(self, step: Step, last: Unit) -> bool:
         if step.host_parameters or any(demand.cut or self.builder.effects.skipped[demand] for demand in step.demands):
@@ -112,25 +126,23 @@ class Builds:
                     return False
         return True
 
-    def _new_step(self, pending: list[Unit]) -> Step:
+    def _new_steps(self, pending: list[Unit]) -> list[Step]:
         rounds: dict[tuple[object, object], list[Execution]] = defaultdict(list)
         for unit in pending:
             for execution in unit.executions:
                 rounds[execution.parent, execution.frame].append(execution)
-        step = None
+        steps: dict[Home, Step] = {}
         for executions in rounds.values():
             latest = list({one.node: one for one in executions}.values())
             demand = Demand(None, closure(self.builder.needs, latest, set(), set()))
             if any(map(self.builder.goes_with_run, demand.executions)):
                 refuse(latest[0], "this creates variables from a tensor that is rebuilt for each run; build both once")
             other = self.builder.build(demand, self.builder.needs.place(latest[0]))
-            if step:
-                merge(step, other)
-            step = step or other
-        assert step
-        step.home = self.builder.homes.of_unit(pending[0].executions[0])
-        share_inputs(step)
-        return step
+            if steps.setdefault(other.home, other) is not other:
+                merge(steps[other.home], other)
+        for step in steps.values():
+            share_inputs(step)
+        return list(steps.values())
 
     def lines(self, build: Build, shortcuts: dict[Step, str]) -> list[str]:
         lines = []

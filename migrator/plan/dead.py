@@ -10,6 +10,7 @@ from migrator.analyse.trace import Frame, Use
 from migrator.analyse.values import Special, Value, is_none, options
 from migrator.plan.edits import Edits, ListEdit, use
 from migrator.plan.facts import Facts, refuse
+from migrator.plan.returns import sole_returned_tuple, unpacking_targets
 from migrator.plan.sessions import Sessions
 
 _NO_OPS = ("tf.disable_v2_behavior", "tf.disable_eager_execution")
@@ -18,7 +19,7 @@ _NO_OPS = ("tf.disable_v2_behavior", "tf.disable_eager_execution")
 class DeadCode:
     def __init__(self, facts: Facts, sessions: Sessions, edits: Edits, unused: dict[ast.AST, File]) -> None:
         self.trace, self.facts, self.sessions, self.edits = facts.trace, facts, sessions, edits
-        self.dead = dict(unused)
+        self.unused, self.dead = unused, dict(unused)
         self.frames: dict[ast.AST, list[Frame]] = defaultdict(list)
         self.callees: dict[ast.AST | None, list[Frame]] = defaultdict(list)
         for frame in self.trace.frames:
@@ -31,6 +32,7 @@ class DeadCode:
             size = len(edits.removed)
             self._remove_statements()
         self._drop_parameters()
+        self._thin_out_results()
         self._replace_the_rest()
 
     def _is_dead(self, value: Value) -> bool:
@@ -55,7 +57,7 @@ class DeadCode:
                 alive.add(found.node)
                 if isinstance(found.value, Special) and found.value.kind == "graph":
                     self._name_store(found, found.value)
-        for node in alive & self.dead.keys():
+        for node in alive & self.dead.keys() - self.unused.keys():
             del self.dead[node]
         for call in self.trace.api_calls:
             if call.row.name == "tf.reset_default_graph" and self.sessions.uses_store and isinstance(call.node, ast.Call):
@@ -136,6 +138,31 @@ class DeadCode:
     def _is_gone(self, node: ast.AST, file: File) -> bool:
         edits = self.edits
         return any(one in edits.removed or one in edits.lists.get(file.parents.get(one, one), ListEdit()).dropped for one in (node, *file.ancestors(node)))
+
+    def remove_emptied_methods(self) -> None:
+        """A builder method whose statements have all moved goes, and its calls with it."""
+        edits = self.edits
+
+        def is_empty(function: ast.AST) -> bool:
+            body = getattr(function, "body", [])
+            is_gone = isinstance(body, list) and all((one in edits.moved or one in edits.removed) and not edits.instead.get(one) and not edits.after.get(one) for one in body)
+            return is_gone and isinstance(function, ast.FunctionDef) and function.name.startswith("_") and not function.name.startswith("__")
+
+        for function, frames in self.frames.items():
+            calls = [frame.call_file.parents.get(frame.call) for frame in frames if frame.call and frame.call_file and frame.direct]
+            is_plain = len(calls) == len(frames) and all(isinstance(one, ast.Expr) and not any(isinstance(part, ast.Call) for part in ast.walk(one.value) if part is not one.value) for one in calls)
+            if is_empty(function) and is_plain and all(is_empty(other.node) for frame in frames for other in self.callees[frame.call]):
+                edits.removed.update(one for one in [function, *calls] if isinstance(one, ast.stmt))
+
+    def _thin_out_results(self) -> None:
+        """A function that returned tensors among other things returns only the others, if all its callers unpack them."""
+        for function, frames in self.frames.items():
+            result = sole_returned_tuple(function)
+            dead = [at for at, one in enumerate(result.elts) if self._is_removable(one)] if result else []
+            targets = unpacking_targets(frames, len(result.elts), self.callees) if result and dead else None
+            if result and targets and len(dead) < len(result.elts):
+                for listed in (result, *targets):
+                    self.edits.replaced[listed] = ", ".join(self.edits.operand(one) for at, one in enumerate(listed.elts) if at not in dead)
 
     def _drop_parameters(self) -> None:
         droppable: dict[tuple[ast.AST, ast.arg], dict[ast.Call, ast.AST]] = {}

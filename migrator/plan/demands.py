@@ -12,6 +12,7 @@ from migrator.analyse.values import Node, nodes_in, options, upstream
 from migrator.findings import Code
 from migrator.plan.facts import Facts, refuse
 from migrator.plan.needs import Needs, Place
+from migrator.plan.retries import split_if_scope
 
 
 @dataclass(eq=False)
@@ -89,6 +90,7 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
             refuse(run, "this fetches a tensor that was made inside the arguments of another run; name it in a statement")
         for node in facts.nodes[execution]:
             if node in nodes and any(one in offered and execution.covers(one.time) for one in node.inputs):
+                split_if_scope(execution)
                 message = f"this feeds a tensor from the middle of line {execution.node.lineno}'s work"  # type: ignore[attr-defined]
                 refuse(run, f"{message}; return it from that call, and build the rest in a second one", Code.UNKNOWN_FEED)
     return demand

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 
 from migrator.analyse.sources import File
-from migrator.analyse.trace import Read
+from migrator.analyse.trace import Frame, Read
 from migrator.analyse.values import Instance, Map, Module, Node, Seq, Value, is_none, nodes_in, options
 from migrator.plan.facts import refuse
+from migrator.plan.returns import sole_returned_tuple, unpacking_targets
 from migrator.plan.sites import Sites
 
 _PASSING = (ast.Call, ast.keyword, ast.Return, ast.Tuple, ast.List, ast.Dict, ast.Assign, ast.ImportFrom)
@@ -47,7 +49,32 @@ class Escapes:
                 if unit is None or not unit.in_step or is_carried:
                     self.unused[found.node] = found.file
 
+    def _return_model_once(self) -> None:
+        """`return x, loss, train_op` becomes `return x, model`, and its callers call that by a name of its own."""
+        trace, slots = self.facts.trace, self.facts.slots
+        callees: dict[ast.AST | None, list[Frame]] = defaultdict(list)
+        for frame in trace.frames:
+            callees[frame.call].append(frame)
+        by_node = {read.node: read for read in self.reads}
+        for function in {read.frame.node: None for read in self.reads if read.node in self.carrying}:
+            result = sole_returned_tuple(function)
+            places = [at for at, one in enumerate(result.elts) if isinstance(one, ast.Name) and one in self.carrying] if result else []
+            targets = unpacking_targets([frame for frame in trace.frames if frame.node is function], len(result.elts), callees) if result else None
+            if not result or not targets or len({self._owner(by_node[result.elts[at]]) for at in places}) != 1:
+                continue
+            bound = [[next((slots.of(one) for one in trace.definitions if one.node is target.elts[at]), None) for at in places] for target in targets]
+            if not all(slot and not slot.is_attribute and len({one.node for one in slot.definitions}) == 1 for listed in bound for slot in listed):
+                continue
+            own = self._instance_name(by_node[result.elts[places[0]]]) or "model"
+            for listed in bound:
+                name = own if len(bound) == 1 else self.builder.homes.names.fresh(f"{listed[0].name}_{own}")  # type: ignore[union-attr]
+                self.edits.replaced |= {node: name for slot in listed if slot for node in slot.mentions}
+            for at in places[1:]:
+                del self.carrying[result.elts[at]]
+                self.unused[result.elts[at]] = by_node[result.elts[at]].file
+
     def edit(self) -> None:
+        self._return_model_once()
         done = set()
         for read in self.reads:
             if read.node in done:

@@ -190,6 +190,8 @@ class Facts:
                 if any(self.holds_traced(value) or self.held_nodes(value, "input") for value in mutation.added):
                     if not mutation.frame.speculative or self.units.of(mutation.execution).role != "loose":  # type: ignore[union-attr]
                         found.append(self.units.of(mutation.holder.creator))
+            elif self.units.in_step(mutation.holder.creator) and self.holds_traced(mutation.holder):
+                found.append(self.units.of(mutation.execution))
         for slot in self.slots.all:
             if len(slot.definitions) > 1 and any(map(self._continues_in_step, slot.definitions)):
                 met = {one for read in slot.reads if self.units.in_step(read.execution) for one in read.definitions}

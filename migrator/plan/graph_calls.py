@@ -113,7 +113,7 @@ class GraphCalls:
 
     def _seed(self, call: ast.Call, file: File) -> None:
         self.edits.replaced[call.func] = use("set_random_seed") if self.needs_seed_store else f"{TF}.random.set_seed"
-        if self.unseeded or any(node.kind == "variable" and node.op != "tf.Variable" for node in self.facts.trace.nodes):
+        if self.unseeded or any(node.kind == "variable" and node.op != "tf.Variable" and "step" not in node.op for node in self.facts.trace.nodes):
             message = "draws without a seed of their own stay repeatable and keep their distribution, but are other numbers than TensorFlow 1's"
             self.warnings.append(Problem(file, call, Code.SEED, message))
 

@@ -125,11 +125,12 @@ class Planner:
         replay.edit(edits)
         guards.edit(edits, replay.executions_that_record([one for listed in guards.executions.values() for one in listed]))
         effects.edit(edits)
-        DeadCode(facts, sessions, edits, escapes.unused)
+        dead = DeadCode(facts, sessions, edits, escapes.unused)
         _stop_for([*renames.problems, *self.trace.problems])
         self._lay_out(homes, layout, builds, held, sites, methods, sessions)
         self._reset_between_tests(sessions)
-        return Plan(edits, [*effects.warnings, *calls.warnings, *lifting.warnings, *self._library_warnings(writer)], sites.steps)
+        dead.remove_emptied_methods()
+        return Plan(edits, [*sessions.warnings(), *effects.warnings, *calls.warnings, *lifting.warnings, *self._library_warnings(writer)], sites.steps)
 
     def _check_loose_nodes(self) -> None:
         for node in self.trace.nodes:
@@ -189,10 +190,13 @@ class Planner:
                     for twin in twins:
                         twin.name = step.name
                         twin.home.names.taken.add(step.name)
-        for step in builds.own_steps:
+        for variants in builds.variants:
+            step = variants[0]
             exported = [slot.name.strip("_") for slot in builds.exports[step]]
             last = [slot.name.strip("_") for slot in writer.written(step.items[-1].unit)]
             step.name = step.home.names.fresh(*([f"describe_{exported[-1]}"] if exported else ["create_variables", *(f"create_{name}" for name in last[-1:])]))
+            for twin in variants:
+                twin.name = step.name
         groups = [group for group in dict.fromkeys(writer.groups.values()) if not group.inlined_in]
         for group in groups:
             group.name = group.home.names.fresh(*group_wishes(group, writer))
@@ -218,7 +222,7 @@ class Planner:
     def _lay_out(self, homes: Homes, layout: Layout, builds: Builds, held: list[Unit], sites: Sites, methods: dict[Step, Method], sessions: Sessions) -> None:
         edits = self.edits
         shortcuts = {}
-        for step in builds.own_steps:
+        for step in [variants[0] for variants in builds.variants if len(variants) == 1]:
             callee = only_callee(methods[step], step.home)
             entries = [given.entry for given in step.inputs.values()]
             if callee and bool(builds.exports[step]) == str(methods[step].body[0]).startswith("return"):

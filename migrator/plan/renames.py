@@ -115,7 +115,8 @@ class Renames:
         kept = f"{first.row.target}.{rest}".rstrip(".") if first.row else ""
         stays = variant.target == kept or first.name == _FLAGS
         if not (stays and (first.name == "tf" and isinstance(head, ast.Name) and self._keeps_tf(head, file) or not is_import and _survives(first))):
-            self.edits.replaced[node] = target_text(variant.target)
+            is_flag = variant.target.startswith("absl.flags.")
+            self.edits.replaced[node] = target_text(f"absl.flags.{api.spelling.rpartition('.')[2]}" if is_flag else variant.target)
         if call:
             self._arguments(call, file, variant)
 

@@ -64,6 +64,11 @@ class Replay:
                 self._plan_state(unit, execution, watches_slots, read_keys)
                 if any(node.site in effects.labels for node in self.facts.nodes[execution]) and unit in self.built:
                     self.recorded.add(unit)
+        for unit in self.facts.units.by_node.values():
+            for execution in unit.executions if unit.role == "loose" else ():
+                for node in self.facts.nodes[execution]:
+                    if node.kind == "variable":
+                        self._plan_initial_value(node, execution)
         for found in guards.static_uses:
             self._freeze(found, _host_expression(found.node, found.file))
         self.moments.sort()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import defaultdict
 
 from migrator.analyse.sources import argument
-from migrator.analyse.trace import Execution, Run
+from migrator.analyse.trace import Execution, Problem, Run
 from migrator.analyse.values import Node, Special, leaves, nodes_in, upstream
 from migrator.findings import Code
 from migrator.plan.edits import Edits, use
@@ -14,6 +15,7 @@ from migrator.plan.facts import Facts, refuse
 
 _WHOLESALE = ("tf.global_variables_initializer", "tf.initialize_all_variables", "tf.local_variables_initializer")
 _BY_IDENTITY = ("name", "op", "identity", "key", "test", "initializer", "initialized_value")
+_DEVICE_OPTIONS = re.compile("allow_growth|memory_fraction|device_count|parallelism_threads|visible_device_list")
 _STORE_KEYWORDS = {"collections", "expected_shape", "use_resource", "caching_device"}
 
 
@@ -94,13 +96,13 @@ class Sessions:
             nodes = upstream(event.nodes, event.fed) if isinstance(event, Run) else set()
             asks = any("initialized" in node.op for node in nodes)
             variables = [node for node in nodes if node.kind == "variable" and not asks]
-            if isinstance(event, Run) and variables:
+            if variables or isinstance(event, Special) or event.actions:
                 order = latest[session.graph]
                 if session in order[:-1]:
-                    refuse(event, "two sessions hold their own values of these variables at once; build the model twice instead", Code.SESSIONS)
+                    refuse(event if isinstance(event, Run) else event.execution, "two sessions hold their own values of these variables at once; build the model twice instead", Code.SESSIONS)
                 order += [session] * (session not in order)
                 unset = next((one for one in variables if not loads and not any(_sets(start, one) for start in started[session])), None)
-                if unset and not _is_in_doubt(event, session):
+                if unset and isinstance(event, Run) and not _is_in_doubt(event, session):
                     message = "this reads a variable that is not initialized in this session, which fails in TensorFlow 1"
                     refuse(event, f"{message} and cannot fail in 2; run the initializer first", Code.UNINITIALIZED)
             if isinstance(event, Special) or event.actions or any(node.writes for node in nodes):
@@ -121,6 +123,11 @@ class Sessions:
                 if session := argument(site, 0, "sess"):
                     edits.lists[site].dropped.add(session)
         self._restart_sessions(edits)
+
+    def warnings(self) -> list[Problem]:
+        message = "this session's device and thread options are gone; if they matter, set them once through `tf.config`"
+        configs = [call for call in self.trace.api_calls if call.row.name == "tf.ConfigProto"]
+        return [call.problem(Code.DROPPED, message) for call in configs if _DEVICE_OPTIONS.search(call.file.text)]
 
     def _restart_sessions(self, edits: Edits) -> None:
         seeded = any(call.seeded for call in self.trace.api_calls)

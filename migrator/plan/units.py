@@ -18,7 +18,7 @@ from migrator.analyse.values import Instance, Node, is_none, nodes_in
 
 # host: plain Python. compute: part of steps. loose: a function that nothing calls.
 Role = Literal["host", "compute", "fetch", "loose"]
-_OPENING = frozenset({"session", "graph", "default", "save", "restore"})
+_OPENING = frozenset({"session", "graph", "default"})
 _NEVER_UNITS = (ast.Import, ast.ImportFrom, ast.Return, ast.Global, ast.Nonlocal, ast.Break, ast.Continue, ast.Raise)
 
 

@@ -7,9 +7,9 @@ import re
 from collections import Counter
 
 from migrator.analyse.sources import SCOPE_NODES, inner_blocks
-from migrator.plan.edits import END_MARK, MODEL_MARK, Block, Line, Method, NewClass
+from migrator.plan.edits import Block, Line, Method, NewClass, model_mark
 from migrator.rewrite.expressions import Expressions, Names, Span
-from migrator.rewrite.text import STRING_BREAK, Text, comments_of, shift
+from migrator.rewrite.text import STRING_BREAK, Text, comments_of, is_bare_string, shift
 from migrator.rewrite.wrapping import breaks_outside_brackets, realigned, wrapped
 
 _FIXED_COMMENT = re.compile(r"\s*# %%tf2-migrate")  # The border of a notebook's cell.
@@ -28,8 +28,11 @@ class Blocks:
 
     def block(self, statements: list[ast.stmt], indent: str, names: Names) -> list[str]:
         lines: list[str] = []
-        for statement in statements:
+        for at, statement in enumerate(statements):
             edits = self.edits
+            if at and not names and statements[at - 1] in edits.moved and is_bare_string(statement):
+                lines += self.lines([*edits.instead.get(statement, []), *edits.after.get(statement, [])], indent, names)
+                continue
             lead = self._lead(statement, indent)
             placed = self.lines(edits.instead.get(statement, []), indent, names)
             if statement in edits.moved and not names:
@@ -166,19 +169,31 @@ class Blocks:
                 result += [_GAP, *self._method(line, indent)]
             elif isinstance(line, NewClass):
                 gap = _GAP * (1 if indent else 2)
-                body = self.lines([Block(f"class {line.name}({line.base}):", line.members)], indent, names)
-                result += [gap, *(one.replace(f"{MODEL_MARK}{line.instance_name}{END_MARK}", "self") for one in body), gap]
+                self.expressions.own_model = model_mark(line.instance_name)
+                result += [gap, *self.lines([Block(f"class {line.name}({line.base}):", line.members)], indent, names), gap]
+                self.expressions.own_model = ""
             else:
                 result += self._moved(line, indent, names, False, follows=at > 0 and isinstance(lines[at - 1], ast.stmt))
         return result
 
     def _moved(self, statement: ast.stmt, indent: str, names: Names, returns: bool, follows: bool = False) -> list[str]:
+        if (text := self.expressions.texts[statement]) is not self.text:
+            return Blocks(self.expressions, text)._moved(statement, indent, names, returns, follows)
         lead = [line if line.strip() else _GAP for line in self._lead(statement, indent) if not _FIXED_COMMENT.match(line)]
         lead = [line if line is _GAP else indent + line.lstrip() for line in lead]
         if statement in self._commented or not follows and all(line is _GAP for line in lead):
             lead = []
         self._commented.add(statement)
-        return lead + self.statement(statement, indent, names or _INSIDE, returns)
+        own = self.statement(statement, indent, names or _INSIDE, returns)
+        note = self._note_after(statement)
+        noted = self._lead(note, indent) + self.statement(note, indent, names) if note else []
+        return lead + (noted + own if returns else own + noted)
+
+    def _note_after(self, statement: ast.stmt) -> ast.stmt | None:
+        """A bare string after a statement that moves is a comment on it."""
+        block = self.text.file.block_of(statement)
+        following = block[block.index(statement) + 1 :][:1]
+        return following[0] if following and statement in self.edits.moved and is_bare_string(following[0]) else None
 
     def _method(self, method: Method, indent: str) -> list[str]:
         names, inner = method.names or _INSIDE, indent + self.text.step

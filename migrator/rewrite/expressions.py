@@ -17,7 +17,7 @@ Span = tuple[int, int, str]
 
 def positioned_children(node: ast.AST) -> Iterator[ast.AST]:
     for child in ast.iter_child_nodes(node):
-        if hasattr(child, "lineno") or isinstance(child, ast.withitem):
+        if hasattr(child, "lineno") and not isinstance(child, ast.keyword) or isinstance(child, ast.withitem):
             yield child
         else:
             yield from positioned_children(child)
@@ -27,14 +27,22 @@ class Expressions:
     def __init__(self, texts: Mapping[ast.AST, Text], edits: Edits, touched: set[ast.AST]) -> None:
         self.texts, self.edits = texts, edits
         self.touched = touched  # the edited nodes, and all nodes around them
+        self.rendered: set[ast.AST] = set()
+        self.renamed: set[ast.AST] = set()
+        self.own_model = ""  # the mark that reads `self` just now
 
     def expand(self, template: str, names: Names, quote: str) -> str:
-        return _NODE.sub(lambda found: self.render(self.edits.nodes[int(found[1])], names, bool(found[2])), template.replace('"', quote))
+        return _NODE.sub(lambda found: self.render(self.edits.nodes[int(found[1])], names, bool(found[2])), self._localized(template, quote))
+
+    def _localized(self, template: str, quote: str) -> str:
+        return (template.replace(self.own_model, "self") if self.own_model else template).replace('"', quote)
 
     def render(self, node: ast.AST, names: Names, bare: bool = False) -> str:
         text = self.texts.get(node)
+        self.rendered.add(node)
         quote = text.quote if text else '"'
         if node in names:
+            self.renamed.add(node)
             result = self.expand(names[node], {}, quote)
         elif node in self.edits.replaced:
             result = self.expand(self.edits.replaced[node], names, quote)

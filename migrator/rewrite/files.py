@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from migrator.analyse.sources import File
+from migrator.analyse.trace import Problem, Refusal
+from migrator.findings import Code
 from migrator.plan.edits import Block, Edits, Line, Method, NewClass
 from migrator.rewrite.blocks import Blocks
 from migrator.rewrite.expressions import Expressions
@@ -59,4 +61,17 @@ def rewrite(files: list[File], edits: Edits, support_module: str, star_names: di
         new, names = with_imports(Blocks(expressions, text).module(), file, support_module, star_names.get(file, set()), text.step, is_shared)
         if new != file.text:
             results[file] = new, names
+    _check_all_applied(expressions)
     return results
+
+
+def _check_all_applied(expressions: Expressions) -> None:
+    """An edit that the rendering passed over would leave code that runs, and computes something else."""
+    edits = expressions.edits
+    dropped = {node for edit in edits.lists.values() for node in edit.dropped}
+    gone = {*edits.replaced, *edits.removed, *edits.stubbed, *edits.expanded, *dropped, *expressions.renamed}
+    for node in [*edits.replaced, *(node for node, wraps in edits.wrapped.items() if wraps)]:
+        if node not in expressions.rendered and node not in dropped and node in expressions.texts:
+            file = expressions.texts[node].file
+            if not any(one in gone or one in edits.unwrapped for one in (*file.ancestors(node), node if isinstance(node, ast.stmt) else None)):
+                raise Refusal(Problem(file, node, Code.CHECK, "an edit here was not applied, so the file is unchanged; please report this"))

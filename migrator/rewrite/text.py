@@ -7,6 +7,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from functools import cached_property
+from itertools import accumulate
 
 from migrator.analyse.sources import File, inner_blocks, statements_in
 
@@ -19,6 +20,10 @@ STRING_OR_COMMENT = re.compile(
 
 def comments_of(text: str) -> list[str]:
     return [found.rstrip() for found in STRING_OR_COMMENT.findall(text) if found.startswith("#")]
+
+
+def is_bare_string(statement: ast.AST) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant) and isinstance(statement.value.value, str)
 
 
 def shift(text: str, old: str, new: str) -> str:
@@ -42,14 +47,14 @@ class Text:
                 self._comments.append((match.start(), found.rstrip()))
                 return found
             quotes[found[0]] += not found.startswith(found[0] * 3)
-            return found.replace("\n", STRING_BREAK)
+            # A docstring is indented with the code around it.
+            return found if match.start() in notes else found.replace("\n", STRING_BREAK)
 
+        self._lines = file.text.split("\n")
+        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        notes = {self.start(one) for one in statements_in(file.tree.body) if is_bare_string(one) and one.col_offset}
         self.source = STRING_OR_COMMENT.sub(protect, file.text)
         self.quote = "'" if quotes["'"] > quotes['"'] else '"'
-        self._lines = file.text.split("\n")
-        self._starts = [0]
-        for line in self._lines:
-            self._starts.append(self._starts[-1] + len(line) + 1)
 
     def _offset(self, line: int, column: int) -> int:
         text = self._lines[line - 1]
