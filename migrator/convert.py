@@ -17,6 +17,7 @@ from migrator.analyse.versions import is_tf1
 from migrator.check.output import check
 from migrator.findings import Code, Finding
 from migrator.plan.planner import plan
+from migrator.plan.retries import Restate
 from migrator.plan.stubs import stubs_for
 from migrator.rewrite.files import rewrite
 
@@ -85,12 +86,21 @@ def independent_parts(sources: Mapping[str, str]) -> list[list[str]]:
     links: dict[str, set[str]] = {}
     for path, file in project.files.items():
         links[path] = {path, *project.maybe_imported_by(file)}
-        if _LOADS_GRAPH in file.text or "Saver" in file.text and any(_LOADS_GRAPH in text for other, text in sources.items() if posixpath.dirname(other) == file.folder):
+        if (
+            _LOADS_GRAPH in file.text
+            or "Saver" in file.text
+            and any(_LOADS_GRAPH in text for other, text in sources.items() if posixpath.dirname(other) == file.folder)
+        ):
             links[path].add(f"{file.folder}/")
     return [part for part in _components(links) if any("tensorflow" in sources[path] for path in part)]
 
 
-def convert(sources: Mapping[str, str], support_module: str = "tf_support", unreadable: Collection[str] = (), fallback: str | None = None) -> Conversion:
+def convert(
+    sources: Mapping[str, str],
+    support_module: str = "tf_support",
+    unreadable: Collection[str] = (),
+    fallback: str | None = None,
+) -> Conversion:
     project = Sources(sources, unreadable)
     imported = {path for file in project.files.values() for path in project.imported_by(file, file)}
     entries = [file for path, file in project.files.items() if path not in imported or file.has_main_guard]
@@ -98,7 +108,11 @@ def convert(sources: Mapping[str, str], support_module: str = "tf_support", unre
     for path in project.files.keys() - {path for paths in programs.values() for path in paths}:  # An import cycle.
         programs[path] = project.program_of(project.files[path])
     changing = {path for path, text in sources.items() if _MAY_CHANGE.search(text)}
-    programs = {entry: paths for entry, paths in sorted(programs.items()) if any("tensorflow" in sources.get(path, "tensorflow") for path in paths)}
+    programs = {
+        entry: paths
+        for entry, paths in sorted(programs.items())
+        if any("tensorflow" in sources.get(path, "tensorflow") for path in paths)
+    }
     engine = _Engine(project, programs, support_module)
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _STACK_DEPTH))
@@ -150,28 +164,63 @@ class _Engine:
 
     def keep_graph_writers(self, result: Conversion) -> Conversion:
         """Migrated code writes no `.meta` file, so a script that loads one holds back the script beside it that saves."""
-        readers = [file for file in self.project.files.values() if _LOADS_GRAPH in file.text and file.path not in result.changed]
+        readers = [
+            file
+            for file in self.project.files.values()
+            if _LOADS_GRAPH in file.text and file.path not in result.changed
+        ]
         for entries, conversion in self.groups:
-            saves = any("Checkpoints" in names for names in conversion.support.values()) and any(".save(" in text for text in conversion.changed.values())
-            reader = next((file for file in readers for entry in entries if posixpath.dirname(entry) == file.folder), None)
+            saves = any("Checkpoints" in names for names in conversion.support.values()) and any(
+                ".save(" in text for text in conversion.changed.values()
+            )
+            reader = next(
+                (file for file in readers for entry in entries if posixpath.dirname(entry) == file.folder), None
+            )
             if saves and reader:
                 message = f"this could be migrated, but {reader.path} loads a .meta file, which only TensorFlow 1 writes; mend that script, or --exclude it"
                 result.changed = {path: text for path, text in result.changed.items() if path not in conversion.changed}
                 result.findings = [finding for finding in result.findings if finding not in conversion.findings]
                 result.programs = [program for program in result.programs if program.entry not in entries]
-                result.add(self._refusal(entries, [Finding(entry, 1, 1, Code.BLOCKED.value, message) for entry in entries]))
-        kept = {folder for _, conversion in self.groups if conversion.changed.keys() <= result.changed.keys() for folder in conversion.support}
+                result.add(
+                    self._refusal(entries, [Finding(entry, 1, 1, Code.BLOCKED.value, message) for entry in entries])
+                )
+        kept = {
+            folder
+            for _, conversion in self.groups
+            if conversion.changed.keys() <= result.changed.keys()
+            for folder in conversion.support
+        }
         result.support = {folder: names for folder, names in result.support.items() if folder in kept}
         return result
 
     def _refusal(self, entries: list[str], findings: list[Finding]) -> Conversion:
         findings = list(dict.fromkeys(findings))
-        programs = [Program(entry, self.programs[entry], "refused", next((one for one in findings if one.path in self.programs[entry]), findings[0])) for entry in entries]
+        programs = [
+            Program(
+                entry,
+                self.programs[entry],
+                "refused",
+                next((one for one in findings if one.path in self.programs[entry]), findings[0]),
+            )
+            for entry in entries
+        ]
         return Conversion(findings=findings, programs=programs)
 
     def _attempt(self, entries: list[str]) -> Conversion:
-        starts = [self.project.files[entry] for entry in entries]
-        files = [self.project.files[path] for path in dict.fromkeys(path for entry in entries for path in self.programs[entry]) if path in self.project.files]
+        project = self.project
+        while True:
+            try:
+                return self._convert_as_written(entries, project)
+            except Restate as request:
+                project = project.with_text(request.file.path, request.text)
+
+    def _convert_as_written(self, entries: list[str], project: Sources) -> Conversion:
+        starts = [project.files[entry] for entry in entries]
+        files = [
+            project.files[path]
+            for path in dict.fromkeys(path for entry in entries for path in self.programs[entry])
+            if path in project.files
+        ]
         if not any(map(is_tf1, files)):
             return Conversion(programs=[Program(entry, self.programs[entry], "unchanged") for entry in entries])
         stubs: dict[ast.stmt, str] = {}
@@ -180,10 +229,17 @@ class _Engine:
         for _ in range(_MAX_STUB_ROUNDS):
             trace = None
             try:
-                trace = analyse(self.project, starts, stubs)
+                trace = analyse(project, starts, stubs)
                 return self._carry_out(entries, files, trace, stubs, stubbed)
             except RecursionError:
-                first = [Problem(starts[0], starts[0].tree, Code.LIMIT, "this program nests calls or expressions too deeply to analyse")]
+                first = [
+                    Problem(
+                        starts[0],
+                        starts[0].tree,
+                        Code.LIMIT,
+                        "this program nests calls or expressions too deeply to analyse",
+                    )
+                ]
                 break
             except Refusal as refusal:
                 first = first or list(refusal.problems)
@@ -195,13 +251,17 @@ class _Engine:
                 stubbed += more[1]
         return self._refusal(entries, [problem.finding() for problem in first])
 
-    def _carry_out(self, entries: list[str], files: list[File], trace: Trace, stubs: dict[ast.stmt, str], stubbed: list[Problem]) -> Conversion:
+    def _carry_out(
+        self, entries: list[str], files: list[File], trace: Trace, stubs: dict[ast.stmt, str], stubbed: list[Problem]
+    ) -> Conversion:
         made = plan(trace, files, stubs)
         stars = {file: self._star_names(file, trace) for file in files}
         written = rewrite(files, made.edits, self.support_module, stars)
         defined = {file: self._star_names_after(file, written, files) for file in written}
         everything = "\n".join(text for text, _ in written.values())
-        if problems := [problem for file, (text, _) in written.items() if (problem := check(file, text, defined[file], everything))]:
+        if problems := [
+            problem for file, (text, _) in written.items() if (problem := check(file, text, defined[file], everything))
+        ]:
             raise Refusal(*problems)
         result = Conversion({file.path: text for file, (text, _) in written.items()})
         result.findings = sorted({problem.finding() for problem in [*made.warnings, *stubbed]})
@@ -210,10 +270,22 @@ class _Engine:
             names = {name for file, (_, used) in written.items() if file.path in paths for name in used}
             for folder in self._support_folders(entry, trace) if names else ():
                 result.support.setdefault(folder, set()).update(names)
-            steps = [StepInfo(step.name, step.home.file.path, sorted({(d.run.file.path, d.run.node.lineno) for d in step.demands if d.run})) for step in made.steps if step.home.file.path in paths]  # type: ignore[attr-defined]
+            steps = [
+                StepInfo(
+                    step.name,
+                    step.home.file.path,
+                    sorted({(d.run.file.path, d.run.node.lineno) for d in step.demands if d.run}),
+                )
+                for step in made.steps
+                if step.home.file.path in paths
+            ]  # type: ignore[attr-defined]
             blocker = next((problem.finding() for problem in stubbed if problem.file.path in paths), None)
             is_changed = any(path in result.changed for path in paths)
-            result.programs.append(Program(entry, paths, "partial" if blocker else "migrated" if is_changed else "unchanged", blocker, steps))
+            result.programs.append(
+                Program(
+                    entry, paths, "partial" if blocker else "migrated" if is_changed else "unchanged", blocker, steps
+                )
+            )
         return result
 
     def _support_folders(self, entry: str, trace: Trace) -> Iterator[str]:
@@ -223,17 +295,28 @@ class _Engine:
         while root and self.project.path_of(root) == f"{root}/__init__.py":
             root = posixpath.dirname(root)
         yield root
-        if root != file.folder and (file.has_main_guard or any(run.file is file and not run.frame.speculative for run in trace.runs)):
+        if root != file.folder and (
+            file.has_main_guard or any(run.file is file and not run.frame.speculative for run in trace.runs)
+        ):
             yield file.folder
 
     def _star_names(self, file: File, trace: Trace) -> set[str]:
         """The names that a file has without binding them itself."""
-        return {read.name for read in trace.reads if read.file is file and read.definitions[0].file is not file and isinstance(read.node, ast.Name)}
+        return {
+            read.name
+            for read in trace.reads
+            if read.file is file and read.definitions[0].file is not file and isinstance(read.node, ast.Name)
+        }
 
     def _star_names_after(self, file: File, written: dict[File, tuple[str, set[str]]], files: list[File]) -> set[str]:
         if "import *" not in written[file][0]:
             return set()
-        return {name for other in files if other is not file for name in re.findall(r"\w+", written[other][0] if other in written else other.text)}
+        return {
+            name
+            for other in files
+            if other is not file
+            for name in re.findall(r"\w+", written[other][0] if other in written else other.text)
+        }
 
 
 def more_blocking(problems: Iterable[Problem], trace: Trace | None) -> list[Problem]:

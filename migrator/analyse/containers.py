@@ -43,7 +43,9 @@ def elements(vm: Machine, value: Value, site: ast.AST) -> tuple[list[Value], boo
             if any(name in cls.names for cls in value.cls.lineage):
                 arguments = Arguments([vm.host()] if name == "__getitem__" else [])
                 result = vm.call(vm.attribute(value, name, site), arguments, site, direct=False)
-                return (elements(vm, result, site)[0] if name == "__iter__" and result is not value else [result]), False
+                return (
+                    elements(vm, result, site)[0] if name == "__iter__" and result is not value else [result]
+                ), False
     if isinstance(value, Const) and value.value is None:
         return [], False
     return [member_of(value)], False

@@ -312,13 +312,17 @@ def subscript(vm: Machine, node: ast.Subscript) -> Value:
 
 
 def slicing(vm: Machine, node: ast.Slice) -> Value:
-    return vm.sequence([vm.evaluate(part) if part else NONE for part in (node.lower, node.upper, node.step)], kind="slice")
+    return vm.sequence(
+        [vm.evaluate(part) if part else NONE for part in (node.lower, node.upper, node.step)], kind="slice"
+    )
 
 
 def formatted(vm: Machine, node: ast.JoinedStr) -> Value:
     parts = [vm.evaluate(part.value if isinstance(part, ast.FormattedValue) else part) for part in node.values]
     shown(vm, parts, node)
-    plain = all(not isinstance(p, ast.FormattedValue) or (p.conversion, p.format_spec) == (-1, None) for p in node.values)
+    plain = all(
+        not isinstance(p, ast.FormattedValue) or (p.conversion, p.format_spec) == (-1, None) for p in node.values
+    )
     return fold(lambda *pieces: "".join(map(str, pieces)), *parts) if plain else Host()
 
 
@@ -339,7 +343,9 @@ def arguments_of(vm: Machine, node: ast.Call) -> Arguments:
     arguments = Arguments(started=vm.tick())
     for part in node.args:
         items, exact = spread(vm, [part])
-        (arguments.positional if exact and not arguments.more else arguments.more).extend(items or [Host()] * (not exact))
+        (arguments.positional if exact and not arguments.more else arguments.more).extend(
+            items or [Host()] * (not exact)
+        )
     for keyword in node.keywords:
         value = vm.evaluate(keyword.value)
         if keyword.arg:

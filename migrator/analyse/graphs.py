@@ -134,7 +134,9 @@ def session_run(vm: Machine, session: Value, call: ast.Call) -> Value:
 def node_run(vm: Machine, fetch: Value, execution: Execution, call: ast.Call) -> Value:
     """`tensor.eval()` and `op.run()`."""
     session = argument(call, 1, "session")
-    return run(vm, "eval", vm.evaluate(session) if session else NONE, fetch, [execution], argument(call, 0, "feed_dict"), call)
+    return run(
+        vm, "eval", vm.evaluate(session) if session else NONE, fetch, [execution], argument(call, 0, "feed_dict"), call
+    )
 
 
 def step_count(vm: Machine, call: ast.Call) -> Value:
@@ -180,7 +182,13 @@ def _feed_entries(vm: Machine, feed: ast.expr | None) -> list[Entry]:
 
 
 def run(
-    vm: Machine, form: str, owner: Value, fetch: Value, executions: list[Execution], feed: ast.expr | None, call: ast.Call
+    vm: Machine,
+    form: str,
+    owner: Value,
+    fetch: Value,
+    executions: list[Execution],
+    feed: ast.expr | None,
+    call: ast.Call,
 ) -> Value:
     entries = _feed_entries(vm, feed)
     found = list(leaves(fetch))
@@ -192,10 +200,15 @@ def run(
             advice = "pass tensors that the program builds itself, through plain variables, attributes or containers"
             vm.report(executions[0].node, Code.UNKNOWN_FETCH, f"cannot tell what this fetches; {advice}")
         return vm.host()
-    session = special_of(owner, "session") or (vm.sessions[-1] if vm.sessions and is_none(owner) else None)
+    candidates = [one for one in options(owner) if isinstance(one, Special) and one.kind == "session"]
+    session = (candidates[0] if len(candidates) == 1 else None) or (
+        vm.sessions[-1] if vm.sessions and is_none(owner) else None
+    )
     keys = [entry.key for entry in entries]
     sure = nodes_in(*(entry.key for entry in entries if entry.sure))
-    vm.trace.runs.append(Run(*vm.here(call), form, session, fetch, executions, nodes, actions, feed, keys, nodes_in(*keys), sure))
+    vm.trace.runs.append(
+        Run(*vm.here(call), form, session, fetch, executions, nodes, actions, feed, keys, nodes_in(*keys), sure)
+    )
     vm.host_effect(call)
     return _fetched(vm, fetch, call)
 

@@ -55,7 +55,9 @@ def _find(vm: Machine, dotted: str, level: int, site: ast.AST) -> Value:
     if stem is None:
         return Host() if level else outside(dotted)
     if (path := vm.sources.path_of(stem)) in vm.sources.withheld:
-        return vm.report(site, Code.BLOCKED, f"this imports {path}, which is excluded or cannot be read; mend that first")
+        return vm.report(
+            site, Code.BLOCKED, f"this imports {path}, which is excluded or cannot be read; mend that first"
+        )
     return load(vm, stem)
 
 

@@ -140,7 +140,13 @@ class Interpreter(Machine):
             return functions.invoke(self, callee, arguments, site, direct)
         if isinstance(callee, Partial):
             keywords = {**callee.keywords, **arguments.keywords}
-            whole = Arguments(callee.args + arguments.positional, keywords, arguments.more, arguments.started, arguments.implicit + len(callee.args))
+            whole = Arguments(
+                callee.args + arguments.positional,
+                keywords,
+                arguments.more,
+                arguments.started,
+                arguments.implicit + len(callee.args),
+            )
             return self.call(callee.callee, whole, site, direct)
         if isinstance(callee, Class):
             return functions.instantiate(self, callee, arguments, site, direct)
@@ -161,7 +167,9 @@ class Interpreter(Machine):
         if isinstance(callee, Special):
             return members.call_special_method(self, callee, "__call__", arguments, site)
         if isinstance(callee, TupleType):
-            made = self.sequence([arguments.get(at, f) or join(arguments.more) for at, f in enumerate(callee.fields)], kind="tuple")
+            made = self.sequence(
+                [arguments.get(at, f) or join(arguments.more) for at, f in enumerate(callee.fields)], kind="tuple"
+            )
             made.fields = callee.fields
             return made
         if nodes_in(*arguments.all) and self._is_open_function(callee):
@@ -210,9 +218,9 @@ def _is_dimension(node: ast.expr) -> bool:
     return isinstance(node, ast.Subscript) and isinstance(node.value, ast.Attribute) and node.value.attr == "shape"
 
 
-def start(sources: Sources, entry: File, trace: Trace, forced: Collection[ast.AST], stubs: Collection[ast.AST]) -> Interpreter:
+def start(
+    sources: Sources, entry: File, trace: Trace, forced: Collection[ast.AST], stubs: Collection[ast.AST]
+) -> Interpreter:
     vm = Interpreter(sources, entry, trace, forced, stubs)
     imports.load(vm, entry.path.removesuffix(".py"), entry)
     return vm
-
-

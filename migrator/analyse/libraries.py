@@ -45,12 +45,73 @@ _PURE = re.compile(
     r"|(?!(print|input|open|next|exec|eval|exit|quit)$)\w+)$"
 )
 _CHANGING_METHODS = frozenset(
-    "append extend insert pop remove clear update setdefault add sort reverse fill resize put popleft".split()
+    [
+        "append",
+        "extend",
+        "insert",
+        "pop",
+        "remove",
+        "clear",
+        "update",
+        "setdefault",
+        "add",
+        "sort",
+        "reverse",
+        "fill",
+        "resize",
+        "put",
+        "popleft",
+    ]
 )
 _PURE_METHODS = frozenset(
-    """all any argmax argmin argsort as_list astype copy count decode dot encode endswith find flatten format get
-    group index item items join keys lower lstrip max mean min ravel replace reshape rsplit rstrip split squeeze
-    startswith std strip sum toarray tocoo todense tolist transpose upper values""".split()
+    [
+        "all",
+        "any",
+        "argmax",
+        "argmin",
+        "argsort",
+        "as_list",
+        "astype",
+        "copy",
+        "count",
+        "decode",
+        "dot",
+        "encode",
+        "endswith",
+        "find",
+        "flatten",
+        "format",
+        "get",
+        "group",
+        "index",
+        "item",
+        "items",
+        "join",
+        "keys",
+        "lower",
+        "lstrip",
+        "max",
+        "mean",
+        "min",
+        "ravel",
+        "replace",
+        "reshape",
+        "rsplit",
+        "rstrip",
+        "split",
+        "squeeze",
+        "startswith",
+        "std",
+        "strip",
+        "sum",
+        "toarray",
+        "tocoo",
+        "todense",
+        "tolist",
+        "transpose",
+        "upper",
+        "values",
+    ]
 )
 _SHOWING = re.compile(r"(print|str|repr|format|\w*(Error|Exception)|(logging|warnings|pprint|absl\.logging)\..*)$")
 _HARMLESS = frozenset(["len", "type", "id", "callable", "hash", "issubclass", "any", "all", "bool", "range", "int"])
@@ -85,7 +146,9 @@ def _zip(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
         return vm.sequence([vm.sequence(containers.elements(vm, row, site)[0], False)], False)
     columns = [containers.elements(vm, value, site) for value in arguments.positional]
     if all(exact for _, exact in columns):
-        return vm.sequence(vm.sequence(row, kind="tuple") for row in zip(*(items for items, _ in columns), strict=False))
+        return vm.sequence(
+            vm.sequence(row, kind="tuple") for row in zip(*(items for items, _ in columns), strict=False)
+        )
     return vm.sequence([vm.sequence([join(items) for items, _ in columns], kind="tuple")], False)
 
 
@@ -294,12 +357,14 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
             containers.extend(vm, first, [], False, site)
         elif name.endswith(".shuffle") and isinstance(first, Host):
             containers.change_host(vm, first, [], site)
-        hand_over(vm, f"`{name}`, a function", arguments, site)
+        if hand_over(vm, f"`{name}`, a function", arguments, site):
+            return Host("refused")
     return vm.host(name)
 
 
-def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -> None:
-    """Unknown code may call the functions that it gets, any number of times."""
+def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -> bool:
+    """Unknown code may call the functions that it gets, any number of times. Tells whether that was a problem."""
+    problems = len(vm.trace.problems)
     passed = arguments.keywords.get("args")
     callbacks = [leaf for leaf in leaves(*arguments.all) if isinstance(leaf, Function | Partial)]
     if not (callbacks and passed):
@@ -314,6 +379,7 @@ def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -
 
         vm.execution.repeats = True
         vm.maybe(call_back)
+    return any(problem.node is site for problem in vm.trace.problems[problems:])
 
 
 def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments, site: ast.AST) -> Value:
@@ -329,8 +395,8 @@ def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments,
     elif name in _CHANGING_METHODS and isinstance(owner, Host):
         containers.change_host(vm, owner, arguments.all, site)
         return vm.host()
-    else:
-        hand_over(vm, f"`{name}`, a method", arguments, site)
+    elif hand_over(vm, f"`{name}`, a method", arguments, site):
+        return Host("refused")
     if name not in _PURE_METHODS and name != "__init__":
         vm.host_effect(site)
     return vm.host()

@@ -8,7 +8,19 @@ from enum import Enum
 from typing import Any, Literal
 
 from migrator.analyse.sources import File, Sources
-from migrator.analyse.trace import Binding, Definition, Event, Execution, Frame, Mutation, Problem, Read, Refusal, Trace, Use
+from migrator.analyse.trace import (
+    Binding,
+    Definition,
+    Event,
+    Execution,
+    Frame,
+    Mutation,
+    Problem,
+    Read,
+    Refusal,
+    Trace,
+    Use,
+)
 from migrator.analyse.values import (
     FOREVER,
     Arguments,
@@ -56,7 +68,9 @@ class Journal(dict[tuple[Namespace, str], Binding | None]):
 class Machine:
     """Subclassed by the interpreter, which supplies the four mutually recursive operations."""
 
-    def __init__(self, sources: Sources, entry: File, trace: Trace, forced: Collection[ast.AST], stubs: Collection[ast.AST]):
+    def __init__(
+        self, sources: Sources, entry: File, trace: Trace, forced: Collection[ast.AST], stubs: Collection[ast.AST]
+    ):
         self.sources, self.entry, self.trace = sources, entry, trace
         self.forced, self.stubs = forced, stubs
         self.frame = Frame(entry, entry.tree)
@@ -105,7 +119,9 @@ class Machine:
     def begin(self, node: ast.AST) -> Execution:
         self.budget -= 1
         if self.budget < 0:
-            message = f"the analysis passed its limit of {MAX_STATEMENTS:,} statements here; --exclude or split this file"
+            message = (
+                f"the analysis passed its limit of {MAX_STATEMENTS:,} statements here; --exclude or split this file"
+            )
             raise Refusal(Problem(self.frame.file, node, Code.LIMIT, message))
         self.execution = Execution(node, self.frame, self.execution, self.tick(), self.frame.file, self.graphs[-1])
         self.execution.skippable = self.frame.may_have_left

@@ -6,18 +6,45 @@ import ast
 
 from migrator.analyse import graphs, operations
 from migrator.analyse.machine import Machine
-from migrator.analyse.values import NONE, Arguments, Entry, Host, Method, Node, Special, Value, is_none, join, nodes_in, upstream
+from migrator.analyse.values import (
+    NONE,
+    Arguments,
+    Entry,
+    Host,
+    Method,
+    Node,
+    Special,
+    Value,
+    is_none,
+    join,
+    nodes_in,
+    upstream,
+)
 from migrator.api import lookup
 from migrator.findings import Code
 
 _ASSIGNING = frozenset(["assign", "assign_add", "assign_sub"])
-_NODE_METHODS = _ASSIGNING | {"eval", "run", "minimize", "get_shape", "set_shape", "load", "read_value", "value", "initialized_value"}
-_GRAPH_INTERNALS = frozenset(["inputs", "outputs", "consumers", "type", "node_def", "initial_value", "control_inputs", "count_up_to"])
+_NODE_METHODS = _ASSIGNING | {
+    "eval",
+    "run",
+    "minimize",
+    "get_shape",
+    "set_shape",
+    "load",
+    "read_value",
+    "value",
+    "initialized_value",
+}
+_GRAPH_INTERNALS = frozenset(
+    ["inputs", "outputs", "consumers", "type", "node_def", "initial_value", "control_inputs", "count_up_to"]
+)
 _OPTIMIZER_CONSTANTS = frozenset(["GATE_NONE", "GATE_OP", "GATE_GRAPH"])
 
 
 def _unsupported(vm: Machine, what: str, site: ast.AST) -> Host:
-    return vm.report(site, Code.GRAPH_API, f"`{what}` works on the graph itself, which TensorFlow 2 does not keep; port it by hand")
+    return vm.report(
+        site, Code.GRAPH_API, f"`{what}` works on the graph itself, which TensorFlow 2 does not keep; port it by hand"
+    )
 
 
 def node_attribute(vm: Machine, node: Node, name: str, site: ast.AST) -> Value:
@@ -87,7 +114,11 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
             vm.inspect(site, special, f"row {row.name}")
         if name.endswith(("variables", "weights")):
             return vm.sequence(operations.variables_of(vm), False)
-        return join(operations.variables_of(vm)) if name in ("kernel", "bias", "gamma", "beta") or "moving" in name else Host()
+        return (
+            join(operations.variables_of(vm))
+            if name in ("kernel", "bias", "gamma", "beta") or "moving" in name
+            else Host()
+        )
     return Method(special, name)
 
 
@@ -110,7 +141,9 @@ def _optimize(vm: Machine, optimizer: Special, name: str, arguments: Arguments, 
     step = nodes_in(arguments.get(1, "global_step"))
     traits = ["gradient"] if name == "minimize" else []
     operands = [node for node in nodes_in(first) if node.kind != "variable" or name == "minimize"]
-    return vm.node("effect", site, [*operands, optimizer], name, traits, writes=trained + step, sources=nodes_in(listed))
+    return vm.node(
+        "effect", site, [*operands, optimizer], name, traits, writes=trained + step, sources=nodes_in(listed)
+    )
 
 
 def _average(vm: Machine, average: Special, name: str, arguments: Arguments, site: ast.AST) -> Value:

@@ -45,7 +45,9 @@ def _session(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Valu
     target = arguments.named(row, "target")
     if not is_none(target) and text_of(target) != "" and not isinstance(target, Special):
         vm.report(site, Code.DISTRIBUTED, "this session runs on a server; use a `tf.distribute` strategy instead")
-    session = vm.special("session", site, graph=graphs.special_of(arguments.named(row, "graph"), "graph") or vm.graphs[-1])
+    session = vm.special(
+        "session", site, graph=graphs.special_of(arguments.named(row, "graph"), "graph") or vm.graphs[-1]
+    )
     if row.name == "tf.InteractiveSession":
         vm.sessions.insert(0, session)
         del vm.sessions[1:]
@@ -73,7 +75,11 @@ def _variable(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Val
     _mark_inner(vm, first)
     initial = nodes_in(*arguments.all, *results)
     trainable = arguments.named(row, "trainable")
-    traits = [] if is_none(trainable) or isinstance(trainable, Api) or getattr(trainable, "value", False) else ["untrainable"]
+    traits = (
+        []
+        if is_none(trainable) or isinstance(trainable, Api) or getattr(trainable, "value", False)
+        else ["untrainable"]
+    )
     return vm.node("variable", site, (), row.name, traits, name=name, initial=initial, started=arguments.started)
 
 
@@ -135,14 +141,24 @@ def _collected(vm: Machine, key: str | None, scope: Value | None) -> list[Node]:
     nodes = list(collections.get("", []))  # added under a key that is not known
     nodes += [node for one in collections.values() for node in one] if key is None else collections.get(key, [])
     if prefix := text_of(scope):
-        nodes = [node for node in nodes if node.name is None or not prefix.replace("/", "").replace("_", "").isalnum() or node.name.startswith(prefix)]
+        nodes = [
+            node
+            for node in nodes
+            if node.name is None
+            or not prefix.replace("/", "").replace("_", "").isalnum()
+            or node.name.startswith(prefix)
+        ]
     return nodes + (variables_of(vm) if key in (None, "regularization_losses") else [])
 
 
 def _query(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     vm.special("lookup", site)
     key = collection_key(arguments.get(0, "key")) if "collection" in row.name else "variables"
-    if key and key.endswith(_VARIABLE_KEYS) and all(n.kind == "variable" for n in vm.graphs[-1].collections.get(key, [])):
+    if (
+        key
+        and key.endswith(_VARIABLE_KEYS)
+        and all(n.kind == "variable" for n in vm.graphs[-1].collections.get(key, []))
+    ):
         return vm.sequence(variables_of(vm) or [Host("attribute")], False)
     nodes = _collected(vm, key, arguments.get(1, "scope"))
     if key != "regularization_losses" and all(node.kind in ("variable", "input") for node in nodes):
@@ -172,7 +188,9 @@ def _object(kind: str, vm: Machine, row: Row, arguments: Arguments, site: ast.AS
 HANDLERS: dict[str, Handler] = {
     "tf.Session": _session,
     "tf.InteractiveSession": _session,
-    "tf.get_default_session": lambda vm, row, arguments, site: vm.sessions[-1] if vm.sessions else vm.special("session", site),
+    "tf.get_default_session": lambda vm, row, arguments, site: (
+        vm.sessions[-1] if vm.sessions else vm.special("session", site)
+    ),
     "tf.Graph": lambda vm, row, arguments, site: vm.special("graph", site, graph=None),
     "tf.get_default_graph": lambda vm, row, arguments, site: vm.graphs[-1],
     "tf.reset_default_graph": _reset,
@@ -235,10 +253,14 @@ def _make_object(vm: Machine, row: Row, arguments: Arguments, receiver: Special 
 def _collect(vm: Machine, row: Row, arguments: Arguments, node: Node, site: ast.AST) -> None:
     for key in [trait.removeprefix("adds:") for trait in sorted(row.traits) if trait.startswith("adds:")]:
         keys: list[str | None] = [key]
-        for parameter in [trait.removeprefix("collects:") for trait in sorted(row.traits) if trait.startswith("collects:")]:
+        for parameter in [
+            trait.removeprefix("collects:") for trait in sorted(row.traits) if trait.startswith("collects:")
+        ]:
             given = arguments.named(row, parameter)
             if given and (parameter != "outputs_collections") and not (is_none(given) and parameter == "collections"):
                 keys = [collection_key(leaf) for leaf in leaves(given) if not is_none(leaf)]
+        if key == "update_ops" and getattr(arguments.get(-1, "training", "is_training"), "value", True) is False:
+            continue
         added = vm.node("effect", site, [node], row.name, ["postpones"]) if key == "update_ops" and keys else node
         added.name = graphs.full_name(vm, Const("")) and f"{graphs.full_name(vm, Const(''))}/" or None
         for name in keys:
@@ -266,13 +288,17 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
             if "adds:losses" in row.traits:
                 _collect(vm, row, arguments, vm.node("tensor", site, [node], "collected", row.traits), site)
             elif row.name.startswith("tf.nest."):
-                return vm.sequence([join([*leaves(*arguments.all), *_call_back(vm, arguments, site, lambda n=node: n)])], False)  # type: ignore[misc]
+                return vm.sequence(
+                    [join([*leaves(*arguments.all), *_call_back(vm, arguments, site, lambda n=node: n)])], False
+                )  # type: ignore[misc]
             else:
                 vm.inspect(site, node, "shape")
         return vm.host(row.name)
     operands: list[Value] = [*([receiver] if receiver else []), *arguments.all]
     if "py_func" not in row.name:  # Its function is host code, and runs with each step.
-        given = Arguments(operands + [held for one in leaves(*operands) if isinstance(one, Special) for held in one.held])
+        given = Arguments(
+            operands + [held for one in leaves(*operands) if isinstance(one, Special) for held in one.held]
+        )
         tensors = nodes_in(*operands)
         operands += _call_back(vm, given, site, lambda: vm.node("tensor", site, tensors, "part"))
     if "variables" in row.traits:
@@ -289,8 +315,11 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
     if "adds:update_ops" in traits:  # Batch norm updates in place only when it is told to use no collection.
         given = arguments.named(row, "updates_collections")
         told_here = given is not None and any(map(is_none, leaves(given)))
-        told_elsewhere = given is None and (vm.argument_scopes or "calls" in traits) and vm.sources.mention("updates_collections")
-        traits -= set() if told_here or told_elsewhere else {"stateful"}
+        told_elsewhere = (
+            given is None and (vm.argument_scopes or "calls" in traits) and vm.sources.mention("updates_collections")
+        )
+        is_off = getattr(arguments.named(row, "is_training"), "value", True) is False
+        traits -= set() if (told_here or told_elsewhere) and not is_off else {"stateful"}
     node = vm.node("tensor", site, operands, row.name, traits, name=name, started=arguments.started)
     _collect(vm, row, arguments, node, site)
     return node

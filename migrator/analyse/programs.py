@@ -61,7 +61,9 @@ def _may_matter(block: list[ast.stmt], near_graph: bool) -> bool:
     return near_graph or any(isinstance(node, ast.Call) for statement in block for node in ast.walk(statement))
 
 
-def _call_unprompted(vm: Interpreter, file: File, speculative: bool, site: ast.AST, callee: Value, *args: Value) -> Value:
+def _call_unprompted(
+    vm: Interpreter, file: File, speculative: bool, site: ast.AST, callee: Value, *args: Value
+) -> Value:
     vm.frame = Frame(file, site, speculative=speculative)
     execution = vm.begin(site)
     execution.node = ast.Pass()
@@ -156,7 +158,13 @@ def _is_unreached(file: File, node: ast.AST, module: Scope, trace: Trace) -> boo
     scope = file.scope_of(node)
     name = getattr(root, "id", "")
     bound_here = scope is not file.tree and any(
-        isinstance(part, ast.arg) and part.arg == name or isinstance(part, ast.Name) and part.id == name and isinstance(part.ctx, ast.Store)
+        isinstance(part, ast.arg)
+        and part.arg == name
+        or isinstance(part, ast.Name)
+        and part.id == name
+        and isinstance(part.ctx, ast.Store)
         for part in ast.walk(scope)
     )
-    return not bound_here and (scope is not file.tree or len({d.node for d in trace.definitions if d.owner is module and d.name == name}) <= 1)
+    return not bound_here and (
+        scope is not file.tree or len({d.node for d in trace.definitions if d.owner is module and d.name == name}) <= 1
+    )

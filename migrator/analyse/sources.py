@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 import posixpath
 import re
 import warnings
@@ -137,6 +138,11 @@ class Sources:
                 if end < len(parts):
                     self._folders.add("/".join(parts[:end]))
 
+    def with_text(self, path: str, text: str) -> Sources:
+        changed = copy.copy(self)
+        changed.files = {**self.files, path: File(path, text)}
+        return changed
+
     def mention(self, word: str) -> bool:
         return any(word in file.text for file in self.files.values())
 
@@ -205,10 +211,14 @@ class Sources:
         for word in {word for line in lines for word in re.findall(r"\w+", line)} - {"tensorflow"}:
             stems = self._by_ending.get(word, set())
             beside = posixpath.join(file.folder, word)
-            is_plain = beside in stems and all(re.match(rf"(from|import) {word}\b", line) for line in lines if word in line)
+            is_plain = beside in stems and all(
+                re.match(rf"(from|import) {word}\b", line) for line in lines if word in line
+            )
             found |= {path for stem in ([beside] if is_plain else stems) if (path := self.path_of(stem))}
         if any(line.startswith("from .") for line in lines):
-            found |= {path for folder in (file.folder, posixpath.dirname(file.folder)) if (path := self.path_of(folder))}
+            found |= {
+                path for folder in (file.folder, posixpath.dirname(file.folder)) if (path := self.path_of(folder))
+            }
         return found
 
     def program_of(self, entry: File) -> list[str]:

@@ -114,7 +114,9 @@ def for_loop(vm: Machine, loop: ast.For | ast.AsyncFor) -> Flow:
         assign(vm, loop.target, item)
         return vm.run_block(loop.body)
 
-    only_numbers = all(isinstance(leaf, Host) or isinstance(leaf, Const) and not isinstance(leaf.value, str) for leaf in leaves(*items))
+    only_numbers = all(
+        isinstance(leaf, Host) or isinstance(leaf, Const) and not isinstance(leaf.value, str) for leaf in leaves(*items)
+    )
     if not exact or only_numbers or len(items) > MAX_UNROLLED:
         objects = [option for item in items for option in options(item)]
         if 1 < len(objects) <= MAX_UNROLLED and all(isinstance(option, Instance) for option in objects):
@@ -185,11 +187,19 @@ def attempt(vm: Machine, statement: ast.Try) -> Flow:
     return flow if last is Flow.NEXT else last
 
 
+def _only_names(context: Value) -> bool:
+    if isinstance(context, Special):
+        return context.kind in ("scope", "name_scope") or context.kind == "controls" and not nodes_in(*context.held)
+    return isinstance(context, Host) and context.origin == "tf.device"
+
+
 def with_block(vm: Machine, statement: ast.With | ast.AsyncWith) -> Flow:
+    vm.execution.only_names = True
     with ExitStack() as leaving:
         for item in statement.items:
             site = item.context_expr
             value = vm.evaluate(site)
+            vm.execution.only_names &= _only_names(value)
             if special := next((option for option in options(value) if isinstance(option, Special)), None):
                 value = leaving.enter_context(graphs.entered(vm, special))
             elif isinstance(value, Instance):
@@ -220,7 +230,9 @@ def expression(vm: Machine, statement: ast.Expr | ast.Assert) -> None:
 def declaration(vm: Machine, statement: ast.Global | ast.Nonlocal) -> None:
     for name in statement.names:
         scope = vm.scope.outer
-        while scope and not isinstance(scope, Module) and (isinstance(statement, ast.Global) or name not in scope.names):
+        while (
+            scope and not isinstance(scope, Module) and (isinstance(statement, ast.Global) or name not in scope.names)
+        ):
             scope = scope.outer
         if scope:
             vm.scope.declared[name] = scope

@@ -34,7 +34,9 @@ def _is_tf1_only(full: str) -> bool:
             return False
         owner = new_symbol(name.rpartition(".")[0])
         if lookup(name) and (name.count(".") == 1 or owner is None or owner.kind == "module"):
-            return not name.startswith(("tf.python", "tf.__", "tf.losses", "tf.metrics", "tf.initializers", "tf.compat"))
+            return not name.startswith(
+                ("tf.python", "tf.__", "tf.losses", "tf.metrics", "tf.initializers", "tf.compat")
+            )
         name = name.rpartition(".")[0]
     return False
 

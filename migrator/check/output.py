@@ -39,7 +39,11 @@ def _leftovers(tree: ast.Module) -> Iterator[str]:
         if isinstance(node, ast.Import):
             roots.update(alias.asname or alias.name for alias in node.names if alias.name == "tensorflow")
             yield from (alias.name for alias in node.names if alias.name.startswith("tensorflow."))
-        elif isinstance(node, ast.ImportFrom) and not node.level and (node.module or "").partition(".")[0] == "tensorflow":
+        elif (
+            isinstance(node, ast.ImportFrom)
+            and not node.level
+            and (node.module or "").partition(".")[0] == "tensorflow"
+        ):
             yield node.module or ""
         elif isinstance(node, ast.Attribute):
             chains.add(tuple(dotted_parts(node)[:3]))
@@ -49,13 +53,21 @@ def _leftovers(tree: ast.Module) -> Iterator[str]:
         if root in roots and not rest[0].startswith("__"):
             first = new_symbol(f"tf.{rest[0]}")
             is_module = first is not None and first.kind == "module" and rest[0] not in ("keras", "raw_ops")
-            if first is None and rest[0] not in ("keras", "raw_ops") or is_module and rest[1:] and not new_symbol(f"tf.{'.'.join(rest)}"):
+            if (
+                first is None
+                and rest[0] not in ("keras", "raw_ops")
+                or is_module
+                and rest[1:]
+                and not new_symbol(f"tf.{'.'.join(rest)}")
+            ):
                 yield ".".join([root, *rest])
 
 
 def check(file: File, text: str, star_names: set[str], all_new_text: str) -> Problem | None:
     def problem(cause: str) -> Problem:
-        return Problem(file, file.tree, Code.CHECK, f"the migrated text {cause}, so the file is unchanged; please report this")
+        return Problem(
+            file, file.tree, Code.CHECK, f"the migrated text {cause}, so the file is unchanged; please report this"
+        )
 
     try:
         with warnings.catch_warnings():

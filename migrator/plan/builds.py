@@ -38,7 +38,11 @@ class Builds:
                     self._exported[unit][slot] = None
         self._units = {unit.node: unit for unit in units}
         self._wanted = {unit for unit in units if unit in self.builder.captures.replay.built or unit in self._exported}
-        blocks = {id(block): (block, unit) for unit in units if unit in self._wanted and isinstance(unit.node, ast.stmt) and (block := unit.file.block_of(unit.node))}
+        blocks = {
+            id(block): (block, unit)
+            for unit in units
+            if unit in self._wanted and isinstance(unit.node, ast.stmt) and (block := unit.file.block_of(unit.node))
+        }
         for block, _ in blocks.values():
             self._walk(block)
 
@@ -66,16 +70,32 @@ class Builds:
                 return True
             names = {slot.name for one in pending for slot in self._exported[one]}
             reads = [read for execution in unit.executions for read in facts.outer_reads(execution)]
-            captures_state = unit in self.builder.captures.capturing and any(facts.slots.of(read).kind in ("kept", "owned") and facts.units.of(read.definitions[-1].execution) in pending for read in reads)
-            return captures_state or any(slot.name in names and not any(slot in self._exported[one] for one in pending) for slot in self._exported[unit])
+            captures_state = unit in self.builder.captures.capturing and any(
+                facts.slots.of(read).kind in ("kept", "owned")
+                and facts.units.of(read.definitions[-1].execution) in pending
+                for read in reads
+            )
+            return captures_state or any(
+                slot.name in names and not any(slot in self._exported[one] for one in pending)
+                for slot in self._exported[unit]
+            )
         for execution in facts.executions[statement]:
             if any(node.kind != "input" for node in facts.between(facts.trace.nodes, execution)):
                 return True
-            if any(facts.between(events, execution) for events in (facts.trace.host_effects, facts.trace.specials, facts.trace.mutations)):
+            if any(
+                facts.between(events, execution)
+                for events in (facts.trace.host_effects, facts.trace.specials, facts.trace.mutations)
+            ):
                 return True
-            if any(facts.slots.of(read).kind != "host" and facts.units.in_step(read.definitions[-1].execution) for read in facts.between(facts.trace.reads, execution)):
+            if any(
+                facts.slots.of(read).kind != "host" and facts.units.in_step(read.definitions[-1].execution)
+                for read in facts.between(facts.trace.reads, execution)
+            ):
                 return True
-            if any(facts.rebindings[one.owner, one.name][0] is not one for one in facts.between(facts.trace.definitions, execution)):
+            if any(
+                facts.rebindings[one.owner, one.name][0] is not one
+                for one in facts.between(facts.trace.definitions, execution)
+            ):
                 return True
             if any(one.how == "change" for one in facts.between(facts.trace.inspections, execution)):
                 return True
@@ -94,10 +114,16 @@ class Builds:
 
     def _existing(self, pending: list[Unit], last: Unit, home: Home) -> list[Step] | None:
         """Steps that the program has anyway, and that reach the pending units in their order."""
-        usable = [step for step in self.sites.steps if step.home is home and self._can_build(step, last) and self._covers_all(step, last)]
+        usable = [
+            step
+            for step in self.sites.steps
+            if step.home is home and self._can_build(step, last) and self._covers_all(step, last)
+        ]
         chosen, rest = [], pending
         while rest:
-            reached = {step: [unit for route, unit in step.items if route == "self" and unit in rest] for step in usable}
+            reached = {
+                step: [unit for route, unit in step.items if route == "self" and unit in rest] for step in usable
+            }
             fitting = [step for step, units in reached.items() if units and units == rest[: len(units)]]
             if not fitting:
                 return None
@@ -119,9 +145,16 @@ class Builds:
             return False
         for item, execution in step.executions.items():
             if self.builder.goes_with_run(execution):
-                if self.facts.nodes[execution] or self.facts.specials[execution] or any(need.kind == "input" for need in self.builder.needs.of[execution]):
+                if (
+                    self.facts.nodes[execution]
+                    or self.facts.specials[execution]
+                    or any(need.kind == "input" for need in self.builder.needs.of[execution])
+                ):
                     return False
-            elif not any(execution.start <= one.start and self.builder.needs.place(one) == self.builder.needs.place(execution) for one in last.executions):
+            elif not any(
+                execution.start <= one.start and self.builder.needs.place(one) == self.builder.needs.place(execution)
+                for one in last.executions
+            ):
                 if item.route == "self" or execution.start > last.executions[0].start:
                     return False
         return True
@@ -147,6 +180,10 @@ class Builds:
     def lines(self, build: Build, shortcuts: dict[Step, str]) -> list[str]:
         lines = []
         for step in build.steps:
-            targets = ", ".join(f"self.{slot.name}" if slot.is_attribute else slot.name for slot in self.exports.get(step, ()))
-            lines.append(f"{targets + ' = ' if targets else ''}{use('build')}({build.home.this}.{shortcuts.get(step, step.name)})")
+            targets = ", ".join(
+                f"self.{slot.name}" if slot.is_attribute else slot.name for slot in self.exports.get(step, ())
+            )
+            lines.append(
+                f"{targets + ' = ' if targets else ''}{use('build')}({build.home.this}.{shortcuts.get(step, step.name)})"
+            )
         return lines

@@ -44,12 +44,20 @@ class Captures:
         """Makes a plain name an attribute of the model, wherever it is mentioned."""
         if slot not in self.owned:
             slot.kind = "owned"
-            self.owned[slot] = home, home.names.fresh(slot.name, f"{slot.name}_" if slot.name.endswith(("name", "variables")) else slot.name)
+            self.owned[slot] = (
+                home,
+                home.names.fresh(
+                    slot.name, f"{slot.name}_" if slot.name.endswith(("name", "variables")) else slot.name
+                ),
+            )
 
     def can_own(self, slot: Slot) -> bool:
         frame = slot.definitions[0].execution.frame.node
         return all(
-            isinstance(one.node, ast.Name) and one.execution.frame.node is frame and one.owner is one.execution.frame.scope and self.facts.units.of(one.execution)
+            isinstance(one.node, ast.Name)
+            and one.execution.frame.node is frame
+            and one.owner is one.execution.frame.scope
+            and self.facts.units.of(one.execution)
             for one in slot.definitions
         )
 
@@ -61,7 +69,9 @@ class Captures:
             for need in needs:
                 read = need.read
                 if need.kind == "host" and need.lexical and not any(encloses(node, read.node) for node in replaced):
-                    if not self._stays(read, execution, home) and self.names.keys().isdisjoint(read.file.ancestors(read.node)):
+                    if not self._stays(read, execution, home) and self.names.keys().isdisjoint(
+                        read.file.ancestors(read.node)
+                    ):
                         self._move(read, execution, home)
 
     def _stays(self, read: Read, execution: Execution, home: Home) -> bool:
@@ -69,7 +79,13 @@ class Captures:
             return False  # A new class within a method has a `self` of its own.
         if self.facts.slots.of(read).kind == "owned" and not self.replay.is_changed(read):
             return True
-        if read.value is execution.frame.instance and isinstance(read.node, ast.Name) or isinstance(read.value, Api) and read.node in self.facts.trace.references and is_imported(read):
+        if (
+            read.value is execution.frame.instance
+            and isinstance(read.node, ast.Name)
+            or isinstance(read.value, Api)
+            and read.node in self.facts.trace.references
+            and is_imported(read)
+        ):
             return True
         if is_session_like(read):
             return True
@@ -81,7 +97,10 @@ class Captures:
     def _move(self, read: Read, execution: Execution, home: Home) -> None:
         slot = self.facts.slots.of(read)
         is_state = bool(self.facts.held_nodes(read.value, "variable", read.time))
-        is_unsure = all(any(one.undecided and not one.covers(read.time) for one in made.execution.chain()) for made in read.definitions)
+        is_unsure = all(
+            any(one.undecided and not one.covers(read.time) for one in made.execution.chain())
+            for made in read.definitions
+        )
         is_local = isinstance(read.owner, Scope) and read.owner is execution.frame.scope
         if is_local and (is_state or is_unsure) and self.can_own(slot) and not self.replay.is_changed(read):
             self.own(slot, home)
@@ -95,15 +114,23 @@ class Captures:
         if node is read.node and (existing := self._already_kept(read, execution)):
             return existing
         changes = self.replay.is_changed(read)
-        versions = (frozenset(one.node for one in read.definitions), execution.node if changes else execution.file.parents[execution.node])
+        versions = (
+            frozenset(one.node for one in read.definitions),
+            execution.node if changes else execution.file.parents[execution.node],
+        )
         key = home, (slot, ast.dump(node), versions)
         self.capturing.add(self.facts.units.by_node[execution.node])
         if key not in self._attributes:
             wish = (dotted_parts(node) or [slot.name])[-1].replace("self", "owner")
-            name = self._attributes[key] = home.names.fresh(wish, f"initial_{wish}" if not self.is_stable(read) else f"_{wish}")
+            name = self._attributes[key] = home.names.fresh(
+                wish, f"initial_{wish}" if not self.is_stable(read) else f"_{wish}"
+            )
             value = self.edits.bare(node)
             if changes:
-                is_plain = not any(isinstance(one, Instance) or hasattr(one, "kind") and not hasattr(one, "items") for one in self.facts.contents(read.value))
+                is_plain = not any(
+                    isinstance(one, Instance) or hasattr(one, "kind") and not hasattr(one, "items")
+                    for one in self.facts.contents(read.value)
+                )
                 value = f"{use('copy:')}.{'deepcopy' if is_plain else 'copy'}({value})"
             self.before[execution.node].append(f"{home.this}.{name} = {value}")
             home.keeps_host_values = True
@@ -117,10 +144,17 @@ class Captures:
         for other in self.facts.slots.of(read).reads:
             statement = other.execution.node
             if other.frame is read.frame and other.time < execution.start and other.definitions == read.definitions:
-                if isinstance(statement, ast.Assign) and statement.value is other.node and len(parts := dotted_parts(statement.targets[0])) == 2:
+                if (
+                    isinstance(statement, ast.Assign)
+                    and statement.value is other.node
+                    and len(parts := dotted_parts(statement.targets[0])) == 2
+                ):
                     is_sure = other.execution.parent is None or other.execution.parent.covers(read.time)
                     if parts[0] == "self" and is_sure and not self.facts.units.in_step(other.execution):
-                        if all(one.time < execution.start and (one.time < other.time or one.execution is other.execution) for one in self.facts.rebindings[instance, parts[1]]):
+                        if all(
+                            one.time < execution.start and (one.time < other.time or one.execution is other.execution)
+                            for one in self.facts.rebindings[instance, parts[1]]
+                        ):
                             return parts[1]
         return None
 
@@ -130,7 +164,9 @@ class Captures:
         `base` is how that method refers to the unit's own model, or None for a unit that goes with its run.
         """
         root = node
-        while isinstance(root, ast.Attribute) or isinstance(root, ast.Subscript) and isinstance(root.slice, ast.Constant):
+        while (
+            isinstance(root, ast.Attribute) or isinstance(root, ast.Subscript) and isinstance(root.slice, ast.Constant)
+        ):
             root = root.value
         read = next((one for one in self.facts.reads[execution] if one.node is root), None)
         if read is None or not isinstance(root, ast.Name):

@@ -42,7 +42,11 @@ class DeadCode:
             return self._is_dead(value.held[0])
         if value.kind == "graph":
             return not self.sessions.has_many_stores
-        return value.kind in ("session", "config") or value.kind == "action" and value.site not in self.sessions.kept_actions
+        return (
+            value.kind in ("session", "config")
+            or value.kind == "action"
+            and value.site not in self.sessions.kept_actions
+        )
 
     def _find_dead(self) -> None:
         alive = set()
@@ -60,12 +64,20 @@ class DeadCode:
         for node in alive & self.dead.keys() - self.unused.keys():
             del self.dead[node]
         for call in self.trace.api_calls:
-            if call.row.name == "tf.reset_default_graph" and self.sessions.uses_store and isinstance(call.node, ast.Call):
+            if (
+                call.row.name == "tf.reset_default_graph"
+                and self.sessions.uses_store
+                and isinstance(call.node, ast.Call)
+            ):
                 self.edits.replaced[call.node.func] = use("reset_variables")
             elif call.row.name in (*_NO_OPS, "tf.reset_default_graph"):
                 self.dead[call.node] = call.file
         for found in self.trace.inspections:
-            if found.how in ("close", "finalize") and isinstance(found.value, Special) and found.value.kind in ("session", "graph"):
+            if (
+                found.how in ("close", "finalize")
+                and isinstance(found.value, Special)
+                and found.value.kind in ("session", "graph")
+            ):
                 self.dead[found.node] = found.file
 
     def _switch_store(self, found: Use) -> None:
@@ -73,21 +85,32 @@ class DeadCode:
         session, call = found.value, found.node
         is_entered = isinstance(found.file.parents.get(call), ast.withitem)
         if isinstance(session, Special) and session.kind == "session" and is_entered and self.sessions.has_many_stores:
-            if session.graph is not found.execution.graph and isinstance(call, ast.Call) and (graph := argument(call, 1, "graph")):
+            if (
+                session.graph is not found.execution.graph
+                and isinstance(call, ast.Call)
+                and (graph := argument(call, 1, "graph"))
+            ):
                 self.edits.replaced[found.file.parents[call]] = f"{self.edits.operand(graph)}.as_default()"
 
     def _name_store(self, found: Use, graph: Special) -> None:
         node = found.node
         if isinstance(node, ast.Call) and graph.site is node:
             self.edits.replaced[node] = f"{use('VariableStore')}()"
-        elif isinstance(node, ast.Attribute) and node.value in self.dead or isinstance(node, ast.Call) and node.func in self.trace.references:
+        elif (
+            isinstance(node, ast.Attribute)
+            and node.value in self.dead
+            or isinstance(node, ast.Call)
+            and node.func in self.trace.references
+        ):
             if graph is not found.execution.graph and isinstance(found.file.parents[node], ast.Attribute):
                 refuse(found, "this reaches a graph through its session; keep the graph in a variable of its own")
             self.edits.replaced[node] = f"{use('current_store')}()"
 
     def _is_removable(self, node: ast.AST) -> bool:
         calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
-        return node in self.dead and all(frame.node in self.empty_functions for call in calls for frame in self.callees[call])
+        return node in self.dead and all(
+            frame.node in self.empty_functions for call in calls for frame in self.callees[call]
+        )
 
     def _remove_statements(self) -> None:
         edits = self.edits
@@ -95,7 +118,11 @@ class DeadCode:
             parent = file.parents.get(node)
             if isinstance(parent, ast.Attribute) and isinstance(parent.ctx, ast.Store):  # An option of a config.
                 edits.removed.add(file.statement_of(parent))
-            elif isinstance(parent, ast.Expr | ast.Assign | ast.AnnAssign) and parent.value is node and self._is_removable(node):
+            elif (
+                isinstance(parent, ast.Expr | ast.Assign | ast.AnnAssign)
+                and parent.value is node
+                and self._is_removable(node)
+            ):
                 edits.removed.add(parent)
             elif isinstance(parent, ast.Tuple) and isinstance(outer := file.parents[parent], ast.Assign):
                 self._thin_out(outer, parent)
@@ -114,9 +141,16 @@ class DeadCode:
     def _thin_out(self, statement: ast.Assign, values: ast.Tuple) -> None:
         """`self.sess, self.name = sess, name` keeps its other half."""
         targets = statement.targets[0]
-        if len(statement.targets) == 1 and isinstance(targets, ast.Tuple) and len(targets.elts) == len(values.elts) and statement not in self.edits.replaced:
+        if (
+            len(statement.targets) == 1
+            and isinstance(targets, ast.Tuple)
+            and len(targets.elts) == len(values.elts)
+            and statement not in self.edits.replaced
+        ):
             kept = [pair for pair in zip(targets.elts, values.elts, strict=True) if not self._is_removable(pair[1])]
-            self.edits.replaced[statement] = " = ".join(", ".join(self.edits.code(pair[side]) for pair in kept) for side in (0, 1))
+            self.edits.replaced[statement] = " = ".join(
+                ", ".join(self.edits.code(pair[side]) for pair in kept) for side in (0, 1)
+            )
             self.edits.removed.update([statement] * (not kept))
 
     def _remove_if_empty(self, node: ast.AST, file: File) -> None:
@@ -127,17 +161,28 @@ class DeadCode:
                     removed.add(outer)
             elif isinstance(outer, ast.FunctionDef):
                 rest = [one for one in outer.body if one not in removed and not _is_docstring(one)]
-                if len(rest) == 1 and isinstance(rest[0], ast.Return) and rest[0].value and self._is_removable(rest[0].value):
+                if (
+                    len(rest) == 1
+                    and isinstance(rest[0], ast.Return)
+                    and rest[0].value
+                    and self._is_removable(rest[0].value)
+                ):
                     self.empty_functions.add(outer)
                     calls = [frame for frame in self.frames[outer] if frame.call and frame.call_file]
                     if all(not one.speculative and self._is_gone(one.call, one.call_file) for one in calls):  # type: ignore[arg-type]
-                        if not any(isinstance(one, ast.alias) and one.name == outer.name for one in (read.node for read in self.trace.reads)):
+                        if not any(
+                            isinstance(one, ast.alias) and one.name == outer.name
+                            for one in (read.node for read in self.trace.reads)
+                        ):
                             removed.add(outer)
                 return
 
     def _is_gone(self, node: ast.AST, file: File) -> bool:
         edits = self.edits
-        return any(one in edits.removed or one in edits.lists.get(file.parents.get(one, one), ListEdit()).dropped for one in (node, *file.ancestors(node)))
+        return any(
+            one in edits.removed or one in edits.lists.get(file.parents.get(one, one), ListEdit()).dropped
+            for one in (node, *file.ancestors(node))
+        )
 
     def remove_emptied_methods(self) -> None:
         """A builder method whose statements have all moved goes, and its calls with it."""
@@ -145,13 +190,33 @@ class DeadCode:
 
         def is_empty(function: ast.AST) -> bool:
             body = getattr(function, "body", [])
-            is_gone = isinstance(body, list) and all((one in edits.moved or one in edits.removed) and not edits.instead.get(one) and not edits.after.get(one) for one in body)
-            return is_gone and isinstance(function, ast.FunctionDef) and function.name.startswith("_") and not function.name.startswith("__")
+            is_gone = isinstance(body, list) and all(
+                (one in edits.moved or one in edits.removed) and not edits.instead.get(one) and not edits.after.get(one)
+                for one in body
+            )
+            return (
+                is_gone
+                and isinstance(function, ast.FunctionDef)
+                and function.name.startswith("_")
+                and not function.name.startswith("__")
+            )
 
         for function, frames in self.frames.items():
-            calls = [frame.call_file.parents.get(frame.call) for frame in frames if frame.call and frame.call_file and frame.direct]
-            is_plain = len(calls) == len(frames) and all(isinstance(one, ast.Expr) and not any(isinstance(part, ast.Call) for part in ast.walk(one.value) if part is not one.value) for one in calls)
-            if is_empty(function) and is_plain and all(is_empty(other.node) for frame in frames for other in self.callees[frame.call]):
+            calls = [
+                frame.call_file.parents.get(frame.call)
+                for frame in frames
+                if frame.call and frame.call_file and frame.direct
+            ]
+            is_plain = len(calls) == len(frames) and all(
+                isinstance(one, ast.Expr)
+                and not any(isinstance(part, ast.Call) for part in ast.walk(one.value) if part is not one.value)
+                for one in calls
+            )
+            if (
+                is_empty(function)
+                and is_plain
+                and all(is_empty(other.node) for frame in frames for other in self.callees[frame.call])
+            ):
                 edits.removed.update(one for one in [function, *calls] if isinstance(one, ast.stmt))
 
     def _thin_out_results(self) -> None:
@@ -162,12 +227,16 @@ class DeadCode:
             targets = unpacking_targets(frames, len(result.elts), self.callees) if result and dead else None
             if result and targets and len(dead) < len(result.elts):
                 for listed in (result, *targets):
-                    self.edits.replaced[listed] = ", ".join(self.edits.operand(one) for at, one in enumerate(listed.elts) if at not in dead)
+                    self.edits.replaced[listed] = ", ".join(
+                        self.edits.operand(one) for at, one in enumerate(listed.elts) if at not in dead
+                    )
 
     def _drop_parameters(self) -> None:
         droppable: dict[tuple[ast.AST, ast.arg], dict[ast.Call, ast.AST]] = {}
         for function, frames in self.frames.items():
-            if isinstance(function, FunctionNode) and all(one.direct and isinstance(one.call, ast.Call) for one in frames):
+            if isinstance(function, FunctionNode) and all(
+                one.direct and isinstance(one.call, ast.Call) for one in frames
+            ):
                 for parameter in [*function.args.args, *function.args.kwonlyargs]:
                     if (given := self._dead_arguments(function, parameter, frames)) is not None:
                         droppable[function, parameter] = given
@@ -176,19 +245,27 @@ class DeadCode:
             size = len(droppable)
             passed = {(function, node) for (function, _), given in droppable.items() for node in given.values()}
             for key, given in list(droppable.items()):
-                if any((frame.node, node) not in passed for call, node in given.items() for frame in self.callees[call]):
+                if any(
+                    (frame.node, node) not in passed for call, node in given.items() for frame in self.callees[call]
+                ):
                     del droppable[key]
         for (function, parameter), given in droppable.items():
             self.edits.lists[function].dropped.add(parameter)
             for call, node in given.items():
                 self.edits.lists[call].dropped.add(node)
 
-    def _dead_arguments(self, function: FunctionNode, parameter: ast.arg, frames: list[Frame]) -> dict[ast.Call, ast.AST] | None:
+    def _dead_arguments(
+        self, function: FunctionNode, parameter: ast.arg, frames: list[Frame]
+    ) -> dict[ast.Call, ast.AST] | None:
         given: dict[ast.Call, ast.AST] = {}
         for frame in frames:
             call = frame.call
             assert isinstance(call, ast.Call) and frame.scope
-            if call in self.trace.foreign_calls or any(isinstance(one, ast.Starred) for one in call.args) or any(not one.arg for one in call.keywords):
+            if (
+                call in self.trace.foreign_calls
+                or any(isinstance(one, ast.Starred) for one in call.args)
+                or any(not one.arg for one in call.keywords)
+            ):
                 return None
             position = function.args.args.index(parameter) if parameter in function.args.args else -1
             if node := argument(call, position - frame.implicit if position >= frame.implicit else -1, parameter.arg):
@@ -198,20 +275,47 @@ class DeadCode:
         if not given:
             return None
         bound = next(one for one in self.facts.rebindings[frames[0].scope, parameter.arg] if one.node is parameter)
-        mentions = [node for node in ast.walk(function) if isinstance(node, ast.Name) and node.id == parameter.arg and isinstance(node.ctx, ast.Load)]
+        mentions = [
+            node
+            for node in ast.walk(function)
+            if isinstance(node, ast.Name) and node.id == parameter.arg and isinstance(node.ctx, ast.Load)
+        ]
         own = {read.node for read in self.facts.slots.of(bound).reads}
-        return given if all(node in self.dead or node not in own or self._is_gone(node, frames[0].file) for node in mentions) and not self._is_tested(own) else None
+        return (
+            given
+            if all(node in self.dead or node not in own or self._is_gone(node, frames[0].file) for node in mentions)
+            and not self._is_tested(own)
+            else None
+        )
 
     def _is_tested(self, nodes: set[ast.AST]) -> bool:
-        return any(one.how in ("test", "none") and not self._is_gone(one.node, one.file) and not nodes.isdisjoint(ast.walk(one.node)) for one in self.trace.inspections)
+        return any(
+            one.how in ("test", "none")
+            and not self._is_gone(one.node, one.file)
+            and not nodes.isdisjoint(ast.walk(one.node))
+            for one in self.trace.inspections
+        )
 
     def _replace_the_rest(self) -> None:
-        tests = [one for one in self.trace.inspections if one.how in ("test", "none") and not self._is_gone(one.node, one.file)]
+        tests = [
+            one
+            for one in self.trace.inspections
+            if one.how in ("test", "none") and not self._is_gone(one.node, one.file)
+        ]
         tested = {node for one in tests if any(map(self._is_dead, options(one.value))) for node in ast.walk(one.node)}
         for node, file in self.dead.items():
             if node in self.edits.replaced or not self._is_removable(node):
                 continue
-            is_parameter = any(isinstance(one.node, ast.arg) for read in self.trace.reads if read.node is node for one in read.definitions) if tested else False
+            is_parameter = (
+                any(
+                    isinstance(one.node, ast.arg)
+                    for read in self.trace.reads
+                    if read.node is node
+                    for one in read.definitions
+                )
+                if tested
+                else False
+            )
             # Where the program asks whether it has a session, something that is not None must stand in.
             if not (is_parameter and node in tested):
                 self.edits.replaced[node] = "True" if tested else "None"

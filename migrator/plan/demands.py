@@ -12,7 +12,7 @@ from migrator.analyse.values import Node, nodes_in, options, upstream
 from migrator.findings import Code
 from migrator.plan.facts import Facts, refuse
 from migrator.plan.needs import Needs, Place
-from migrator.plan.retries import split_if_scope
+from migrator.plan.retries import split_around
 
 
 @dataclass(eq=False)
@@ -32,7 +32,9 @@ class Demand:
         return self.executions + self.fetching
 
 
-def closure(needs: Needs, roots: Iterable[Execution], cut: set[Definition], fed: set[Node], others: Collection[Place] = ()) -> list[Execution]:
+def closure(
+    needs: Needs, roots: Iterable[Execution], cut: set[Definition], fed: set[Node], others: Collection[Place] = ()
+) -> list[Execution]:
     found = list(dict.fromkeys(roots))
     seen = set(found)
     for execution in found:
@@ -72,7 +74,9 @@ def demands_of(run: Run, facts: Facts, needs: Needs) -> list[Demand]:
 
 def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
     def is_own(node: Node) -> bool:
-        return node.execution.frame.instance not in others and not ((maker := facts.outermost(node.execution)) and maker.frame.instance in others)
+        return node.execution.frame.instance not in others and not (
+            (maker := facts.outermost(node.execution)) and maker.frame.instance in others
+        )
 
     roots = list(filter(is_own, run.nodes))
     offered = {node for node in run.fed if node.kind != "input"}
@@ -87,18 +91,26 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
     for execution in demand.executions:
         unit = facts.units.of(execution)
         if unit is None or unit.role != "compute":
-            refuse(run, "this fetches a tensor that was made inside the arguments of another run; name it in a statement")
+            refuse(
+                run, "this fetches a tensor that was made inside the arguments of another run; name it in a statement"
+            )
         for node in facts.nodes[execution]:
             if node in nodes and any(one in offered and execution.covers(one.time) for one in node.inputs):
-                split_if_scope(execution)
+                split_around(next(one for one in node.inputs if one in offered).execution, execution)
                 message = f"this feeds a tensor from the middle of line {execution.node.lineno}'s work"  # type: ignore[attr-defined]
-                refuse(run, f"{message}; return it from that call, and build the rest in a second one", Code.UNKNOWN_FEED)
+                refuse(
+                    run, f"{message}; return it from that call, and build the rest in a second one", Code.UNKNOWN_FEED
+                )
     return demand
 
 
 def _cut(run: Run, fed: set[Node], facts: Facts) -> set[Definition]:
     if any(node.kind == "variable" for node in fed):
-        refuse(run, "this feeds a variable, for one run only; assign it before the run, or use a placeholder", Code.UNKNOWN_FEED)
+        refuse(
+            run,
+            "this feeds a variable, for one run only; assign it before the run, or use a placeholder",
+            Code.UNKNOWN_FEED,
+        )
     cut = set()
     covered: set[Node] = set()
     for slot in facts.slots.all:
@@ -107,8 +119,12 @@ def _cut(run: Run, fed: set[Node], facts: Facts) -> set[Definition]:
             if held and held <= fed and all(map(nodes_in, options(definition.value))):
                 cut.add(definition)
                 covered |= held
-    if not (fed & upstream(run.nodes, fed)) <= covered:
-        refuse(run, "this feeds a tensor that has no name of its own; assign it to one where it is made", Code.UNKNOWN_FEED)
+    for node in (fed & upstream(run.nodes, fed)) - covered:
+        if unit := facts.outermost(node.execution):
+            split_around(node.execution, unit)
+        refuse(
+            run, "this feeds a tensor that has no name of its own; assign it to one where it is made", Code.UNKNOWN_FEED
+        )
     return cut
 
 
@@ -123,7 +139,11 @@ def check_feeds(demands: list[Demand]) -> None:
             if node.kind == "input" and not node.op.endswith("default") and node not in run.fed:
                 if not any(execution.undecided for execution in node.execution.chain()) and not _has_twin(node, run):
                     where = f"{node.execution.frame.file.path}:{node.site.lineno}"  # type: ignore[attr-defined]
-                    refuse(run, f"this run seems to need the placeholder at {where}, and does not feed it", Code.UNKNOWN_FEED)
+                    refuse(
+                        run,
+                        f"this run seems to need the placeholder at {where}, and does not feed it",
+                        Code.UNKNOWN_FEED,
+                    )
 
 
 def _has_twin(node: Node, run: Run) -> bool:

@@ -11,7 +11,7 @@ from migrator.analyse.trace import Execution, Problem
 from migrator.analyse.values import Node, Special, Value, leaves, nodes_in, upstream
 from migrator.findings import Code
 from migrator.plan.demands import Demand
-from migrator.plan.edits import Edits, use
+from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.facts import Facts, refuse
 from migrator.plan.needs import Needs
 from migrator.plan.retries import split_if_scope
@@ -56,7 +56,9 @@ class Effects:
     def is_in_postponed(self, node: Node) -> bool:
         """Whether the node is made inside the lambda of a postponed effect."""
         file = node.execution.frame.file
-        return any(site in self.postponed for site in (node.site, *file.ancestors(node.site))) if self.postponed else False
+        return (
+            any(site in self.postponed for site in (node.site, *file.ancestors(node.site))) if self.postponed else False
+        )
 
     def _acts_at_once(self, node: Node) -> bool:
         acts = node.kind == "effect" and node.op not in GROUPS or "stateful" in node.traits and node.op != "set_shape"
@@ -70,7 +72,10 @@ class Effects:
                 if self._feeds_tensors(user):
                     return True
             elif user.kind == "tensor":
-                is_operand = any(one.kind == "effect" and encloses(one.site, user.site) and one.execution.frame.file is file for one in self._downstream(user))
+                is_operand = any(
+                    one.kind == "effect" and encloses(one.site, user.site) and one.execution.frame.file is file
+                    for one in self._downstream(user)
+                )
                 if not is_operand:
                     return True
         return False
@@ -92,11 +97,34 @@ class Effects:
             elif node.kind == "tensor" and node in demand.nodes:
                 continue
             elif any(other.site is node.site and other in demand.nodes for _, other in made):
-                advice = "build the two paths in separate statements, and run them in separate calls"
-                refuse(node, f"a run wants this effect only on some of the paths that reach it; {advice}")
+                self._label(node.site, node.op)
+                self.skipped[demand].add(
+                    self._label(self._unwanted_statement(node, demand, [one for _, one in made]), "part")
+                )
             else:
-                self.skipped[demand].add(node.site)
-                self.labels.setdefault(node.site, f"{node.op.rpartition('.')[2]}_{len(self.labels) + 1}")
+                self.skipped[demand].add(self._label(node.site, node.op))
+
+    def _label(self, site: ast.AST, op: str) -> ast.AST:
+        self.labels.setdefault(site, f"{op.rpartition('.')[2]}_{len(self.labels) + 1}")
+        return site
+
+    def _unwanted_statement(self, node: Node, demand: Demand, made: list[Node]) -> ast.AST:
+        """The innermost statement around an unwanted effect that never holds a wanted one."""
+        wanted = {
+            one.node
+            for other in made
+            if other in demand.nodes and self._acts_at_once(other)
+            for one in other.execution.chain()
+        }
+        for execution in node.execution.chain():
+            if (
+                execution.node not in wanted
+                and isinstance(execution.node, ast.stmt)
+                and self.facts.outermost(execution)
+            ):
+                return execution.node
+        advice = "build the two paths in separate statements, and run them in separate calls"
+        refuse(node, f"a run wants this effect only on some of the paths that reach it; {advice}")
 
     def _find_late_units(self) -> None:
         """Forward values come first in a step. Late units act, or need something that does."""
@@ -104,7 +132,14 @@ class Effects:
         for unit in self.facts.units.by_node.values():
             for execution in unit.executions if unit.in_step else ():
                 acts = any(node.kind == "effect" and self._acts_at_once(node) for node in self.facts.nodes[execution])
-                waits = any(self.is_postponed(one) for node in self.facts.nodes[execution] if node.kind == "tensor" and not self.is_in_postponed(node) and node.op not in ("collection", "collected") for one in node.inputs)
+                waits = any(
+                    self.is_postponed(one)
+                    for node in self.facts.nodes[execution]
+                    if node.kind == "tensor"
+                    and not self.is_in_postponed(node)
+                    and node.op not in ("collection", "collected")
+                    for one in node.inputs
+                )
                 if acts or waits:
                     self.late.add(unit)
         size = -1
@@ -120,7 +155,9 @@ class Effects:
     def _order_reads(self, demand: Demand) -> None:
         """A read that does not depend on a write comes before it, where that can be arranged."""
         written: dict[Node, list[Node]] = defaultdict(list)
-        nodes = [node for one in self.in_step_order(demand.executions) + demand.fetching for node in self.facts.nodes[one]]
+        nodes = [
+            node for one in self.in_step_order(demand.executions) + demand.fetching for node in self.facts.nodes[one]
+        ]
         nodes = [node for node in nodes if node in demand.nodes]
         for node in sorted(nodes, key=self._runs_last):
             touched = [one for one in [*node.inputs, *node.writes] if one in written]
@@ -129,7 +166,11 @@ class Effects:
                 if node.kind == "tensor" and self._can_wait(effect, node):
                     split_if_scope(self.facts.outermost(effect.execution))
                     self.postponed.add(effect.site)
-                elif effect.site is not node.site and "selected" not in effect.traits and not _are_alternatives(effect, node):
+                elif (
+                    effect.site is not node.site
+                    and "selected" not in effect.traits
+                    and not effect.execution.excludes(node.execution)
+                ):
                     self._warn(demand, effect, "is also used by")
             for variable in node.writes:
                 written[variable].append(node)
@@ -142,10 +183,21 @@ class Effects:
         return self.is_in_postponed(node) and not self._feeds_tensors(node)
 
     def _can_wait(self, effect: Node, reader: Node) -> bool:
-        serves_an_effect = all(user.kind == "effect" for one in self._downstream(reader) for user in self.consumers[one] if user.execution is not reader.execution)
+        serves_an_effect = all(
+            user.kind == "effect"
+            for one in self._downstream(reader)
+            for user in self.consumers[one]
+            if user.execution is not reader.execution
+        )
         serves_an_effect = serves_an_effect and any(one.kind == "effect" for one in self._downstream(reader))
         in_fetch = getattr(self.facts.units.of(effect.execution), "role", "") == "fetch"
-        return self._acts_at_once(effect) and not self._feeds_tensors(effect) and not serves_an_effect and not in_fetch and not _are_alternatives(effect, reader)
+        return (
+            self._acts_at_once(effect)
+            and not self._feeds_tensors(effect)
+            and not serves_an_effect
+            and not in_fetch
+            and not effect.execution.excludes(reader.execution)
+        )
 
     def _warn(self, demand: Demand, effect: Node, how: str) -> None:
         assert demand.run
@@ -175,14 +227,18 @@ class Effects:
     def _made_under(self, block: Special) -> list[Node]:
         outer = self.facts.outermost(block.execution)
         assert block.execution
-        return [node for node in (self.facts.nodes[outer] if outer else ()) if block.time < node.time < block.execution.end]
+        return [
+            node for node in (self.facts.nodes[outer] if outer else ()) if block.time < node.time < block.execution.end
+        ]
 
     def _check_blocks(self, demand: Demand) -> None:
         for execution in demand.executions:
             for block in self.facts.specials[execution]:
                 if block.kind != "controls" or not block.site or self.block_form(block.site) != "control_dependencies":
                     continue
-                waiting = [node for leaf in leaves(*block.held) for node in upstream(nodes_in(leaf)) if self.is_postponed(node)]
+                waiting = [
+                    node for leaf in leaves(*block.held) for node in upstream(nodes_in(leaf)) if self.is_postponed(node)
+                ]
                 if all(node in demand.nodes for node in waiting):
                     continue
                 if any(node in demand.nodes for node in self._made_under(block)):
@@ -195,7 +251,9 @@ class Effects:
             node = next(node for node in self.facts.trace.nodes if node.site is site)
             edits.wrap(site, f"{use('Update')}(lambda{self._captured(node, edits)}: ")
         for site, label in self.labels.items():
-            if site in self.blocks:
+            if isinstance(site, ast.stmt):
+                edits.guarded.setdefault(site, Guard([])).headers.append(f'with {use("skippable")}("{label}"):')
+            elif site in self.blocks:
                 listed = argument(site, 0, "control_inputs")  # type: ignore[arg-type]
                 assert listed
                 edits.wrap(listed, f'{use("unless_skipped")}("{label}", lambda: ', ", [])")
@@ -209,37 +267,40 @@ class Effects:
         if node.kind == "effect" and "valued" not in node.traits:
             return ""
         if isinstance(call, ast.Call) and (node.kind == "effect" or node.op.endswith(_PASS_THROUGH)):
-            first = call.func.value if isinstance(call.func, ast.Attribute) and not node.op.startswith("tf.") else argument(call, 0, "ref", "inputs", "input_")
+            first = (
+                call.func.value
+                if isinstance(call.func, ast.Attribute) and not node.op.startswith("tf.")
+                else argument(call, 0, "ref", "inputs", "input_")
+            )
             if first is not None and not any(isinstance(part, ast.Call) for part in ast.walk(first)):
                 return f", {edits.bare(first)}"
-        refuse(node, "some runs pass through this call without wanting what it does; build it in a statement of its own")
+        refuse(
+            node, "some runs pass through this call without wanting what it does; build it in a statement of its own"
+        )
 
     def _captured(self, node: Node, edits: Edits) -> str:
         """Default arguments for the names that change before the lambda is called."""
         outer = self.facts.outermost(node.execution)
         file = node.execution.frame.file
-        reads = [r for r in (self.facts.reads[outer] if outer else ()) if r.file is file and isinstance(r.node, ast.Name) and encloses(node.site, r.node)]
-        in_loop = any(isinstance(one, ast.comprehension | ast.For | ast.While | ast.ListComp | ast.GeneratorExp | ast.DictComp) for one in file.ancestors(node.site))
+        reads = [
+            r
+            for r in (self.facts.reads[outer] if outer else ())
+            if r.file is file and isinstance(r.node, ast.Name) and encloses(node.site, r.node)
+        ]
+        in_loop = any(
+            isinstance(one, ast.comprehension | ast.For | ast.While | ast.ListComp | ast.GeneratorExp | ast.DictComp)
+            for one in file.ancestors(node.site)
+        )
         changing = {
             read.name: read
             for read in reads
             if not any(encloses(node.site, one.node) for one in read.definitions if one.file is file)
             and (
                 any(later.time > read.time for later in self.facts.rebindings[read.owner, read.name])
-                or in_loop and all(isinstance(one.node, ast.Name) and outer and outer.covers(one.time) for one in read.definitions)
+                or in_loop
+                and all(isinstance(one.node, ast.Name) and outer and outer.covers(one.time) for one in read.definitions)
             )
             and self.facts.slots.of(read).kind != "owned"
             and (self.facts.slots.of(read).kind == "local" or outer and outer.covers(read.definitions[0].time))
         }
         return ",".join(f" {edits.bare(read.node)}={edits.bare(read.node)}" for read in changing.values())
-
-
-def _are_alternatives(one: Node, other: Node) -> bool:
-    """Whether the two lie in different branches of one `if`."""
-    branches = {execution.parent: execution for execution in one.execution.chain()}
-    for execution in other.execution.chain():
-        parent = execution.parent
-        if parent in branches and parent:
-            fork = parent.node
-            return isinstance(fork, ast.If) and (execution.node in fork.body) != (branches[parent].node in fork.body)
-    return False

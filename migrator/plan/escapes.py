@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Frame, Read
-from migrator.analyse.values import Instance, Map, Module, Node, Seq, Value, is_none, nodes_in, options
+from migrator.analyse.values import Module, Node, is_none, nodes_in, options
 from migrator.plan.facts import refuse
 from migrator.plan.returns import sole_returned_tuple, unpacking_targets
 from migrator.plan.sites import Sites
@@ -19,7 +19,11 @@ class Escapes:
     def __init__(self, sites: Sites) -> None:
         self.sites, self.builder, self.facts, self.edits = sites, sites.builder, sites.facts, sites.edits
         self.unused: dict[ast.AST, File] = {}
-        self.reads = [read for read in dict.fromkeys(one for reads in self.builder.needs.escapes.values() for one in reads) if read.node not in sites.consumed]
+        self.reads = [
+            read
+            for read in dict.fromkeys(one for reads in self.builder.needs.escapes.values() for one in reads)
+            if read.node not in sites.consumed
+        ]
         self.carrying = {read.node: place for read, place in self.builder.carriers.items()}
         self.handing = {read.node for read in sites.handed_over}
         inspected: dict[int, list[str]] = {}
@@ -27,17 +31,29 @@ class Escapes:
             if not self.facts.units.in_step(found.execution) and found.node not in sites.consumed:
                 for node in nodes_in(found.value):
                     inspected.setdefault(id(node), []).append(found.how)
+        for node in self.facts.trace.nodes:  # Host code takes it apart, as for the keys of a feed.
+            for operand in node.inputs if not self.facts.units.in_step(node.execution) else ():
+                inspected.setdefault(id(operand), []).append("part")
         dead: set[int] = set()
         for read in self.reads:
             hows = {how for node in nodes_in(read.value) for how in inspected.get(id(node), ())}
             is_passed = isinstance(read.file.parents[read.node], _PASSING)
             if read.node in self.carrying or read.node in self.handing:
                 if hows - {"none", "test"} and is_passed:
-                    refuse(read, f"`{read.name}` is passed on both to be run and to be looked at; pass its model instead")
-            elif hows - {"none", "test"} or not is_passed and not hows or not all(isinstance(one, Node) for one in options(read.value) if not is_none(one)):
+                    refuse(
+                        read, f"`{read.name}` is passed on both to be run and to be looked at; pass its model instead"
+                    )
+            elif (
+                hows - {"none", "test"}
+                or not is_passed
+                and not hows
+                or not all(isinstance(one, Node) for one in options(read.value) if not is_none(one))
+            ):
                 self.facts.slots.of(read).exported = True
             elif hows:
-                self.carrying[read.node] = self.builder.needs.place(self.facts.outermost(read.definitions[-1].execution) or read.execution)
+                self.carrying[read.node] = self.builder.needs.place(
+                    self.facts.outermost(read.definitions[-1].execution) or read.execution
+                )
             else:
                 self.unused[read.node] = read.file
                 dead.update(map(id, options(read.value)))
@@ -45,7 +61,11 @@ class Escapes:
         for found in self.facts.trace.uses:  # The parameters and names that only pass such a tensor on.
             if id(found.value) in dead - alive and isinstance(found.node, ast.Name | ast.Attribute):
                 unit = self.facts.units.of(found.execution)
-                is_carried = unit is not None and any(need.carried and need.node is found.node for one in unit.executions for need in self.builder.needs.of[one])
+                is_carried = unit is not None and any(
+                    need.carried and need.node is found.node
+                    for one in unit.executions
+                    for need in self.builder.needs.of[one]
+                )
                 if unit is None or not unit.in_step or is_carried:
                     self.unused[found.node] = found.file
 
@@ -58,12 +78,32 @@ class Escapes:
         by_node = {read.node: read for read in self.reads}
         for function in {read.frame.node: None for read in self.reads if read.node in self.carrying}:
             result = sole_returned_tuple(function)
-            places = [at for at, one in enumerate(result.elts) if isinstance(one, ast.Name) and one in self.carrying] if result else []
-            targets = unpacking_targets([frame for frame in trace.frames if frame.node is function], len(result.elts), callees) if result else None
+            places = (
+                [at for at, one in enumerate(result.elts) if isinstance(one, ast.Name) and one in self.carrying]
+                if result
+                else []
+            )
+            targets = (
+                unpacking_targets(
+                    [frame for frame in trace.frames if frame.node is function], len(result.elts), callees
+                )
+                if result
+                else None
+            )
             if not result or not targets or len({self._owner(by_node[result.elts[at]]) for at in places}) != 1:
                 continue
-            bound = [[next((slots.of(one) for one in trace.definitions if one.node is target.elts[at]), None) for at in places] for target in targets]
-            if not all(slot and not slot.is_attribute and len({one.node for one in slot.definitions}) == 1 for listed in bound for slot in listed):
+            bound = [
+                [
+                    next((slots.of(one) for one in trace.definitions if one.node is target.elts[at]), None)
+                    for at in places
+                ]
+                for target in targets
+            ]
+            if not all(
+                slot and not slot.is_attribute and len({one.node for one in slot.definitions}) == 1
+                for listed in bound
+                for slot in listed
+            ):
                 continue
             own = self._instance_name(by_node[result.elts[places[0]]]) or "model"
             for listed in bound:
@@ -84,7 +124,11 @@ class Escapes:
                 self.edits.replaced[read.node] = self._steps(read)
             elif read.node in self.carrying:
                 owner = self._owner(read)
-                self.edits.replaced[read.node] = f"{self._instance_name(read)} as {read.node.asname or read.name}" if isinstance(read.node, ast.alias) else owner
+                self.edits.replaced[read.node] = (
+                    f"{self._instance_name(read)} as {read.node.asname or read.name}"
+                    if isinstance(read.node, ast.alias)
+                    else owner
+                )
             elif isinstance(read.node, ast.alias) and read.node in self.unused:
                 del self.unused[read.node]
                 statement = read.file.parents[read.node]
@@ -100,17 +144,34 @@ class Escapes:
 
     def _owner(self, read: Read) -> str:
         if isinstance(read.node, ast.Attribute):
-            return self.edits.operand(read.node.value) + (f".{self._instance_name(read)}" if isinstance(read.owner, Module) else "")
+            return self.edits.operand(read.node.value) + (
+                f".{self._instance_name(read)}" if isinstance(read.owner, Module) else ""
+            )
         maker = self.facts.outermost(read.definitions[-1].execution)
         assert maker
         return self.builder.homes.of_unit(maker).this
 
     def _steps(self, read: Read) -> str:
-        steps = {self.sites.shared[step].name for other, handed in self.sites.handed_over.items() if other.node is read.node for _, step in handed}
-        homes = {step.home.names for other, handed in self.sites.handed_over.items() if other.node is read.node for _, step in handed}
+        steps = {
+            self.sites.shared[step].name
+            for other, handed in self.sites.handed_over.items()
+            if other.node is read.node
+            for _, step in handed
+        }
+        homes = {
+            step.home.names
+            for other, handed in self.sites.handed_over.items()
+            if other.node is read.node
+            for _, step in handed
+        }
         maker = self.facts.outermost(read.definitions[-1].execution)
-        if len(steps) > 1 or not maker or homes != {self.builder.homes.of_unit(maker).names} or read.node in self.carrying:
-            refuse(read, f"`{read.name}` is passed on to runs that fetch different things with it; write those runs out")
+        if (
+            len(steps) > 1
+            or not maker
+            or homes != {self.builder.homes.of_unit(maker).names}
+            or read.node in self.carrying
+        ):
+            refuse(
+                read, f"`{read.name}` is passed on to runs that fetch different things with it; write those runs out"
+            )
         return f"{self._owner(read)}.{steps.pop()}"
-
-

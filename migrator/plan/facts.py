@@ -43,7 +43,9 @@ Timed = TypeVar("Timed", bound=HasTime)
 def refuse(where: Event | Definition | Execution | Node, message: str, code: Code = Code.STRUCTURE) -> NoReturn:
     if isinstance(where, Node):
         raise Refusal(Problem(where.execution.frame.file, where.site, code, message, where.execution))
-    raise Refusal(Problem(where.file, where.node, code, message, where if isinstance(where, Execution) else where.execution))
+    raise Refusal(
+        Problem(where.file, where.node, code, message, where if isinstance(where, Execution) else where.execution)
+    )
 
 
 class Facts:
@@ -79,7 +81,9 @@ class Facts:
 
     def between(self, events: list[Timed], execution: Execution) -> list[Timed]:
         """The events, which are in order of time, that happen during `execution`."""
-        first, last = (bisect_left(events, time, key=lambda event: event.time) for time in (execution.start, execution.end))
+        first, last = (
+            bisect_left(events, time, key=lambda event: event.time) for time in (execution.start, execution.end)
+        )
         return events[first:last]
 
     def outer_reads(self, execution: Execution) -> list[Read]:
@@ -103,7 +107,11 @@ class Facts:
             elif isinstance(value, Special):
                 inner = value.held
             else:
-                inner = [value.owner] if isinstance(value, Method) else [value.callee, *value.args, *value.keywords.values()]
+                inner = (
+                    [value.owner]
+                    if isinstance(value, Method)
+                    else [value.callee, *value.args, *value.keywords.values()]
+                )
             for held in inner:
                 if id(held) not in seen:
                     seen.add(id(held))
@@ -154,7 +162,10 @@ class Facts:
     def _makes_live(self, execution: Execution) -> bool:
         if any(node in self.live for node in self.nodes[execution]):
             return True
-        if any(special.kind in ("dataset", "optimizer", "cell") and self._wraps_input(special) for special in self.specials[execution]):
+        if any(
+            special.kind in ("dataset", "optimizer", "cell") and self._wraps_input(special)
+            for special in self.specials[execution]
+        ):
             return True
         return any(  # An object that keeps an input must get its tensor instead.
             isinstance(one.owner, Instance)
@@ -198,14 +209,26 @@ class Facts:
                 plain = [one for one in slot.definitions if one in met and self.is_lexical(one)]
                 host_reads = any(not self.units.in_step(read.execution) for read in slot.reads)
                 stays = any(self.units.in_step(one.execution) and not self.is_lexical(one) for one in slot.definitions)
-                found += [self.units.of(one.execution) for one in plain if stays or not self.held_nodes(one.value, "input") or not host_reads]
-        return [unit for unit in found if unit and unit.role == "host" and not isinstance(unit.node, ast.FunctionDef | ast.ClassDef)]
+                found += [
+                    self.units.of(one.execution)
+                    for one in plain
+                    if stays or not self.held_nodes(one.value, "input") or not host_reads
+                ]
+        return [
+            unit
+            for unit in found
+            if unit and unit.role == "host" and not isinstance(unit.node, ast.FunctionDef | ast.ClassDef)
+        ]
 
     def _continues_in_step(self, definition: Definition) -> bool:
         unit = self.units.of(definition.execution)
         if unit is None or unit.role != "compute" or not self._is_shared(definition):
             return False
-        return self.holds_traced(definition.value) or unit.spans(definition.node, definition.file) and isinstance(definition.owner, Scope)
+        return (
+            self.holds_traced(definition.value)
+            or unit.spans(definition.node, definition.file)
+            and isinstance(definition.owner, Scope)
+        )
 
     def _is_step_definition(self, definition: Definition) -> bool:
         unit = self.units.of(definition.execution)
@@ -213,21 +236,41 @@ class Facts:
 
     def _only_serves_steps(self, unit: Unit, asking: tuple[Unit, ...] = ()) -> bool:
         """Whether it derives a plain value, such as a size, from a step's tensor, for other step code alone."""
-        if not isinstance(unit.node, ast.Assign) or any(self.host_effects[e] or self.specials[e] or self.nodes[e] for e in unit.executions):
+        if not isinstance(unit.node, ast.Assign) or any(
+            self.host_effects[e] or self.specials[e] or self.nodes[e] for e in unit.executions
+        ):
             return False
         reads = [read for execution in unit.executions for read in self.outer_reads(execution)]
-        if not asking and not any(self._is_step_definition(one) and self.holds_traced(one.value) for read in reads for one in read.definitions):
-            if not any(self._is_step_definition(one) and self._is_plain_local(one) for read in reads for one in read.definitions):
+        if not asking and not any(
+            self._is_step_definition(one) and self.holds_traced(one.value) for read in reads for one in read.definitions
+        ):
+            if not any(
+                self._is_step_definition(one) and self._is_plain_local(one)
+                for read in reads
+                for one in read.definitions
+            ):
                 return False
-        slots = {self.slots.of(one) for execution in unit.executions for one in self.definitions[execution] if self.is_lexical(one)}
+        slots = {
+            self.slots.of(one)
+            for execution in unit.executions
+            for one in self.definitions[execution]
+            if self.is_lexical(one)
+        }
         readers = {self.units.of(read.execution) for slot in slots for read in slot.reads} - {unit, *asking}
-        if any(slot.is_attribute for slot in slots) or any(use.how == "key" for e in unit.executions for use in self.inspections[e]):
+        if any(slot.is_attribute for slot in slots) or any(
+            use.how == "key" for e in unit.executions for use in self.inspections[e]
+        ):
             return False
-        return all(one and (one.role == "compute" or one.role == "host" and self._only_serves_steps(one, (*asking, unit))) for one in readers)
+        return all(
+            one and (one.role == "compute" or one.role == "host" and self._only_serves_steps(one, (*asking, unit)))
+            for one in readers
+        )
 
     def _is_plain_local(self, definition: Definition) -> bool:
         slot = self.slots.of(definition)
-        return not slot.is_attribute and not any(isinstance(one, Node | Special | Instance) for one in self.contents(definition.value))
+        return not slot.is_attribute and not any(
+            isinstance(one, Node | Special | Instance) for one in self.contents(definition.value)
+        )
 
     # Kinds
 
@@ -242,7 +285,13 @@ class Facts:
         outer, owner = self.outermost(definition.execution), definition.owner
         assert outer
         if isinstance(owner, Scope):
-            return owner.creator is None and owner.outer is None or owner.creator is not None and owner.frame is not None and owner.frame.start < outer.start
+            return (
+                owner.creator is None
+                and owner.outer is None
+                or owner.creator is not None
+                and owner.frame is not None
+                and owner.frame.start < outer.start
+            )
         return owner.creator is None or self.outermost(owner.creator) is None or not self.units.in_step(owner.creator)
 
     def _kind_of(self, slot: Slot, in_steps: list[Definition]) -> Kind:
@@ -257,7 +306,11 @@ class Facts:
             return "kept"
         makers = {self.units.of(one.execution) for one in real}
         readers = {self.units.of(read.execution) for read in slot.reads} - makers
-        is_state = any(isinstance(held, Node | Special | Instance) and getattr(held, "kind", "") not in ("shape", "dimension") for one in real for held in self.contents(one.value))
+        is_state = any(
+            isinstance(held, Node | Special | Instance) and getattr(held, "kind", "") not in ("shape", "dimension")
+            for one in real
+            for held in self.contents(one.value)
+        )
         if readers and is_state or not all(one and one.role == "compute" for one in readers):
             return "owned"
         return "local"

@@ -10,10 +10,9 @@ from typing import Literal
 
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Definition, Run
-from migrator.analyse.values import Node, Seq, Special, Value, is_none, leaves
+from migrator.analyse.values import Node, Seq, Special, Value, is_none, leaves, nodes_in
 from migrator.plan.edits import Edits, use
 from migrator.plan.effects import GROUPS, Effects
-from migrator.plan.units import encloses
 
 
 @dataclass
@@ -71,16 +70,39 @@ class Results:
         elements: list[ast.expr] = whole.elts if is_display else [whole]  # type: ignore[attr-defined]
         targets = statement.targets if isinstance(statement, ast.Assign) and len(statement.targets) == 1 else []
         pattern = targets[0].elts if targets and is_display and isinstance(targets[0], ast.Tuple | ast.List) else None
-        unpacks = pattern is not None and len(pattern) == len(elements) and not any(isinstance(t, ast.Starred) for t in pattern)
-        ignored = isinstance(statement, ast.Expr) or bool(targets) and not unpacks and self._is_unread(targets[0]) and getattr(targets[0], "id", "") == "_"
+        unpacks = (
+            pattern is not None
+            and len(pattern) == len(elements)
+            and not any(isinstance(t, ast.Starred) for t in pattern)
+        )
+        ignored = (
+            isinstance(statement, ast.Expr)
+            or bool(targets)
+            and not unpacks
+            and self._is_unread(targets[0])
+            and getattr(targets[0], "id", "") == "_"
+        )
         parts, kept = [], []
         for at, node in enumerate(elements):
-            values = [one.fetch.items[at] if is_display and isinstance(one.fetch, Seq) else one.fetch for one in self._runs[run.node]]
-            is_op = isinstance(node, ast.Attribute) and node.attr == "op" or run.form == "eval" and run.node.func.attr == "run"  # type: ignore[attr-defined]
+            values = [
+                one.fetch.items[at] if is_display and isinstance(one.fetch, Seq) else one.fetch
+                for one in self._runs[run.node]
+            ]
+            is_op = (
+                isinstance(node, ast.Attribute)
+                and node.attr == "op"
+                or run.form == "eval"
+                and run.node.func.attr == "run"
+            )  # type: ignore[attr-defined]
             is_void = is_op or all(isinstance(value, Node | Special) and self._is_void(value) for value in values)
             target = pattern[at] if unpacks and pattern else None
             only_acts = all(getattr(leaf, "kind", "") in ("effect", "action") for leaf in leaves(*values))
-            unwanted = ignored or target is not None and self._is_unread(target) and (is_void or only_acts or getattr(target, "id", "") == "_")
+            unwanted = (
+                ignored
+                or target is not None
+                and self._is_unread(target)
+                and (is_void or only_acts or getattr(target, "id", "") == "_")
+            )
             if unwanted or is_void and target is None:
                 parts.append(Fetch(node, self._how(node, values)))
             else:
@@ -91,7 +113,12 @@ class Results:
         return Fetches(parts, "unpacked" if unpacks else "as written", kept)
 
     def _is_void(self, value: Node | Special) -> bool:
-        return value.kind == "action" or isinstance(value, Node) and value.kind == "effect" and "valued" not in value.traits
+        return (
+            value.kind == "action"
+            or isinstance(value, Node)
+            and value.kind == "effect"
+            and "valued" not in value.traits
+        )
 
     def _is_unread(self, target: ast.expr) -> bool:
         return isinstance(target, ast.Name) and target in self._slot_of and not self._slot_of[target].reads
@@ -115,7 +142,8 @@ class Results:
                 edits.replaced[site.func] = use(form or "control_dependencies")
                 continue
             edits.lists[statement].dropped.add(item)
-            edits.before[statement] += self._as_statements([listed], edits)
+            if any(nodes_in(*block.held) for block in blocks) or self._is_plain(listed):
+                edits.before[statement] += self._as_statements([listed], edits)
             if len(edits.lists[statement].dropped) == len(statement.items):
                 edits.unwrapped[statement] = statement.body
         groups: dict[ast.AST, list[Node]] = defaultdict(list)
@@ -144,8 +172,15 @@ class Results:
         while size != len(self._vanished):
             size = len(self._vanished)
             for slot in slots:
-                carried = [need.node for listed in self.effects.needs.of.values() for need in listed if need.carried and need.slot is slot]
-                if all(self.vanishes(node) or node in replaced for node in [*(read.node for read in slot.reads), *carried]):
+                carried = [
+                    need.node
+                    for listed in self.effects.needs.of.values()
+                    for need in listed
+                    if need.carried and need.slot is slot
+                ]
+                if all(
+                    self.vanishes(node) or node in replaced for node in [*(read.node for read in slot.reads), *carried]
+                ):
                     for definition in slot.definitions:
                         self._drop_name(definition, edits)
         for site, nodes in self._groups.items():
@@ -154,7 +189,11 @@ class Results:
 
     def _only_acts(self, value: Value) -> bool:
         found = [leaf for leaf in leaves(value) if not is_none(leaf)]
-        return bool(found) and all(getattr(leaf, "kind", "") == "effect" for leaf in found) and not self.effects.holds_postponed(value)
+        return (
+            bool(found)
+            and all(getattr(leaf, "kind", "") == "effect" for leaf in found)
+            and not self.effects.holds_postponed(value)
+        )
 
     def _drop_name(self, definition: Definition, edits: Edits) -> None:
         statement = definition.file.parents.get(definition.node)
@@ -179,5 +218,3 @@ def as_loop(node: ast.AST, edits: Edits) -> list[str]:
         return []
     generator = node.generators[0]
     return [f"for {edits.code(generator.target)} in {edits.code(generator.iter)}:", f"\t{edits.code(node.elt)}"]
-
-

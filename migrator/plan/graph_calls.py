@@ -70,9 +70,13 @@ class GraphCalls:
         initial = argument(call, 0, "initial_value")
         if not self.sessions.uses_store or initial is None or isinstance(initial, ast.Lambda):
             return
-        draws = [(variable, node) for variable in made for node in upstream(variable.initial) if "random" in node.traits]
+        draws = [
+            (variable, node) for variable in made for node in upstream(variable.initial) if "random" in node.traits
+        ]
         in_step = not made or any(self.facts.units.in_step(node.execution) for node in made)
-        if any(isinstance(part, ast.Call | ast.BinOp) for part in ast.walk(initial)) and (in_step or draws and self.sessions.reinitializes):
+        if any(isinstance(part, ast.Call | ast.BinOp) for part in ast.walk(initial)) and (
+            in_step or draws and self.sessions.reinitializes
+        ):
             edits.wrap(initial, "lambda: ", "")
         for variable, node in draws if self.sessions.reinitializes else ():
             if node.time < variable.started:
@@ -84,9 +88,16 @@ class GraphCalls:
         slot = self.facts.slots.of(reads[0]) if reads else None
         makers = [one.execution for one in slot.definitions] if slot else []
         is_own = slot is not None and {read.node for read in slot.reads} == {initial}
-        is_whole = all(any(one.covers(node.time) for one in makers) for node in upstream(variable.initial) if "random" in node.traits)
+        is_whole = all(
+            any(one.covers(node.time) for one in makers)
+            for node in upstream(variable.initial)
+            if "random" in node.traits
+        )
         if not is_own or not is_whole or not all(isinstance(one.node, ast.Assign) for one in makers):
-            refuse(variable, "this variable is initialized more than once, from a draw made elsewhere; write the draw in this call")
+            refuse(
+                variable,
+                "this variable is initialized more than once, from a draw made elsewhere; write the draw in this call",
+            )
         for maker in makers:
             assert isinstance(maker.node, ast.Assign)
             for part in ast.walk(maker.node.value):
@@ -109,11 +120,16 @@ class GraphCalls:
 
     def _name_scope(self, call: ast.Call) -> None:
         is_plain = len(call.args) == 1 and not call.keywords and isinstance(call.args[0], ast.Constant)
-        self.edits.replaced[call.func] = f"{TF}.name_scope" if is_plain and not self.sessions.uses_store else use("name_scope")
+        self.edits.replaced[call.func] = (
+            f"{TF}.name_scope" if is_plain and not self.sessions.uses_store else use("name_scope")
+        )
 
     def _seed(self, call: ast.Call, file: File) -> None:
         self.edits.replaced[call.func] = use("set_random_seed") if self.needs_seed_store else f"{TF}.random.set_seed"
-        if self.unseeded or any(node.kind == "variable" and node.op != "tf.Variable" and "step" not in node.op for node in self.facts.trace.nodes):
+        if self.unseeded or any(
+            node.kind == "variable" and node.op != "tf.Variable" and "step" not in node.op
+            for node in self.facts.trace.nodes
+        ):
             message = "draws without a seed of their own stay repeatable and keep their distribution, but are other numbers than TensorFlow 1's"
             self.warnings.append(Problem(file, call, Code.SEED, message))
 
@@ -123,9 +139,18 @@ class GraphCalls:
         in_step = self.facts.units.in_step(found.execution)
         if isinstance(found.value, Special):
             self._object_member(found, found.value)
-        elif how == "load" and isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and (value := argument(node, 0, "value")):
+        elif (
+            how == "load"
+            and isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Attribute)
+            and (value := argument(node, 0, "value"))
+        ):
             edits.replaced[node] = f"{edits.operand(node.func.value)}.assign({edits.code(value)})"
-        elif how == "augment" and isinstance(node, ast.AugAssign) and any(one.kind == "variable" for one in nodes_in(found.value)):
+        elif (
+            how == "augment"
+            and isinstance(node, ast.AugAssign)
+            and any(one.kind == "variable" for one in nodes_in(found.value))
+        ):
             if type(node.op) in _OPERATORS and isinstance(found.value, Node | Choice):
                 target = edits.code(node.target)
                 edits.replaced[node] = f"{target} = {target} {_OPERATORS[type(node.op)]} {edits.operand(node.value)}"
@@ -133,17 +158,31 @@ class GraphCalls:
             edits.replaced[node] = edits.operand(node.value)
         elif how == "name" and tensors and not any("selected" in one.traits for one in tensors):
             self._tensor_name(found, tensors)
-        elif how in ("identity", "key") and tensors and (in_step or not self.facts.is_traced(tensors[0])) and not any(one.op == "part" for one in tensors):
+        elif (
+            how in ("identity", "key")
+            and tensors
+            and (in_step or not self.facts.is_traced(tensors[0]))
+            and not any(one.op == "part" for one in tensors)
+        ):
             if not any(run.feed for run in self.facts.trace.runs if tensors[0] in run.fed):
-                refuse(found, "this tells tensors apart by identity, and TensorFlow 2 compares their values; use `is`, or names as keys")
+                refuse(
+                    found,
+                    "this tells tensors apart by identity, and TensorFlow 2 compares their values; use `is`, or names as keys",
+                )
         elif how == "set":
             refuse(found, "this sets an attribute on a tensor or variable; keep that value beside it instead")
 
     def _tensor_name(self, found: Use, tensors: list[Node]) -> None:
         statement = found.execution.node
-        is_label = isinstance(statement, ast.Expr | ast.Assign) and ("summary" in ast.unparse(statement) or "print" in ast.unparse(statement))
+        is_label = isinstance(statement, ast.Expr | ast.Assign) and (
+            "summary" in ast.unparse(statement) or "print" in ast.unparse(statement)
+        )
         if not is_label and "summary" not in ast.unparse(found.frame.node)[:2000]:
-            refuse(found, "tensors have no stable names in TensorFlow 2; pass the name that this needs as a string", Code.GRAPH_API)
+            refuse(
+                found,
+                "tensors have no stable names in TensorFlow 2; pass the name that this needs as a string",
+                Code.GRAPH_API,
+            )
         assert isinstance(found.node, ast.Attribute)
         owner = found.node.value.value if getattr(found.node.value, "attr", "") == "op" else found.node.value  # type: ignore[attr-defined]
         suffix = '.partition(":")[0]' if owner is not found.node.value else ""
@@ -153,7 +192,11 @@ class GraphCalls:
         edits, node = self.edits, found.node
         if special.kind == "dimension" and found.how == "value" and isinstance(node, ast.Attribute):
             edits.replaced[node] = edits.operand(node.value)
-        elif found.how.startswith("row ") and isinstance(node, ast.Attribute) and (row := lookup(found.how.removeprefix("row "))):
+        elif (
+            found.how.startswith("row ")
+            and isinstance(node, ast.Attribute)
+            and (row := lookup(found.how.removeprefix("row ")))
+        ):
             edits.replaced[node] = f"{target_text(row.target)}({edits.code(node.value)})"
         elif special.kind == "iterator" and found.how == "initializer" and isinstance(node, ast.Attribute):
             dataset = self.facts.trace.stand_ins.get(node)

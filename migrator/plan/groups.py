@@ -32,7 +32,9 @@ class Group:
         return None
 
 
-def group_units(units: list[Unit], steps: list[Step], homes: Homes, effects: Effects, replay: Replay) -> dict[Unit, Group]:
+def group_units(
+    units: list[Unit], steps: list[Step], homes: Homes, effects: Effects, replay: Replay
+) -> dict[Unit, Group]:
     facts, needs = effects.facts, effects.needs
     users: dict[Unit, set[tuple[Step, str]]] = defaultdict(set)
     for step in steps:
@@ -49,8 +51,17 @@ def group_units(units: list[Unit], steps: list[Step], homes: Homes, effects: Eff
         earlier = {facts.units.of(one) for each in unit.executions for one, _ in needs.after[each]} - {unit}
         # Creating state, acting, and changing a container each keep their order.
         orders: list[object] = ["state"] * (unit in replay.recorded) + ["effect"] * (unit in effects.late)
-        orders += [held for need in needs.of[execution] if need.kind == "value" for held in facts.contents(need.origin.value) if isinstance(held, Holder) and held.mutations]
-        floor = max([*(upstream.get(one, 0) for one in earlier if one), *(last_ordered.get(order, 0) for order in orders)], default=0)
+        orders += [
+            held
+            for need in needs.of[execution]
+            if need.kind == "value"
+            for held in facts.contents(need.origin.value)
+            if isinstance(held, Holder) and held.mutations
+        ]
+        floor = max(
+            [*(upstream.get(one, 0) for one in earlier if one), *(last_ordered.get(order, 0) for order in orders)],
+            default=0,
+        )
         floor = max([floor, *(upstream[one] + 1 for one in earlier if one in fed and one in upstream)])
         wish = Group(homes.of_unit(execution), frozenset(users[unit]), unit in effects.late)
         fitting = (at for at in range(len(groups) - 1, floor - 1, -1) if _fits(groups[at], wish, earlier, unit))
@@ -84,7 +95,9 @@ def calls_of(step: Step, groups: dict[Unit, Group]) -> list[tuple[Group | None, 
     return _in_dependency_order(step, calls)
 
 
-def _in_dependency_order(step: Step, calls: list[tuple[Group | None, list[Item]]]) -> list[tuple[Group | None, list[Item]]]:
+def _in_dependency_order(
+    step: Step, calls: list[tuple[Group | None, list[Item]]]
+) -> list[tuple[Group | None, list[Item]]]:
     index = {item: at for at, (_, items) in enumerate(calls) for item in items}
     waits: dict[int, set[int]] = defaultdict(set)
     for first, then in step.after:

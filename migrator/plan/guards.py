@@ -11,7 +11,7 @@ from migrator.plan.demands import Demand
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.effects import GROUPS, Effects
 from migrator.plan.facts import refuse
-from migrator.plan.retries import split_if_scope
+from migrator.plan.retries import split_around, split_if_scope
 from migrator.plan.units import encloses
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return)
@@ -28,6 +28,10 @@ class Guards:
         self.executions: dict[ast.stmt, list[Execution]] = defaultdict(list)
         missing = {demand: self._missing(demand) for demand in demands}
         for demand, absent in missing.items():
+            for execution in demand.executions if absent else ():
+                if not absent.isdisjoint(facts.nodes[execution]):
+                    split_if_scope(execution)
+        for demand, absent in missing.items():
             for execution in demand.all_executions if absent else ():
                 self._guard_unit(execution, demand, absent)
         for execution in facts.trace.executions if self.operands else ():
@@ -40,7 +44,9 @@ class Guards:
     def _missing(self, demand: Demand) -> set[Node]:
         assert demand.run
         given = {*demand.run.surely_fed, *demand.sure}
-        absent = {n for n in self.facts.trace.nodes if n.kind == "input" and n not in given and not n.op.endswith("default")}
+        absent = {
+            n for n in self.facts.trace.nodes if n.kind == "input" and n not in given and not n.op.endswith("default")
+        }
         for execution in demand.all_executions if absent else ():
             for node in self.facts.nodes[execution]:
                 if node not in demand.fed_tensors and not absent.isdisjoint(node.inputs):
@@ -48,9 +54,11 @@ class Guards:
         return absent
 
     def _guard_unit(self, unit: Execution, demand: Demand, absent: set[Node]) -> None:
-        lacking = [node for node in self.facts.nodes[unit] if node in absent and not self.effects.is_in_postponed(node) and node.op not in GROUPS]
-        if lacking:
-            split_if_scope(unit)
+        lacking = [
+            node
+            for node in self.facts.nodes[unit]
+            if node in absent and not self.effects.is_in_postponed(node) and node.op not in GROUPS
+        ]
         covered: list[Execution] = []
         for node in lacking:
             if any(execution.covers(node.time) for execution in covered) or node.op in ("collection",):
@@ -58,8 +66,12 @@ class Guards:
             chain = [execution for execution in node.execution.chain() if execution.start >= unit.start]
             statement = next((one for one in reversed(chain) if self._try(one, unit, demand, absent)), None)
             if statement is None:
+                split_around(node.execution, unit)
                 advice = "build that part in a statement of its own, or feed the placeholder in every run"
-                refuse(node, f"this uses a placeholder that the run at line {demand.run.node.lineno} does not feed; {advice}")  # type: ignore[union-attr]
+                refuse(
+                    node,
+                    f"this uses a placeholder that the run at line {demand.run.node.lineno} does not feed; {advice}",
+                )  # type: ignore[union-attr]
             covered.append(statement)
         for found in self.facts.inspections[unit]:
             if found.value in absent and not any(execution.covers(found.time) for execution in covered):
@@ -74,15 +86,21 @@ class Guards:
     def _try(self, statement: Execution, unit: Execution, demand: Demand, absent: set[Node]) -> bool:
         node = statement.node
         made = [one for one in self.facts.nodes[unit] if statement.covers(one.time)]
-        if not isinstance(node, _SIMPLE) or any(one in demand.sure for one in made):
-            return False
-        if any(one in demand.nodes and one not in absent for one in made):
+        if not isinstance(node, _SIMPLE) or any(
+            one in demand.sure or one in demand.nodes and one not in absent for one in self._given_by(statement, unit)
+        ):
             return False
         operands = self._operands(statement, unit, absent)
         if not operands:  # A list of missing tensors, say: what showed that before still shows it.
-            earlier = [one for one in self.facts.uses[unit] if one.frame is statement.frame and one.time < statement.start]
+            earlier = [
+                one for one in self.facts.uses[unit] if one.frame is statement.frame and one.time < statement.start
+            ]
             tested = {part for parts in self.operands.values() for part in parts.values()}
-            operands = [one for one in earlier if one.node in tested and getattr(one.value, "kind", "") == "input" and one.value in absent]
+            operands = [
+                one
+                for one in earlier
+                if one.node in tested and getattr(one.value, "kind", "") == "input" and one.value in absent
+            ]
         wanting = {one for one in made if one in absent}
         for operand in operands:
             reached = {one for one in wanting if not upstream([one]).isdisjoint(nodes_in(operand.value))}
@@ -93,15 +111,44 @@ class Guards:
             self.operands.pop(node, None)
         return not wanting
 
+    def _given_by(self, statement: Execution, unit: Execution) -> list[Node]:
+        """What later code would lack without the statement. Its variables exist anyway, unless it is what names them."""
+        values = [
+            one.value
+            for one in self.facts.definitions[unit]
+            if one.execution is statement and self.facts.slots.of(one).kind not in ("kept", "owned")
+        ]
+        values += [value for one in self.facts.mutations[unit] if statement.covers(one.time) for value in one.added]
+        values += statement.frame.results if isinstance(statement.node, ast.Return) else []
+        named = {held for value in values for held in self.facts.contents(value)}
+        return [
+            one
+            for one in self.facts.between(self.facts.nodes[unit], statement)
+            if one.kind != "variable" or one in named
+        ]
+
     def _operands(self, statement: Execution, unit: Execution, absent: set[Node]) -> list[Use]:
         found = []
         for one in self.facts.uses[unit]:
             if one.frame is statement.frame and statement.covers(one.time) and encloses(statement.node, one.node):
                 values = options(one.value)
                 is_older = all(isinstance(value, Node) and value.time < statement.start for value in values)
-                if is_older and not absent.isdisjoint(values) and not any(isinstance(part, ast.Call) for part in ast.walk(one.node)):
-                    lazy = [part for part in one.file.ancestors(one.node) if isinstance(part, _LAZY) and encloses(statement.node, part)]
-                    bound = {n.id for part in lazy for n in ast.walk(part) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+                if (
+                    is_older
+                    and not absent.isdisjoint(values)
+                    and not any(isinstance(part, ast.Call) for part in ast.walk(one.node))
+                ):
+                    lazy = [
+                        part
+                        for part in one.file.ancestors(one.node)
+                        if isinstance(part, _LAZY) and encloses(statement.node, part)
+                    ]
+                    bound = {
+                        n.id
+                        for part in lazy
+                        for n in ast.walk(part)
+                        if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+                    }
                     if not any(isinstance(n, ast.Name) and n.id in bound for n in ast.walk(one.node)):
                         found.append(one)
         return sorted(found, key=lambda one: getattr(one.value, "kind", "") != "input")
@@ -113,9 +160,13 @@ class Guards:
                 unit = self.facts.outermost(execution)
                 if unit is None or unit not in demand.all_executions:
                     continue
-                uses = [one for one in self.facts.uses[unit] if one.node in operands.values() and one.frame is execution.frame]
+                uses = [
+                    one
+                    for one in self.facts.uses[unit]
+                    if one.node in operands.values() and one.frame is execution.frame
+                ]
                 skips = any(one.value in absent for one in uses if execution.covers(one.time)) or not uses
-                if skips and any(execution.covers(node.time) and node in demand.sure for node in self.facts.nodes[unit]):
+                if skips and not demand.sure.isdisjoint(self._given_by(execution, unit)):
                     refuse(execution, "one run needs this statement, and another lacks an input of it; split it in two")
 
     def edit(self, edits: Edits, recorded: set[Execution]) -> None:
@@ -123,9 +174,12 @@ class Guards:
             edits.guarded[statement] = Guard([f'with {use("own_record")}("line {statement.lineno}"):'])
         for statement, operands in self.operands.items():
             tests = " and ".join(f"{edits.bare(operand)} is not None" for operand in operands.values())
-            guard = edits.guarded[statement] = Guard([f"if {tests}:"])
+            guard = edits.guarded.setdefault(statement, Guard([]))
+            guard.headers.insert(0, f"if {tests}:")
             if any(execution in recorded for execution in self.executions[statement]):
-                label = ast.unparse(getattr(statement, "targets", [getattr(statement, "target", ast.Name("guarded"))])[0])
+                label = ast.unparse(
+                    getattr(statement, "targets", [getattr(statement, "target", ast.Name("guarded"))])[0]
+                )
                 guard.headers.append(f"with {use('own_record')}({label!r}):".replace("'", '"'))
             if isinstance(statement, ast.Return):
                 guard.otherwise.append("return None")
@@ -134,12 +188,15 @@ class Guards:
 
     def _targets(self, statement: ast.stmt) -> list[ast.AST]:
         whole = getattr(statement, "targets", [statement.target] if hasattr(statement, "target") else [])
-        parts = [part for target in whole for part in (target.elts if isinstance(target, ast.Tuple | ast.List) else [target])]
+        parts = [
+            part for target in whole for part in (target.elts if isinstance(target, ast.Tuple | ast.List) else [target])
+        ]
         lasting = {
             definition.node
             for execution in self.executions[statement]
             if (unit := self.facts.outermost(execution))
             for definition in self.facts.definitions[unit]
-            if self.facts.slots.of(definition).kind in ("kept", "owned") and not self.facts.holds_traced(definition.value)
+            if self.facts.slots.of(definition).kind in ("kept", "owned")
+            and not self.facts.holds_traced(definition.value)
         }
         return [part for part in parts if part not in lasting and not isinstance(part, ast.Starred | ast.Tuple)]

@@ -102,7 +102,9 @@ class Homes:
         frame = scope.frame
         assert frame
         twins = [home for home in self.all if home.frame and home.frame.node is frame.node and home.frame is not frame]
-        home = next((home for home in twins if home.graph and home.graph.site is graph.site), twins[0] if twins else None)
+        home = next(
+            (home for home in twins if home.graph and home.graph.site is graph.site), twins[0] if twins else None
+        )
         if home is None:
             home = Home(frame.file, frame.node, Names(_MODULE_ATTRIBUTES), frame=frame, graph=graph)
             home.class_name, home.instance_name = self._new_names(frame)
@@ -129,12 +131,21 @@ class Homes:
         """One set of names for all classes with a common base, since they share their instances."""
         root = cls.lineage[-1].node
         if root not in self._families:
-            classes = {own.node: own for model in self.facts.units.models if model.cls.lineage[-1].node is root for own in model.cls.lineage}
+            classes = {
+                own.node: own
+                for model in self.facts.units.models
+                if model.cls.lineage[-1].node is root
+                for own in model.cls.lineage
+            }
             freed = {node for slot in self.facts.slots.all if self._is_freed(slot) for node in slot.mentions}
             taken = {name for own in classes.values() for name in own.names}
             for node in filter(None, classes):
                 taken.update(part.attr for part in ast.walk(node) if _is_own_attribute(part) and part not in freed)  # type: ignore[attr-defined]
-            taken.update(one.name for one in self.facts.trace.definitions if isinstance(one.owner, Instance) and one.owner.cls.node in classes and one.node not in freed)
+            taken.update(
+                one.name
+                for one in self.facts.trace.definitions
+                if isinstance(one.owner, Instance) and one.owner.cls.node in classes and one.node not in freed
+            )
             self._families[root] = Names({*taken, *_MODULE_ATTRIBUTES})
         return self._families[root]
 

@@ -29,11 +29,18 @@ class Layout:
         facts = self.facts
         for unit in facts.units.by_node.values():
             execution = unit.executions[0]
-            if unit.role != "host" or not isinstance(unit.node, ast.Assign | ast.For | ast.With | ast.If | ast.Expr | ast.AnnAssign):
+            if unit.role != "host" or not isinstance(
+                unit.node, ast.Assign | ast.For | ast.With | ast.If | ast.Expr | ast.AnnAssign
+            ):
                 continue
             creates = any(node.kind == "variable" for node in facts.nodes[execution])
             place = self.captures.needs.place(execution) if creates or self._holds_state(execution) else None
-            if place is None or isinstance(place, Instance) or execution.frame.speculative and not self.homes.known(place):
+            if (
+                place is None
+                or isinstance(place, Instance)
+                or execution.frame.speculative
+                and not self.homes.known(place)
+            ):
                 continue
             if self.homes.known(place) or creates and wants_home:
                 self._add_setup(unit, self.homes.of_unit(execution), creates)
@@ -41,20 +48,45 @@ class Layout:
     def _holds_state(self, execution: Execution) -> bool:
         if any(one.kind in _STATEFUL for one in self.facts.specials[execution]):
             return True
-        values = [held for one in self.facts.definitions[execution] if self.facts.is_lexical(one) for held in self.facts.contents(one.value, execution.end)]
+        values = [
+            held
+            for one in self.facts.definitions[execution]
+            if self.facts.is_lexical(one)
+            for held in self.facts.contents(one.value, execution.end)
+        ]
         is_plain = not self.facts.host_effects[execution] and not any(isinstance(one, Special) for one in values)
-        return is_plain and isinstance(execution.node, ast.Assign) and any(isinstance(one, Node) and one.kind == "variable" for one in values)
+        return (
+            is_plain
+            and isinstance(execution.node, ast.Assign)
+            and any(isinstance(one, Node) and one.kind == "variable" for one in values)
+        )
 
     def _add_setup(self, unit: Unit, home: Home, creates: bool) -> None:
         facts = self.facts
         if unit.node in self.setup[home]:
             return
         self.setup[home][unit.node] = unit
-        related = [facts.units.of(one.holder.creator) for execution in unit.executions for one in facts.mutations[execution] if any(facts.held_nodes(value, "variable") for value in one.added)]
+        related = [
+            facts.units.of(one.holder.creator)
+            for execution in unit.executions
+            for one in facts.mutations[execution]
+            if any(facts.held_nodes(value, "variable") for value in one.added)
+        ]
         for slot in self._slots(unit):
-            holds = any(getattr(held, "kind", "") in ("variable", *_STATEFUL) or isinstance(held, Instance) for one in slot.definitions for held in facts.contents(one.value))
-            is_used = isinstance(unit.node, ast.Assign) or any(facts.units.of(read.execution) is not unit for read in slot.reads)
-            if holds and is_used and self.captures.can_own(slot) and (creates or any(facts.units.in_step(read.execution) for read in slot.reads)):
+            holds = any(
+                getattr(held, "kind", "") in ("variable", *_STATEFUL) or isinstance(held, Instance)
+                for one in slot.definitions
+                for held in facts.contents(one.value)
+            )
+            is_used = isinstance(unit.node, ast.Assign) or any(
+                facts.units.of(read.execution) is not unit for read in slot.reads
+            )
+            if (
+                holds
+                and is_used
+                and self.captures.can_own(slot)
+                and (creates or any(facts.units.in_step(read.execution) for read in slot.reads))
+            ):
                 self.captures.own(slot, home)
                 related += [facts.units.of(one.execution) for one in slot.definitions]
         for other in related:
@@ -62,15 +94,33 @@ class Layout:
                 self._add_setup(other, home, creates)
 
     def _slots(self, unit: Unit) -> list[Slot]:
-        made = [one for execution in unit.executions for one in self.facts.definitions[execution] if one.owner is execution.frame.scope]
+        made = [
+            one
+            for execution in unit.executions
+            for one in self.facts.definitions[execution]
+            if one.owner is execution.frame.scope
+        ]
         return list(dict.fromkeys(map(self.facts.slots.of, made)))
 
     def place(self, home: Home, units: list[Unit], uses: list[Execution]) -> list[Line]:
         """Chooses where the class of a script's model goes, and gives the lines of its `__init__`."""
         own = {unit.node: unit for unit in units} | self.setup[home]
-        own |= {unit.node: unit for slot, (owner, _) in self.captures.owned.items() if owner is home for one in slot.definitions if (unit := self.facts.units.of(one.execution))}
+        own |= {
+            unit.node: unit
+            for slot, (owner, _) in self.captures.owned.items()
+            if owner is home
+            for one in slot.definitions
+            if (unit := self.facts.units.of(one.execution))
+        }
         statements = [node for node in own if isinstance(node, ast.stmt)]
-        statements += [step.node for one in uses for step in one.chain() if step.frame.node is home.node and isinstance(step.node, ast.stmt) and (step is one or not hasattr(step.node, "body"))]
+        statements += [
+            step.node
+            for one in uses
+            for step in one.chain()
+            if step.frame.node is home.node
+            and isinstance(step.node, ast.stmt)
+            and (step is one or not hasattr(step.node, "body"))
+        ]
         block, start = self._first_block(home, statements, [node for node in own if isinstance(node, ast.stmt)])
         lines: list[Line] = []
         sunk: list[Unit] = []
@@ -100,11 +150,19 @@ class Layout:
             if outer is home.node:
                 break
             if isinstance(outer, ast.stmt) and not isinstance(outer, ast.With):
-                branch = next(one for one in (first, *file.ancestors(first)) if file.parents[one] is outer or file.parents[file.parents[one]] is outer and isinstance(one, ast.stmt))
+                branch = next(
+                    one
+                    for one in (first, *file.ancestors(first))
+                    if file.parents[one] is outer
+                    or file.parents[file.parents[one]] is outer
+                    and isinstance(one, ast.stmt)
+                )
                 inside = set(statements_in(file.block_of(branch))) if isinstance(branch, ast.stmt) else set()
                 if not inside.issuperset(statements):
                     first = outer
-        while isinstance(parent := file.parents[first], ast.If) and parent.orelse == [first] and isinstance(first, ast.If):
+        while (
+            isinstance(parent := file.parents[first], ast.If) and parent.orelse == [first] and isinstance(first, ast.If)
+        ):
             first = parent
         block = file.block_of(first)
         return block, block.index(first)
@@ -116,13 +174,22 @@ class Layout:
             return True
         earlier = [execution for unit in sunk for execution in unit.executions]
         read = {(one.owner, one.name) for execution in earlier for one in facts.outer_reads(execution)}
-        values = {id(held) for execution in earlier for one in facts.outer_reads(execution) for held in facts.contents(one.value)}
+        values = {
+            id(held)
+            for execution in earlier
+            for one in facts.outer_reads(execution)
+            for held in facts.contents(one.value)
+        }
         has_effects = any(facts.host_effects[execution] for execution in earlier)
         makers = set(sunk) | {unit for unit in own.values() if unit.role == "compute"}
         for execution in facts.executions[statement]:
             if any(execution.covers(one.start) for one in uses) or facts.between(trace.runs, execution):
                 return True
-            if any(facts.units.of(made.execution) in makers for one in facts.between(trace.reads, execution) for made in one.definitions):
+            if any(
+                facts.units.of(made.execution) in makers
+                for one in facts.between(trace.reads, execution)
+                for made in one.definitions
+            ):
                 return True
             if not sunk:
                 continue
@@ -134,11 +201,16 @@ class Layout:
                 return True
             if has_effects and facts.between(trace.host_effects, execution):
                 return True
-            if any(one.kind not in ("session", "config", "name_scope", "initializer") for one in facts.between(trace.specials, execution)):
+            if any(
+                one.kind not in ("session", "config", "name_scope", "initializer")
+                for one in facts.between(trace.specials, execution)
+            ):
                 return True
             if any(node.kind == "variable" for node in facts.between(trace.nodes, execution)):
                 return True
-        return isinstance(statement, ast.Return | ast.Break | ast.Continue) or any(isinstance(one, ast.Return | ast.Break | ast.Continue) for one in statements_in([statement], False))
+        return isinstance(statement, ast.Return | ast.Break | ast.Continue) or any(
+            isinstance(one, ast.Return | ast.Break | ast.Continue) for one in statements_in([statement], False)
+        )
 
     def _needs_instance(self, unit: Unit, sunk: list[Unit], home: Home) -> bool:
         """Whether running it needs the model under its own name, which `__init__` comes before."""
@@ -150,13 +222,27 @@ class Layout:
         if unit.role == "compute" and unit.node not in self.after:
             return False
         inside = {one.node for one in sunk} | {unit.node}
-        running = [unit] if unit.role == "host" else [one for one in facts.units.by_node.values() if one.role == "compute" and one.frame.node is home.node and one.executions[0].start <= unit.executions[0].start]
+        running = (
+            [unit]
+            if unit.role == "host"
+            else [
+                one
+                for one in facts.units.by_node.values()
+                if one.role == "compute"
+                and one.frame.node is home.node
+                and one.executions[0].start <= unit.executions[0].start
+            ]
+        )
         for read in (read for one in running for execution in one.executions for read in facts.outer_reads(execution)):
             maker = facts.units.of(read.definitions[-1].execution)
             is_moved = maker is not None and (maker.node in inside or facts.slots.of(read).kind == "owned")
             if is_moved and not facts.is_lexical(read) and facts.slots.of(read).kind != "local":
                 return True
-        is_global = any(one.owner is not one.execution.frame.scope and one.owner is unit.frame.scope for execution in unit.executions for one in facts.definitions[execution])
+        is_global = any(
+            one.owner is not one.execution.frame.scope and one.owner is unit.frame.scope
+            for execution in unit.executions
+            for one in facts.definitions[execution]
+        )
         return unit.role == "host" and (is_global or not all(self.captures.can_own(slot) for slot in self._slots(unit)))
 
     def _own_what_leaves(self, sunk: list[Unit], home: Home) -> None:
@@ -171,7 +257,10 @@ class Layout:
         members: list[Line] = [f"{flag} = False" for flag in home.flags]
         members += [Method("__init__", [], ["super().__init__()", *setup])] if setup else []
         base = use("Module") if uses_support_base or home.keeps_host_values else f"{TF}.Module"
-        lines: list[Line] = [NewClass(home.class_name, home.instance_name, base, members + home.methods), f"{home.instance_name} = {home.class_name}()"]
+        lines: list[Line] = [
+            NewClass(home.class_name, home.instance_name, base, members + home.methods),
+            f"{home.instance_name} = {home.class_name}()",
+        ]
         self.edits.instead[self.anchors[home]] += lines
 
     def rename_owned(self) -> None:
@@ -184,10 +273,22 @@ class Layout:
                     edits.replaced[node] = f"{home.this}.{name}"
                 else:
                     elsewhere = True
-            unseen = any(isinstance(node, ast.Name) and node.id == slot.name and node not in seen for node in ast.walk(home.node)) if not home.cls else False
+            unseen = (
+                any(
+                    isinstance(node, ast.Name) and node.id == slot.name and node not in seen
+                    for node in ast.walk(home.node)
+                )
+                if not home.cls
+                else False
+            )
             if elsewhere or unseen:
                 unit = facts.units.of(slot.definitions[-1].execution)
                 assert unit and isinstance(unit.node, ast.stmt)
                 is_sunk = unit.role == "host" and unit.node in edits.moved
-                built = next((node for node in self.after if unit.role == "compute" and node.lineno >= unit.node.lineno), unit.node)  # type: ignore[attr-defined]
-                edits.after[self.anchors[home] if is_sunk or built is unit.node and unit.role == "compute" else built].append(f"{slot.name} = {home.this}.{name}")  # type: ignore[index]
+                built = next(
+                    (node for node in self.after if unit.role == "compute" and node.lineno >= unit.node.lineno),
+                    unit.node,
+                )  # type: ignore[attr-defined]
+                edits.after[
+                    self.anchors[home] if is_sunk or built is unit.node and unit.role == "compute" else built
+                ].append(f"{slot.name} = {home.this}.{name}")  # type: ignore[index]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from migrator.analyse.sources import File, FunctionNode, dotted_parts
+from migrator.analyse.sources import FunctionNode, dotted_parts
 from migrator.analyse.trace import Execution, Frame, Problem
 from migrator.findings import Code
 from migrator.plan.edits import Edits, use
@@ -32,18 +32,27 @@ class Lifting:
             deep = [need for need in listed if need.kind != "host" and not need.lexical]
             for need in deep:
                 if any(other.slot is need.slot and other.origin.owner is not need.origin.owner for other in deep):
-                    refuse(need.read, f"one statement reads `{need.read.name}` of several models through helpers; pass the tensors in")
+                    refuse(
+                        need.read,
+                        f"one statement reads `{need.read.name}` of several models through helpers; pass the tensors in",
+                    )
                 self._lift(need, execution)
         self._add_parameters()
 
     def _lift(self, need: Need, execution: Execution) -> None:
         frames = frames_between(execution, need.read.frame)
-        holders = [at for at, frame in enumerate(frames) if frame.file is need.read.file and encloses(frame.node, need.node)]
+        holders = [
+            at for at, frame in enumerate(frames) if frame.file is need.read.file and encloses(frame.node, need.node)
+        ]
         if not holders:
             refuse(need.read, f"cannot pass `{need.read.name}` down to here; make it a parameter of this function")
         frames = frames[: holders[0] + 1]
         # A function that is written inside another one on the way sees that one's parameter.
-        frames = [frame for at, frame in enumerate(frames) if not any(one.file is frame.file and encloses(one.node, frame.node) for one in frames[:at])]
+        frames = [
+            frame
+            for at, frame in enumerate(frames)
+            if not any(one.file is frame.file and encloses(one.node, frame.node) for one in frames[:at])
+        ]
         unit = self.facts.units.by_node[execution.node]
         frames = [frame for frame in frames if not unit.spans(frame.node, frame.file)]
         name = self._name(need, frames)
@@ -65,7 +74,12 @@ class Lifting:
     def _name(self, need: Need, frames: list[Frame]) -> str:
         if need.slot not in self._names:
             own = need.slot.mentions.keys() | {need.node}
-            taken = {getattr(node, "id", None) or getattr(node, "arg", None) for frame in frames for node in ast.walk(frame.node) if node not in own and not isinstance(node, ast.keyword)}
+            taken = {
+                getattr(node, "id", None) or getattr(node, "arg", None)
+                for frame in frames
+                for node in ast.walk(frame.node)
+                if node not in own and not isinstance(node, ast.keyword)
+            }
             taken |= {self._names[slot] for frame in frames for slot in self._parameters[frame.node]}
             name = need.read.name
             while name in taken:
@@ -77,7 +91,9 @@ class Lifting:
         call = frame.call
         advice = f"make `{need.read.name}` a parameter of this function"
         if not isinstance(call, ast.Call):
-            refuse(need.read, f"this is reached through a property or an operator, which cannot pass a tensor on; {advice}")
+            refuse(
+                need.read, f"this is reached through a property or an operator, which cannot pass a tensor on; {advice}"
+            )
         if not frame.direct:
             name = getattr(frame.node, "name", None)
             given = [node for node in ast.walk(call) if dotted_parts(node)[-1:] == [name] and node is not call.func]
@@ -94,8 +110,9 @@ class Lifting:
     def _add_parameters(self) -> None:
         for function, slots in self._parameters.items():
             assert isinstance(function, FunctionNode)
-            passed_always = [all((frame.call, slot) in self._passed or frame.speculative for frame in self._frames[function]) for slot in slots]
+            passed_always = [
+                all((frame.call, slot) in self._passed or frame.speculative for frame in self._frames[function])
+                for slot in slots
+            ]
             optional = bool(function.args.defaults) or not all(passed_always)
             self.edits.lists[function].added += [self._names[slot] + "=None" * optional for slot in slots]
-
-

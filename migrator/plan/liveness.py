@@ -64,5 +64,7 @@ def live_nodes(trace: Trace) -> set[Node]:
     for iterator in trace.specials:
         if iterator.row and "one_shot" in iterator.row.name and not live.isdisjoint(iterator.nodes):
             message = "a one-shot iterator's dataset is made from this changing tensor; use an initializable iterator"
-            trace.problems.append(problem_at(next(one for one in iterator.nodes if one in live), Code.STRUCTURE, message))
+            trace.problems.append(
+                problem_at(next(one for one in iterator.nodes if one in live), Code.STRUCTURE, message)
+            )
     return live

@@ -46,7 +46,9 @@ class Locals:
             held = holders.get(name)
             if name in self.reserved or keyword.iskeyword(name):
                 return False
-            return held is None or held.last < life.first or held.kin == life.kin and held.last // 2 <= life.first // 2 > 1
+            return (
+                held is None or held.last < life.first or held.kin == life.kin and held.last // 2 <= life.first // 2 > 1
+            )
 
         for key, life in sorted(self._lives.items(), key=lambda pair: (pair[1].first // 2, pair[1].last)):
             spare = (f"{life.wishes[0]}_{number}" for number in range(2, len(self._lives) + len(self.reserved) + 3))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Definition
-from migrator.analyse.values import Map, Node, Seq
+from migrator.analyse.values import Map, Seq
 from migrator.plan.edits import TF, Block, Line, Method, use
 from migrator.plan.fetches import Results, as_loop
 from migrator.plan.groups import Group, calls_of, is_definite
@@ -20,7 +20,7 @@ from migrator.plan.needs import Need
 from migrator.plan.slots import Slot
 from migrator.plan.steps import Item, Key, Step, StepBuilder, mention
 from migrator.plan.tapes import Piece, with_tape
-from migrator.plan.units import Unit, encloses
+from migrator.plan.units import Unit
 
 
 @dataclass
@@ -33,7 +33,14 @@ class Signature:
 
 
 class MethodWriter:
-    def __init__(self, builder: StepBuilder, results: Results, lifting: Lifting, groups: dict[Unit, Group], exports: dict[Step, list[Slot]]) -> None:
+    def __init__(
+        self,
+        builder: StepBuilder,
+        results: Results,
+        lifting: Lifting,
+        groups: dict[Unit, Group],
+        exports: dict[Step, list[Slot]],
+    ) -> None:
         self.builder, self.results, self.lifting, self.groups, self.exports = builder, results, lifting, groups, exports
         self.facts, self.edits, self.captures = builder.facts, builder.edits, builder.captures
         self.signatures: dict[Group, Signature] = {}
@@ -51,7 +58,11 @@ class MethodWriter:
         found = defaultdict(list)
         for definition in (one for execution in unit.executions for one in self.facts.definitions[execution]):
             slot = self.facts.slots.of(definition)
-            if slot.kind == "local" and unit.spans(definition.node, definition.file) and not self.results.vanishes(definition.node):
+            if (
+                slot.kind == "local"
+                and unit.spans(definition.node, definition.file)
+                and not self.results.vanishes(definition.node)
+            ):
                 found[slot].append(definition)
         return found
 
@@ -61,7 +72,9 @@ class MethodWriter:
     def _own_key(self, unit: Unit, need: Need) -> Hashable:
         """A value as the group itself knows it, whichever step calls."""
         place = self.builder.target(need)
-        is_own = place is None or any(self.builder.needs.place(one) == place for one in unit.executions if one.covers(need.read.time))
+        is_own = place is None or any(
+            self.builder.needs.place(one) == place for one in unit.executions if one.covers(need.read.time)
+        )
         if is_own and (need.kind == "value" or need.node is need.read.node):
             return need.slot
         return ast.dump(need.node), need.part
@@ -83,13 +96,21 @@ class MethodWriter:
         if not group.users and not signature.outputs:
             signature.outputs = [slot for slot in self.written(group.units[-1]) if not slot.reads]
         unsure = [slot for slot in signature.outputs if not made[slot] and slot not in signature.parameters]
-        signature.passed_through = [slot for slot in unsure if any(self.facts.units.of(one.execution) not in group.units for one in slot.definitions)]
+        signature.passed_through = [
+            slot
+            for slot in unsure
+            if any(self.facts.units.of(one.execution) not in group.units for one in slot.definitions)
+        ]
         by_age = sorted(signature.parameters.items(), key=lambda pair: pair[1][0].origin.definitions[0].time)
         signature.parameters = dict(by_age)
         return signature
 
-    def _touch_unit(self, names: Locals, unit: Unit, reads: list[tuple[Hashable, Slot]], writes: list[tuple[Hashable, Slot]]) -> None:
-        names.statement([_mention(*read) for read in reads], [_mention(*write) for write in writes], hasattr(unit.node, "body"))
+    def _touch_unit(
+        self, names: Locals, unit: Unit, reads: list[tuple[Hashable, Slot]], writes: list[tuple[Hashable, Slot]]
+    ) -> None:
+        names.statement(
+            [_mention(*read) for read in reads], [_mention(*write) for write in writes], hasattr(unit.node, "body")
+        )
         mapped = {node for need in self.needs(unit) if need.lexical for node in ast.walk(need.node)}
         for execution in unit.executions:
             for need in self.builder.needs.of[execution]:
@@ -97,8 +118,17 @@ class MethodWriter:
                     if need.node not in self.captures.names and need.slot.kind != "owned":
                         names.reserved.add(need.node.id)
         if self._mixes_attributes(unit):
-            inner = {node.id for node in ast.walk(unit.node) if isinstance(node, ast.Name)} | {node.arg for node in ast.walk(unit.node) if isinstance(node, ast.arg)}
-            slots = {one.name for execution in unit.executions for one in [*self.facts.definitions[execution], *self.facts.reads[execution]] if self.facts.slots.of(one).kind != "host" or one.time < execution.start or any(need.read is one for need in self.builder.needs.of[execution])}
+            inner = {node.id for node in ast.walk(unit.node) if isinstance(node, ast.Name)} | {
+                node.arg for node in ast.walk(unit.node) if isinstance(node, ast.arg)
+            }
+            slots = {
+                one.name
+                for execution in unit.executions
+                for one in [*self.facts.definitions[execution], *self.facts.reads[execution]]
+                if self.facts.slots.of(one).kind != "host"
+                or one.time < execution.start
+                or any(need.read is one for need in self.builder.needs.of[execution])
+            }
             names.reserved |= {name for name in inner if name not in slots} | self._inner_names(unit)
 
     def _inner_names(self, unit: Unit) -> set[str]:
@@ -108,7 +138,9 @@ class MethodWriter:
         return found | {node.arg for node in ast.walk(unit.node) if isinstance(node, ast.arg)}
 
     def _mixes_attributes(self, unit: Unit) -> bool:
-        return any(not isinstance(need.node, ast.Name) for need in self.needs(unit)) or any(slot.is_attribute for slot in self.written(unit))
+        return any(not isinstance(need.node, ast.Name) for need in self.needs(unit)) or any(
+            slot.is_attribute for slot in self.written(unit)
+        )
 
     def _rename(self, method: Method, unit: Unit, of_need: dict[Need, str], of_slot: dict[Slot, str]) -> None:
         parts: dict[ast.AST, dict[str, str]] = defaultdict(dict)
@@ -119,9 +151,13 @@ class MethodWriter:
                 method.names[need.node if need.lexical else self.lifting.arguments[need]] = name
         for node, names in parts.items():
             container = self.builder.needs.displays[node]
-            items = ", ".join(f"{part[1:-1]}: {name}" if isinstance(container, Map) else name for part, name in names.items())
+            items = ", ".join(
+                f"{part[1:-1]}: {name}" if isinstance(container, Map) else name for part, name in names.items()
+            )
             is_tuple = isinstance(container, Seq) and container.kind == "tuple"
-            method.names[node] = f"{{{items}}}" if isinstance(container, Map) else f"({items},)" if is_tuple else f"[{items}]"
+            method.names[node] = (
+                f"{{{items}}}" if isinstance(container, Map) else f"({items},)" if is_tuple else f"[{items}]"
+            )
         for slot, name in of_slot.items():
             for one in [*slot.definitions, *slot.reads]:
                 if unit.spans(one.node, one.file) and isinstance(one.node, ast.Name | ast.Attribute):
@@ -135,14 +171,20 @@ class MethodWriter:
 
     def group_method(self, group: Group) -> Method:
         signature, names = self.signature(group), Locals()
-        given = [(key, _wishes(needs[0]), _mention(key, needs[0].slot)[2]) for key, needs in signature.parameters.items()]
+        given = [
+            (key, _wishes(needs[0]), _mention(key, needs[0].slot)[2]) for key, needs in signature.parameters.items()
+        ]
         names.statement([*given, *(_mention(slot, slot) for slot in signature.passed_through)])
         known = {*signature.parameters, *signature.passed_through}
         method = Method(group.name, [], [], names=dict(self.captures.names))
         unset: list[Slot] = []
         for unit in group.units:
             written = self.written(unit)
-            unset += [s for s, made in written.items() if s in signature.outputs and s not in known and not self._is_definite(unit, made)]
+            unset += [
+                s
+                for s, made in written.items()
+                if s in signature.outputs and s not in known and not self._is_definite(unit, made)
+            ]
             known.update(written)
             reads = [(self._own_key(unit, need), need.slot) for need in self.needs(unit)]
             self._touch_unit(names, unit, reads, [(slot, slot) for slot in written])
@@ -164,7 +206,12 @@ class MethodWriter:
         """`return` the last statement's value directly, if that is all that the method gives."""
         statement = last.node if last and method.body and method.body[-1] is last.node else None
         is_plain = statement not in self.edits.guarded and statement not in self.edits.expanded
-        if isinstance(statement, ast.Assign) and is_plain and len(statement.targets) == 1 and [method.names.get(statement.targets[0])] == values:
+        if (
+            isinstance(statement, ast.Assign)
+            and is_plain
+            and len(statement.targets) == 1
+            and [method.names.get(statement.targets[0])] == values
+        ):
             method.returns = statement
         else:
             method.body.append(f"return {', '.join(values)}")
@@ -177,43 +224,74 @@ class MethodWriter:
         names, calls = Locals(), calls_of(step, self.groups)
         names.reserved.update(one.name for one in step.host_parameters.values())
         names.reserved.update(re.match(r"\w*", item.route)[0] for item in step.items)  # type: ignore[index]
-        names.statement((key, [given.name, *_route_wishes(key)], _mention(key, key.slot)[2]) for key, given in step.inputs.items())
-        used = {key for item in step.items for key in self._keys(step, item).values()} | {Key("self", slot) for slot in self.exports.get(step, ())}
+        names.statement(
+            (key, [given.name, *_route_wishes(key)], _mention(key, key.slot)[2]) for key, given in step.inputs.items()
+        )
+        used = {key for item in step.items for key in self._keys(step, item).values()} | {
+            Key("self", slot) for slot in self.exports.get(step, ())
+        }
         plans: list[tuple[list[Key | None], list[Key | None]]] = []
         for group, items in calls:
             route = items[0].route
             if group is None:
                 written = [Key(route, slot) for slot in self.written(items[0].unit)]
-                unset: list[Key | None] = [key for key in written if key not in names and key in used and not self._is_definite(items[0].unit, self.written(items[0].unit)[key.slot])]
+                unset: list[Key | None] = [
+                    key
+                    for key in written
+                    if key not in names
+                    and key in used
+                    and not self._is_definite(items[0].unit, self.written(items[0].unit)[key.slot])
+                ]
                 reads = [(key, key.slot) for key in self._keys(step, items[0]).values()]
-                self._touch_unit(names, items[0].unit, reads, [(self._unless_fed(step, key), key.slot) for key in written])  # type: ignore[arg-type]
+                self._touch_unit(
+                    names, items[0].unit, reads, [(self._unless_fed(step, key), key.slot) for key in written]
+                )  # type: ignore[arg-type]
                 self._touch_fallbacks(names, step, written)
                 plans.append(([], unset))
                 continue
             signature = self.signature(group)
             keys = {need: key for item in items for need, key in self._keys(step, item).items()}
-            arguments = [next((keys[need] for need in needs if need in keys), None) for needs in signature.parameters.values()]
-            arguments = [key if key in names else None for key in [*arguments, *(Key(route, slot) for slot in signature.passed_through)]]
+            arguments = [
+                next((keys[need] for need in needs if need in keys), None) for needs in signature.parameters.values()
+            ]
+            arguments = [
+                key if key in names else None
+                for key in [*arguments, *(Key(route, slot) for slot in signature.passed_through)]
+            ]
             made = [Key(route, slot) for slot in signature.outputs]
-            outputs = [self._unless_fed(step, key) if key in used and not self._is_surely_fed(step, key) else None for key in made]
-            names.statement(*([_mention(key, key.slot) for key in filter(None, keys_now)] for keys_now in (arguments, outputs)))
+            outputs = [
+                self._unless_fed(step, key) if key in used and not self._is_surely_fed(step, key) else None
+                for key in made
+            ]
+            names.statement(
+                *([_mention(key, key.slot) for key in filter(None, keys_now)] for keys_now in (arguments, outputs))
+            )
             self._touch_fallbacks(names, step, made)
             plans.append((arguments, outputs))
         names.statement(_mention(Key("self", slot), slot) for slot in self.exports.get(step, ()))
         self.parameter_names[step] = {key: names[key] for key in step.inputs}
-        method = Method(step.name, [*self.parameter_names[step].values(), *(one.name for one in step.host_parameters.values())], [])
+        method = Method(
+            step.name, [*self.parameter_names[step].values(), *(one.name for one in step.host_parameters.values())], []
+        )
         method.names = {**self.captures.names, **step.host_names}
-        pieces = [self._piece(step, method, names, group, items, *plan) for (group, items), plan in zip(calls, plans, strict=True)]
+        pieces = [
+            self._piece(step, method, names, group, items, *plan)
+            for (group, items), plan in zip(calls, plans, strict=True)
+        ]
         self._finish(step, method, names, pieces, calls)
         return method
 
     def _unless_fed(self, step: Step, key: Key) -> Key:
         """A step must not overwrite a tensor that its caller fed."""
-        is_fed = key in step.inputs and any(one in demand.cut for demand in step.demands for one in key.slot.definitions)
+        is_fed = key in step.inputs and any(
+            one in demand.cut for demand in step.demands for one in key.slot.definitions
+        )
         return key._replace(part="computed") if is_fed else key
 
     def _is_surely_fed(self, step: Step, key: Key) -> bool:
-        return self._unless_fed(step, key) != key and not any(one in demand.maybe_cut for demand in step.demands for one in key.slot.definitions)
+        return self._unless_fed(step, key) != key and not any(
+            one in demand.maybe_cut for demand in step.demands for one in key.slot.definitions
+        )
 
     def _sometimes_fed(self, step: Step, keys: list[Key]) -> list[Key]:
         return [key for key in keys if self._unless_fed(step, key) != key and not self._is_surely_fed(step, key)]
@@ -224,21 +302,57 @@ class MethodWriter:
 
     def _fallbacks(self, names: Locals, step: Step, made: list[Key]) -> list[Line]:
         keys = self._sometimes_fed(step, made)
-        return [Block(f"if {use('is_missing')}({names[key]}):", [f"{names[key]} = {names[self._unless_fed(step, key)]}"]) for key in keys]
+        return [
+            Block(f"if {use('is_missing')}({names[key]}):", [f"{names[key]} = {names[self._unless_fed(step, key)]}"])
+            for key in keys
+        ]
 
-    def _piece(self, step: Step, method: Method, names: Locals, group: Group | None, items: list[Item], arguments: list[Key | None], outputs: list[Key | None]) -> Piece:
+    def _piece(
+        self,
+        step: Step,
+        method: Method,
+        names: Locals,
+        group: Group | None,
+        items: list[Item],
+        arguments: list[Key | None],
+        outputs: list[Key | None],
+    ) -> Piece:
         route, unit = items[0]
         nodes = [node for item in items for node in self.facts.nodes[step.executions[item]]]
         if group is None:
             of_slot = {slot: names[self._unless_fed(step, Key(route, slot))] for slot in self.written(unit)}
             self._rename(method, unit, {need: names[key] for need, key in self._keys(step, items[0]).items()}, of_slot)
             lines: list[Line] = [f"{names[key]} = None" for key in outputs if key]
-            return Piece([] if unit.role == "fetch" else [*lines, self._statement(unit), *self._fallbacks(names, step, [Key(route, slot) for slot in of_slot])], nodes, unit)
+            return Piece(
+                []
+                if unit.role == "fetch"
+                else [
+                    *lines,
+                    self._statement(unit),
+                    *self._fallbacks(names, step, [Key(route, slot) for slot in of_slot]),
+                ],
+                nodes,
+                unit,
+            )
         call = f"{route}.{group.name}({', '.join(names[key] if key else 'None' for key in arguments)})"
         targets = ", ".join(names[key] if key else "_" for key in outputs)
-        return Piece([f"{targets} = {call}" if any(outputs) else call, *self._fallbacks(names, step, [Key(route, slot) for slot in self.signature(group).outputs])], nodes, None)
+        return Piece(
+            [
+                f"{targets} = {call}" if any(outputs) else call,
+                *self._fallbacks(names, step, [Key(route, slot) for slot in self.signature(group).outputs]),
+            ],
+            nodes,
+            None,
+        )
 
-    def _finish(self, step: Step, method: Method, names: Locals, pieces: list[Piece], calls: list[tuple[Group | None, list[Item]]]) -> None:
+    def _finish(
+        self,
+        step: Step,
+        method: Method,
+        names: Locals,
+        pieces: list[Piece],
+        calls: list[tuple[Group | None, list[Item]]],
+    ) -> None:
         run, values = step.demands[0].run, [names[Key("self", slot)] for slot in self.exports.get(step, ())]
         effects = self.builder.effects
         if run:
@@ -249,12 +363,25 @@ class MethodWriter:
                     acting.lines += as_loop(part.node, self.edits) or [self.edits.code(part.node)]
             if waiting := [self.edits.code(part.node) for part in fetches.parts if part.how == "wait"]:
                 acting.lines.append(f"{use('run_updates')}({', '.join(waiting)})")
-            values = [method.names.get(part.node) or self.edits.code(part.node) for part in fetches.parts if part.how == "value"]
+            values = [
+                method.names.get(part.node) or self.edits.code(part.node)
+                for part in fetches.parts
+                if part.how == "value"
+            ]
             if run.form == "scipy":
                 values += ["()"] * (len(values) == 1)
-            elif fetches.shape == "as written" and fetches.parts and whole is not fetches.parts[0].node and len(values) < len(fetches.parts):
-                listed = ", ".join(self.edits.code(part.node) if part.how == "value" else "None" for part in fetches.parts)
-                values = [f"[{listed}]" if isinstance(whole, ast.List) else f"({listed}{',' * (len(fetches.parts) == 1)})"]
+            elif (
+                fetches.shape == "as written"
+                and fetches.parts
+                and whole is not fetches.parts[0].node
+                and len(values) < len(fetches.parts)
+            ):
+                listed = ", ".join(
+                    self.edits.code(part.node) if part.how == "value" else "None" for part in fetches.parts
+                )
+                values = [
+                    f"[{listed}]" if isinstance(whole, ast.List) else f"({listed}{',' * (len(fetches.parts) == 1)})"
+                ]
             elif fetches.shape == "as written" and values:
                 values = [method.names.get(whole) or self.edits.code(whole)]
         floats = [name for key, name in self.parameter_names[step].items()]
@@ -267,7 +394,14 @@ class MethodWriter:
                 method.body[-1] = f"return {tail.partition(' = ')[2]}"
             else:
                 self._return(method, last.unit, values)
-        if skipped := sorted({effects.labels[site] for demand in step.demands for site in effects.skipped[demand] if site not in effects.postponed}):
+        if skipped := sorted(
+            {
+                effects.labels[site]
+                for demand in step.demands
+                for site in effects.skipped[demand]
+                if site not in effects.postponed
+            }
+        ):
             method.body.insert(0, f"{use('skip')}({', '.join(map(_quoted, skipped))})")
         if any(unit in self.captures.replay.recorded for group, items in calls if group is None for _, unit in items):
             method.decorators.append(use("creates_variables"))
@@ -283,19 +417,23 @@ def _wishes(need: Need) -> list[str]:
     parts = dotted_parts(need.node)
     if isinstance(need.node, ast.Subscript) and isinstance(need.node.slice, ast.Constant) or need.part:
         return [need.slot.name]
-    return [parts[-1] if parts else need.slot.name, *(["_".join(parts[-2:])] if len(parts) > 1 and parts[-2] != "self" else [])]
+    return [
+        parts[-1] if parts else need.slot.name,
+        *(["_".join(parts[-2:])] if len(parts) > 1 and parts[-2] != "self" else []),
+    ]
 
 
 def _mention(key: Hashable, slot: Slot) -> Mention:
     if isinstance(key, Key) and key.part == "computed":
         return key, [f"default_{slot.name}"], key
     first = slot.definitions[0]
-    kin = (getattr(key, "route", "") if isinstance(key, Key | Slot) else key, slot.is_attribute or first.execution.frame.node)
+    kin = (
+        getattr(key, "route", "") if isinstance(key, Key | Slot) else key,
+        slot.is_attribute or first.execution.frame.node,
+    )
     return key, [slot.name, *(_route_wishes(key) if isinstance(key, Key) else ())], kin
 
 
 def _route_wishes(key: Key) -> list[str]:
     owner = key.route.rpartition(".")[2]
     return [f"{owner}_{key.slot.name}"] if owner.isidentifier() and owner != "self" else []
-
-

@@ -13,7 +13,9 @@ from migrator.plan.methods import MethodWriter
 from migrator.plan.steps import Step
 
 _TRAINING = ("minimize", "apply_gradients")
-_GENERIC = re.compile(r"_*(train(ing|er)?|opt(im(i[sz]er?)?)?|step|solver|update|minimize|op|my|apply|gradients?|grads?)?$")
+_GENERIC = re.compile(
+    r"_*(train(ing|er)?|opt(im(i[sz]er?)?)?|step|solver|update|minimize|op|my|apply|gradients?|grads?)?$"
+)
 
 
 def _label(node: ast.AST, step: Step) -> str:
@@ -23,7 +25,11 @@ def _label(node: ast.AST, step: Step) -> str:
         return key.slot.name.strip("_")
     if isinstance(node, ast.Attribute) and node.attr == "op":
         return _label(node.value, step)
-    if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant) and str(node.slice.value).isidentifier():
+    if (
+        isinstance(node, ast.Subscript)
+        and isinstance(node.slice, ast.Constant)
+        and str(node.slice.value).isidentifier()
+    ):
         return str(node.slice.value)
     if isinstance(node, ast.Subscript):
         return _label(node.value, step)
@@ -47,15 +53,31 @@ def step_wishes(step: Step, results: Results) -> list[str]:
         words = [word for word in acting[0].split("_") if not _GENERIC.match(word.lower())]
         name = "_".join([*words, "step"]) if words and "step" not in acting[0] else acting[0] if words else "train_step"
         return [name, f"{name}_with_{'_and_'.join(values[:2])}" if values else f"{name}_only", f"run_{name}"]
-    name = "_and_".join(labels) if 0 < len(labels) <= 2 else "evaluate" if not labels or len(labels) == len(values) else labels[0]
+    name = (
+        "_and_".join(labels)
+        if 0 < len(labels) <= 2
+        else "evaluate"
+        if not labels or len(labels) == len(values)
+        else labels[0]
+    )
     name = name if len(name) < 40 else labels[0]
-    return [name, *(["_".join(labels[:-1]) + f"_and_{labels[-1]}"] if len(labels) == 3 else []), f"run_{name}", f"fetch_{name}"]
+    return [
+        name,
+        *(["_".join(labels[:-1]) + f"_and_{labels[-1]}"] if len(labels) == 3 else []),
+        f"run_{name}",
+        f"fetch_{name}",
+    ]
 
 
 def group_wishes(group: Group, writer: MethodWriter) -> list[str]:
     outputs = [slot.name.strip("_") for slot in writer.signature(group).outputs]
     last = group.units[-1]
-    named = [one.name.strip("_") for execution in last.executions[:1] for one in writer.facts.definitions[execution] if last.spans(one.node, one.file)]
+    named = [
+        one.name.strip("_")
+        for execution in last.executions[:1]
+        for one in writer.facts.definitions[execution]
+        if last.spans(one.node, one.file)
+    ]
     name = (outputs or named or ["update" if group.is_late else "summarize"])[-1] or "value"
     if not group.users:
         return [name, f"compute_{name}"]

@@ -8,7 +8,20 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from migrator.analyse.trace import Definition, Execution, Frame, Read
-from migrator.analyse.values import Choice, Holder, Instance, Map, Module, Node, Scope, Seq, Special, Value, is_none, options
+from migrator.analyse.values import (
+    Choice,
+    Holder,
+    Instance,
+    Map,
+    Module,
+    Node,
+    Scope,
+    Seq,
+    Special,
+    Value,
+    is_none,
+    options,
+)
 from migrator.plan.facts import Facts, refuse
 from migrator.plan.slots import Slot
 
@@ -65,7 +78,10 @@ class Needs:
         if frame.instance and frame.instance in self.facts.units.models:
             return frame.instance
         nodes = self.facts.nodes[execution] or [
-            one for read in self.facts.reads[execution] for one in self.facts.contents(read.value, read.time) if isinstance(one, Node)
+            one
+            for read in self.facts.reads[execution]
+            for one in self.facts.contents(read.value, read.time)
+            if isinstance(one, Node)
         ]
         assert frame.scope
         return frame.scope, nodes[-1].graph if nodes else execution.graph
@@ -88,7 +104,9 @@ class Needs:
                 need.seeds = [one for one in others if facts.held_nodes(one.value, "input")]
                 if any(one not in need.seeds for one in others):
                     advice = "give the tensor a name of its own"
-                    refuse(read, f"`{read.name}` may be a tensor that is built here, or a value from the caller; {advice}")
+                    refuse(
+                        read, f"`{read.name}` may be a tensor that is built here, or a value from the caller; {advice}"
+                    )
             elif makers:  # It lies in an attribute, or in an object that step code made.
                 needed = [one for one in makers if facts.holds_traced(one.value) or self._holds_input(one)]
                 needed = [] if self._only_reaches_state(execution, read) else needed
@@ -108,7 +126,11 @@ class Needs:
                 if maker and maker is not execution and operand.time < node.time and facts.is_traced(operand):
                     self.after[execution].append((maker, operand))
                 for marker in operand.inputs:  # A shape that was set later.
-                    if marker.op == "set_shape" and (maker := facts.outermost(marker.execution)) and maker.end < execution.start:
+                    if (
+                        marker.op == "set_shape"
+                        and (maker := facts.outermost(marker.execution))
+                        and maker.end < execution.start
+                    ):
                         self.after[execution].append((maker, None))
 
     def _only_reaches_state(self, execution: Execution, read: Read) -> bool:
@@ -157,13 +179,28 @@ class Needs:
             advice = "pass the object that owns it instead, or build and run it in one function"
             refuse(need.read, f"cannot follow the tensor in `{need.read.name}` back to where it is built; {advice}")
         carried = [
-            Need("value", need.read, node, self.facts.slots.of(escape), self._makers(escape), [], escape, need.lexical, "", escape.value)
+            Need(
+                "value",
+                need.read,
+                node,
+                self.facts.slots.of(escape),
+                self._makers(escape),
+                [],
+                escape,
+                need.lexical,
+                "",
+                escape.value,
+            )
             for escape in escapes
             if escape
         ]
         if parts != [value]:
             self.displays[node] = value
-            labels = [getattr(entry.key, "value", None) for entry in value.entries] if isinstance(value, Map) else range(len(parts))
+            labels = (
+                [getattr(entry.key, "value", None) for entry in value.entries]
+                if isinstance(value, Map)
+                else range(len(parts))
+            )
             for one, label in zip(carried, labels, strict=True):
                 one.part = f"[{label!r}]"
         for one in carried:

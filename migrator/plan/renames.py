@@ -34,7 +34,9 @@ def name_problems(trace: Trace, skipped: set[ast.AST]) -> list[Problem]:
         if isinstance(file.parents.get(node), ast.Assign) and api.row and api.row.refusal and _is_namespace(api):
             continue
         if api.row is None:
-            message = f"TensorFlow 1.15 has no `{api.name}`; if it is from an older version, update it to 1.15's name first"
+            message = (
+                f"TensorFlow 1.15 has no `{api.name}`; if it is from an older version, update it to 1.15's name first"
+            )
             problems.append(Problem(file, node, Code.UNKNOWN_NAME, message))
         elif api.row.refusal:
             problems.append(Problem(file, node, api.row.refusal[0], f"`{api.name}`: {api.row.refusal[1]}"))
@@ -62,7 +64,9 @@ class Renames:
         for read in trace.reads:
             if isinstance(read.value, Api):
                 self.imported[read.node] = all(isinstance(one.node, ast.alias) for one in read.definitions)
-        self.partials = {one.value.name for one in trace.inspections if one.how == "partial" and isinstance(one.value, Api)}
+        self.partials = {
+            one.value.name for one in trace.inspections if one.how == "partial" and isinstance(one.value, Api)
+        }
         for node, (file, api) in trace.references.items():
             if isinstance(node, ast.alias):
                 self._import(node, file, api)
@@ -75,11 +79,17 @@ class Renames:
     def _import(self, alias: ast.alias, file: File, api: Api) -> None:
         statement = file.parents[alias]
         assert isinstance(statement, ast.Import | ast.ImportFrom)
-        if isinstance(statement, ast.Import) and api.name in ("tf", "tf2") and (alias.asname or alias.name == "tensorflow"):
+        if (
+            isinstance(statement, ast.Import)
+            and api.name in ("tf", "tf2")
+            and (alias.asname or alias.name == "tensorflow")
+        ):
             if alias.name != "tensorflow":
                 self.edits.replaced[alias] = f"tensorflow as {alias.asname}"
             return
-        is_own = isinstance(statement, ast.ImportFrom) and (statement.level or not (statement.module or "").startswith("tensorflow"))
+        is_own = isinstance(statement, ast.ImportFrom) and (
+            statement.level or not (statement.module or "").startswith("tensorflow")
+        )
         if is_own and (api.name == "tf" or _survives(api) and not self.imported.get(alias, True)):
             return
         self.edits.lists[statement].dropped.add(alias)
@@ -102,21 +112,36 @@ class Renames:
             elif row.name in ("tf.Variable", "tf.test.TestCase"):
                 self.edits.replaced[node] = target_text(row.name)
             else:
-                self.problems.append(Problem(file, node, Code.GRAPH_API, f"`{row.name}` is used as a value; call it where it is needed"))
+                self.problems.append(
+                    Problem(file, node, Code.GRAPH_API, f"`{row.name}` is used as a value; call it where it is needed")
+                )
             return
         if not row.target:
             if isinstance(parent, ast.Assign):
                 self.edits.removed.add(parent)
             elif not row.refusal:
-                self.problems.append(Problem(file, node, Code.REMOVED_API, f"the module `{row.name}` is gone; name its members in full"))
+                self.problems.append(
+                    Problem(file, node, Code.REMOVED_API, f"the module `{row.name}` is gone; name its members in full")
+                )
             return
         is_import = self.imported.get(head, isinstance(head, ast.Name))
         rest = ".".join(dotted_parts(node)[len(dotted_parts(head)) :])
         kept = f"{first.row.target}.{rest}".rstrip(".") if first.row else ""
         stays = variant.target == kept or first.name == _FLAGS
-        if not (stays and (first.name == "tf" and isinstance(head, ast.Name) and self._keeps_tf(head, file) or not is_import and _survives(first))):
+        if not (
+            stays
+            and (
+                first.name == "tf"
+                and isinstance(head, ast.Name)
+                and self._keeps_tf(head, file)
+                or not is_import
+                and _survives(first)
+            )
+        ):
             is_flag = variant.target.startswith("absl.flags.")
-            self.edits.replaced[node] = target_text(f"absl.flags.{api.spelling.rpartition('.')[2]}" if is_flag else variant.target)
+            self.edits.replaced[node] = target_text(
+                f"absl.flags.{api.spelling.rpartition('.')[2]}" if is_flag else variant.target
+            )
         if call:
             self._arguments(call, file, variant)
 
@@ -125,25 +150,48 @@ class Renames:
         for statement in file.imports:
             for alias in statement.names:
                 if (alias.asname or alias.name.partition(".")[0]) == head.id and alias in self.trace.references:
-                    return isinstance(statement, ast.Import) and (bool(alias.asname) or alias.name == "tensorflow") or isinstance(statement, ast.ImportFrom) and not (statement.module or "").startswith("tensorflow")
+                    return (
+                        isinstance(statement, ast.Import)
+                        and (bool(alias.asname) or alias.name == "tensorflow")
+                        or isinstance(statement, ast.ImportFrom)
+                        and not (statement.module or "").startswith("tensorflow")
+                    )
         return True
 
     def _variant(self, call: ast.Call, file: File, row: Row) -> Row:
         rows = {(one.row.name, one.row.target): one.row for one in self.calls.get(call, ())}
         if len({name for name, _ in rows}) > 1 and any(map(_changes_arguments, rows.values())):
-            self.problems.append(Problem(file, call, Code.ARGUMENT, "this calls several functions whose arguments change differently; call each by name"))
+            self.problems.append(
+                Problem(
+                    file,
+                    call,
+                    Code.ARGUMENT,
+                    "this calls several functions whose arguments change differently; call each by name",
+                )
+            )
         if len({name for name, _ in rows}) > 1:
             return row
         seeds = [given.value for given in call.keywords if given.arg == "seed"]
-        keywords = [given.arg for given in call.keywords if given.arg and not (given.value in seeds and getattr(given.value, "value", 0) is None)]
-        return for_call(row, len(call.args), keywords + [word for one in self.calls.get(call, ()) for word in one.keywords if word != "seed" or one.seeded])
+        keywords = [
+            given.arg
+            for given in call.keywords
+            if given.arg and not (given.value in seeds and getattr(given.value, "value", 0) is None)
+        ]
+        return for_call(
+            row,
+            len(call.args),
+            keywords
+            + [word for one in self.calls.get(call, ()) for word in one.keywords if word != "seed" or one.seeded],
+        )
 
     def _indirect_call(self, call: ast.Call, calls: list[ApiCall]) -> None:
         row, file = calls[0].row, calls[0].file
         if not row.name.startswith("tf") and isinstance(call.func, ast.Attribute):  # A method of a TensorFlow object.
             if row.target:
                 rest = [self.edits.code(one) for one in [*call.args, *call.keywords]]
-                self.edits.replaced[call] = f"{target_text(row.target)}({', '.join([self.edits.code(call.func.value), *rest])})"
+                self.edits.replaced[call] = (
+                    f"{target_text(row.target)}({', '.join([self.edits.code(call.func.value), *rest])})"
+                )
             else:
                 self._arguments(call, file, row)
         elif row.name.startswith("tf"):
@@ -151,8 +199,12 @@ class Renames:
                 plain = lookup(one.row.name) or one.row
                 touched = set(one.keywords) & {*plain.renamed, *plain.dropped, *plain.rejected}
                 is_callback = any(part in self.trace.references for part in call.args)
-                if not is_callback and (touched or plain.wrapped or plain.gives == "engine" or len(call.args) > plain.same_positions):
-                    message = f"`{plain.name}` is called through another name, and its arguments change; call it directly"
+                if not is_callback and (
+                    touched or plain.wrapped or plain.gives == "engine" or len(call.args) > plain.same_positions
+                ):
+                    message = (
+                        f"`{plain.name}` is called through another name, and its arguments change; call it directly"
+                    )
                     self.problems.append(Problem(file, call, Code.ARGUMENT, message))
 
     def _arguments(self, call: ast.Call, file: File, row: Row) -> None:
@@ -160,16 +212,32 @@ class Renames:
             return
         edit = self.edits.lists[call]
         spread = any(isinstance(one, ast.Starred) for one in call.args) or any(not one.arg for one in call.keywords)
-        hidden = {word for one in self.calls.get(call, ()) for word in one.keywords} - {one.arg for one in call.keywords}
+        hidden = {word for one in self.calls.get(call, ()) for word in one.keywords} - {
+            one.arg for one in call.keywords
+        }
         if spread and (row.wrapped or hidden & {*row.renamed, *row.dropped, *row.rejected}):
-            self.problems.append(Problem(file, call, Code.ARGUMENT, f"the arguments of `{row.name}` change, and these are passed with `*` or `**`; write them out"))
+            self.problems.append(
+                Problem(
+                    file,
+                    call,
+                    Code.ARGUMENT,
+                    f"the arguments of `{row.name}` change, and these are passed with `*` or `**`; write them out",
+                )
+            )
             return
         given = [(row.params[at] if at < len(row.params) else "", node, at) for at, node in enumerate(call.args)]
         given += [(one.arg or "", one.value, -1) for one in call.keywords]
         for name, node, at in given:
             is_default = isinstance(node, ast.Constant) and node.value in (None, False)
             if name in row.rejected and not is_default:
-                self.problems.append(Problem(file, node, Code.ARGUMENT, f"`{name}` of `{row.name}` is not supported; remove it, or port this call by hand"))
+                self.problems.append(
+                    Problem(
+                        file,
+                        node,
+                        Code.ARGUMENT,
+                        f"`{name}` of `{row.name}` is not supported; remove it, or port this call by hand",
+                    )
+                )
             elif name in row.dropped or name in row.rejected:
                 edit.dropped.add(node)
             elif name and not name.startswith("*"):
@@ -183,9 +251,16 @@ class Renames:
 
     def _wrap(self, node: ast.expr, template: str) -> None:
         prefix, suffix = template.split("{}")
-        if template == "1 - {}" and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub) and getattr(node.left, "value", 0) == 1:
+        if (
+            template == "1 - {}"
+            and isinstance(node, ast.BinOp)
+            and isinstance(node.op, ast.Sub)
+            and getattr(node.left, "value", 0) == 1
+        ):
             self.edits.replaced[node] = self.edits.code(node.right)
-        elif prefix.endswith(("(", "[")) or isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.Constant):
+        elif prefix.endswith(("(", "[")) or isinstance(
+            node, ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.Constant
+        ):
             if not (prefix.endswith("stop_gradient(") and node in self._constant_labels):
                 self.edits.wrap(node, prefix, suffix)
         else:
@@ -199,10 +274,19 @@ class Renames:
         for found in self.trace.uses:
             if isinstance(parent := found.file.parents.get(found.node), ast.keyword) and parent.arg == "labels":
                 reached = upstream(nodes_in(found.value))
-                is_constant = not found.frame.speculative and not any(one.kind == "variable" or one in sources for one in reached)
+                is_constant = not found.frame.speculative and not any(
+                    one.kind == "variable" or one in sources for one in reached
+                )
                 verdicts[found.node] = verdicts.get(found.node, True) and is_constant
         return {node for node, is_constant in verdicts.items() if is_constant}
 
 
 def _changes_arguments(row: Row) -> bool:
-    return bool(row.renamed or row.wrapped or row.dropped or row.rejected or row.defaults or row.same_positions < len(row.params))
+    return bool(
+        row.renamed
+        or row.wrapped
+        or row.dropped
+        or row.rejected
+        or row.defaults
+        or row.same_positions < len(row.params)
+    )

@@ -8,16 +8,25 @@ from collections.abc import Collection
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Event, Execution, Frame, Read
-from migrator.analyse.values import Holder, Host, Instance, Node, Scope, Special, options, upstream
+from migrator.analyse.values import Holder, Host, Instance, Node, Special, options, upstream
 from migrator.plan.demands import Demand
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.effects import Effects
 from migrator.plan.facts import Facts, refuse
 from migrator.plan.guards import Guards
 from migrator.plan.needs import Needs, frames_between
-from migrator.plan.units import Unit, encloses
+from migrator.plan.units import Unit
 
-_STATELESS = ("controls", "name_scope", "initializer", "regularizer", "dataset", "normal", "categorical", "tensor_array")
+_STATELESS = (
+    "controls",
+    "name_scope",
+    "initializer",
+    "regularizer",
+    "dataset",
+    "normal",
+    "categorical",
+    "tensor_array",
+)
 
 
 class Replay:
@@ -33,7 +42,9 @@ class Replay:
         self.recorded: set[Unit] = set()  # whose method must keep a record
         self.built: set[Unit] = set()  # that must also run, once, where they stood
         self.moments: list[int] = []  # when something is recorded
-        self._graph_times = sorted([node.time for node in facts.trace.nodes] + [one.time for one in facts.trace.specials])
+        self._graph_times = sorted(
+            [node.time for node in facts.trace.nodes] + [one.time for one in facts.trace.specials]
+        )
 
     def is_rebound(self, read: Read) -> bool:
         """Whether the name has another value by the time that a step reads it."""
@@ -46,16 +57,24 @@ class Replay:
         outer = self.facts.outermost(read.execution)
         until = self.last_use.get(outer, 0) if outer else 0
         for held in self.facts.contents(read.value, read.time):
-            if isinstance(held, Host) and any(read.time < change.end < until and not self._is_counting(change) for change in held.root.changes):
+            if isinstance(held, Host) and any(
+                read.time < change.end < until and not self._is_counting(change) for change in held.root.changes
+            ):
                 return True
             if isinstance(held, Holder) and any(read.time < change.time < until for change in held.mutations):
                 return True
         return False
 
     def _is_counting(self, change: Execution) -> bool:
-        return self.facts.units.in_step(change) and isinstance(change.node, ast.AugAssign) and isinstance(change.node.target, ast.Name)
+        return (
+            self.facts.units.in_step(change)
+            and isinstance(change.node, ast.AugAssign)
+            and isinstance(change.node.target, ast.Name)
+        )
 
-    def plan(self, units: list[Unit], guards: Guards, effects: Effects, watches_slots: bool, hoisted: Collection[ast.AST]) -> None:
+    def plan(
+        self, units: list[Unit], guards: Guards, effects: Effects, watches_slots: bool, hoisted: Collection[ast.AST]
+    ) -> None:
         self._hoisted = hoisted
         read_keys = self._collections_read()
         for unit in units:
@@ -99,7 +118,11 @@ class Replay:
                 self.moments.append(call.time)
             if "adds:losses" in traits and not collections_read:
                 continue
-            if "scopes" in traits or "records" in traits and ("calls" not in traits and "random" not in traits or call.seeded):
+            if (
+                "scopes" in traits
+                or "records" in traits
+                and ("calls" not in traits and "random" not in traits or call.seeded)
+            ):
                 self._mark(unit, call.time, built=not call.seeded or "scopes" in traits)
         for special in facts.specials[execution]:
             if special.kind not in _STATELESS and special.site not in self._hoisted and not _is_plain_descent(special):
@@ -113,14 +136,23 @@ class Replay:
                     self.built.add(unit)
 
     def _has_slots(self, node: Node) -> bool:
-        uses = [one.value for one in self.facts.trace.inspections if one.node is node.site and isinstance(one.value, Special)]
+        uses = [
+            one.value
+            for one in self.facts.trace.inspections
+            if one.node is node.site and isinstance(one.value, Special)
+        ]
         return not all(map(_is_plain_descent, uses))
 
     def _plan_initial_value(self, variable: Node, execution: Execution) -> None:
         """What is computed for it before the call that creates it must be computed outside the trace too."""
         for node in upstream(variable.initial):
             inside = variable.started <= node.time and variable.op == "tf.Variable"
-            if node.kind == "tensor" and not inside and "inner" not in node.traits and self.facts.units.in_step(node.execution):
+            if (
+                node.kind == "tensor"
+                and not inside
+                and "inner" not in node.traits
+                and self.facts.units.in_step(node.execution)
+            ):
                 if node in variable.initial or "random" in node.traits:
                     self._make_once(node, variable)
 
@@ -128,18 +160,28 @@ class Replay:
         file = node.execution.frame.file
         unit = self.facts.units.of(node.execution)
         if any(other.site is node.site and other in self.facts.live for other in self.facts.trace.nodes):
-            refuse(node, "this makes an initial value in one call and a tensor of the model in another; split it in two")
+            refuse(
+                node, "this makes an initial value in one call and a tensor of the model in another; split it in two"
+            )
         if unit and isinstance(node.site, ast.expr):
             self.once[node.site] = file
             self._mark(unit, node.time)
         for operand in node.inputs:
-            if operand.kind == "tensor" and self.facts.units.in_step(operand.execution) and not node.started <= operand.time:
+            if (
+                operand.kind == "tensor"
+                and self.facts.units.in_step(operand.execution)
+                and not node.started <= operand.time
+            ):
                 self._make_once(operand, variable)
 
     def _plan_host_work(self, unit: Unit, execution: Execution) -> None:
         facts = self.facts
         # An initial value is computed once anyway, unless the variable is initialized again.
-        spans = [(n.started, n.time) for n in facts.nodes[execution] if n.op == "tf.Variable" and not (self.reinitializes and n.initial)]
+        spans = [
+            (n.started, n.time)
+            for n in facts.nodes[execution]
+            if n.op == "tf.Variable" and not (self.reinitializes and n.initial)
+        ]
 
         def is_repeated(time: int) -> bool:
             return not any(start <= time <= end for start, end in spans)
@@ -151,21 +193,43 @@ class Replay:
             if need.kind == "host" and not need.lexical and is_repeated(need.read.time) and need.slot.kind != "owned":
                 if self.is_rebound(need.read) or self.is_changed(need.read):
                     self._freeze_read(need.read)
-        outer_hosts = {one.root for read in facts.outer_reads(execution) for one in options(read.value) if isinstance(one, Host)}
-        changes: list[Event] = [one for one in facts.inspections[execution] if one.how == "change" and one.value in outer_hosts]
+        outer_hosts = {
+            one.root for read in facts.outer_reads(execution) for one in options(read.value) if isinstance(one, Host)
+        }
+        changes: list[Event] = [
+            one for one in facts.inspections[execution] if one.how == "change" and one.value in outer_hosts
+        ]
         changes += [
             one
             for one in facts.mutations[execution]
-            if not facts.units.in_step(one.holder.creator) or not facts.holds_traced(one.holder) and self._is_kept(one.holder, execution)
+            if not facts.units.in_step(one.holder.creator)
+            or not facts.holds_traced(one.holder)
+            and self._is_kept(one.holder, execution)
         ]
         for definition in facts.definitions[execution]:
             if facts.slots.of(definition).kind in ("kept", "owned") and not facts.holds_traced(definition.value):
                 later = facts.rebindings[definition.owner, definition.name]
                 overwritten = any(one.time > execution.end and one.value is not definition.value for one in later)
-                continued = any(read.name == definition.name and read.owner is definition.owner for read in facts.outer_reads(execution))
+                continued = any(
+                    read.name == definition.name and read.owner is definition.owner
+                    for read in facts.outer_reads(execution)
+                )
                 is_step = isinstance(definition.execution.node, ast.AugAssign) and continued
-                if is_step or overwritten and not facts.is_lexical(definition) and not facts.held_nodes(definition.value, "variable"):
-                    changes.append(Event(definition.node, definition.file, definition.execution, definition.execution.frame, definition.time))
+                if (
+                    is_step
+                    or overwritten
+                    and not facts.is_lexical(definition)
+                    and not facts.held_nodes(definition.value, "variable")
+                ):
+                    changes.append(
+                        Event(
+                            definition.node,
+                            definition.file,
+                            definition.execution,
+                            definition.execution.frame,
+                            definition.time,
+                        )
+                    )
         for change in changes:
             if is_repeated(change.time):
                 self._do_once(change, execution)
@@ -175,7 +239,9 @@ class Replay:
         maker = self.facts.outermost(holder.creator)
         if maker is None or maker is execution:
             return False
-        return any(one.value is holder and self.facts.slots.of(one).kind != "local" for one in self.facts.definitions[maker])
+        return any(
+            one.value is holder and self.facts.slots.of(one).kind != "local" for one in self.facts.definitions[maker]
+        )
 
     def _host_call(self, event: Event) -> Frame | None:
         """The outermost call around `event` that has nothing to do with the graph."""
@@ -183,10 +249,17 @@ class Replay:
         assert outer
         for frame in frames_between(outer, event.frame):
             touches = bisect_left(self._graph_times, frame.start) != bisect_left(self._graph_times, frame.end)
-            holds = any(isinstance(one, Node | Instance) for result in frame.results for one in self.facts.contents(result))
+            holds = any(
+                isinstance(one, Node | Instance) for result in frame.results for one in self.facts.contents(result)
+            )
             is_method = frame.instance is not None and self.facts.units.in_step(frame.instance.creator)
             if not touches and not holds and not is_method and frame.direct and isinstance(frame.call, ast.Call):
-                if not any(self.facts.units.in_step(one.holder.creator) and one.holder.creator and one.holder.creator.start < frame.start <= one.time <= frame.end for one in self.facts.mutations[outer]):
+                if not any(
+                    self.facts.units.in_step(one.holder.creator)
+                    and one.holder.creator
+                    and one.holder.creator.start < frame.start <= one.time <= frame.end
+                    for one in self.facts.mutations[outer]
+                ):
                     return frame
         return None
 
@@ -228,7 +301,9 @@ class Replay:
         if made and isinstance(statement.node, ast.Expr) and not any(node in self.facts.live for node in made):
             self.once[statement.node.value] = statement.file
         elif made or any(self.facts.holds_traced(value) for value in getattr(change, "added", ())):
-            refuse(change, "this stores a tensor in a container that outlives the graph code; return the tensor instead")
+            refuse(
+                change, "this stores a tensor in a container that outlives the graph code; return the tensor instead"
+            )
         else:
             self.first_only[statement.node] = statement.file
         self._mark(self.facts.units.by_node[execution.node], change.time)
@@ -240,7 +315,9 @@ class Replay:
         outer = {**self.first_only, **self.once, **self.frozen}
         for wrapper, sites in (("frozen", self.frozen), ("once", self.once)):
             for node, file in sites.items():
-                if not any(one in outer for one in file.ancestors(node)) and not (wrapper == "frozen" and node in self.once):
+                if not any(one in outer for one in file.ancestors(node)) and not (
+                    wrapper == "frozen" and node in self.once
+                ):
                     edits.wrap(node, f"{use(wrapper)}(lambda: ")
         for statement in self.first_only:
             guard = edits.guarded.setdefault(statement, Guard([]))
@@ -255,8 +332,10 @@ def _host_expression(node: ast.AST, file: File) -> ast.AST:
     """The whole of `x.get_shape().as_list()[1]`, from any part of it."""
     while True:
         parent = file.parents[node]
-        if not (getattr(parent, "value", None) is node and isinstance(parent, ast.Attribute | ast.Subscript) or getattr(parent, "func", None) is node):
+        if not (
+            getattr(parent, "value", None) is node
+            and isinstance(parent, ast.Attribute | ast.Subscript)
+            or getattr(parent, "func", None) is node
+        ):
             return node
         node = parent
-
-

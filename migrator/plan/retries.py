@@ -4,22 +4,33 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse.sources import dotted_parts
+from migrator.analyse.sources import File
 from migrator.analyse.trace import Execution
-
-_SCOPES = ("name_scope", "variable_scope", "device")
 
 
 class Split(Exception):
-    """The statements of this block serve different steps, so each must be a unit of its own."""
+    """The statements within these serve different steps, so each must be a unit of its own."""
 
-    def __init__(self, block: ast.AST) -> None:
-        self.block = block
+    def __init__(self, *nodes: ast.AST) -> None:
+        self.nodes = nodes
+
+
+class Restate(Exception):
+    """The file must first say the same thing in a plainer way. The new text has the same lines."""
+
+    def __init__(self, file: File, text: str) -> None:
+        self.file, self.text = file, text
 
 
 def split_if_scope(execution: Execution | None) -> None:
-    node = execution.node if execution else None
-    if isinstance(node, ast.With):
-        calls = [item.context_expr.func for item in node.items if isinstance(item.context_expr, ast.Call)]
-        if len(calls) == len(node.items) and all((dotted_parts(func) or [""])[-1] in _SCOPES for func in calls):
-            raise Split(node)
+    if execution and execution.only_names:
+        raise Split(execution.node)
+
+
+def split_around(inner: Execution, unit: Execution) -> None:
+    """Opens the unit's outermost call or block that holds `inner`, if it is of a kind that can be opened."""
+    path = [one for one in inner.chain() if one.start >= unit.start][::-1]
+    split_if_scope(unit)
+    callee = next((one.frame for one in path if one.frame is not unit.frame), None)
+    if callee and callee.direct and isinstance(callee.node, ast.FunctionDef) and not hasattr(unit.node, "body"):
+        raise Split(callee.node)

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Execution, Problem, Run
-from migrator.analyse.values import Node, Special, leaves, nodes_in, upstream
+from migrator.analyse.values import Node, Special, nodes_in, upstream
 from migrator.findings import Code
 from migrator.plan.edits import Edits, use
 from migrator.plan.facts import Facts, refuse
@@ -36,7 +36,9 @@ class Sessions:
         self._find_kept_actions()
         self.reinitializes = bool(self.kept_actions)
         self.uses_store = self._needs_store()
-        graphs = {node.graph for node in self.trace.nodes if node.kind == "variable" and not node.execution.frame.speculative}
+        graphs = {
+            node.graph for node in self.trace.nodes if node.kind == "variable" and not node.execution.frame.speculative
+        }
         self.has_many_stores = self.uses_store and self._share_a_process(graphs)
 
     def _share_a_process(self, graphs: set[Special]) -> bool:
@@ -44,7 +46,9 @@ class Sessions:
             return list(execution.chain())[-1]
 
         firsts = [entry(next(node for node in graph.nodes if node.kind == "variable").execution) for graph in graphs]
-        in_library = any(one.kind == "graph" and one.execution and one.execution.frame.speculative for one in self.trace.specials)
+        in_library = any(
+            one.kind == "graph" and one.execution and one.execution.frame.speculative for one in self.trace.specials
+        )
         looped = any(one.repeats for graph in graphs if graph.execution for one in graph.execution.chain())
         return len(set(firsts)) < len(firsts) or looped or in_library
 
@@ -66,7 +70,9 @@ class Sessions:
                 touched.update((node.graph, local) for local in (False, True) if node.writes)
         for special in self.trace.specials:  # One that a library hands to its callers must work for them.
             if special.kind == "action" and special.execution and special.execution.frame.speculative:
-                if not any(special in _parts(action) or special is action for run in self.trace.runs for action in run.actions):
+                if not any(
+                    special in _parts(action) or special is action for run in self.trace.runs for action in run.actions
+                ):
                     self.kept_actions.add(special.site)
 
     def _needs_store(self) -> bool:
@@ -81,7 +87,10 @@ class Sessions:
             if node.op == "tf.Variable" and isinstance(node.site, ast.Call):
                 if len(node.site.args) > 2 or any(given.arg in _STORE_KEYWORDS for given in node.site.keywords):
                     return True
-        return any(one.how in _BY_IDENTITY and any(node.kind == "variable" for node in nodes_in(one.value)) for one in trace.inspections)
+        return any(
+            one.how in _BY_IDENTITY and any(node.kind == "variable" for node in nodes_in(one.value))
+            for one in trace.inspections
+        )
 
     def check(self) -> None:
         """Variables always have a value now, and one value: a program that relied on anything else is refused."""
@@ -99,11 +108,24 @@ class Sessions:
             if variables or isinstance(event, Special) or event.actions:
                 order = latest[session.graph]
                 if session in order[:-1]:
-                    refuse(event if isinstance(event, Run) else event.execution, "two sessions hold their own values of these variables at once; build the model twice instead", Code.SESSIONS)
+                    refuse(
+                        event if isinstance(event, Run) else event.execution,
+                        "two sessions hold their own values of these variables at once; build the model twice instead",
+                        Code.SESSIONS,
+                    )
                 order += [session] * (session not in order)
-                unset = next((one for one in variables if not loads and not any(_sets(start, one) for start in started[session])), None)
+                unset = next(
+                    (
+                        one
+                        for one in variables
+                        if not loads and not any(_sets(start, one) for start in started[session])
+                    ),
+                    None,
+                )
                 if unset and isinstance(event, Run) and not _is_in_doubt(event, session):
-                    message = "this reads a variable that is not initialized in this session, which fails in TensorFlow 1"
+                    message = (
+                        "this reads a variable that is not initialized in this session, which fails in TensorFlow 1"
+                    )
                     refuse(event, f"{message} and cannot fail in 2; run the initializer first", Code.UNINITIALIZED)
             if isinstance(event, Special) or event.actions or any(node.writes for node in nodes):
                 started[session].append(event)
@@ -117,7 +139,11 @@ class Sessions:
                 elif _name(special) == "tf.tables_initializer":
                     edits.replaced[site] = "[]"
                 else:
-                    name = _name(special).removeprefix("tf.").replace("initialize_all_variables", "global_variables_initializer")
+                    name = (
+                        _name(special)
+                        .removeprefix("tf.")
+                        .replace("initialize_all_variables", "global_variables_initializer")
+                    )
                     edits.replaced[site.func] = use(name.replace("initialize_variables", "variables_initializer"))
             elif special.kind in ("save", "restore") and isinstance(site, ast.Call):
                 if session := argument(site, 0, "sess"):
@@ -145,7 +171,10 @@ def _sets(start: Run | Special, variable: Node) -> bool:
     if isinstance(start, Special) or not start.actions:
         return True
     parts = [part for action in start.actions for part in _parts(action)]
-    return any(part.time > variable.time or _name(part) not in _WHOLESALE or variable.op in ("slot", "average") for part in parts)
+    return any(
+        part.time > variable.time or _name(part) not in _WHOLESALE or variable.op in ("slot", "average")
+        for part in parts
+    )
 
 
 def _is_in_doubt(run: Run, session: Special) -> bool:

@@ -50,7 +50,9 @@ class Sites:
                 computing = listed
             self.variants[site] = self._variants(computing)
             for step in self.variants[site]:
-                self.shared[step] = known.setdefault(self._identity(step) if len(self.variants[site]) == 1 else step, step)
+                self.shared[step] = known.setdefault(
+                    self._identity(step) if len(self.variants[site]) == 1 else step, step
+                )
                 if self.shared[step] is step:
                     self.steps.append(step)
                 else:
@@ -61,7 +63,12 @@ class Sites:
         needs = [need for execution in demand.fetching for need in self.builder.needs.of[execution]]
         takes_gradient = any("gradient" in node.traits for node in demand.nodes)
         assert demand.run
-        return bool(demand.executions) or takes_gradient or any(need.kind != "host" for need in needs) or _has_call(demand.run.feed)
+        return (
+            bool(demand.executions)
+            or takes_gradient
+            or any(need.kind != "host" for need in needs)
+            or _has_call(demand.run.feed)
+        )
 
     def _consume(self, node: ast.AST | None) -> None:
         self.consumed.update(ast.walk(node) if node else ())
@@ -69,7 +76,12 @@ class Sites:
     def _variants(self, demands: list[Demand]) -> list[Step]:
         found: dict[Hashable, Step] = {}
         choices = [self._choices(demand) for demand in demands]
-        varying = {node for one in choices for node in one if len({other.get(node) and other[node].slot for other in choices}) > 1}
+        varying = {
+            node
+            for one in choices
+            for node in one
+            if len({other.get(node) and other[node].slot for other in choices}) > 1
+        }
         roots = self.builder.roots(demands)
         for demand, chosen, root in zip(demands, choices, roots, strict=True):
             step = self.builder.build(demand, root)
@@ -77,7 +89,11 @@ class Sites:
             if varying:
                 if len(varying) > 1 or not varying <= chosen.keys():
                     advice = "write one run for each, or pass a function that does the run"
-                    refuse(demand.run, f"this run fetches different things at different times; {advice}", Code.UNKNOWN_FETCH)
+                    refuse(
+                        demand.run,
+                        f"this run fetches different things at different times; {advice}",
+                        Code.UNKNOWN_FETCH,
+                    )
                 step.selector = chosen[next(iter(varying))]
             key = step.home, step.selector and step.selector.slot
             if key in found:
@@ -108,18 +124,34 @@ class Sites:
         def describe(node: ast.AST) -> Hashable:
             inner = [need for need in needs if encloses(node, need.node) or not need.lexical]
             meanings = tuple(step.keys.get(mention("self", need), need.slot) for need in inner)
-            whole = next((step.keys.get(mention("self", need)) for need in inner if need.node is node and not need.part), None)
+            whole = next(
+                (step.keys.get(mention("self", need)) for need in inner if need.node is node and not need.part), None
+            )
             return whole or (ast.dump(node), meanings)
 
         is_positional = fetches.shape == "as written" and any(part.how == "value" for part in fetches.parts)
         parts = tuple((part.how, describe(part.node)) for part in fetches.parts if part.how != "done" or is_positional)
         whole = run.fetching[0].node
         values = sum(part.how == "value" for part in fetches.parts)
-        shape = type(whole) if fetches.shape == "as written" and fetches.parts and whole is not fetches.parts[0].node else values > 1
+        shape = (
+            type(whole)
+            if fetches.shape == "as written" and fetches.parts and whole is not fetches.parts[0].node
+            else values > 1
+        )
         items = tuple(item for item in step.items if item.unit.role != "fetch")
         skipped = frozenset(site for demand in step.demands for site in self.builder.effects.skipped[demand])
         parameters = tuple((one.name, one.varies) for one in step.host_parameters.values())
-        return step.home, items, parts, shape, tuple(step.inputs), parameters, skipped, step.is_eager, run.form == "scipy"
+        return (
+            step.home,
+            items,
+            parts,
+            shape,
+            tuple(step.inputs),
+            parameters,
+            skipped,
+            step.is_eager,
+            run.form == "scipy",
+        )
 
     def _match_feed(self, steps: list[Step]) -> list[tuple[Key, ast.expr]] | None:
         """The parameter for each value of a feed that is written out in the call, or None to pass it as a dict."""
@@ -129,9 +161,16 @@ class Sites:
             return []
         if len(steps) > 1 or not isinstance(run.feed, ast.Dict) or None in run.feed.keys:
             return None
-        whole = {id(one): key for key, given in step.inputs.items() for value in given.values for one in (value, *options(value))}
+        whole = {
+            id(one): key
+            for key, given in step.inputs.items()
+            for value in given.values
+            for one in (value, *options(value))
+        }
         inner = {id(node) for given in step.inputs.values() for value in given.values for node in nodes_in(value)}
-        if any(node.inputs for given in step.inputs.values() for node in nodes_in(*given.values) if node.kind == "input"):
+        if any(
+            node.inputs for given in step.inputs.values() for node in nodes_in(*given.values) if node.kind == "input"
+        ):
             return None
         pairs = []
         runs = [demand.run for demand in step.demands if demand.run and demand.run.node is run.node]
@@ -139,7 +178,14 @@ class Sites:
             keys = [option for one in runs if at < len(one.keys) for option in (one.keys[at], *options(one.keys[at]))]
             matches = {whole[id(key)] for key in keys if id(key) in whole}
             is_part = not matches and any(id(node) in inner for node in nodes_in(*keys))
-            if len(matches) > 1 or is_part or not matches and _has_call(value) or _has_call(run.feed.keys[at]) and run.feed.keys[at] not in self.facts.trace.stand_ins:
+            if (
+                len(matches) > 1
+                or is_part
+                or not matches
+                and _has_call(value)
+                or _has_call(run.feed.keys[at])
+                and run.feed.keys[at] not in self.facts.trace.stand_ins
+            ):
                 return None
             pairs += [(key, value) for key in matches]
         if len({key for key, _ in pairs}) < len(pairs):
@@ -154,10 +200,18 @@ class Sites:
         for site, steps in self.variants.items():
             step, run = steps[0], steps[0].demands[0].run
             assert run
-            if step.selector and step.host_parameters and any(one.host_parameters.keys() != step.host_parameters.keys() for one in steps):
+            if (
+                step.selector
+                and step.host_parameters
+                and any(one.host_parameters.keys() != step.host_parameters.keys() for one in steps)
+            ):
                 refuse(run, "the ops that this run is given need different Python values; write one run for each")
-            callee = self.edits.operand(step.selector.node) if step.selector else f"{step.receiver}.{self.shared[step].name}"
-            self._replace(run, f"{callee}({', '.join(self._call_arguments(run, step, parameter_names[self.shared[step]]))})")
+            callee = (
+                self.edits.operand(step.selector.node) if step.selector else f"{step.receiver}.{self.shared[step].name}"
+            )
+            self._replace(
+                run, f"{callee}({', '.join(self._call_arguments(run, step, parameter_names[self.shared[step]]))})"
+            )
 
     def _call_arguments(self, run: Run, step: Step, names: dict[Key, str]) -> list[str]:
         pairs, edits = self._arguments[run.node], self.edits
@@ -178,7 +232,11 @@ class Sites:
         edits, site = self.edits, run.node
         assert isinstance(site, ast.Call)
         if run.form == "scipy":
-            callbacks = [f"{name}={edits.code(node)}" for at, name in ((3, "step_callback"), (4, "loss_callback")) if (node := argument(site, at, name))]
+            callbacks = [
+                f"{name}={edits.code(node)}"
+                for at, name in ((3, "step_callback"), (4, "loss_callback"))
+                if (node := argument(site, at, name))
+            ]
             call = f"{use('minimize_with_scipy')}({', '.join([f'lambda: {call}', *callbacks])})"
         edits.replaced[site] = f"int({call})" if run.form == "global_step" else call
         self._trim_targets(run, self.results.of(run))
@@ -196,16 +254,30 @@ class Sites:
         fetches, statement = self.results.of(run), run.file.parents[run.node]
         whole = run.fetching[0].node
         if fetches.shape == "nothing" and isinstance(statement, ast.stmt):
-            lines = [line for at, part in enumerate(fetches.parts) for line in self._acts(part.node, part.how, self._values(runs, fetches, at))]
+            lines = [
+                line
+                for at, part in enumerate(fetches.parts)
+                for line in self._acts(part.node, part.how, self._values(runs, fetches, at))
+            ]
             edits.expanded[statement] = lines
             if not lines:
                 edits.removed.add(statement)
         elif run.form == "global_step":
             edits.replaced[run.node] = f"int({edits.code(whole)})"
-        elif all(_is_one_tensor(value) for at in range(len(fetches.parts)) for value in self._values(runs, fetches, at)) and not any(node.writes for one in runs for node in one.nodes[: len(one.nodes) * (len(one.nodes) > 1)]):
+        elif all(
+            _is_one_tensor(value) for at in range(len(fetches.parts)) for value in self._values(runs, fetches, at)
+        ) and not any(node.writes for one in runs for node in one.nodes[: len(one.nodes) * (len(one.nodes) > 1)]):
             texts = [f"{edits.operand(part.node)}.numpy()" for part in fetches.parts]
-            brackets = "" if fetches.parts and whole is fetches.parts[0].node or fetches.shape == "unpacked" and len(texts) > 1 else "[]" if isinstance(whole, ast.List) else "()"
-            edits.replaced[run.node] = brackets[:1] + ", ".join(texts) + "," * (brackets == "()" and len(texts) == 1) + brackets[1:]
+            brackets = (
+                ""
+                if fetches.parts and whole is fetches.parts[0].node or fetches.shape == "unpacked" and len(texts) > 1
+                else "[]"
+                if isinstance(whole, ast.List)
+                else "()"
+            )
+            edits.replaced[run.node] = (
+                brackets[:1] + ", ".join(texts) + "," * (brackets == "()" and len(texts) == 1) + brackets[1:]
+            )
         else:
             edits.replaced[run.node] = f"{use('to_numpy')}({edits.code(whole)})"
 
@@ -220,7 +292,9 @@ class Sites:
             return []
         if how == "act":
             return as_loop(node, edits) or [edits.code(node)]
-        is_callable = all(isinstance(value, Special) and not any(isinstance(one, Special) for one in value.held) for value in values)
+        is_callable = all(
+            isinstance(value, Special) and not any(isinstance(one, Special) for one in value.held) for value in values
+        )
         return [f"{edits.operand(node)}.run()" if is_callable else f"{use('run_updates')}({edits.code(node)})"]
 
 
@@ -228,7 +302,9 @@ def _is_one_tensor(value: Value) -> bool:
     def one(option: Value) -> bool:
         if not isinstance(option, Node) or option.traits & {"nest", "optional", "postpones"}:
             return False
-        is_dense = "parse" not in option.op and option.op != "part" or option.op == "part" and all(map(one, option.inputs[:1]))
+        is_dense = (
+            "parse" not in option.op and option.op != "part" or option.op == "part" and all(map(one, option.inputs[:1]))
+        )
         return is_dense and (option.kind != "effect" or "valued" in option.traits)
 
     return all(map(one, options(value)))

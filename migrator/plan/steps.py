@@ -100,14 +100,24 @@ class StepBuilder:
         """The units that go with the run, those that models hold, and the models that the former name."""
         local = [one for one in demand.all_executions if self.goes_with_run(one)]
         held = [one for one in demand.executions if not self.goes_with_run(one)]
-        direct = {place: need for one in local for need in self.needs_of(one, demand) if need.lexical and (place := self.target(need))}
+        direct = {
+            place: need
+            for one in local
+            for need in self.needs_of(one, demand)
+            if need.lexical and (place := self.target(need))
+        }
         return local, held, direct
 
     def roots(self, demands: list[Demand]) -> list[Place]:
         """The model that gets the step, for each execution of one run. A script's own is best for all, if any needs it."""
         roots = [self._root(demand, *self._parts(demand)[1:]) for demand in demands]
         scripts = [root for root in roots if not isinstance(root, Instance)]
-        return [next((one for one in scripts if self._is_at_hand(one, demand)), root) if isinstance(root, Instance) else root for demand, root in zip(demands, roots, strict=True)]
+        return [
+            next((one for one in scripts if self._is_at_hand(one, demand)), root)
+            if isinstance(root, Instance)
+            else root
+            for demand, root in zip(demands, roots, strict=True)
+        ]
 
     def build(self, demand: Demand, root: Place) -> Step:
         local, held, direct = self._parts(demand)
@@ -115,22 +125,32 @@ class StepBuilder:
         if demand.run:
             step.receiver = self._receiver(root, demand, direct.get(root))
         routes = self._routes(step, demand, root, local, held)
-        items = {one: Item("self" if one in local else routes[self.needs.place(one)], self.facts.units.by_node[one.node]) for one in demand.all_executions}
-        for execution in (self.effects.in_step_order(demand.executions) if demand.run else demand.executions) + demand.fetching:
+        items = {
+            one: Item("self" if one in local else routes[self.needs.place(one)], self.facts.units.by_node[one.node])
+            for one in demand.all_executions
+        }
+        for execution in (
+            self.effects.in_step_order(demand.executions) if demand.run else demand.executions
+        ) + demand.fetching:
             item = items[execution]
             if item in step.executions and self._same_place(step.executions[item], execution):
-                refuse(execution, "a run needs what several executions of this statement built; build it in one comprehension or helper")
+                refuse(
+                    execution,
+                    "a run needs what several executions of this statement built; build it in one comprehension or helper",
+                )
             if item not in step.executions:
                 step.items.append(item)
             step.executions[item] = execution
-            step.after.update((items[one], item) for one, _ in self.needs.after[execution] if one in items and items[one] != item)
+            step.after.update(
+                (items[one], item) for one, _ in self.needs.after[execution] if one in items and items[one] != item
+            )
             self._bind(step, demand, execution, item.route, routes, root)
             if execution in held:
                 self._check_conditional(step, demand, execution, root)
         return step
 
     def _same_place(self, one: Execution, other: Execution) -> bool:
-        return self.needs.place(one) == self.needs.place(other)
+        return self.needs.place(one) == self.needs.place(other) and not one.excludes(other)
 
     def _root(self, demand: Demand, held: list[Execution], direct: dict[Place, Need]) -> Place:
         assert demand.run
@@ -162,7 +182,12 @@ class StepBuilder:
     def _access(self, need: Need, place: Place) -> tuple[ast.AST | None, str]:
         """The part of a mention that names its model, and what to add to that."""
         name = "" if isinstance(place, Instance) else self.homes.of_place(place).instance_name
-        if need.carried and (isinstance(place, Instance) and place is not need.read.frame.instance or not isinstance(place, Instance) and not is_visible(place[0], need.read.frame.scope)):
+        if need.carried and (
+            isinstance(place, Instance)
+            and place is not need.read.frame.instance
+            or not isinstance(place, Instance)
+            and not is_visible(place[0], need.read.frame.scope)
+        ):
             self.carriers[need.carried] = place
             return need.node, need.part
         if not need.carried and isinstance(need.node, ast.Attribute):
@@ -175,7 +200,9 @@ class StepBuilder:
         node, text = self._access(need, root)
         return self.edits.operand(node) + text if node else text
 
-    def _routes(self, step: Step, demand: Demand, root: Place, local: list[Execution], held: list[Execution]) -> dict[Place, str]:
+    def _routes(
+        self, step: Step, demand: Demand, root: Place, local: list[Execution], held: list[Execution]
+    ) -> dict[Place, str]:
         routes = {root: "self"}
         wanted = {self.needs.place(one): one for one in held}
         size = -1
@@ -185,27 +212,50 @@ class StepBuilder:
                 base = None if execution in local else routes.get(self.needs.place(execution))
                 for need in self.needs_of(execution, demand) if base or execution in local else ():
                     place = self.target(need)
-                    if place and place not in routes and need.lexical and (text := self._route(step, need, place, execution, base, root)):
+                    if (
+                        place
+                        and place not in routes
+                        and need.lexical
+                        and (text := self._route(step, need, place, execution, base, root))
+                    ):
                         routes[place] = text
             for place in wanted.keys() - routes.keys() if size == len(routes) else ():
                 if text := self._route_by_value(step.home, place, routes):
                     routes[place] = text
         for place in wanted.keys() - routes.keys():
-            refuse(demand.run or wanted[place], f"this needs what line {wanted[place].node.lineno} of {wanted[place].file.path} builds, and has no name for its owner; keep that object in an attribute")  # type: ignore[attr-defined]
+            refuse(
+                demand.run or wanted[place],
+                f"this needs what line {wanted[place].node.lineno} of {wanted[place].file.path} builds, and has no name for its owner; keep that object in an attribute",
+            )  # type: ignore[attr-defined]
         for place, text in routes.items():
             twins = [other for other, same in routes.items() if same == text and other is not place]
             if any(self.homes.known(other) is not self.homes.known(place) for other in twins):
-                refuse(demand.run or wanted[place], "this builds on a model that may be of several classes; move the shared part into their common base")
+                refuse(
+                    demand.run or wanted[place],
+                    "this builds on a model that may be of several classes; move the shared part into their common base",
+                )
         return routes
 
-    def _route(self, step: Step, need: Need, place: Place, execution: Execution, base: str | None, root: Place) -> str | None:
+    def _route(
+        self, step: Step, need: Need, place: Place, execution: Execution, base: str | None, root: Place
+    ) -> str | None:
         node, text = self._access(need, place)
         if node is None:
             if isinstance(place, Instance):
                 return None if base else self._parameter(step, None, "owner", False)
-            return text if step.home.sees(place[0]) else None if base else self._parameter(step, None, self.homes.of_place(place).instance_name, False, text)
+            return (
+                text
+                if step.home.sees(place[0])
+                else None
+                if base
+                else self._parameter(step, None, self.homes.of_place(place).instance_name, False, text)
+            )
         own = "self" if base is None and execution.frame.instance is root else base
-        found = self.captures.reach(node, execution, own, step.home) if base or not own or dotted_parts(node)[:1] == ["self"] else None
+        found = (
+            self.captures.reach(node, execution, own, step.home)
+            if base or not own or dotted_parts(node)[:1] == ["self"]
+            else None
+        )
         return (found or self._parameter(step, node, (dotted_parts(node) or ["owner"])[-1], False)) + text
 
     def _route_by_value(self, home: Home, place: Place, routes: dict[Place, str]) -> str | None:
@@ -228,12 +278,20 @@ class StepBuilder:
         step.host_parameters[identity].varies |= varies
         return step.host_parameters[identity].name
 
-    def _bind(self, step: Step, demand: Demand, execution: Execution, route: str, routes: dict[Place, str], root: Place) -> None:
+    def _bind(
+        self, step: Step, demand: Demand, execution: Execution, route: str, routes: dict[Place, str], root: Place
+    ) -> None:
         local = self.goes_with_run(execution)
         needs = self.needs_of(execution, demand)
         for need in needs:
             if need.kind == "host":
-                if local and need.lexical and not any(other.kind != "host" and other.lexical and encloses(other.node, need.node) for other in needs):
+                if (
+                    local
+                    and need.lexical
+                    and not any(
+                        other.kind != "host" and other.lexical and encloses(other.node, need.node) for other in needs
+                    )
+                ):
                     self._bind_host(step, demand, need, root)
                 continue
             place = self.target(need)
@@ -246,26 +304,59 @@ class StepBuilder:
         if local and self.facts.host_effects[execution]:
             step.is_eager = True  # Its draws and prints happened at every run.
 
-    def _add_input(self, step: Step, key: Key, need: Need, execution: Execution, base: str | None, routes: dict[Place, str], root: Place) -> None:
+    def _add_input(
+        self,
+        step: Step,
+        key: Key,
+        need: Need,
+        execution: Execution,
+        base: str | None,
+        routes: dict[Place, str],
+        root: Place,
+    ) -> None:
         if key in step.inputs:
             return
         read = need.read
         value = need.seeds[-1].value if need.seeds else need.value or read.value
-        if isinstance(read.owner, Instance) and read.owner in routes and need.node is read.node and self.captures.is_stable(read):
+        if (
+            isinstance(read.owner, Instance)
+            and read.owner in routes
+            and need.node is read.node
+            and self.captures.is_stable(read)
+        ):
             entry: str | None = f"{routes[read.owner]}.{read.name}"
         else:
-            own = base or ("self" if execution.frame.instance is root and dotted_parts(need.node)[:1] == ["self"] else None)
+            own = base or (
+                "self" if execution.frame.instance is root and dotted_parts(need.node)[:1] == ["self"] else None
+            )
             entry = self.captures.reach(need.node, execution, own if need.lexical else None, step.home)
         parameters = tuple(one.name for one in step.host_parameters.values())
         if entry is None or entry.partition(".")[0] in parameters:
-            entry = self._input_by_value(step.home, value, {place: text for place, text in routes.items() if text.partition(".")[0] not in parameters})
-        if entry is None and isinstance(read.owner, Instance) and need.lexical and isinstance(need.node, ast.Attribute) and read.owner in routes:
+            entry = self._input_by_value(
+                step.home,
+                value,
+                {place: text for place, text in routes.items() if text.partition(".")[0] not in parameters},
+            )
+        if (
+            entry is None
+            and isinstance(read.owner, Instance)
+            and need.lexical
+            and isinstance(need.node, ast.Attribute)
+            and read.owner in routes
+        ):
             entry = f"{routes[read.owner]}.{read.name}"
         if entry is None:
-            entry = self._parameter(step, need.node, f"{read.name}_input", False) if need.lexical and base is None else None
+            entry = (
+                self._parameter(step, need.node, f"{read.name}_input", False) if need.lexical and base is None else None
+            )
         if entry is None:
-            refuse(read, f"the step that needs `{read.name}` has no way to name it; pass it to this function as an argument")
-        first = min((node.time for kind in ("input", "tensor") for node in self.facts.held_nodes(value, kind)), default=0)
+            refuse(
+                read,
+                f"the step that needs `{read.name}` has no way to name it; pass it to this function as an argument",
+            )
+        first = min(
+            (node.time for kind in ("input", "tensor") for node in self.facts.held_nodes(value, kind)), default=0
+        )
         step.inputs[key] = StepInput(entry, _input_name(need), [value], first, read)
 
     def _input_by_value(self, home: Home, value: Value, routes: dict[Place, str]) -> str | None:
@@ -283,12 +374,24 @@ class StepBuilder:
         assert demand.run
         if not isinstance(read.node, ast.Name) or is_session_like(read):
             return
-        if isinstance(read.value, Api) and is_imported(read) or need.slot.kind == "owned" and self.captures.owned.get(need.slot, (step.home,))[0] is step.home:
+        if (
+            isinstance(read.value, Api)
+            and is_imported(read)
+            or need.slot.kind == "owned"
+            and self.captures.owned.get(need.slot, (step.home,))[0] is step.home
+        ):
             return
         chain = chain_around(read)
         reads = [one for one in self.facts.reads[self.facts.outermost(read.execution)] if encloses(chain, one.node)]  # type: ignore[index]
-        if any(read.time < one.time < demand.run.time for inner in reads for one in self.facts.rebindings[inner.owner, inner.name]):
-            refuse(read, f"`{read.name}` changes between this statement and the run that uses its result; move the two together")
+        if any(
+            read.time < one.time < demand.run.time
+            for inner in reads
+            for one in self.facts.rebindings[inner.owner, inner.name]
+        ):
+            refuse(
+                read,
+                f"`{read.name}` changes between this statement and the run that uses its result; move the two together",
+            )
         is_fixed = all(self._never_changes(one) for one in reads)
         if read.value is root and all(map(self._never_changes, reads[1:])):
             step.host_names[read.node] = "self"
@@ -299,20 +402,28 @@ class StepBuilder:
             chain = read.node
         final = max(reads, key=lambda one: one.time)
         value = final.value if final.node is chain else None
-        name = self._parameter(step, chain, (dotted_parts(chain) or [read.name])[-1], not value or not _can_key_a_trace(value))
+        name = self._parameter(
+            step, chain, (dotted_parts(chain) or [read.name])[-1], not value or not _can_key_a_trace(value)
+        )
         step.host_names[chain] = name
 
     def _never_changes(self, read: Read) -> bool:
         """Whether all runs see one value. A trace keeps the first that it sees."""
         bindings = self.facts.rebindings[read.owner, read.name]
-        is_looped = any(one.repeats for made in bindings for one in made.execution.chain() if one.frame is made.execution.frame)
+        is_looped = any(
+            one.repeats for made in bindings for one in made.execution.chain() if one.frame is made.execution.frame
+        )
         if any(one.time > read.time for one in bindings) or is_looped:
             return False
         earlier = [one for one in self.facts.slots.of(read).reads if one.node is read.node and one.owner is read.owner]
         if any(one.value is not read.value for one in earlier):
             return False
         for held in self.facts.contents(read.value):
-            changes = [one.end for one in held.root.changes] if hasattr(held, "changes") else [one.time for one in getattr(held, "mutations", ())]  # type: ignore[attr-defined]
+            changes = (
+                [one.end for one in held.root.changes]
+                if hasattr(held, "changes")
+                else [one.time for one in getattr(held, "mutations", ())]
+            )  # type: ignore[attr-defined]
             if any(time > read.time for time in changes):
                 return False
         return True
@@ -323,10 +434,19 @@ class StepBuilder:
         last = demand.run.execution if demand.run else demand.executions[-1]
         place = self.needs.place(execution)
         shared = {*last.chain(), *_birth(root)}
-        doubts = [one for one in execution.chain() if one is not execution and one.undecided and not isinstance(one.node, ast.Try) and one not in shared]
+        doubts = [
+            one
+            for one in execution.chain()
+            if one is not execution and one.undecided and not isinstance(one.node, ast.Try) and one not in shared
+        ]
         if any(one in _birth(place) for one in doubts):
-            if not any(self.needs.place(other) != place and other.node is execution.node for other in demand.executions):
-                refuse(execution, "the model that this belongs to is made only under a condition, and run outside it; make it in every case")
+            if not any(
+                self.needs.place(other) != place and other.node is execution.node for other in demand.executions
+            ):
+                refuse(
+                    execution,
+                    "the model that this belongs to is made only under a condition, and run outside it; make it in every case",
+                )
         is_alternative = any(len(self.facts.slots.of(one).definitions) > 1 for one in self.facts.definitions[execution])
         has_left = execution.skippable and is_alternative and execution.frame not in {one.frame for one in last.chain()}
         if unit not in self.flagged and (has_left or any(one not in _birth(place) for one in doubts)):
@@ -335,13 +455,19 @@ class StepBuilder:
             flag = self.flagged[unit] = home.names.fresh(f"has_{first}")
             home.flags.append(flag)
             self.captures.before[unit.node].append(f"{home.this}.{flag} = True")
-        runs = [one for one in unit.executions if self.needs.place(one) == place and not one.frame.speculative]
+        runs = [one for one in unit.executions if self._same_place(one, execution) and not one.frame.speculative]
         if len(runs) > 1:
             if unit in self.captures.replay.recorded:
-                refuse(execution, "this creates state each time that it is reached, for one model; move it to where the model is built")
+                refuse(
+                    execution,
+                    "this creates state each time that it is reached, for one model; move it to where the model is built",
+                )
             if unit in self.captures.capturing and demand.run:
                 if any(execution.start < one.start < demand.run.time for one in runs):
-                    refuse(execution, "a run uses what an earlier execution of this statement built; build it once for each use")
+                    refuse(
+                        execution,
+                        "a run uses what an earlier execution of this statement built; build it once for each use",
+                    )
                 step.is_eager = True
 
 
@@ -361,7 +487,11 @@ def _can_key_a_trace(value: Value) -> bool:
 
 def _input_name(need: Need) -> str:
     if isinstance(need.node, ast.Subscript) and isinstance(need.node.slice, ast.Constant):
-        return re.sub(r"\W|^(?=\d)", "_", str(need.node.slice.value)) if isinstance(need.node.slice.value, str) else need.read.name
+        return (
+            re.sub(r"\W|^(?=\d)", "_", str(need.node.slice.value))
+            if isinstance(need.node.slice.value, str)
+            else need.read.name
+        )
     return need.node.attr if isinstance(need.node, ast.Attribute) else need.read.name
 
 

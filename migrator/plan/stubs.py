@@ -34,7 +34,9 @@ def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt,
 
 
 def _uncalled_body(problem: Problem, called: set[ast.AST]) -> list[ast.stmt] | None:
-    functions = [one for one in problem.file.ancestors(problem.node) if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef)]
+    functions = [
+        one for one in problem.file.ancestors(problem.node) if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef)
+    ]
     function = next((one for one in reversed(functions) if one not in called), None)
     if function is None or not any(problem.file.contains(one, problem.node) for one in function.body):
         return None
@@ -71,5 +73,10 @@ def _is_option(statement: ast.If, file: File) -> bool:
     if any(isinstance(node, ast.Call | ast.BinOp | ast.Subscript) for node in ast.walk(statement.test)):
         return False
     loops = [one for one in file.ancestors(statement) if isinstance(one, ast.For | ast.While)]
-    changing = {node.id for loop in loops for node in ast.walk(loop) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    changing = {
+        node.id
+        for loop in loops
+        for node in ast.walk(loop)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
     return names_in(statement.test).isdisjoint({"__name__", *changing})

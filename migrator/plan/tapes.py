@@ -21,7 +21,9 @@ class Piece:
     unit: Unit | None
 
 
-def with_tape(pieces: list[Piece], step: Step, inputs: list[str], results: list[str], effects: Effects, edits: Edits) -> list[Line]:
+def with_tape(
+    pieces: list[Piece], step: Step, inputs: list[str], results: list[str], effects: Effects, edits: Edits
+) -> list[Line]:
     ending: list[Line] = [f"return {', '.join(results)}"] if results else []
     is_build = step.demands[0].run is None
     wanted = {node.site for demand in step.demands for node in demand.nodes}
@@ -30,7 +32,11 @@ def with_tape(pieces: list[Piece], step: Step, inputs: list[str], results: list[
     if not taking:
         return [line for piece in pieces for line in piece.lines] + ending
     last, node = taking[-1]
-    if len(taking) == 1 and _takes_a_plain_tape(pieces[last], node, effects) and any(piece.lines for piece in pieces[:last]):
+    if (
+        len(taking) == 1
+        and _takes_a_plain_tape(pieces[last], node, effects)
+        and any(piece.lines for piece in pieces[:last])
+    ):
         edits.lists[node.site].added.append("tape=tape")
         forward = upstream([node])
         end = max((at + 1 for at in range(last) if not forward.isdisjoint(pieces[at].nodes)), default=last)
@@ -38,7 +44,11 @@ def with_tape(pieces: list[Piece], step: Step, inputs: list[str], results: list[
     sources = [source for _, one in taking for source in one.sources if source.kind != "variable"]
     header = f"with {use('gradient_tape')}({', '.join(inputs if sources else ())}):"
     for source in sources:
-        if source.op != "part" and not any(one.kind == "variable" for one in upstream([source])) and source.kind == "tensor":
+        if (
+            source.op != "part"
+            and not any(one.kind == "variable" for one in upstream([source]))
+            and source.kind == "tensor"
+        ):
             edits.wrap(source.site, f"{use('watch')}(")
     if any(effects.is_in_postponed(one) for _, one in taking) and not is_build:
         last = len(pieces) - 1

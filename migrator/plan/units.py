@@ -102,7 +102,9 @@ class Units:
             and all(map(is_none, frame.results))
             and not live.isdisjoint(nodes_in(definition.value))
         }
-        calls = Counter((frame.node, frame.instance) for frame in trace.frames if frame.instance and not frame.speculative)
+        calls = Counter(
+            (frame.node, frame.instance) for frame in trace.frames if frame.instance and not frame.speculative
+        )
         # One that is called again and again, as `add_layer` is, stays whole.
         builders = {frame for frame in builders if calls[frame.node, frame.instance] < 2}  # type: ignore[index]
         self.open.update(frame.node for frame in trace.frames if frame.function is None)
@@ -110,7 +112,12 @@ class Units:
         while size != len(seen):
             size = len(seen)
             for frame in trace.frames:
-                if frame.node in self.open or frame in builders and frame.instance in self.models and self._is_own_call(frame):
+                if (
+                    frame.node in self.open
+                    or frame in builders
+                    and frame.instance in self.models
+                    and self._is_own_call(frame)
+                ):
                     self.open.add(frame.node)
                     open_around(frame.caller)
                     if frame.instance and not frame.instance.cls.is_test_case and frame.instance not in self.models:

@@ -33,6 +33,16 @@ class Blocks:
             if at and not names and statements[at - 1] in edits.moved and is_bare_string(statement):
                 lines += self.lines([*edits.instead.get(statement, []), *edits.after.get(statement, [])], indent, names)
                 continue
+            if (
+                at
+                and lines
+                and not self.text.begins_line(statement)
+                and self.expressions.touched.isdisjoint(statements[at - 1 : at + 1])
+            ):
+                lines[-1] += self.text.source[
+                    self.text.end(statements[at - 1]) : self.text.end(statement)
+                ] + self.text.tail(statement)
+                continue
             lead = self._lead(statement, indent)
             placed = self.lines(edits.instead.get(statement, []), indent, names)
             if statement in edits.moved and not names:
@@ -40,9 +50,15 @@ class Blocks:
                 gap = [_GAP] if lead and not lead[0].strip() else []
                 lines += gap + fixed + placed
             elif statement in edits.removed:
-                lines += [line if line.strip() else _GAP for line in lead] + placed + self._orphans(statement, [], indent)
+                lines += (
+                    [line if line.strip() else _GAP for line in lead] + placed + self._orphans(statement, [], indent)
+                )
             else:
-                lines += placed + lead if any(isinstance(one, NewClass) for one in edits.instead.get(statement, ())) else lead + placed
+                lines += (
+                    placed + lead
+                    if any(isinstance(one, NewClass) for one in edits.instead.get(statement, ()))
+                    else lead + placed
+                )
                 lines += self.statement(statement, indent, names)
             lines += self.lines(edits.after.get(statement, []), indent, names)
         return lines
@@ -53,7 +69,13 @@ class Blocks:
             return []
         lines = text.source[text.lead_start(statement) : text.line_start(text.start(statement))].split("\n")[:-1]
         old = text.indentation(statement)
-        return lines if old == indent else [(indent + line[len(old) :] if line.startswith(old) else line) if line.strip() else "" for line in lines]
+        return (
+            lines
+            if old == indent
+            else [
+                (indent + line[len(old) :] if line.startswith(old) else line) if line.strip() else "" for line in lines
+            ]
+        )
 
     def _orphans(self, statement: ast.stmt, lines: list[str], indent: str) -> list[str]:
         """The comments within a statement that its new text has lost."""
@@ -79,14 +101,27 @@ class Blocks:
     def _own_lines(self, statement: ast.stmt, indent: str, names: Names, returns: bool) -> list[str]:
         edits, text = self.edits, self.text
         if statement in edits.stubbed:
-            old = text.source[text.start(statement) : text.end(statement)].replace(STRING_BREAK, "\n") + text.tail(statement)
+            old = text.source[text.start(statement) : text.end(statement)].replace(STRING_BREAK, "\n") + text.tail(
+                statement
+            )
             kept = shift(old, text.indentation(statement), "").split("\n")
-            return [*(f"{indent}# {line}".rstrip() for line in kept), *self.lines([f'raise NotImplementedError("{edits.stubbed[statement]}")'], indent, names)]
+            return [
+                *(f"{indent}# {line}".rstrip() for line in kept),
+                *self.lines([f'raise NotImplementedError("{edits.stubbed[statement]}")'], indent, names),
+            ]
         if statement in edits.unwrapped:
             block = edits.unwrapped[statement]
-            first = text.lead_start(block[0]) if block and text.begins_line(block[0]) else text.start(block[0]) if block else text.end(statement)
+            first = (
+                text.lead_start(block[0])
+                if block and text.begins_line(block[0])
+                else text.start(block[0])
+                if block
+                else text.end(statement)
+            )
             last = text.end(block[-1]) + len(text.tail(block[-1])) if block else first
-            around = text.comments_between(text.start(statement), first) + text.comments_between(last, text.end(statement) + len(text.tail(statement)))
+            around = text.comments_between(text.start(statement), first) + text.comments_between(
+                last, text.end(statement) + len(text.tail(statement))
+            )
             return [indent + comment for comment in around] + self.block(block, indent, names)
         if any(inner_blocks(statement)) and statement in self.expressions.touched and statement not in edits.replaced:
             return self._compound(statement, indent, names)
@@ -94,10 +129,20 @@ class Blocks:
         if statement in edits.expanded:
             lines = self.lines(list(edits.expanded[statement]), indent, names, text.indentation(statement))
         else:
-            new = f"return {self.expressions.operand_of_return(statement, names)}" if returns else self.expressions.render(statement, names)
+            new = (
+                f"return {self.expressions.operand_of_return(statement, names)}"
+                if returns
+                else self.expressions.render(statement, names)
+            )
             new = shift(realigned(original, new, text.indentation(statement)), text.indentation(statement), indent)
-            lines = (indent + new if new == original else wrapped(indent + new, indent, text.step, original)).split("\n")
-        if lines and (tail := text.tail(statement)) and (";" not in tail.partition("#")[0] or statement not in edits.expanded):
+            lines = (indent + new if new == original else wrapped(indent + new, indent, text.step, original)).split(
+                "\n"
+            )
+        if (
+            lines
+            and (tail := text.tail(statement))
+            and (";" not in tail.partition("#")[0] or statement not in edits.expanded)
+        ):
             lines[-1] += tail
         return self._orphans(statement, lines, indent) + lines
 
@@ -135,7 +180,9 @@ class Blocks:
         end = text.end(block[-1]) + len(text.tail(block[-1]))
         if text.source.startswith("elif", text.start(block[0])):
             if block[0] in self.edits.unwrapped or block[0] in self.edits.stubbed:
-                lines = self.lines([Block("else:", [])], old, names)[:1] + self._or_pass(self.statement(block[0], old + text.step, names), old + text.step)
+                lines = self.lines([Block("else:", [])], old, names)[:1] + self._or_pass(
+                    self.statement(block[0], old + text.step, names), old + text.step
+                )
                 return [(text.line_start(text.start(block[0])), end, "\n".join(lines))]
             return [(text.line_start(text.start(block[0])), end, "\n".join(self.statement(block[0], old, names)))]
         own_lines = text.begins_line(block[0])
@@ -152,7 +199,11 @@ class Blocks:
             lines.pop(0)
         while lines and lines[-1].startswith(_GAP):
             lines.pop()
-        return lines if any(line.strip(_GAP).strip() and not line.lstrip().startswith("#") for line in lines) else [*lines, f"{indent}pass"]
+        return (
+            lines
+            if any(line.strip(_GAP).strip() and not line.lstrip().startswith("#") for line in lines)
+            else [*lines, f"{indent}pass"]
+        )
 
     def lines(self, lines: list[Line], indent: str, names: Names, old: str = "") -> list[str]:
         result: list[str] = []
@@ -164,22 +215,32 @@ class Blocks:
                 new = f"({new})" if breaks_outside_brackets(new) else new
                 result += wrapped(level + new, level, step).split("\n")
             elif isinstance(line, Block):
-                result += self.lines([line.header], indent, names) + self._or_pass(self.lines(line.body, indent + step, names), indent + step)
+                result += self.lines([line.header], indent, names) + self._or_pass(
+                    self.lines(line.body, indent + step, names), indent + step
+                )
             elif isinstance(line, Method):
                 result += [_GAP, *self._method(line, indent)]
             elif isinstance(line, NewClass):
                 gap = _GAP * (1 if indent else 2)
                 self.expressions.own_model = model_mark(line.instance_name)
-                result += [gap, *self.lines([Block(f"class {line.name}({line.base}):", line.members)], indent, names), gap]
+                result += [
+                    gap,
+                    *self.lines([Block(f"class {line.name}({line.base}):", line.members)], indent, names),
+                    gap,
+                ]
                 self.expressions.own_model = ""
             else:
-                result += self._moved(line, indent, names, False, follows=at > 0 and isinstance(lines[at - 1], ast.stmt))
+                result += self._moved(
+                    line, indent, names, False, follows=at > 0 and isinstance(lines[at - 1], ast.stmt)
+                )
         return result
 
     def _moved(self, statement: ast.stmt, indent: str, names: Names, returns: bool, follows: bool = False) -> list[str]:
         if (text := self.expressions.texts[statement]) is not self.text:
             return Blocks(self.expressions, text)._moved(statement, indent, names, returns, follows)
-        lead = [line if line.strip() else _GAP for line in self._lead(statement, indent) if not _FIXED_COMMENT.match(line)]
+        lead = [
+            line if line.strip() else _GAP for line in self._lead(statement, indent) if not _FIXED_COMMENT.match(line)
+        ]
         lead = [line if line is _GAP else indent + line.lstrip() for line in lead]
         if statement in self._commented or not follows and all(line is _GAP for line in lead):
             lead = []

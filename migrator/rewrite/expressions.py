@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from migrator.analyse.sources import FunctionNode
 from migrator.plan.edits import END_MARK, NODE_MARK, Edits, ListEdit
-from migrator.rewrite.text import STRING_OR_COMMENT, Text
+from migrator.rewrite.text import Text
 
 _NODE = re.compile(f"{NODE_MARK}(\\d+)(!?){END_MARK}")
 Names = Mapping[ast.AST, str]
@@ -32,7 +32,10 @@ class Expressions:
         self.own_model = ""  # the mark that reads `self` just now
 
     def expand(self, template: str, names: Names, quote: str) -> str:
-        return _NODE.sub(lambda found: self.render(self.edits.nodes[int(found[1])], names, bool(found[2])), self._localized(template, quote))
+        return _NODE.sub(
+            lambda found: self.render(self.edits.nodes[int(found[1])], names, bool(found[2])),
+            self._localized(template, quote),
+        )
 
     def _localized(self, template: str, quote: str) -> str:
         return (template.replace(self.own_model, "self") if self.own_model else template).replace('"', quote)
@@ -46,7 +49,12 @@ class Expressions:
             result = self.expand(names[node], {}, quote)
         elif node in self.edits.replaced:
             result = self.expand(self.edits.replaced[node], names, quote)
-        elif text is None or not hasattr(node, "end_lineno") and not isinstance(node, ast.withitem) or _is_stand_in(node, text):
+        elif (
+            text is None
+            or not hasattr(node, "end_lineno")
+            and not isinstance(node, ast.withitem)
+            or _is_stand_in(node, text)
+        ):
             result = ast.unparse(node)
         else:
             result = self.splice(text, text.start(node), text.end(node), self.spans(node, names))
@@ -60,7 +68,9 @@ class Expressions:
         text = self.texts[statement]
         start = re.compile(r"[\s)]*=[\s\\]*").match(text.source, text.end(statement.targets[0]))
         assert start
-        return self.splice(text, start.end(), text.end(statement), self.spans(statement, names, frozenset(statement.targets)))
+        return self.splice(
+            text, start.end(), text.end(statement), self.spans(statement, names, frozenset(statement.targets))
+        )
 
     def splice(self, text: Text, start: int, end: int, spans: list[Span]) -> str:
         pieces, at = [], start
@@ -82,7 +92,11 @@ class Expressions:
                 start = text.start(child)
                 if isinstance(child, ast.FormattedValue) and isinstance(node, ast.JoinedStr):
                     spans += self.spans(child, names)  # Before Python 3.12 it has the position of the whole string.
-                elif isinstance(child, ast.JoinedStr) and isinstance(node, ast.FormattedValue) and child is node.format_spec:
+                elif (
+                    isinstance(child, ast.JoinedStr)
+                    and isinstance(node, ast.FormattedValue)
+                    and child is node.format_spec
+                ):
                     spans += self.spans(child, names)
                 elif not any(first <= start < last for first, last in gone):
                     spans.append((start, text.end(child), self.render(child, names)))
@@ -95,7 +109,9 @@ class Expressions:
         for at, (key, start, end) in enumerate(entries):
             if key in edit.dropped:
                 later = any(other in kept for other in entries[at + 1 :])
-                spans.append((start, entries[at + 1][1], "") if later else (entries[at - 1][2] if at else start, end, ""))
+                spans.append(
+                    (start, entries[at + 1][1], "") if later else (entries[at - 1][2] if at else start, end, "")
+                )
             elif key in edit.keywords:
                 parent = text.file.parents[key]
                 length = len(parent.arg or "") if isinstance(parent, ast.keyword) else 0
@@ -111,7 +127,9 @@ class Expressions:
 
 def _is_stand_in(node: ast.AST, text: Text) -> bool:
     """A name that the analysis made up has the position of what it stands for."""
-    return isinstance(node, ast.Name) and text.source[text.start(node) : text.end(node)] != node.id and node.id.isascii()
+    return (
+        isinstance(node, ast.Name) and text.source[text.start(node) : text.end(node)] != node.id and node.id.isascii()
+    )
 
 
 Entry = tuple[ast.AST, int, int]
@@ -138,26 +156,42 @@ def _entries(node: ast.AST, text: Text) -> list[Entry]:
         floor = _opening(text, text.end(node.func)) if isinstance(node, ast.Call) else 0
         for one in node.args if isinstance(node, ast.Call) else node.bases:
             is_sole_generator = isinstance(one, ast.GeneratorExp) and text.start(one) < floor
-            span = (text.start(one), text.end(one)) if not floor else _with_parentheses(text, text.start(one), text.end(one), floor)
+            span = (
+                (text.start(one), text.end(one))
+                if not floor
+                else _with_parentheses(text, text.start(one), text.end(one), floor)
+            )
             entries.append((one, span[0] + is_sole_generator, span[1] - is_sole_generator))
         entries += [(one.value, text.start(one), text.end(one)) for one in node.keywords]
     elif isinstance(node, FunctionNode):
         spec = node.args
         positional = [*spec.posonlyargs, *spec.args]
-        defaults = dict(zip(positional[::-1], spec.defaults[::-1], strict=False)) | dict(zip(spec.kwonlyargs, spec.kw_defaults, strict=True))
+        defaults = dict(zip(positional[::-1], spec.defaults[::-1], strict=False)) | dict(
+            zip(spec.kwonlyargs, spec.kw_defaults, strict=True)
+        )
         for one in [*positional, *spec.kwonlyargs]:
             default = defaults.get(one)
-            end = _with_parentheses(text, text.start(default), text.end(default), text.end(one))[1] if default else text.end(one)
+            end = (
+                _with_parentheses(text, text.start(default), text.end(default), text.end(one))[1]
+                if default
+                else text.end(one)
+            )
             entries.append((one, text.start(one), end))
         for starred in filter(None, (spec.vararg, spec.kwarg)):
-            entries.append((starred, text.source.rindex("*", 0, text.start(starred)) - (starred is spec.kwarg), text.end(starred)))
+            entries.append(
+                (starred, text.source.rindex("*", 0, text.start(starred)) - (starred is spec.kwarg), text.end(starred))
+            )
     else:
         entries += [(one, text.start(one), text.end(one)) for one in getattr(node, "items", None) or node.names]  # type: ignore[attr-defined]
     return sorted(entries, key=lambda entry: entry[1])
 
 
 def _addition(node: ast.AST, text: Text, kept: list[Entry], entries: list[Entry], added: str) -> Span:
-    is_last = (lambda key: key is node.args.kwarg) if isinstance(node, FunctionNode) else (lambda key: isinstance(node, ast.ClassDef) and key not in node.bases)
+    is_last = (
+        (lambda key: key is node.args.kwarg)
+        if isinstance(node, FunctionNode)
+        else (lambda key: isinstance(node, ast.ClassDef) and key not in node.bases)
+    )
     if closing := next((entry for entry in kept if is_last(entry[0])), None):
         return closing[1], closing[1], f"{added}, "
     if entries:
@@ -171,5 +205,3 @@ def _addition(node: ast.AST, text: Text, kept: list[Entry], entries: list[Entry]
     header = re.compile(r"(?:def|class)\s+\w+\s*(\()?").search(text.source, text.start(node))
     assert header
     return header.end(), header.end(), added if header[1] else f"({added})"
-
-

@@ -36,7 +36,9 @@ def _edited(edits: Edits) -> set[ast.AST]:
     return nodes
 
 
-def rewrite(files: list[File], edits: Edits, support_module: str, star_names: dict[File, set[str]]) -> dict[File, tuple[str, set[str]]]:
+def rewrite(
+    files: list[File], edits: Edits, support_module: str, star_names: dict[File, set[str]]
+) -> dict[File, tuple[str, set[str]]]:
     """The new text of each changed file, and the support names that it imports."""
     edited = _edited(edits)
     touched: set[ast.AST] = set()
@@ -58,7 +60,9 @@ def rewrite(files: list[File], edits: Edits, support_module: str, star_names: di
         file = text.file
         stem = file.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
         is_shared = any(re.search(rf"{re.escape(stem)}(\.tf\b| import (\*|.*\btf\b))", other.text) for other in files)
-        new, names = with_imports(Blocks(expressions, text).module(), file, support_module, star_names.get(file, set()), text.step, is_shared)
+        new, names = with_imports(
+            Blocks(expressions, text).module(), file, support_module, star_names.get(file, set()), text.step, is_shared
+        )
         if new != file.text:
             results[file] = new, names
     _check_all_applied(expressions)
@@ -73,5 +77,15 @@ def _check_all_applied(expressions: Expressions) -> None:
     for node in [*edits.replaced, *(node for node, wraps in edits.wrapped.items() if wraps)]:
         if node not in expressions.rendered and node not in dropped and node in expressions.texts:
             file = expressions.texts[node].file
-            if not any(one in gone or one in edits.unwrapped for one in (*file.ancestors(node), node if isinstance(node, ast.stmt) else None)):
-                raise Refusal(Problem(file, node, Code.CHECK, "an edit here was not applied, so the file is unchanged; please report this"))
+            if not any(
+                one in gone or one in edits.unwrapped
+                for one in (*file.ancestors(node), node if isinstance(node, ast.stmt) else None)
+            ):
+                raise Refusal(
+                    Problem(
+                        file,
+                        node,
+                        Code.CHECK,
+                        "an edit here was not applied, so the file is unchanged; please report this",
+                    )
+                )

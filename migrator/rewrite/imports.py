@@ -19,17 +19,27 @@ _TOP_IMPORT = re.compile(r"(?m)^(?:import [^\n]*|from \S+ import (?:\([^)]*\)[^\
 def _tensorflow_name(file: File) -> str | None:
     """The name that the file's own first import gives TensorFlow, at the top level."""
     aliases = [alias for statement in file.tree.body if isinstance(statement, ast.Import) for alias in statement.names]
-    names = [alias.asname or alias.name for alias in aliases if alias.name == "tensorflow" or alias.asname and alias.name.startswith("tensorflow.compat.v")]
+    names = [
+        alias.asname or alias.name
+        for alias in aliases
+        if alias.name == "tensorflow" or alias.asname and alias.name.startswith("tensorflow.compat.v")
+    ]
     return min(names, key=len, default=None)
 
 
-def with_imports(text: str, file: File, support_module: str, star_names: set[str], step: str, is_shared: bool) -> tuple[str, set[str]]:
+def with_imports(
+    text: str, file: File, support_module: str, star_names: set[str], step: str, is_shared: bool
+) -> tuple[str, set[str]]:
     """The final text, and the names that it takes from the support module."""
     text = re.sub(f"{MODEL_MARK}(\\w+){END_MARK}", r"\1", text)
     claimed = set(_SELF_ALIAS.findall(text))  # `flags = tf.app.flags` is the import itself now.
     text = _SELF_ALIAS.sub("", text)
     wanted = sorted({*_IMPORT.findall(text), *claimed})
-    code = re.sub(r"(?<=[(,])\s*\w+=(?!=)", "", STRING_OR_COMMENT.sub(lambda found: found[0] if found[0][0] != "#" and "{" in found[0] else "", text))
+    code = re.sub(
+        r"(?<=[(,])\s*\w+=(?!=)",
+        "",
+        STRING_OR_COMMENT.sub(lambda found: found[0] if found[0][0] != "#" and "{" in found[0] else "", text),
+    )
     taken = (set(_NAME.findall(code)) & (file.identifiers | _locals_in(code)) | star_names) - claimed
     names, statements, supplied = {}, [], []
     for key in wanted:
@@ -37,18 +47,38 @@ def with_imports(text: str, file: File, support_module: str, star_names: set[str
         if key == "tf" and (own := _tensorflow_name(file)):
             names[key] = own
             continue
-        is_imported = bool(re.search(f"(?m)^import {plain}$", text)) if key.endswith(":") else key == "tf" and "tf" in star_names and "tf" not in file.identifiers - _read_only(file)
-        name = plain if is_imported else next(one for one in (plain, f"tf_{plain}" if key != "tf" else "tensorflow", *(f"{plain}_{n}" for n in range(2, 99))) if one not in taken or key == "tf" and _is_free_tf(one, file))
+        is_imported = (
+            bool(re.search(f"(?m)^import {plain}$", text))
+            if key.endswith(":")
+            else key == "tf" and "tf" in star_names and "tf" not in file.identifiers - _read_only(file)
+        )
+        name = (
+            plain
+            if is_imported
+            else next(
+                one
+                for one in (
+                    plain,
+                    f"tf_{plain}" if key != "tf" else "tensorflow",
+                    *(f"{plain}_{n}" for n in range(2, 99)),
+                )
+                if one not in taken or key == "tf" and _is_free_tf(one, file)
+            )
+        )
         names[key] = name
         if key == "tf":
-            statements += ["import tensorflow" + f" as {name}" * (name != "tensorflow")] * (not re.search(f"(?m)^import tensorflow as {name}\\b", text))
+            statements += ["import tensorflow" + f" as {name}" * (name != "tensorflow")] * (
+                not re.search(f"(?m)^import tensorflow as {name}\\b", text)
+            )
         elif key.endswith(":"):
             statements += [f"import {plain}" + f" as {name}" * (name != plain)] * (not is_imported)
         else:
             supplied.append(plain + f" as {name}" * (name != plain))
     if supplied:
         line = f"from {support_module} import {', '.join(supplied)}"
-        statements.append(line if len(line) <= 120 else wrapped(f"from {support_module} import ({', '.join(supplied)})", "", step))
+        statements.append(
+            line if len(line) <= 120 else wrapped(f"from {support_module} import ({', '.join(supplied)})", "", step)
+        )
     text = _insert(text, statements)
     text = _IMPORT.sub(lambda found: names[found[1]], text)
     text = _without_idle_tensorflow(text, file, is_shared).replace(STRING_BREAK, "\n")
@@ -77,7 +107,11 @@ def _read_only(file: File) -> set[str]:
 
 def _is_free_tf(name: str, file: File) -> bool:
     """Whether the file uses the name for TensorFlow alone, if at all."""
-    stores = (node for node in file.parents if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) or isinstance(node, ast.arg))
+    stores = (
+        node
+        for node in file.parents
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) or isinstance(node, ast.arg)
+    )
     return not any(getattr(node, "id", None) == name or getattr(node, "arg", None) == name for node in stores)
 
 
@@ -86,9 +120,22 @@ def _insert(text: str, statements: list[str]) -> str:
     if not statements:
         return text
     first_use = text.find(IMPORT_MARK) % (len(text) + 1)
-    first_use = min([first_use, *(found.start() for found in re.finditer(r"\b(?:flags|FLAGS)\b", text) if any("flags" in one.lower() for one in statements) and not _in_comment(text, found.start()))])
+    first_use = min(
+        [
+            first_use,
+            *(
+                found.start()
+                for found in re.finditer(r"\b(?:flags|FLAGS)\b", text)
+                if any("flags" in one.lower() for one in statements) and not _in_comment(text, found.start())
+            ),
+        ]
+    )
     imports = [found for found in _TOP_IMPORT.finditer(text) if found.end() <= first_use or "__future__" in found[0]]
-    leading = [found for at, found in enumerate(imports) if not re.search(r"(?m)^(def|class) ", text[: found.start()]) or at == 0]
+    leading = [
+        found
+        for at, found in enumerate(imports)
+        if not re.search(r"(?m)^(def|class) ", text[: found.start()]) or at == 0
+    ]
     if leading:
         at = leading[-1].end()
     else:

@@ -23,7 +23,11 @@ def comments_of(text: str) -> list[str]:
 
 
 def is_bare_string(statement: ast.AST) -> bool:
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant) and isinstance(statement.value.value, str)
+    return (
+        isinstance(statement, ast.Expr)
+        and isinstance(statement.value, ast.Constant)
+        and isinstance(statement.value.value, str)
+    )
 
 
 def shift(text: str, old: str, new: str) -> str:

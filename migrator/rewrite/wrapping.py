@@ -38,7 +38,9 @@ def _open_columns(text: str, first_indent: int) -> list[list[int]]:
 def breaks_outside_brackets(text: str) -> bool:
     """Whether an expression relied on parentheses that are not part of it."""
     lines = _masked(text).split("\n")
-    return any(not columns and not line.endswith("\\") for line, columns in zip(lines, _open_columns(text, 0), strict=False))
+    return any(
+        not columns and not line.endswith("\\") for line, columns in zip(lines, _open_columns(text, 0), strict=False)
+    )
 
 
 def realigned(old: str, new: str, indent: str) -> str:
@@ -56,7 +58,13 @@ def realigned(old: str, new: str, indent: str) -> str:
 
 def wrapped(line: str, indent: str, step: str, original: str = "") -> str:
     """Breaks one long line inside its last outermost bracket, unless the author's own was as long."""
-    if "\n" in line or _width(line) <= WIDTH or _width(indent + original) > WIDTH or STRING_BREAK in line or "#" in line:
+    if (
+        "\n" in line
+        or _width(line) <= WIDTH
+        or _width(indent + original) > WIDTH
+        or STRING_BREAK in line
+        or "#" in line
+    ):
         return line
     masked, depth = _masked(line), 0
     opening = closing = 0

@@ -101,4 +101,21 @@ def skip(*labels: str) -> None:
 def unless_skipped(label: str, effect: Callable[[], Any], otherwise: Any = None) -> Any:
     """Run `effect` now, or if this step skips it, give `otherwise`."""
     with replaying(part_record(label)):
-        return otherwise if label in (step_state() or {}).get("skipped", ()) else effect()
+        return otherwise if _is_skipped(label) or _skipping.get() else effect()
+
+
+def _is_skipped(label: str) -> bool:
+    return label in (step_state() or {}).get("skipped", ())
+
+
+_skipping = contextvars.ContextVar("skipping", default=False)
+
+
+@contextlib.contextmanager
+def skippable(label: str) -> Iterator[None]:
+    """A step that skips this label skips every `unless_skipped` effect within the block."""
+    token = _skipping.set(_skipping.get() or _is_skipped(label))
+    try:
+        yield
+    finally:
+        _skipping.reset(token)

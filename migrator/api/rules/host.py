@@ -95,6 +95,7 @@ _CONSTANTS = {
 }
 
 _OTHERS = {
+    "tf.train.Coordinator": rule(gives="host", traits="effect"),
     "tf.device": rule(renamed={"device_name_or_function": "device_name"}),
     "tf.config.experimental.set_virtual_device_configuration": rule(renamed={"virtual_devices": "logical_devices"}),
     "tf.Tensor": rule(rejected="op value_index dtype"),

@@ -34,7 +34,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.QUEUE,
-        """FIFOQueue PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue train.QueueRunner train.Coordinator
+        """FIFOQueue PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue train.QueueRunner
         train.LooperThread train.add_queue_runner train.start_queue_runners train.batch train.batch_join
         train.shuffle_batch* train.maybe_* train.input_producer train.range_input_producer train.slice_input_producer
         train.string_input_producer train.limit_epochs io.match_filenames_once count_up_to contrib.staging""",

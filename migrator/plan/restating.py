@@ -1,0 +1,101 @@
+"""Small rewordings of the source that let the plan work on one statement at a time."""
+
+from __future__ import annotations
+
+import ast
+
+from migrator.analyse.sources import File, dotted_parts
+from migrator.analyse.trace import Trace
+from migrator.analyse.values import Node, Seq
+from migrator.plan.homes import Names
+from migrator.plan.retries import Restate
+
+_LAZY = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.IfExp, ast.BoolOp)
+
+
+def _span(file: File, node: ast.AST) -> tuple[int, int]:
+    lines = file.text.split("\n")
+
+    def offset(line: int, column: int) -> int:
+        return sum(map(len, lines[: line - 1])) + line - 1 + len(lines[line - 1].encode()[:column].decode())
+
+    return offset(node.lineno, node.col_offset), offset(node.end_lineno, node.end_col_offset)  # type: ignore[attr-defined]
+
+
+def name_part(node: Node, trace: Trace, open_functions: set[ast.AST]) -> None:
+    """`x = placeholder() / 255` and `return x, f(x)` each become two statements."""
+    statement, file = node.execution, node.execution.frame.file
+    part: ast.AST = node.site
+    while statement.frame.node not in open_functions and statement.frame.caller and statement.frame.call:
+        part, statement = statement.frame.call, statement.frame.caller
+        file = statement.frame.file
+    whole = statement.node
+    if not isinstance(whole, ast.Assign | ast.AugAssign | ast.Return | ast.Expr) or not file.contains(whole, part):
+        return
+    opening = {one.site for one in trace.nodes if one.kind == "input"} | {run.node for run in trace.runs}
+    opening |= {frame.call for frame in trace.frames if frame.call and frame.node in open_functions}
+    inner = next((one for one in ast.walk(part) if one in opening), None)
+    building = {one.site for one in trace.nodes if one.kind in ("tensor", "effect")}
+    while not inner and (outer := file.parents[part]) is not whole and opening.isdisjoint(ast.walk(outer)):
+        if (
+            outer not in building
+            and not isinstance(outer, (*_LAZY, ast.comprehension, ast.Attribute))
+            and not building.intersection(file.ancestors(outer))
+        ):
+            break
+        part = outer
+    part = inner or part
+    is_lazy = any(isinstance(one, _LAZY) for one in file.ancestors(part) if file.contains(whole, one))
+    if is_lazy or not isinstance(part, ast.expr) or not isinstance(getattr(part, "ctx", ast.Load()), ast.Load):
+        return
+    if isinstance(whole, ast.Assign) and whole.value is part:
+        return
+    target = (dotted_parts(whole.targets[0]) or [""])[-1] if isinstance(whole, ast.Assign) else ""
+    name = Names(file.identifiers).fresh(
+        f"raw_{target}" if inner and target else "result" if isinstance(whole, ast.Return) else "tensor"
+    )
+    (first, _), (start, end), text = _span(file, whole), _span(file, part), file.text
+    value = (
+        text[start:end]
+        if isinstance(part, ast.Call)
+        else f"({text[start:end]})"
+        if "\n" in text[start:end]
+        else text[start:end]
+    )
+    raise Restate(file, f"{text[:first]}{name} = {value}; {text[first:start]}{name}{text[end:]}")
+
+
+def join_looped_runs(trace: Trace) -> None:
+    """`for op in ops: sess.run(op)` runs them in order, and so does one step for the list."""
+    for run in trace.runs:
+        call, file = run.node, run.file
+        loop = file.parents.get(file.parents[call])
+        if (
+            not isinstance(loop, ast.For)
+            or not isinstance(call, ast.Call)
+            or run.form != "run"
+            or run.feed
+            or loop.orelse
+        ):
+            continue
+        fetch = run.fetching[0].node
+        is_whole_body = len(loop.body) == 1 and isinstance(loop.body[0], ast.Expr) and loop.body[0].value is call
+        listed = [read.value for read in trace.reads if read.node is loop.iter]
+        if (
+            is_whole_body
+            and ast.unparse(fetch) == ast.unparse(loop.target)
+            and listed
+            and all(isinstance(one, Seq) and not one.exact for one in listed)
+        ):
+            if all(
+                node.kind == "effect"
+                and "valued" in node.traits
+                and not any("random" in one.traits for one in node.inputs)
+                for node in run.nodes
+            ):
+                (start, end), text = _span(file, loop), file.text
+                if "#" not in text[start:end]:
+                    lines = "\n" * text.count("\n", start, end)
+                    raise Restate(
+                        file, f"{text[:start]}{ast.unparse(call.func)}({lines}{ast.unparse(loop.iter)}){text[end:]}"
+                    )
