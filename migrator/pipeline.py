@@ -21,7 +21,7 @@ from migrator.read.source import Source
 from migrator.read.syntax import syntax_finding
 from migrator.result import Result
 from migrator.review import reviewed
-from migrator.workers import core_count
+from migrator.workers import core_count, rare_collections
 from migrator.write import support_file
 from migrator.write.change import Change
 
@@ -46,6 +46,7 @@ class SourceResult:
         return all(finding.severity == "warning" for finding in self.findings)
 
 
+@rare_collections()
 def migrate(
     path: Paths,
     *,

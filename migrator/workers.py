@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
+
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
+
+@contextlib.contextmanager
+def rare_collections() -> Iterator[None]:
+    """Syntax trees and traces are many small objects that live long. Python's usual pace scans them over and over."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2, 2)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def core_count() -> int:
