@@ -7,14 +7,13 @@ import posixpath
 import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
 
 from migrator.analyse.programs import analyse
 from migrator.analyse.sources import File, Sources
 from migrator.analyse.trace import Problem, Refusal, Trace
 from migrator.analyse.versions import is_tf1
 from migrator.check.output import check
+from migrator.conversion import Conversion, Program, StepInfo
 from migrator.findings import Code, Finding
 from migrator.plan.planner import plan
 from migrator.plan.retries import Restate
@@ -25,41 +24,6 @@ _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
 _LOADS_GRAPH = "import_meta_graph"
 _MAX_STUB_ROUNDS = 12
 _STACK_DEPTH = 6000
-
-
-@dataclass(frozen=True)
-class StepInfo:
-    """A generated step, and the run calls that it replaces."""
-
-    name: str
-    path: str
-    runs: list[tuple[str, int]]
-
-
-@dataclass
-class Program:
-    """An entry point and what it imports."""
-
-    entry: str
-    files: list[str]
-    status: Literal["migrated", "partial", "compat", "refused", "unchanged"]
-    blocker: Finding | None = None
-    steps: list[StepInfo] = field(default_factory=list)
-
-
-@dataclass
-class Conversion:
-    changed: dict[str, str] = field(default_factory=dict)
-    support: dict[str, set[str]] = field(default_factory=dict)  # folder -> names that its support module defines
-    findings: list[Finding] = field(default_factory=list)
-    programs: list[Program] = field(default_factory=list)
-
-    def add(self, other: Conversion) -> None:
-        self.changed |= other.changed
-        self.findings += [finding for finding in other.findings if finding not in self.findings]
-        self.programs += other.programs
-        for folder, names in other.support.items():
-            self.support.setdefault(folder, set()).update(names)
 
 
 def _components(links: Mapping[str, Iterable[str]]) -> list[list[str]]:
@@ -126,7 +90,7 @@ def convert(
     if fallback:
         from migrator.fallback import fall_back
 
-        fall_back(project, result)
+        fall_back(project, result, support_module)
     return result
 
 
