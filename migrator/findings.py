@@ -25,6 +25,7 @@ class Code(str, Enum):
     GRAPH_FILE = "TM208"
     KERAS_SESSION = "TM209"
     GRAPH_API = "TM210"
+    NO_COMPAT = "TM211"
     # TM3xx: a program whose structure cannot be carried across.
     UNKNOWN_FETCH = "TM301"
     UNKNOWN_FEED = "TM302"
@@ -40,6 +41,7 @@ class Code(str, Enum):
     CALLERS = "TM403"
     DROPPED = "TM404"
     PINNED = "TM405"
+    COMPAT = "TM406"
     # TM9xx: a fault of the tool or of a pass.
     CHECK = "TM901"
     INTERNAL = "TM902"

@@ -1,0 +1,152 @@
+"""Where each name of TensorFlow 1.15 is to be found once TensorFlow 2 is installed."""
+
+from __future__ import annotations
+
+from migrator.api import canonical, lookup
+from migrator.api.names import SAME_MEMBERS, splits
+from migrator.api.signatures import old_symbol
+
+# A place is a dotted name under one of these, or a private name that stays as it is.
+V1, SLIM, SUPPORT = "tensorflow.compat.v1", "tf_slim", "support"
+
+_CORE = {  # (module of contrib, module of the core): the members that both have
+    ("data", "data.experimental"): """
+        AUTOTUNE Counter CsvDataset Optional RandomDataset Reducer SqlDataset TFRecordWriter bucket_by_sequence_length
+        choose_from_datasets copy_to_device dense_to_sparse_batch enumerate_dataset get_next_as_optional
+        get_single_element group_by_reducer group_by_window ignore_errors make_batched_features_dataset
+        make_csv_dataset make_saveable_from_iterator map_and_batch parallel_interleave parse_example_dataset
+        prefetch_to_device rejection_resample sample_from_datasets scan shuffle_and_repeat unbatch unique""",
+    ("framework", ""): """
+        CriticalSection TensorSpec argsort assert_same_float_dtype assert_scalar convert_to_tensor_or_sparse_tensor
+        is_tensor sort""",
+    ("framework", "train"): """
+        assert_global_step create_global_step get_global_step get_or_create_global_step init_from_checkpoint
+        list_variables load_checkpoint load_variable""",
+    ("rnn", "nn"): "static_bidirectional_rnn static_rnn static_state_saving_rnn",
+    ("rnn", "nn.rnn_cell"): """
+        BasicLSTMCell BasicRNNCell DeviceWrapper DropoutWrapper GRUCell LSTMCell LSTMStateTuple MultiRNNCell RNNCell
+        ResidualWrapper""",
+    ("tpu", "tpu"): """
+        CrossShardOptimizer batch_parallel bfloat16_scope core cross_replica_sum initialize_system outside_compilation
+        replicate rewrite shard shutdown_system""",
+    ("distribute", "distribute"): "CrossDeviceOps OneDeviceStrategy get_replica_context get_strategy has_strategy",
+    ("distribute", "distribute.experimental"): "TPUStrategy",
+    ("cluster_resolver", "distribute.cluster_resolver"): """
+        ClusterResolver GCEClusterResolver KubernetesClusterResolver SimpleClusterResolver SlurmClusterResolver
+        TFConfigClusterResolver TPUClusterResolver""",
+    ("lookup", "lookup"): "KeyValueTensorInitializer TextFileIndex TextFileInitializer",
+    ("signal", "signal"): """
+        frame hamming_window hann_window inverse_stft inverse_stft_window_fn linear_to_mel_weight_matrix
+        mfccs_from_log_mel_spectrograms overlap_and_add stft""",
+    ("training", "train"): "checkpoints_iterator",
+    ("util", ""): "make_ndarray make_tensor_proto",
+}
+MOVED = {
+    **{
+        f"tf.contrib.{old}.{member}": ".".join(filter(None, (V1, new, member)))
+        for (old, new), members in _CORE.items()
+        for member in members.split()
+    },
+    "tf.contrib.batching.batch_function": f"{V1}.nondifferentiable_batch_function",
+    "tf.contrib.util.constant_value": f"{V1}.get_static_value",
+    "tf.nest.is_sequence": f"{V1}.nest.is_nested",
+    "tf.pywrap_tensorflow.NewCheckpointReader": f"{V1}.train.NewCheckpointReader",
+    "tf.python.pywrap_tensorflow.NewCheckpointReader": f"{V1}.train.NewCheckpointReader",
+}
+# Namespaces, for code that gives one a name. Their members are still placed one by one.
+_NAMESPACES = {
+    "tf.contrib.data": f"{V1}.data.experimental",
+    "tf.contrib.distributions": f"{V1}.distributions",
+    "tf.contrib.framework": SLIM,
+    "tf.contrib.layers": SLIM,
+    "tf.contrib.rnn": f"{V1}.nn.rnn_cell",
+    "tf.contrib.slim": SLIM,
+}
+# What the package tf_slim took over from contrib's `layers`, `framework` and `slim`.
+_SLIM_WORDS = """
+    add_arg_scope add_model_variable apply_regularization arg_scope arg_scoped_arguments assign_from_checkpoint
+    assign_from_checkpoint_fn assign_from_values assign_from_values_fn avg_pool2d avg_pool3d bias_add conv1d conv2d
+    conv2d_in_plane conv2d_transpose conv3d conv3d_transpose convolution convolution1d convolution2d
+    convolution2d_in_plane convolution2d_transpose convolution3d convolution3d_transpose create_global_step
+    current_arg_scope dense_to_sparse dropout elu evaluation filter_variables flatten fully_connected gdn
+    get_global_step get_local_variables get_model_variables get_or_create_global_step get_trainable_variables
+    get_unique_variable get_variables get_variables_by_name get_variables_by_suffix get_variables_to_restore
+    group_norm has_arg_scope instance_norm l1_l2_regularizer l1_regularizer l2_regularizer layer_norm learning linear
+    local_variable losses max_pool2d max_pool3d maxout metrics model_analyzer model_variable one_hot_encoding
+    optimize_loss recompute_grad relu relu6 repeat scale_gradient separable_conv2d separable_convolution2d softmax
+    spatial_softmax stack sum_regularizer summarize_activation summarize_activations summarize_collection
+    summarize_tensor summarize_tensors unit_norm variable variance_scaling_initializer xavier_initializer
+    xavier_initializer_conv2d"""
+SLIM_MEMBERS = frozenset(_SLIM_WORDS.split())
+_ONLY_SLIMS = ("evaluation", "learning", "losses", "metrics", "model_analyzer")
+
+_ESTIMATORS = "Estimators are gone from TensorFlow 2.16. Stay on 2.15 with tf_upgrade_v2, or write a training loop"
+_BATCH_NORM = "tf_slim's version fails on current TensorFlow. Use tf.layers.batch_normalization"
+_REMOVED = "TensorFlow 2 has no counterpart. Copy its definition into the project, or replace it"
+# Advice by prefix, for what has no place. The longest prefix holds.
+_ADVICE = {
+    **dict.fromkeys(("tf.estimator", "tf.contrib.estimator", "tf.contrib.learn"), _ESTIMATORS),
+    **dict.fromkeys(("tf.contrib.layers.batch_norm", "tf.contrib.slim.batch_norm"), _BATCH_NORM),
+    "tf.contrib.distributions": "It moved to the package tensorflow_probability. Import it from there",
+    "tf.contrib.eager": "Eager execution is TensorFlow 2's default. Use tf.GradientTape and tf.Variable",
+}
+_GONE = tuple(
+    f"tf.{name}."
+    for name in """
+        contrib examples estimator keras.estimator pywrap_tensorflow config.experimental_list_devices
+        data.experimental.CheckpointInputPipelineHook data.experimental.MapVectorizationOptions
+        data.experimental.StatsAggregator data.experimental.StatsOptions data.experimental.bytes_produced_stats
+        data.experimental.latency_stats lite.experimental.nn lite.experimental.get_potentially_supported_ops
+        tpu.experimental.AdagradParameters tpu.experimental.AdamParameters
+        tpu.experimental.StochasticGradientDescentParameters""".split()  # noqa: SIM905
+)
+_IN_TF_KERAS = (f"{V1}.keras.", f"{V1}.layers.", f"{V1}.nn.rnn_cell.", f"{SLIM}.")
+
+
+def place_of(qualified: str) -> str | None:
+    """Where a TensorFlow name is now, or None if nowhere. A name that 1.15 lacked stays missing, for version shims."""
+    name = canonical(qualified) or ""
+    if name.partition(".")[0] == "tf2":
+        return f"tensorflow.compat.v2{name.removeprefix('tf2')}"
+    if name in _NAMESPACES:
+        return _NAMESPACES[name]
+    if name in SAME_MEMBERS and name != "tf.python.util.nest":
+        return place_of(f"tensorflow{SAME_MEMBERS[name].removeprefix('tf')}")
+    for owner, members in ((name, ""), *splits(name)):
+        if place := MOVED.get(owner) or _borrowed(owner):
+            return f"{place}.{members}".rstrip(".")
+    if f"{name}.".startswith(_GONE):
+        return None
+    if is_private(f"tensorflow{name.removeprefix('tf')}"):
+        return qualified
+    is_listed = old_symbol(".".join(name.split(".")[:3]))
+    if not is_listed and is_private(qualified) and name.startswith("tf.nest."):
+        return qualified
+    if not is_listed and ".contrib.distributions." in qualified:
+        return None
+    return V1 + name.removeprefix("tf")
+
+
+def _borrowed(name: str) -> str | None:
+    """The place of what tf_slim or the support module provides. The latter's readers need no graph."""
+    owner, _, member = name.rpartition(".")
+    if _NAMESPACES.get(owner) == SLIM or owner == "tf.contrib.slim.layers":
+        is_there = member in SLIM_MEMBERS and (member not in _ONLY_SLIMS or owner == "tf.contrib.slim")
+        return f"{SLIM}.{member}" if is_there else None
+    row = lookup(name) if name.startswith(("tf.contrib.learn.", "tf.examples.")) else None
+    return row.target if row and row.target.startswith(f"{SUPPORT}.") else None
+
+
+def is_private(qualified: str) -> bool:
+    return f"{qualified}.".startswith(("tensorflow.python.", "tensorflow.core.", "tensorflow.tools."))
+
+
+def needs_tf_keras(place: str) -> bool:
+    """Keras 3 left out `tf.layers`, the RNN cells and all that works with a session."""
+    return f"{place}.".startswith(_IN_TF_KERAS)
+
+
+def advice_for(qualified: str) -> str:
+    name = canonical(qualified) or ""
+    name = name.replace("tf.distributions", "tf.contrib.distributions")
+    return next((_ADVICE[owner] for owner, _ in ((name, ""), *splits(name)) if owner in _ADVICE), _REMOVED)
