@@ -16,6 +16,7 @@ from migrator.passes.text import Splices, first_line
 
 _LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 _DISABLE = "disable_v2_behavior"
+_SECOND_SPELLINGS = (f"{V1}.compat.", f"{V1}.flags")
 _XAVIER = (f"{SLIM}.xavier_initializer", f"{SLIM}.xavier_initializer_conv2d")
 
 Import = ast.Import | ast.ImportFrom
@@ -91,7 +92,7 @@ class CompatFile:
             place = _for_call(place, call)
         self.places.add(place)
         as_it_stands = ".".join([place_of(root) or "", *members])
-        if as_it_stands == place or as_it_stands.startswith(f"{V1}.compat.") and place_of(as_it_stands) == place:
+        if as_it_stands == place or as_it_stands.startswith(_SECOND_SPELLINGS) and place_of(as_it_stands) == place:
             return
         if not self._splices.source(node).endswith(members[-1] if members else getattr(node, "id", "")):
             # Before Python 3.12, positions inside some f-strings are wrong.
