@@ -151,9 +151,13 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
             if exact and all(answers):
                 generate(depth + 1, sure)
             elif False not in answers:
+                runs, specials = len(vm.trace.runs), len(vm.trace.specials)
                 if answers:
                     vm.select(item)
                 vm.maybe(partial(generate, depth + 1, False))
+                opens = any(one.kind in ("session", "graph") for one in vm.trace.specials[specials:])
+                if not exact and (opens or len(vm.trace.runs) > runs):
+                    vm.maybe(partial(generate, depth + 1, False))  # As in a loop, a second round shows what repeats.
         return Flow.NEXT
 
     outer, vm.scope = vm.scope, Scope(outer=vm.scope, frame=vm.frame)

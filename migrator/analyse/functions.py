@@ -6,7 +6,7 @@ import ast
 from functools import cache
 
 from migrator.analyse.machine import MAX_CALL_DEPTH, Flow, Machine
-from migrator.analyse.sources import SCOPE_NODES, FunctionNode
+from migrator.analyse.sources import SCOPE_NODES, FunctionNode, dotted_parts
 from migrator.analyse.trace import Frame
 from migrator.analyse.values import (
     NONE,
@@ -107,7 +107,8 @@ def _bind_parameters(vm: Machine, function: Function, arguments: Arguments) -> N
 
 def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST, direct: bool) -> Value:
     node = function.node
-    if len(vm.stack) > MAX_CALL_DEPTH or sum(frame.node is node for frame in vm.stack) >= 2:
+    open_calls = [frame.function for frame in vm.stack if frame.node is node]
+    if len(vm.stack) > MAX_CALL_DEPTH or open_calls.count(function) >= 2 or len(open_calls) > 8:
         return join([vm.host("recursion"), *arguments.all[function.owner is not None :]])
     first = arguments.get(0)
     frame = Frame(function.file, node, function, site, vm.execution, vm.frame.file, direct, start=vm.tick())
@@ -115,7 +116,7 @@ def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST,
     frame.implicit = arguments.implicit
     frame.speculative = vm.frame.speculative
     frame.scope = Scope(vm.execution, outer=function.scope, frame=frame)
-    frame.yields = [] if _is_generator(node) else None
+    frame.yields = [] if "yield" in function.file.text and _is_generator(node) else None
     vm.trace.frames.append(frame)
     vm.trace.visited.add(node.args)
     saved = vm.frame, vm.scope
@@ -155,6 +156,13 @@ def instantiate(vm: Machine, cls: Class, arguments: Arguments, site: ast.AST, di
     return instance
 
 
+def getter_target(node: FunctionNode) -> str:
+    """The attribute that a property only returns. Reading the property is reading that."""
+    body = [one for one in node.body if not isinstance(one, ast.Expr)] if isinstance(node.body, list) else []
+    parts = dotted_parts(body[0].value) if len(body) == 1 and isinstance(body[0], ast.Return) and body[0].value else []
+    return parts[1] if len(parts) == 2 and parts[0] == "self" else ""
+
+
 def _inherited(vm: Machine, lineage: list[Class], receiver: Value, name: str, site: ast.AST) -> Value | None:
     owner = next((cls for cls in lineage if name in cls.names), None)
     if owner is None:
@@ -166,6 +174,10 @@ def _inherited(vm: Machine, lineage: list[Class], receiver: Value, name: str, si
         return Partial(value, [receiver.cls if isinstance(receiver, Instance) else receiver])
     if value.style == "staticmethod" or not isinstance(receiver, Instance):
         return value
+    if value.style == "property" and (stored := getter_target(value.node)) in receiver.names:
+        vm.trace.visited.add(value.node.args)
+        vm.trace.getters.setdefault(value.node, set()).update(one.node for one in receiver.names[stored].definitions)
+        return vm.read(receiver, stored, site)
     if value.style == "property":
         return vm.call(value, Arguments([receiver]), site, direct=False)
     return Partial(value, [receiver])

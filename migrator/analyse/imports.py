@@ -9,6 +9,7 @@ from migrator.analyse.machine import Machine
 from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Frame
 from migrator.analyse.values import Api, Const, External, Host, Module, Scope, Seq, Value, text_of
+from migrator.analyse.versions import is_upgraded
 from migrator.api import canonical, lookup
 from migrator.findings import Code
 
@@ -74,6 +75,8 @@ def import_modules(vm: Machine, statement: ast.Import) -> None:
         top = alias.name.partition(".")[0]
         if not alias.asname and top != alias.name:
             value = _find(vm, top, 0, statement)
+        if alias.name == "tensorflow" and is_upgraded(vm.frame.file, vm.sources):
+            value = outside("tensorflow.compat.v2")
         _bind(vm, alias.asname or top, value, alias)
 
 

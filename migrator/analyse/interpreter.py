@@ -124,6 +124,8 @@ class Interpreter(Machine):
             return members.node_attribute(self, owner, name, site)
         if isinstance(owner, Special):
             return members.special_attribute(self, owner, name, site)
+        if isinstance(owner, Function) and name == "__name__":
+            return Const(getattr(owner.node, "name", "<lambda>"))
         if isinstance(owner, Seq) and name in owner.fields:
             return owner.items[owner.fields.index(name)]
         if isinstance(owner, Seq | Map) or isinstance(owner, Function) and name == "setter":

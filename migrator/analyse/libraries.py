@@ -233,7 +233,13 @@ def _hasattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
         found = outside(f"{owner.spelling}.{name}")
         return Const(not isinstance(found, Api) or found.row is not None, shim=True)
     if isinstance(owner, Instance) and name:
-        vm.inspect(site, owner, f"hasattr {name}")
+        vm.inspect(site, owner, "hasattr")
+        binding = owner.names.get(name)
+        if binding is None and not any(name in cls.names for cls in owner.cls.lineage):
+            return Const(False) if all(getattr(base, "name", "") == "object" for base in owner.cls.foreign_bases) else Host()
+        now = set(vm.execution.chain())
+        if binding and not any(one.undecided and one not in now for made in binding.definitions for one in made.execution.chain()):
+            return Const(True)
     return Host()
 
 
@@ -312,6 +318,8 @@ HANDLERS: dict[str, Handler] = {
     "reduce": _reduce,
     "functools.reduce": _reduce,
     "functools.partial": _partial,
+    "functools.wraps": lambda vm, arguments, site: External("functools.same"),
+    "functools.same": lambda vm, arguments, site: arguments.get(0) or Host(),
     "sum": _arithmetic,
     "abs": _arithmetic,
     "pow": _arithmetic,

@@ -50,6 +50,11 @@ def _unsupported(vm: Machine, what: str, site: ast.AST) -> Host:
 def node_attribute(vm: Machine, node: Node, name: str, site: ast.AST) -> Value:
     if name in _NODE_METHODS:
         return Method(node, name)
+    parent = vm.frame.file.parents.get(site)
+    is_key = getattr(parent, "slice", None) is site or site in getattr(parent, "keys", ())
+    if name == "name" and is_key and node.kind == "input":  # A feed knows a placeholder by its name, too.
+        vm.inspect(site, node, "name as key")
+        return node
     if name in ("shape", "dtype", "name", "device", "trainable"):
         vm.inspect(site, node, "name" if name == "name" else "shape")
         return Special("shape") if name == "shape" else Host()

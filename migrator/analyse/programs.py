@@ -108,6 +108,10 @@ def _called_name(node: ast.AST) -> str | None:
 
 def _speculate(vm: Interpreter, function: Function) -> Flow:
     owner, receiver = function.owner, list[Value]()
+    if function.style == "property" and (stored := functions.getter_target(function.node)):
+        bindings = [one.names[stored] for one in vm.instances if owner in one.cls.lineage and stored in one.names]
+        vm.trace.getters[function.node] = {one.node for binding in bindings for one in binding.definitions}
+        return Flow.NEXT
     if owner and function.style == "classmethod":
         receiver = [owner]
     elif owner and function.style != "staticmethod":

@@ -281,6 +281,9 @@ def text_of(value: Value | None) -> str | None:
 
 def leaves(*values: Value | None, keys: bool = False) -> Iterator[Value]:
     """What lists, tuples and dicts hold now, at any depth."""
+    if len(values) == 1 and values[0] is not None and type(values[0]) not in (Choice, Seq, Map):
+        yield values[0]
+        return
     pending = [value for value in reversed(values) if value is not None]
     seen: set[int] = set()
     while pending:

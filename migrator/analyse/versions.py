@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import re
 
-from migrator.analyse.sources import File, dotted_parts
+from migrator.analyse.sources import File, Sources, dotted_parts
 from migrator.api import canonical, lookup
 from migrator.api.signatures import new_symbol
 
+_UPGRADE_MARK = re.compile(r"\(input_tensor=|1 - \(")  # how tf_upgrade_v2 writes reductions and dropout
 _UNLISTED = ("tf.keras", "tf.raw_ops", "tf.experimental")  # TF2 has them, and the table does not list their members
 
 
@@ -41,17 +43,28 @@ def _is_tf1_only(full: str) -> bool:
     return False
 
 
+def _full_names(file: File) -> set[str]:
+    """The TensorFlow names that the file imports or spells out."""
+    if "tensorflow" not in file.text and "tf." not in file.text:
+        return set()
+    imported = ({"tf": "tensorflow"} if "import *" in file.text else {}) | tensorflow_imports(file)
+    found = set(imported.values())
+    for node, parent in file.parents.items():
+        if isinstance(node, ast.Attribute) and not isinstance(parent, ast.Attribute):
+            parts = dotted_parts(node)
+            if parts and parts[0] in imported:
+                found.add(".".join([imported[parts[0]], *parts[1:]]))
+    return found
+
+
 def is_tf1(file: File) -> bool:
     """Whether it uses a name that only TensorFlow 1 has."""
-    if "tensorflow" not in file.text and "tf." not in file.text:
+    return any(_is_tf1_only(full) or full.endswith("tensorflow.*") for full in _full_names(file))
+
+
+def is_upgraded(file: File, sources: Sources) -> bool:
+    """Whether it runs on TensorFlow 2 through `tf.compat.v1`, so that its plain `tf` names have their new meaning."""
+    if ".compat.v1." not in file.text:
         return False
-    names = {"tf": "tensorflow"} if "import *" in file.text else {}
-    names |= tensorflow_imports(file)
-    if any(_is_tf1_only(full) or full.endswith("tensorflow.*") for full in names.values()):
-        return True
-    for node in file.parents:
-        if isinstance(node, ast.Attribute) and not isinstance(file.parents[node], ast.Attribute):
-            parts = dotted_parts(node)
-            if parts and parts[0] in names and _is_tf1_only(".".join([names[parts[0]], *parts[1:]])):
-                return True
-    return False
+    is_marked = any(map(sources.mention, ("disable_eager_execution", "disable_v2_behavior"))) or _UPGRADE_MARK.search(file.text)
+    return bool(is_marked) and not any(_is_tf1_only(full) for full in _full_names(file) if ".compat.v1" not in full)

@@ -25,7 +25,7 @@ def _unbound(text: str, path: str) -> set[str]:
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():
-            if table is top or symbol.is_global():
+            if table is top or symbol.is_global() and not symbol.is_local():
                 if symbol.is_assigned() or symbol.is_imported():
                     bound.add(symbol.get_name())
                 elif symbol.is_referenced():

@@ -143,12 +143,15 @@ class Builds:
     def _can_build(self, step: Step, last: Unit) -> bool:
         if step.host_parameters or any(demand.cut or self.builder.effects.skipped[demand] for demand in step.demands):
             return False
+        wanted = {node.site for demand in step.demands for node in demand.nodes}
         for item, execution in step.executions.items():
+            if any("gradient" in node.traits and node.site not in wanted for node in self.facts.nodes[execution]):
+                return False  # A build traces postponed effects too, and this step opens no tape for that one.
             if self.builder.goes_with_run(execution):
                 if (
                     self.facts.nodes[execution]
                     or self.facts.specials[execution]
-                    or any(need.kind == "input" for need in self.builder.needs.of[execution])
+                    or any(need.kind != "value" for need in self.builder.needs.of[execution])
                 ):
                     return False
             elif not any(
@@ -174,6 +177,7 @@ class Builds:
             if steps.setdefault(other.home, other) is not other:
                 merge(steps[other.home], other)
         for step in steps.values():
+            self.builder.flag_optional(step)
             share_inputs(step)
         return list(steps.values())
 

@@ -89,7 +89,7 @@ class Captures:
             return True
         if is_session_like(read):
             return True
-        return (not isinstance(read.node, ast.Name) or home.sees(read.owner)) and self.is_stable(read)
+        return (not isinstance(read.node, ast.Name) or home.sees_name(read)) and self.is_stable(read)
 
     def is_stable(self, read: Read) -> bool:
         return not self.replay.is_rebound(read) and not self.replay.is_changed(read)
@@ -178,8 +178,8 @@ class Captures:
             return base + rest
         if slot in self.owned and self.owned[slot][0].cls:
             return f"{base}.{self.owned[slot][1]}{rest}" if base else None
-        if home.sees(read.owner) and self.is_stable(read) and root.id != "self":
-            return self.edits.bare(root, (slot, home)) + rest
+        if home.sees_name(read) and self.is_stable(read) and root.id != "self":
+            return self.edits.outer_name(root, (slot, home)) + rest
         return f"{base}.{self.capture(root, read, execution)}{rest}" if base and self.facts.is_lexical(read) else None
 
 

@@ -201,6 +201,10 @@ class DeadCode:
                 and not function.name.startswith("__")
             )
 
+        local = {one.node for slot in self.facts.slots.all if slot.kind == "local" and not slot.exported for one in slot.definitions}
+        for getter, setters in self.trace.getters.items():  # Its tensor is no attribute any more.
+            if setters and setters <= local and isinstance(getter, ast.stmt):
+                edits.removed.add(getter)
         for function, frames in self.frames.items():
             calls = [
                 frame.call_file.parents.get(frame.call)

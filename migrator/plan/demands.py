@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from migrator.analyse.trace import Definition, Execution, Run
-from migrator.analyse.values import Node, nodes_in, options, upstream
+from migrator.analyse.values import Node, Scope, nodes_in, options, upstream
 from migrator.findings import Code
 from migrator.plan.facts import Facts, refuse
 from migrator.plan.needs import Needs, Place
@@ -126,6 +126,37 @@ def _cut(run: Run, fed: set[Node], facts: Facts) -> set[Definition]:
             run, "this feeds a tensor that has no name of its own; assign it to one where it is made", Code.UNKNOWN_FEED
         )
     return cut
+
+
+def align(demands: list[Demand], facts: Facts, needs: Needs) -> None:
+    """All executions of one run get one step, so each passes through the units that any of them needs."""
+    by_site: dict[ast.AST, list[Demand]] = defaultdict(list)
+    for demand in demands:
+        by_site[demand.fetching[0].node].append(demand)
+    for listed in by_site.values():
+        hands_steps = any(need.handover == "step" for one in listed for execution in one.all_executions for need in needs.of[execution])
+        if len(listed) == 1 or hands_steps:
+            continue
+        units = {facts.units.by_node[execution.node] for demand in listed for execution in demand.executions}
+        for demand in listed:
+            present = {execution.node for execution in demand.executions}
+            places = {needs.place(execution) for execution in demand.all_executions}
+            places |= {(scope, graph) for scope in _scopes_around(demand.fetching[0]) for graph in {node.graph for node in demand.nodes}}
+            earlier = (
+                [one for one in unit.executions if one.end < demand.fetching[0].start and needs.place(one) in places]
+                for unit in units
+                if unit.node not in present
+            )
+            if added := [executions[-1] for executions in earlier if executions]:
+                sure_cut = demand.cut - demand.maybe_cut
+                demand.executions = closure(needs, demand.executions + added, sure_cut, demand.fed_tensors, demand.others)
+
+
+def _scopes_around(execution: Execution) -> Iterator[Scope]:
+    scope = execution.frame.scope
+    while scope:
+        yield scope
+        scope = scope.outer
 
 
 def check_feeds(demands: list[Demand]) -> None:

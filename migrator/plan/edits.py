@@ -7,6 +7,7 @@ edits, the name under which a file imports something, or whether a model is `sel
 from __future__ import annotations
 
 import ast
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -85,19 +86,28 @@ class Edits:
     after: dict[ast.stmt, list[Line]] = field(default_factory=lambda: defaultdict(list))
     members: dict[ast.ClassDef, list[Line]] = field(default_factory=lambda: defaultdict(list))
     nodes: list[ast.AST] = field(default_factory=list)
-    _bare: dict[object, str] = field(default_factory=dict)
+    _outer_names: dict[object, str] = field(default_factory=dict)
 
     def code(self, node: ast.AST) -> str:
         """The mark for `node` as it reads after all other edits."""
         self.nodes.append(node)
         return f"{NODE_MARK}{len(self.nodes) - 1}{END_MARK}"
 
-    def bare(self, node: ast.AST, identity: object = None) -> str:
-        """Like `code`, for use elsewhere: without what is wrapped around the node. One `identity` gives one mark."""
-        key = identity or node
-        if key not in self._bare:
-            self._bare[key] = self.code(node).replace(END_MARK, f"!{END_MARK}")
-        return self._bare[key]
+    def bare(self, node: ast.AST) -> str:
+        """Like `code`, for use elsewhere: without what is wrapped around the node."""
+        return self.code(node).replace(END_MARK, f"!{END_MARK}")
+
+    def outer_name(self, node: ast.Name, identity: object) -> str:
+        """A name as code outside the methods has it. One `identity` gives one mark, so that texts can be compared."""
+        if identity not in self._outer_names:
+            self._outer_names[identity] = self.code(node).replace(END_MARK, f"^{END_MARK}")
+        return self._outer_names[identity]
+
+    def first_name(self, text: str) -> str:
+        """The name with which a dotted text begins."""
+        found = re.match(f"{NODE_MARK}(\\d+)|{MODEL_MARK}?(\\w*)", text)
+        assert found
+        return getattr(self.nodes[int(found[1])], "id", "") if found[1] else found[2]
 
     def operand(self, node: ast.AST) -> str:
         """Like `code`, and safe to put next to an operator or before a dot."""

@@ -64,14 +64,14 @@ class Effects:
         acts = node.kind == "effect" and node.op not in GROUPS or "stateful" in node.traits and node.op != "set_shape"
         return acts and "postpones" not in node.traits and not self.is_in_postponed(node)
 
-    def _feeds_tensors(self, node: Node) -> bool:
+    def _feeds_tensors(self, node: Node, among: set[Node] | None = None) -> bool:
         """Whether code that runs at once needs this effect to have happened."""
         file = node.execution.frame.file
         for user in self.consumers[node]:
             if user.op in (*GROUPS, "collection", "collected"):
-                if self._feeds_tensors(user):
+                if self._feeds_tensors(user, among):
                     return True
-            elif user.kind == "tensor":
+            elif user.kind == "tensor" and (among is None or user in among):
                 is_operand = any(
                     one.kind == "effect" and encloses(one.site, user.site) and one.execution.frame.file is file
                     for one in self._downstream(user)
@@ -88,11 +88,12 @@ class Effects:
 
     def _hold_back_unwanted(self, demand: Demand) -> None:
         made = [(execution, node) for execution in demand.executions for node in self.facts.nodes[execution]]
+        unsure = {node for one in demand.all_executions for node in self.facts.nodes[one]} - demand.sure
         for execution, node in made:
             if node in demand.sure or not self._acts_at_once(node):
                 continue
             split_if_scope(execution)
-            if node.kind == "effect" and not self._feeds_tensors(node):
+            if node.kind == "effect" and not self._feeds_tensors(node, unsure):
                 self.postponed.add(node.site)
             elif node.kind == "tensor" and node in demand.nodes:
                 continue

@@ -9,8 +9,10 @@ from migrator.analyse.sources import File
 from migrator.analyse.trace import Frame, Read
 from migrator.analyse.values import Module, Node, is_none, nodes_in, options
 from migrator.plan.facts import refuse
+from migrator.plan.needs import Place
 from migrator.plan.returns import sole_returned_tuple, unpacking_targets
 from migrator.plan.sites import Sites
+from migrator.plan.slots import Slot
 
 _PASSING = (ast.Call, ast.keyword, ast.Return, ast.Tuple, ast.List, ast.Dict, ast.Assign, ast.ImportFrom)
 
@@ -24,36 +26,52 @@ class Escapes:
             for read in dict.fromkeys(one for reads in self.builder.needs.escapes.values() for one in reads)
             if read.node not in sites.consumed
         ]
-        self.carrying = {read.node: place for read, place in self.builder.carriers.items()}
-        self.handing = {read.node for read in sites.handed_over}
-        inspected: dict[int, list[str]] = {}
+        self.carrying: dict[ast.AST, Place] = {}
+        named = (need.origin for listed in self.builder.needs.of.values() for need in listed if need.handover == "name")
+        self.named = {read.node for read in named}
+        self.handing = {read.node for read in sites.handed_over} | self.named
+        self._inspected: dict[Node, set[str]] = defaultdict(set)
         for found in self.facts.trace.inspections:
             if not self.facts.units.in_step(found.execution) and found.node not in sites.consumed:
                 for node in nodes_in(found.value):
-                    inspected.setdefault(id(node), []).append(found.how)
+                    self._inspected[node].add(found.how)
         for node in self.facts.trace.nodes:  # Host code takes it apart, as for the keys of a feed.
             for operand in node.inputs if not self.facts.units.in_step(node.execution) else ():
-                inspected.setdefault(id(operand), []).append("part")
+                self._inspected[operand].add("part")
+        needs = (need for listed in self.builder.needs.of.values() for need in listed)
+        followed = {need.carried.node for need in needs if need.carried}
+        self.described = {read.node for read in self.reads if self._is_looked_at(read, read.node in followed)}
+        for read in self.reads:
+            self.facts.slots.of(read).exported |= read.node in self.described
+
+    def _uses(self, read: Read) -> set[str]:
+        return {how for node in nodes_in(read.value) for how in self._inspected.get(node, ())}
+
+    def _is_looked_at(self, read: Read, is_run_later: bool) -> bool:
+        uses = self._uses(read)
+        if uses - {"none", "test"}:
+            return not (is_run_later and isinstance(read.file.parents[read.node], _PASSING) and self._is_also_named_directly(read))
+        is_passed = isinstance(read.file.parents[read.node], _PASSING)
+        is_tensor = all(isinstance(one, Node) for one in options(read.value) if not is_none(one))
+        return not is_run_later and (not is_passed and not uses or not is_tensor)
+
+    def _is_also_named_directly(self, read: Read) -> bool:
+        """Whether whatever looks at the tensor gets it from another mention than this one."""
+        others = [one for one in self.facts.slots.of(read).reads if one.node is not read.node and one in self.reads]
+        return any(not isinstance(one.file.parents[one.node], _PASSING[:3]) for one in others)
+
+    def _sort(self) -> None:
+        self.carrying = {read.node: place for read, place in self.builder.carriers.items()}
         dead: set[int] = set()
         for read in self.reads:
-            hows = {how for node in nodes_in(read.value) for how in inspected.get(id(node), ())}
-            is_passed = isinstance(read.file.parents[read.node], _PASSING)
             if read.node in self.carrying or read.node in self.handing:
-                if hows - {"none", "test"} and is_passed:
-                    refuse(
-                        read, f"`{read.name}` is passed on both to be run and to be looked at; pass its model instead"
-                    )
-            elif (
-                hows - {"none", "test"}
-                or not is_passed
-                and not hows
-                or not all(isinstance(one, Node) for one in options(read.value) if not is_none(one))
-            ):
-                self.facts.slots.of(read).exported = True
-            elif hows:
-                self.carrying[read.node] = self.builder.needs.place(
-                    self.facts.outermost(read.definitions[-1].execution) or read.execution
-                )
+                if read.node in self.described:
+                    refuse(read, f"`{read.name}` is passed on both to be run and to be looked at; pass its model instead")
+            elif read.node in self.described:
+                continue
+            elif self._uses(read) & {"none", "test"}:
+                maker = self.facts.outermost(read.definitions[-1].execution)
+                self.carrying[read.node] = self.builder.needs.place(maker or read.execution)
             else:
                 self.unused[read.node] = read.file
                 dead.update(map(id, options(read.value)))
@@ -113,14 +131,38 @@ class Escapes:
                 del self.carrying[result.elts[at]]
                 self.unused[result.elts[at]] = by_node[result.elts[at]].file
 
+    def _rename_receivers(self) -> None:
+        """A parameter or an import that now holds a model is named so, where it is the only one."""
+        carried = {id(read.value): read for read in self.reads if read.node in self.carrying}
+        found: dict[ast.AST, list[Slot]] = defaultdict(list)
+        for slot in self.facts.slots.all if carried else ():
+            first = slot.definitions[0]
+            if all(one.node is first.node and id(one.value) in carried for one in slot.definitions):
+                if isinstance(first.node, ast.arg | ast.alias):
+                    found[first.file.scope_of(first.node)].append(slot)
+        for scope, slots in found.items():
+            first = slots[0].definitions[0]
+            name = self._instance_name(carried[id(first.value)])
+            is_positional = not any(given.arg == first.name for frame in self.facts.trace.frames if frame.node is scope for given in getattr(frame.call, "keywords", ()))
+            is_free = not any(name in text for node, text in self.edits.replaced.items() if node in first.file.parents and first.file.contains(scope, node))
+            has_home = any(home.node is scope and home.instance_name == name for home in self.builder.homes.all)
+            if name and len(slots) == 1 and is_positional and is_free and not has_home:
+                self.edits.replaced |= dict.fromkeys(slots[0].mentions, name)
+
     def edit(self) -> None:
+        self._sort()
         self._return_model_once()
+        self._rename_receivers()
         done = set()
         for read in self.reads:
-            if read.node in done:
+            if read.node in done or read.node in self.edits.replaced and isinstance(read.node, ast.alias):
                 continue
             done.add(read.node)
-            if read.node in self.handing:
+            if read.node in self.named:
+                if read.node in self.carrying or any(other.node is read.node for other in self.sites.handed_over):
+                    refuse(read, f"`{read.name}` is passed on to runs that use it in different ways; write those runs out")
+                self.edits.replaced[read.node] = f'"{read.name}"'
+            elif read.node in self.handing:
                 self.edits.replaced[read.node] = self._steps(read)
             elif read.node in self.carrying:
                 owner = self._owner(read)

@@ -154,7 +154,7 @@ class GraphCalls:
             if type(node.op) in _OPERATORS and isinstance(found.value, Node | Choice):
                 target = edits.code(node.target)
                 edits.replaced[node] = f"{target} = {target} {_OPERATORS[type(node.op)]} {edits.operand(node.value)}"
-        elif how == "op" and tensors and isinstance(node, ast.Attribute):
+        elif (how == "op" and tensors or how == "name as key") and isinstance(node, ast.Attribute):
             edits.replaced[node] = edits.operand(node.value)
         elif how == "name" and tensors and not any("selected" in one.traits for one in tensors):
             self._tensor_name(found, tensors)

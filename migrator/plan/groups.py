@@ -10,6 +10,7 @@ from migrator.analyse.values import Holder
 from migrator.plan.effects import Effects
 from migrator.plan.facts import refuse
 from migrator.plan.homes import Home, Homes
+from migrator.plan.needs import Needs, Place
 from migrator.plan.replay import Replay
 from migrator.plan.steps import Item, Step
 from migrator.plan.units import Unit
@@ -46,11 +47,11 @@ def group_units(
     position: dict[Unit, int] = {}
     last_ordered: dict[object, int] = {}
     upstream: dict[Unit, int] = {}
-    for unit in sorted(units, key=lambda unit: unit.executions[0].start):
+    for unit in _in_source_order(units, needs):
         execution = unit.executions[0]
         earlier = {facts.units.of(one) for each in unit.executions for one, _ in needs.after[each]} - {unit}
         # Creating state, acting, and changing a container each keep their order.
-        orders: list[object] = ["state"] * (unit in replay.recorded) + ["effect"] * (unit in effects.late)
+        orders: list[object] = ["state"] * (unit in replay.recorded or unit in replay.built) + ["effect"] * (unit in effects.late)
         orders += [
             held
             for need in needs.of[execution]
@@ -72,6 +73,22 @@ def group_units(
         position[unit] = upstream[unit] = at
         last_ordered.update(dict.fromkeys(orders, at))
     return {unit: groups[at] for unit, at in position.items()}
+
+
+def _in_source_order(units: list[Unit], needs: Needs) -> list[Unit]:
+    """One order that agrees with each model's own, though some models skip some units."""
+    sequences: dict[Place, dict[Unit, None]] = defaultdict(dict)
+    for execution, unit in sorted(((one, unit) for unit in units for one in unit.executions), key=lambda pair: pair[0].start):
+        sequences[needs.place(execution)][unit] = None
+    moment: dict[Unit, tuple[int, int]] = {}
+    for sequence in sequences.values():
+        following = None
+        for unit in reversed(sequence):
+            if unit not in moment:
+                own = unit.executions[0].start, 0
+                moment[unit] = min(own, (following[0], following[1] - 1)) if following else own
+            following = moment[unit]
+    return sorted(units, key=moment.__getitem__)
 
 
 def _fits(group: Group, wish: Group, earlier: set[Unit | None], unit: Unit) -> bool:

@@ -6,7 +6,7 @@ import ast
 from collections import defaultdict
 
 from migrator.analyse.trace import Execution, Use
-from migrator.analyse.values import Node, nodes_in, options, upstream
+from migrator.analyse.values import Holder, Node, nodes_in, options, upstream
 from migrator.plan.demands import Demand
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.effects import GROUPS, Effects
@@ -32,8 +32,10 @@ class Guards:
                 if not absent.isdisjoint(facts.nodes[execution]):
                     split_if_scope(execution)
         for demand, absent in missing.items():
+            self._covered: list[Execution] = []
             for execution in demand.all_executions if absent else ():
                 self._guard_unit(execution, demand, absent)
+            self._check_containers(demand)
         for execution in facts.trace.executions if self.operands else ():
             if execution.node in self.operands:
                 assert isinstance(execution.node, ast.stmt)
@@ -57,7 +59,7 @@ class Guards:
         lacking = [
             node
             for node in self.facts.nodes[unit]
-            if node in absent and not self.effects.is_in_postponed(node) and node.op not in GROUPS
+            if node in absent and not self.effects.is_in_postponed(node) and node.op not in GROUPS and not _takes_none(node)
         ]
         covered: list[Execution] = []
         for node in lacking:
@@ -73,6 +75,7 @@ class Guards:
                     f"this uses a placeholder that the run at line {demand.run.node.lineno} does not feed; {advice}",
                 )  # type: ignore[union-attr]
             covered.append(statement)
+        self._covered += covered
         for found in self.facts.inspections[unit]:
             if found.value in absent and not any(execution.covers(found.time) for execution in covered):
                 if found.how in ("shape", "name", "op"):
@@ -153,6 +156,18 @@ class Guards:
                         found.append(one)
         return sorted(found, key=lambda one: getattr(one.value, "kind", "") != "input")
 
+    def _check_containers(self, demand: Demand) -> None:
+        """A missing tensor is None, which code can pass on. A missing list or object is not so harmless."""
+        for statement in self._covered:
+            for made in self.facts.between(self.facts.trace.definitions, statement):
+                if made.execution is statement and isinstance(made.value, Holder) and self.facts.holds_traced(made.value):
+                    for read in self.facts.slots.of(made).reads:
+                        is_used = isinstance(read.file.parents[read.node], ast.Attribute | ast.Subscript | ast.For | ast.comprehension | ast.Call | ast.Starred)
+                        runs = made in read.definitions and self.facts.outermost(read.execution) in demand.all_executions
+                        if runs and is_used and not any(one.covers(read.time) for one in self._covered):
+                            split_around(statement, self.facts.outermost(statement) or statement)
+                            refuse(read, f"some runs lack an input of `{read.name}`, and still pass through here; feed it in every run")
+
     def _check(self, demand: Demand, absent: set[Node]) -> None:
         """A guard is written once, so it must be right for every call that reaches it."""
         for statement, operands in self.operands.items():
@@ -200,3 +215,8 @@ class Guards:
             and not self.facts.holds_traced(definition.value)
         }
         return [part for part in parts if part not in lasting and not isinstance(part, ast.Starred | ast.Tuple)]
+
+
+def _takes_none(node: Node) -> bool:
+    """The gradients of a missing loss are a list of None, so that code can still pair them with variables."""
+    return node.op in ("compute_gradients", "tf.gradients") and bool(node.sources) and all(one.kind == "variable" for one in node.sources)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 import itertools
 import keyword
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from migrator.analyse.sources import File
-from migrator.analyse.trace import Execution, Frame
+from migrator.analyse.trace import Execution, Frame, Read
 from migrator.analyse.values import Class, Instance, Scope, Special
 from migrator.plan.edits import Line, model_mark
 from migrator.plan.facts import Facts, refuse
@@ -26,6 +27,8 @@ class Names:
         self.taken = {*taken, *keyword.kwlist}
 
     def fresh(self, *wishes: str) -> str:
+        wishes = tuple(re.sub(r"^(\d+)_(.*)", r"\2_\1", wish) for wish in wishes)
+        wishes = tuple(wish if wish.isidentifier() else f"value_{wish}" for wish in wishes)
         numbered = (f"{wishes[0].rstrip('_')}_{number}" for number in itertools.count(2))
         name = next(name for name in itertools.chain(wishes, numbered) if name not in self.taken)
         self.taken.add(name)
@@ -55,6 +58,14 @@ class Home:
     def scope(self) -> Scope | None:
         """The innermost scope that its methods see."""
         return self.cls.outer if self.cls else self.frame.scope if self.frame else None
+
+    def sees_name(self, read: Read) -> bool:
+        """Whether the name means the same in its methods."""
+        scope = self.scope
+        while scope and read.name not in scope.names:
+            scope = scope.outer
+        is_hidden = scope is not None and scope is not read.owner and scope.frame is not None and scope.frame.node is not getattr(getattr(read.owner, "frame", None), "node", None)
+        return self.sees(read.owner) and not is_hidden
 
     def sees(self, owner: object) -> bool:
         scope = self.scope

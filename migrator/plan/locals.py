@@ -27,7 +27,7 @@ class Locals:
         self._now += 2
         for offsets, mentions in (((0, compound), reads), ((not compound, 1), writes)):
             for key, wishes, kin in mentions:
-                life = self._lives.setdefault(key, _Life(wishes, kin, self._now + offsets[0], 0))
+                life = self._lives.setdefault(key, _Life(_public_first(wishes), kin, self._now + offsets[0], 0))
                 life.last = self._now + offsets[1]
 
     def __contains__(self, key: Hashable) -> bool:
@@ -55,6 +55,12 @@ class Locals:
             candidates = (life.wishes[0], *(name for name in (*life.wishes[1:], *spare) if name not in wished))
             name = self._names[key] = next(name for name in candidates if is_free(name, life))
             holders[name] = life
+
+
+def _public_first(wishes: list[str]) -> list[str]:
+    """`self._cost` is just `cost` as a local."""
+    public = wishes[0].lstrip("_")
+    return [public, *wishes] if public != wishes[0] and public.isidentifier() else wishes
 
 
 Mention = tuple[Hashable, list[str], object]  # a value, the names that suit it, and its kin

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -52,7 +51,7 @@ class MethodWriter:
 
     def needs(self, unit: Unit) -> list[Need]:
         found = (need for execution in unit.executions for need in self.builder.needs.of[execution])
-        return [need for need in found if need.kind != "host" and not self.results.vanishes(need.node)]
+        return [need for need in found if need.kind != "host" and not self.results.vanishes(need.node) and not need.is_named_in_test]
 
     def written(self, unit: Unit) -> dict[Slot, list[Definition]]:
         found = defaultdict(list)
@@ -150,7 +149,11 @@ class MethodWriter:
             else:
                 method.names[need.node if need.lexical else self.lifting.arguments[need]] = name
         for node, names in parts.items():
-            container = self.builder.needs.displays[node]
+            container = self.builder.needs.displays.get(node)
+            if container is None:  # The caller passed the name of one of them.
+                picks = ", ".join(f'"{part[2:-2]}": {name}' for part, name in names.items())
+                method.names[node] = f"{{{picks}}}.get({method.names[node]})"
+                continue
             items = ", ".join(
                 f"{part[1:-1]}: {name}" if isinstance(container, Map) else name for part, name in names.items()
             )
@@ -223,7 +226,7 @@ class MethodWriter:
     def step_method(self, step: Step) -> Method:
         names, calls = Locals(), calls_of(step, self.groups)
         names.reserved.update(one.name for one in step.host_parameters.values())
-        names.reserved.update(re.match(r"\w*", item.route)[0] for item in step.items)  # type: ignore[index]
+        names.reserved.update(self.edits.first_name(item.route) for item in step.items)
         names.statement(
             (key, [given.name, *_route_wishes(key)], _mention(key, key.slot)[2]) for key, given in step.inputs.items()
         )

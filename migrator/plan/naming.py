@@ -14,7 +14,7 @@ from migrator.plan.steps import Step
 
 _TRAINING = ("minimize", "apply_gradients")
 _GENERIC = re.compile(
-    r"_*(train(ing|er)?|opt(im(i[sz]er?)?)?|step|solver|update|minimize|op|my|apply|gradients?|grads?)?$"
+    r"_*(train(ing|er)?|opt(im(i[sz]er?)?)?|step|solver|update|minimize|ops?|my|fetch(es)?|run|to|list|apply|gradients?|grads?)?$"
 )
 
 

@@ -43,7 +43,13 @@ class Need:
     carried: Read | None = None  # where the value left the code that made it, if it came through host code
     lexical: bool = True  # in the unit's own text, not in a function that it calls
     part: str = ""  # its subscript, where `node` is a container that host code filled
+    handover: Literal["", "step", "name"] = ""  # what the caller passes now, where it chose this fetch
     value: Value | None = None  # of `node`, where that is more than the read
+
+    @property
+    def is_named_in_test(self) -> bool:
+        """`if op is not None` can test the name that the caller passed."""
+        return self.handover == "name" and isinstance(self.read.file.parents[self.node], ast.Compare | ast.If | ast.IfExp)
 
     @property
     def origin(self) -> Read:
@@ -109,6 +115,7 @@ class Needs:
                     )
             elif makers:  # It lies in an attribute, or in an object that step code made.
                 needed = [one for one in makers if facts.holds_traced(one.value) or self._holds_input(one)]
+                needed = makers if any(facts.holds_traced(one.value) for one in slot.definitions) else needed
                 needed = [] if self._only_reaches_state(execution, read) else needed
                 self._link(execution, needed)
                 if needed:

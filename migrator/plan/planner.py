@@ -16,7 +16,7 @@ from migrator.plan import optimizers
 from migrator.plan.builds import Builds
 from migrator.plan.captures import Captures
 from migrator.plan.dead import DeadCode
-from migrator.plan.demands import Demand, check_feeds, demands_of
+from migrator.plan.demands import Demand, align, check_feeds, demands_of
 from migrator.plan.edits import Edits, Method, use
 from migrator.plan.effects import Effects
 from migrator.plan.escapes import Escapes
@@ -25,6 +25,7 @@ from migrator.plan.fetches import Results
 from migrator.plan.graph_calls import GraphCalls
 from migrator.plan.groups import group_units
 from migrator.plan.guards import Guards
+from migrator.plan.handover import mark_handed_over
 from migrator.plan.homes import Home, Homes
 from migrator.plan.layout import Layout
 from migrator.plan.lifting import Lifting
@@ -91,7 +92,9 @@ class Planner:
         self._check_loose_nodes()
         sessions, needs = Sessions(facts), Needs(facts)
         sessions.check()
+        mark_handed_over(facts, needs)
         demands = [demand for run in self.trace.runs for demand in demands_of(run, facts, needs)]
+        align(demands, facts, needs)
         check_feeds(demands)
         effects = Effects(facts, needs, demands)
         guards = Guards(effects, demands)
@@ -118,6 +121,8 @@ class Planner:
         results.drop_unused_names(edits, {read.node for read in escapes.reads})
         builds = Builds(sites, held)
         steps = [*sites.steps, *builds.own_steps]
+        guards.edit(edits, replay.executions_that_record([one for listed in guards.executions.values() for one in listed]))
+        effects.edit(edits)
         lifting = Lifting(facts, needs, edits)
         writer = MethodWriter(
             builder, results, lifting, group_units(held, steps, homes, effects, replay), builds.exports
@@ -131,10 +136,6 @@ class Planner:
         escapes.edit()
         sessions.edit(edits)
         replay.edit(edits)
-        guards.edit(
-            edits, replay.executions_that_record([one for listed in guards.executions.values() for one in listed])
-        )
-        effects.edit(edits)
         dead = DeadCode(facts, sessions, edits, escapes.unused)
         _stop_for([*renames.problems, *self.trace.problems])
         self._lay_out(homes, layout, builds, held, sites, methods, sessions)

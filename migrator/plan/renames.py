@@ -131,7 +131,7 @@ class Renames:
         if not (
             stays
             and (
-                first.name == "tf"
+                first.name in ("tf", "tf2")
                 and isinstance(head, ast.Name)
                 and self._keeps_tf(head, file)
                 or not is_import

@@ -90,7 +90,17 @@ class Replay:
                         self._plan_initial_value(node, execution)
         for found in guards.static_uses:
             self._freeze(found, _host_expression(found.node, found.file))
+        self._mark_passers(units)
         self.moments.sort()
+
+    def _mark_passers(self, units: list[Unit]) -> None:
+        """A wrapper is written once, so every unit that passes through it must keep a record."""
+        sites: dict[ast.AST, File] = {**self.frozen, **self.once, **self.first_only}  # type: ignore[dict-item]
+        held = set(units)
+        for statement in {file.statement_of(node) for node, file in sites.items()}:
+            for execution in self.facts.executions[statement]:
+                if (unit := self.facts.units.of(execution)) in held and unit:
+                    self._mark(unit, execution.start)
 
     def _collections_read(self) -> bool:
         reads = any(trait.startswith("reads:") for call in self.facts.trace.api_calls for trait in call.row.traits)
@@ -129,10 +139,14 @@ class Replay:
                 self._mark(unit, special.time, built=special.kind != "optimizer")
             if special.kind in ("saver", "writer") and special.site and special.execution:
                 self.once[special.site] = special.execution.frame.file
+        for need in self.needs.of[execution]:  # It must not be traced before what sets the attribute.
+            if need.kind == "host" and any(facts.units.of(one.execution) in self.built for one in need.read.definitions):
+                self.built.add(unit)
         for definition in facts.definitions[execution]:
             slot = facts.slots.of(definition)
             if slot.kind in ("kept", "owned") and not facts.holds_traced(definition.value):
-                if any(facts.outermost(read.execution) is not execution for read in slot.reads):
+                is_traced = any(facts.holds_traced(one.value) for one in slot.definitions)
+                if not is_traced and any(facts.outermost(read.execution) is not execution for read in slot.reads):
                     self.built.add(unit)
 
     def _has_slots(self, node: Node) -> bool:
@@ -193,6 +207,9 @@ class Replay:
             if need.kind == "host" and not need.lexical and is_repeated(need.read.time) and need.slot.kind != "owned":
                 if self.is_rebound(need.read) or self.is_changed(need.read):
                     self._freeze_read(need.read)
+        for found in facts.inspections[execution]:
+            if found.how == "hasattr" and not facts.units.in_step(getattr(found.value, "creator", None)):
+                self._freeze(found, found.node)
         outer_hosts = {
             one.root for read in facts.outer_reads(execution) for one in options(read.value) if isinstance(one, Host)
         }

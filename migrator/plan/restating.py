@@ -50,6 +50,9 @@ def name_part(node: Node, trace: Trace, open_functions: set[ast.AST]) -> None:
         return
     if isinstance(whole, ast.Assign) and whole.value is part:
         return
+    if node.op == "tf.no_op" and part is node.site and not isinstance(whole, ast.Return):
+        start, end = _span(file, part)
+        raise Restate(file, f"{file.text[:start]}None{file.text[end:]}")
     target = (dotted_parts(whole.targets[0]) or [""])[-1] if isinstance(whole, ast.Assign) else ""
     name = Names(file.identifiers).fresh(
         f"raw_{target}" if inner and target else "result" if isinstance(whole, ast.Return) else "tensor"

@@ -75,6 +75,9 @@ class Sessions:
                 ):
                     self.kept_actions.add(special.site)
 
+        if self.kept_actions:  # A second initialization draws again only if the first one has happened.
+            self.kept_actions.update(one.site for one in self.trace.specials if one.kind == "action")
+
     def _needs_store(self) -> bool:
         trace = self.trace
         if self.kept_actions or any(call.row.traits & {"scopes", "variables"} for call in trace.api_calls):

@@ -75,26 +75,10 @@ class Sites:
 
     def _variants(self, demands: list[Demand]) -> list[Step]:
         found: dict[Hashable, Step] = {}
-        choices = [self._choices(demand) for demand in demands]
-        varying = {
-            node
-            for one in choices
-            for node in one
-            if len({other.get(node) and other[node].slot for other in choices}) > 1
-        }
-        roots = self.builder.roots(demands)
-        for demand, chosen, root in zip(demands, choices, roots, strict=True):
+        for demand, root in zip(demands, self.builder.roots(demands), strict=True):
             step = self.builder.build(demand, root)
-            assert demand.run
-            if varying:
-                if len(varying) > 1 or not varying <= chosen.keys():
-                    advice = "write one run for each, or pass a function that does the run"
-                    refuse(
-                        demand.run,
-                        f"this run fetches different things at different times; {advice}",
-                        Code.UNKNOWN_FETCH,
-                    )
-                step.selector = chosen[next(iter(varying))]
+            local = [one for one in demand.all_executions if self.builder.goes_with_run(one)]
+            step.selector = next((need for one in local for need in self.builder.needs.of[one] if need.handover == "step"), None)
             key = step.home, step.selector and step.selector.slot
             if key in found:
                 merge(found[key], step)
@@ -108,12 +92,9 @@ class Sites:
             cuts = [{one.node for one in demand.cut - demand.maybe_cut} for demand in step.demands]
             for demand in step.demands:  # What only some executions feed, the step computes for the others.
                 demand.maybe_cut |= {one for one in demand.cut if not all(one.node in cut for cut in cuts)}
+            self.builder.flag_optional(step)
             share_inputs(step)
         return steps
-
-    def _choices(self, demand: Demand) -> dict[ast.AST, Need]:
-        executions = [one for one in demand.all_executions if self.builder.goes_with_run(one)]
-        return {need.node: need for one in executions for need in self.builder.needs.of[one] if need.carried}
 
     def _identity(self, step: Step) -> Hashable:
         run = step.demands[0].run

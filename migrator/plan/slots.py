@@ -50,7 +50,8 @@ class Slots:
             # `net.loss` may be read from two classes, whose attributes have nothing else in common.
             own = (read.node, read.name)
             first = (read.definitions[0].node, read.definitions[0].name)
-            if not isinstance(read.owner, Instance) or read.owner is read.frame.instance:
+            is_own = not isinstance(read.owner, Instance) or read.owner is read.frame.instance
+            if is_own and not isinstance(read.node, ast.alias):
                 unite(first, own)
             for definition in read.definitions[1:]:
                 unite(first, (definition.node, definition.name))

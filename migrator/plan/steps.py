@@ -104,7 +104,7 @@ class StepBuilder:
             place: need
             for one in local
             for need in self.needs_of(one, demand)
-            if need.lexical and (place := self.target(need))
+            if need.lexical and need.handover != "name" and (place := self.target(need))
         }
         return local, held, direct
 
@@ -157,6 +157,7 @@ class StepBuilder:
         frame = demand.run.frame
         places = [self.needs.place(one) for one in reversed(held)]
         reachable = [place for place in places if place in direct or self._is_at_hand(place, demand)]
+        reachable.sort(key=lambda place: isinstance(place, Instance) or not self._is_at_hand(place, demand))
         if reachable or direct:
             return (reachable or list(direct))[0]
         if frame.instance and frame.instance in self.facts.units.models:
@@ -182,7 +183,7 @@ class StepBuilder:
     def _access(self, need: Need, place: Place) -> tuple[ast.AST | None, str]:
         """The part of a mention that names its model, and what to add to that."""
         name = "" if isinstance(place, Instance) else self.homes.of_place(place).instance_name
-        if need.carried and (
+        if need.carried and need.handover != "name" and (
             isinstance(place, Instance)
             and place is not need.read.frame.instance
             or not isinstance(place, Instance)
@@ -215,7 +216,7 @@ class StepBuilder:
                     if (
                         place
                         and place not in routes
-                        and need.lexical
+                        and need.lexical and need.handover != "name"
                         and (text := self._route(step, need, place, execution, base, root))
                     ):
                         routes[place] = text
@@ -294,6 +295,10 @@ class StepBuilder:
                 ):
                     self._bind_host(step, demand, need, root)
                 continue
+            if need.handover == "name":
+                if not local:
+                    refuse(need.read, "this builds on a tensor that differs from call to call; write one function for each")
+                step.host_names[need.node] = self._parameter(step, need.node, need.read.name, False)
             place = self.target(need)
             part = ast.dump(need.node) if need.kind == "input" and need.node is not need.read.node else ""
             key = step.keys[mention(route, need)] = Key(routes.get(place, route) if place else route, need.slot, part)
@@ -396,7 +401,7 @@ class StepBuilder:
         if read.value is root and all(map(self._never_changes, reads[1:])):
             step.host_names[read.node] = "self"
             return
-        if is_fixed and step.home.sees(read.owner) and read.node.id != "self":
+        if is_fixed and step.home.sees_name(read) and read.node.id != "self":
             return
         if isinstance(read.value, External | Module | Class):
             chain = read.node
@@ -428,6 +433,24 @@ class StepBuilder:
                 return False
         return True
 
+    def flag_optional(self, step: Step) -> None:
+        """A unit that only some of the step's models have executed must not run for the others."""
+        for item in step.items:
+            is_everywhere = all(any(one.node is item.unit.node for one in demand.all_executions) for demand in step.demands)
+            if not is_everywhere and not self.goes_with_run(step.executions[item]):
+                if item.route != "self" and not any(self.needs.place(one) is self.needs.place(step.executions[item]) for demand in step.demands for one in demand.executions if one.node is not item.unit.node):
+                    refuse(step.executions[item], "only some of the models that one run serves have this part; write one run for each")
+                self._flag(item.unit)
+
+    def _flag(self, unit: Unit) -> None:
+        if unit not in self.flagged:
+            execution = unit.executions[0]
+            home = self.homes.of_unit(execution)
+            first = next((one.name for one in self.facts.definitions[execution] if self.facts.is_lexical(one)), "part")
+            flag = self.flagged[unit] = home.names.fresh(f"has_{first.strip('_')}")
+            home.flags.append(flag)
+            self.captures.before[unit.node].append(f"{home.this}.{flag} = True")
+
     def _check_conditional(self, step: Step, demand: Demand, execution: Execution, root: Place) -> None:
         """A unit that may not have been reached must not run in the step either."""
         unit = self.facts.units.by_node[execution.node]
@@ -449,12 +472,8 @@ class StepBuilder:
                 )
         is_alternative = any(len(self.facts.slots.of(one).definitions) > 1 for one in self.facts.definitions[execution])
         has_left = execution.skippable and is_alternative and execution.frame not in {one.frame for one in last.chain()}
-        if unit not in self.flagged and (has_left or any(one not in _birth(place) for one in doubts)):
-            home = self.homes.of_unit(execution)
-            first = next((one.name for one in self.facts.definitions[execution] if self.facts.is_lexical(one)), "part")
-            flag = self.flagged[unit] = home.names.fresh(f"has_{first}")
-            home.flags.append(flag)
-            self.captures.before[unit.node].append(f"{home.this}.{flag} = True")
+        if has_left or any(one not in _birth(place) for one in doubts):
+            self._flag(unit)
         runs = [one for one in unit.executions if self._same_place(one, execution) and not one.frame.speculative]
         if len(runs) > 1:
             if unit in self.captures.replay.recorded:
@@ -506,6 +525,8 @@ def merge(step: Step, other: Step) -> None:
     step.demands += other.demands
     step.after |= other.after
     step.is_eager |= other.is_eager
+    if any(step.keys.get(at, key).route != key.route for at, key in other.keys.items()):
+        refuse(other.demands[0].all_executions[-1], "this reaches one model in different ways at different times; write one run for each")
     step.keys = other.keys | step.keys
     step.host_names |= other.host_names
     for key, given in other.inputs.items():

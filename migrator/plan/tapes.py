@@ -44,11 +44,7 @@ def with_tape(
     sources = [source for _, one in taking for source in one.sources if source.kind != "variable"]
     header = f"with {use('gradient_tape')}({', '.join(inputs if sources else ())}):"
     for source in sources:
-        if (
-            source.op != "part"
-            and not any(one.kind == "variable" for one in upstream([source]))
-            and source.kind == "tensor"
-        ):
+        if source.kind == "tensor" and not _is_on_tape(source) and isinstance(getattr(source.site, "ctx", ast.Load()), ast.Load):
             edits.wrap(source.site, f"{use('watch')}(")
     if any(effects.is_in_postponed(one) for _, one in taking) and not is_build:
         last = len(pieces) - 1
@@ -73,3 +69,18 @@ def _takes_a_plain_tape(piece: Piece, node: Node, effects: Effects) -> bool:
         return False
     loss = node.inputs[0] if node.inputs else None
     return isinstance(node.site, ast.Call) and loss is not None and loss not in piece.nodes and loss.kind == "tensor"
+
+
+_OFF_TAPE = ("stop_gradient", "cast", "to_float", "to_double", "one_hot", "shape", "_like", "argmax", "get_next")
+
+
+def _is_on_tape(source: Node) -> bool:
+    """Whether it surely comes from an input or a variable by ops that a tape records."""
+    pending, seen = [source], {source}
+    for node in pending:
+        if node.kind == "input" or node.kind == "variable" and "untrainable" not in node.traits:
+            return True
+        if node.op == "tf.reshape" or not node.op.endswith(_OFF_TAPE) and "random" not in node.traits:
+            pending += [one for one in node.inputs if one not in seen]
+            seen.update(node.inputs)
+    return False

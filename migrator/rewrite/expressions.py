@@ -10,7 +10,7 @@ from migrator.analyse.sources import FunctionNode
 from migrator.plan.edits import END_MARK, NODE_MARK, Edits, ListEdit
 from migrator.rewrite.text import Text
 
-_NODE = re.compile(f"{NODE_MARK}(\\d+)(!?){END_MARK}")
+_NODE = re.compile(f"{NODE_MARK}(\\d+)([!^]?){END_MARK}")
 Names = Mapping[ast.AST, str]
 Span = tuple[int, int, str]
 
@@ -33,7 +33,7 @@ class Expressions:
 
     def expand(self, template: str, names: Names, quote: str) -> str:
         return _NODE.sub(
-            lambda found: self.render(self.edits.nodes[int(found[1])], names, bool(found[2])),
+            lambda found: self.render(self.edits.nodes[int(found[1])], {} if found[2] == "^" else names, bool(found[2])),
             self._localized(template, quote),
         )
 

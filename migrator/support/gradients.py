@@ -104,8 +104,10 @@ def gradients(
     unconnected_gradients: Any = "none",
 ) -> list[Any]:
     """The gradient of the sum of `ys` for each of `xs`. The result can be differentiated again."""
-    tape = current_tape()
     ys, xs = tf.nest.flatten(ys), tf.nest.flatten(xs)
+    if any(y is None for y in ys):  # this step lacks an input of it
+        return [None] * len(xs)
+    tape = current_tape()
     with contextlib.nullcontext() if tape in _tapes.open else tape:
         ys = [tf.convert_to_tensor(y) for y in ys]
         if grad_ys is not None:

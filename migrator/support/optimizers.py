@@ -53,6 +53,8 @@ class Optimizer:
         if var_list is None:
             var_list = [one for one in tape.watched_variables() if getattr(one, "is_trained", one.trainable)]
         variables = tf.nest.flatten(var_list)
+        if loss is None:  # this step lacks an input of it
+            return [(None, one) for one in variables]
         return list(zip(backpropagate(tape, loss, variables, grad_loss), variables, strict=True))
 
     def apply_gradients(

@@ -54,6 +54,21 @@ class Update:
     __sub__, __rsub__ = _on_value(operator.sub)
     __mul__, __rmul__ = _on_value(operator.mul)
     __truediv__, __rtruediv__ = _on_value(operator.truediv)
+    __floordiv__, __rfloordiv__ = _on_value(operator.floordiv)
+    __mod__, __rmod__ = _on_value(operator.mod)
+    __pow__, __rpow__ = _on_value(operator.pow)
+    __matmul__, __rmatmul__ = _on_value(operator.matmul)
+    __lt__, __gt__ = _on_value(operator.lt)
+    __le__, __ge__ = _on_value(operator.le)
+    __getitem__ = _on_value(operator.getitem)[0]
+    shape = property(lambda self: self().shape)
+    dtype = property(lambda self: self().dtype)
+
+    def __neg__(self) -> Any:
+        return -self()
+
+    def get_shape(self) -> tf.TensorShape:
+        return self.shape
 
 
 def run_updates(*nests: Any) -> None:

@@ -69,6 +69,7 @@ _CONTROL = {
 RULES = {**_STORE, **_INITIALIZERS, **_TRAINING, **_DRAWS, **_CONTROL}
 
 ALIASES = {
+    "tf.keras.initializers.VarianceScaling": "tf.variance_scaling_initializer",  # tf_upgrade_v2 writes it for Xavier
     "tf.all_variables": "tf.global_variables",
     "tf.contrib.layers.xavier_initializer_conv2d": "tf.contrib.layers.xavier_initializer",
     **{
