@@ -181,7 +181,11 @@ def _section(path: Path, definitions: set[_Definition]) -> str:
 
 def bundle(names: Iterable[str]) -> str:
     """The source of a module that defines `names` and what they need, and nothing else."""
-    names = set(names)
+    return _bundle(frozenset(names))
+
+
+@functools.lru_cache(maxsize=256)  # The scripts of one tree tend to use the same few things.
+def _bundle(names: frozenset[str]) -> str:
     if unknown := sorted(names - _homes().keys()):
         raise KeyError(f"the support package does not define {', '.join(unknown)}")
     chosen, imports = _reachable(names)

@@ -16,6 +16,7 @@ Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
+_BATCHES_PER_WORKER = 64
 
 
 @contextlib.contextmanager
@@ -53,16 +54,19 @@ def _in_pool(work: Callable[[Job], Answer], jobs: dict[int, Job], workers: int) 
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
     pool = ProcessPoolExecutor(workers, context, initializer=_follow_parent, initargs=(os.getpid(),))
     try:
-        futures = {index: pool.submit(work, job) for index, job in jobs.items()}
-        return {
-            index: future.result()
-            for index, future in futures.items()
-            if not isinstance(future.exception(), BrokenProcessPool)
-        }
+        # Handing over a job costs more than a small one takes. Dealing them out keeps the batches of like size.
+        pairs, count = list(jobs.items()), min(len(jobs), workers * _BATCHES_PER_WORKER)
+        futures = [pool.submit(_each, work, pairs[first::count]) for first in range(count)]
+        done = (future for future in futures if not isinstance(future.exception(), BrokenProcessPool))
+        return {index: answer for future in done for index, answer in future.result()}
     except BrokenProcessPool:
         return {}
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _each(work: Callable[[Job], Answer], jobs: list[tuple[int, Job]]) -> list[tuple[int, Answer]]:
+    return [(index, work(job)) for index, job in jobs]
 
 
 def _follow_parent(parent: int) -> None:

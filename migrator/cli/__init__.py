@@ -12,6 +12,7 @@ import click
 from migrator import __version__
 from migrator.cli import migrating, reviewing, verifying
 from migrator.errors import MigrationError, describe
+from migrator.workers import rare_collections
 
 
 class _Commands(click.Group):
@@ -27,7 +28,8 @@ class _Commands(click.Group):
             if isinstance(stream, io.TextIOWrapper):  # A path or a message may not fit the locale.
                 stream.reconfigure(errors="backslashreplace")
         try:
-            return super().invoke(ctx)
+            with rare_collections():
+                return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import glob
 import importlib
-import importlib.metadata
 import os
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -22,8 +23,11 @@ ENTRY_POINT_GROUP = "tf2_migrate.passes"
 def load_plugins(specs: Iterable[str] = ()) -> list[Pass]:
     """The passes of the files or modules in `specs`, then those of installed packages. Each class counts once."""
     loaders: dict[str, Callable[[], object]] = {spec: partial(_import, spec) for spec in map(os.fspath, specs)}
-    for entry in sorted(importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
-        loaders[f"{entry.name} ({entry.value})"] = entry.load
+    if any(map(_may_declare_plugins, sys.path)):
+        from importlib.metadata import entry_points
+
+        for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+            loaders[f"{entry.name} ({entry.value})"] = entry.load
     passes: dict[type, Pass] = {}
     for label, load in loaders.items():
         try:
@@ -34,6 +38,15 @@ def load_plugins(specs: Iterable[str] = ()) -> list[Pass]:
         if not classes:
             raise MigrationError(f"the plugin {label} defines no subclass of migrator.Pass")
     return list(passes.values())
+
+
+def _may_declare_plugins(folder: str) -> bool:
+    """A quick look, since `importlib.metadata` would add a sixth to the time that one script takes."""
+    lists = glob.iglob(os.path.join(glob.escape(folder), "*-[iI][nN][fF][oO]", "entry_points.txt"))
+    try:
+        return os.path.isfile(folder) or any(ENTRY_POINT_GROUP.encode() in Path(one).read_bytes() for one in lists)
+    except OSError:
+        return True
 
 
 def _import(spec: str) -> ModuleType:

@@ -80,10 +80,12 @@ _FROM = re.compile(rf"from\s+(?:numpy|pylab)\s+import\s*(?:\*|(?:\([^)]*?|(?:.|\
 def update_numpy(workspace: Workspace) -> None:
     """Only in migrated programs: other code is not this tool's to change."""
     programs = workspace.outcome.programs
-    migrated = {path for each in programs if each.status in ("migrated", "partial", "compat") for path in each.files}
+    migrated = [each.files for each in programs if each.status in ("migrated", "partial", "compat")]
     refused = {path for each in programs if each.status == "refused" for path in each.files}
     names = workspace.names()
-    for path in _suspects({path: text for path, text in workspace.sources.items() if path in migrated}):
+    texts = workspace.sources
+    suspects = {path for files in migrated for path in _suspects({one: texts[one] for one in files if one in texts})}
+    for path in sorted(suspects):
         file = names.sources.files[path]
         uses = [(node, old) for node in file.parents if (old := _old_name(names, file, node))]
         if uses and path in refused:
@@ -94,7 +96,7 @@ def update_numpy(workspace: Workspace) -> None:
 
 
 def _suspects(texts: Mapping[str, str]) -> list[str]:
-    """The files that are worth parsing. One file's import of NumPy can reach another, so all are searched for those."""
+    """The files of one program that are worth parsing. One file's import of NumPy can reach another."""
     importers = [text for text in texts.values() if "numpy" in text or "pylab" in text]
     if not importers:
         return []

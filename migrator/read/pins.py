@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import fnmatch
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
@@ -12,7 +15,6 @@ _OLDEST = (2, 16)
 _FILES = (
     "*requirements*.txt",
     "*requirements*.in",
-    "requirements/*.txt",
     "constraints*.txt",
     "environment*.y*ml",
     "pyproject.toml",
@@ -20,6 +22,7 @@ _FILES = (
     "setup.cfg",
     "Pipfile",
 )
+_FILE = re.compile("|".join(map(fnmatch.translate, _FILES)))
 _BOUND = r"(===?|~=|<=?|>=?|!=|[=^~]|)\s*(\d+(?:\.\d+)*)[\w.*]*"
 # The part in quotes after `=` is how Poetry and Pipenv write a version.
 _REQUIREMENT = re.compile(
@@ -31,8 +34,16 @@ _REQUIREMENT = re.compile(
 def requirement_files(root: Path, entries: Iterable[str]) -> list[str]:
     """The files that may list requirements, in the folders from each entry point up to `root`."""
     folders = {folder for entry in entries for folder in PurePosixPath(entry).parents}
-    found = {file for folder in folders for pattern in _FILES for file in (root / folder).glob(pattern)}
-    return sorted(file.relative_to(root).as_posix() for file in found)
+    return sorted({str(folder / name) for folder in folders for name in _listed_in(root / folder)})
+
+
+def _listed_in(folder: Path) -> Iterator[str]:
+    with contextlib.suppress(OSError):
+        for name in os.listdir(folder):
+            if name == "requirements":
+                yield from (f"{name}/{file.name}" for file in (folder / name).glob("*.txt"))
+            elif _FILE.match(name):
+                yield name
 
 
 def pins_in(path: str, text: str, only_installs: bool = False) -> Iterator[Finding]:

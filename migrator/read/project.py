@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import itertools
 import os
 import re
 import stat
@@ -41,6 +42,9 @@ class Project:
 
     def real_path(self, path: str) -> str | None:
         """Where `path` is once links are followed, or None if that is outside the project."""
+        steps = itertools.accumulate(path.split("/"), os.path.join, initial=str(self.root))
+        if not any(map(os.path.islink, itertools.islice(steps, 1, None))):
+            return path
         real = Path(os.path.realpath(self.root / path))
         return real.relative_to(self.root).as_posix() if real.is_relative_to(self.root) else None
 

@@ -1,6 +1,5 @@
 """What a pass can ask for, how it is loaded, and what happens when it goes wrong."""
 
-import importlib.metadata
 import subprocess
 import sys
 from pathlib import Path
@@ -156,8 +155,9 @@ def test_plugins_load_from_files_and_entry_points(tmp_path, monkeypatch):
     text = 'from migrator import Pass\nclass _Base(Pass): pass\nclass {}(_Base):\n    "Does it."\n'
     make_tree(tmp_path, {"mine.py": text.format("Mine"), "their_passes.py": text.format("Theirs")})
     monkeypatch.syspath_prepend(tmp_path)
-    entry = importlib.metadata.EntryPoint("theirs", "their_passes:Theirs", ENTRY_POINT_GROUP)
-    monkeypatch.setattr(importlib.metadata, "entry_points", lambda group: [entry])
+    declared = f"[{ENTRY_POINT_GROUP}]\ntheirs = their_passes:Theirs\n"
+    make_tree(tmp_path / "theirs-1.dist-info", {"METADATA": "Name: theirs\n", "entry_points.txt": declared})
+    assert [each.name for each in load_plugins()] == ["Theirs"]
     passes = load_plugins([str(tmp_path / "mine.py"), "their_passes"])
     assert [(each.name, each.summary) for each in passes] == [("Mine", "Does it."), ("Theirs", "Does it.")]
 
