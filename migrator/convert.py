@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import difflib
 import posixpath
 import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from migrator.analyse.programs import analyse
 from migrator.analyse.sources import File, Sources
@@ -47,14 +49,11 @@ def _components(links: Mapping[str, Iterable[str]]) -> list[list[str]]:
 def independent_parts(sources: Mapping[str, str]) -> list[list[str]]:
     """Groups of files that can be converted apart. It goes by import lines alone, so that it needs no parsing."""
     project = Sources(sources)
+    readers = {file.folder for file in project.files.values() if _LOADS_GRAPH in file.text}
     links: dict[str, set[str]] = {}
     for path, file in project.files.items():
         links[path] = {path, *project.maybe_imported_by(file)}
-        if (
-            _LOADS_GRAPH in file.text
-            or "Saver" in file.text
-            and any(_LOADS_GRAPH in text for other, text in sources.items() if posixpath.dirname(other) == file.folder)
-        ):
+        if file.folder in readers and (_LOADS_GRAPH in file.text or "Saver" in file.text):
             links[path].add(f"{file.folder}/")
     return [part for part in _components(links) if any("tensorflow" in sources[path] for path in part)]
 
@@ -97,6 +96,7 @@ def convert(
 class _Engine:
     def __init__(self, project: Sources, programs: dict[str, list[str]], support_module: str) -> None:
         self.project, self.programs, self.support_module = project, programs, support_module
+        self._attempts: dict[tuple[str, ...], Conversion] = {}
         self.groups: list[tuple[list[str], Conversion]] = []
 
     def convert_tied(self, entries: list[str]) -> Conversion:
@@ -171,10 +171,15 @@ class _Engine:
         return Conversion(findings=findings, programs=programs)
 
     def _attempt(self, entries: list[str]) -> Conversion:
+        if tuple(entries) not in self._attempts:
+            self._attempts[tuple(entries)] = self._convert_restating(entries)
+        return self._attempts[tuple(entries)]
+
+    def _convert_restating(self, entries: list[str]) -> Conversion:
         project = self.project
         while True:
             try:
-                return self._convert_as_written(entries, project)
+                return _at_original_lines(self._convert_as_written(entries, project), project, self.project)
             except Restate as request:
                 project = project.with_text(request.file.path, request.text)
 
@@ -281,6 +286,22 @@ class _Engine:
             if other is not file
             for name in re.findall(r"\w+", written[other][0] if other in written else other.text)
         }
+
+
+def _at_original_lines(result: Conversion, restated: Sources, original: Sources) -> Conversion:
+    def moved(finding: Finding) -> Finding:
+        new, old = (one.files[finding.path].text.split("\n") for one in (restated, original))
+        if len(new) == len(old):
+            return finding
+        blocks = difflib.SequenceMatcher(None, new, old, autojunk=False).get_opcodes()
+        start, first, last = next((i, j, k) for _, i, end, j, k in blocks if finding.line <= end)
+        return replace(finding, line=min(first + finding.line - start, max(last, first + 1)))
+
+    if restated is not original:
+        result.findings = list(map(moved, result.findings))
+        for program in result.programs:
+            program.blocker = program.blocker and moved(program.blocker)
+    return result
 
 
 def more_blocking(problems: Iterable[Problem], trace: Trace | None) -> list[Problem]:

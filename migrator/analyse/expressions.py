@@ -298,6 +298,7 @@ def _is_flag(value: Value) -> bool:
 
 def conditional(vm: Machine, node: ast.IfExp) -> Value:
     answer = truth(vm, vm.evaluate(node.test), node.test)
+    vm.trace.conditionals[node] = vm.frame.node
     if answer is None or node in vm.forced or vm.frame.function is None:
         vm.trace.visited.update((node.body, node.orelse))
         return vm.either([partial(vm.evaluate, node.body), partial(vm.evaluate, node.orelse)])

@@ -190,6 +190,7 @@ class Trace:
     foreign_calls: set[ast.AST] = field(default_factory=set)  # calls of something that the project does not define
     stand_ins: dict[ast.AST, ast.Name] = field(default_factory=dict)  # a name for what an expression reaches unnamed
     getters: dict[ast.AST, set[ast.AST]] = field(default_factory=dict)  # properties, and what sets their attribute
+    conditionals: dict[ast.IfExp, ast.AST] = field(default_factory=dict)  # each with the function that holds it
     visited: set[ast.AST] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     clock: int = 0

@@ -76,7 +76,8 @@ def check(file: File, text: str, star_names: set[str], all_new_text: str) -> Pro
         unbound = _unbound(text, file.path)
     except SyntaxError as error:
         return problem(f"would not compile ({error.msg}: `{(error.text or '').strip()}`)")
-    if unbound and (missing := unbound - _unbound(file.text, file.path) - star_names):
+    unbound -= {*star_names, "__file__"}
+    if unbound and (missing := unbound - _unbound(file.text, file.path)):
         return problem(f"would read `{min(missing)}`, which nothing defines")
     if leftover := next(_leftovers(tree), None):
         return problem(f"would still use `{leftover}`")

@@ -134,10 +134,13 @@ class Facts:
         return any(isinstance(one, Node) and one.kind == "input" for one in inner)
 
     def holds_traced(self, value: Value, time: int = FOREVER) -> bool:
+        if not isinstance(value, _COMPOSITE):
+            return self.is_traced(value)
         return any(self.is_traced(one) for one in self.contents(value, time))
 
     def held_nodes(self, value: Value, kind: str, time: int = FOREVER) -> list[Node]:
-        return [one for one in self.contents(value, time) if isinstance(one, Node) and one.kind == kind]
+        held = self.contents(value, time) if isinstance(value, _COMPOSITE) else (value,)
+        return [one for one in held if isinstance(one, Node) and one.kind == kind]
 
     def is_lexical(self, item: Definition | Event) -> bool:
         unit = self.units.of(item.execution)

@@ -266,6 +266,8 @@ class Layout:
     def rename_owned(self) -> None:
         facts, edits = self.facts, self.edits
         seen = {one.node for one in facts.trace.reads} | {one.node for one in facts.trace.definitions}
+        files = {home.file for home, _ in self.captures.owned.values()}
+        unseen_names = {file: {node.id for node in file.parents if type(node) is ast.Name and node not in seen} for file in files}
         for slot, (home, name) in self.captures.owned.items():
             elsewhere = False
             for node, file in slot.mentions.items():
@@ -273,14 +275,7 @@ class Layout:
                     edits.replaced[node] = f"{home.this}.{name}"
                 else:
                     elsewhere = True
-            unseen = (
-                any(
-                    isinstance(node, ast.Name) and node.id == slot.name and node not in seen
-                    for node in ast.walk(home.node)
-                )
-                if not home.cls
-                else False
-            )
+            unseen = not home.cls and slot.name in unseen_names[home.file]
             if elsewhere or unseen:
                 unit = facts.units.of(slot.definitions[-1].execution)
                 assert unit and isinstance(unit.node, ast.stmt)

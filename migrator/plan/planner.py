@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from migrator.analyse.sources import File, inner_blocks
-from migrator.analyse.trace import Execution, Problem, Read, Refusal, Trace
+from migrator.analyse.trace import Definition, Event, Execution, Problem, Read, Refusal, Trace
 from migrator.analyse.values import Class, External, Node
 from migrator.findings import Code
 from migrator.plan import optimizers
@@ -34,7 +34,7 @@ from migrator.plan.naming import group_wishes, step_wishes
 from migrator.plan.needs import Needs
 from migrator.plan.renames import Renames, name_problems
 from migrator.plan.replay import Replay
-from migrator.plan.restating import join_looped_runs, name_part
+from migrator.plan.restating import join_looped_runs, name_part, separate_branches
 from migrator.plan.retries import Split
 from migrator.plan.sessions import Sessions
 from migrator.plan.sites import Sites
@@ -104,6 +104,7 @@ class Planner:
         captures = Captures(facts, needs, replay, homes, edits)
         hoisted = optimizers.find_hoistable(computing, facts)
         with_run = self._units_that_go_with_their_run(computing, demands, needs)
+        self._keep_host_work_in_place(computing, with_run)
         held = [unit for unit in computing if unit not in with_run]
         replay.plan(held, guards, effects, sessions.uses_store, hoisted)
         layout = Layout(captures)
@@ -161,6 +162,21 @@ class Planner:
                     node,
                     "this builds a tensor inside a statement that also makes a placeholder or a model, or returns; give it a statement of its own",
                 )
+
+    def _keep_host_work_in_place(self, computing: list[Unit], with_run: set[Unit]) -> None:
+        """What goes with a run is traced, or executed, at the run; it must not change the host's own state."""
+        facts = self.facts
+        for unit in [*computing, *(one for one in facts.units.by_node.values() if one.role == "fetch")]:
+            changes: list[Event | Definition] = []
+            for execution in unit.executions:
+                changes += [one for one in facts.mutations[execution] if not facts.units.in_step(one.holder.creator)]
+                changes += [one for one in facts.inspections[execution] if one.how == "change" and one.value.born < execution.start]  # type: ignore[attr-defined]
+                changes += [one for one in facts.definitions[execution] if facts.slots.of(one).kind in ("kept", "owned") and not facts.holds_traced(one.value)]
+            has_runs = any(run.frame.node is unit.frame.node for run in self.trace.runs) and unit.frame.function is not None
+            if changes and has_runs or unit in with_run and any(facts.host_effects[one] for one in unit.executions):
+                separate_branches(unit.executions, facts)
+            if changes and (unit in with_run or unit.role == "fetch"):
+                refuse(changes[0], "this changes Python state in the middle of building a run's fetches; do it in a statement of its own")
 
     def _units_that_go_with_their_run(self, computing: list[Unit], demands: list[Demand], needs: Needs) -> set[Unit]:
         """Ops that a function or a loop builds anew for the run that follows belong to that run's step."""
@@ -425,7 +441,7 @@ def _same_round(unit: Execution, run: Execution) -> bool:
     return all(
         one in set(run.chain())
         for one in unit.chain()
-        if one is not unit and (one.undecided or one.repeats) and one.frame is unit.frame
+        if one is not unit and not isinstance(one.node, ast.With | ast.Try) and one.frame is unit.frame
     )
 
 

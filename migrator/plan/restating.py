@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+import re
+from collections.abc import Collection
 
-from migrator.analyse.sources import File, dotted_parts
-from migrator.analyse.trace import Trace
+from migrator.analyse.sources import File, dotted_parts, names_in
+from migrator.analyse.trace import Execution, Trace
 from migrator.analyse.values import Node, Seq
+from migrator.plan.facts import Facts
 from migrator.plan.homes import Names
 from migrator.plan.retries import Restate
 
@@ -102,3 +105,48 @@ def join_looped_runs(trace: Trace) -> None:
                     raise Restate(
                         file, f"{text[:start]}{ast.unparse(call.func)}({lines}{ast.unparse(loop.iter)}){text[end:]}"
                     )
+
+
+def separate_branches(execution_of: list[Execution], facts: Facts) -> None:
+    """An `if` that both picks fetches and fills a feed becomes two: one for the host, and one for the step."""
+    statement, file = execution_of[0].node, execution_of[0].file
+    if not isinstance(statement, ast.If) or any(isinstance(one, ast.Call | ast.NamedExpr) for one in ast.walk(statement.test)):
+        return
+    children = [*statement.body, *statement.orelse]
+    lines = file.text.split("\n")
+    starts = [one.lineno for one in [statement, *children]]
+    if len(set(starts)) < len(starts) or any(lines[one.lineno - 1].lstrip().startswith("elif") for one in [statement, *children]):
+        return
+    in_step = {one for one in children if any(_touches_step(execution, facts) for execution in facts.executions[one])}
+    if not in_step or len(in_step) == len(children) or names_in(statement.test) & _stored(children):
+        return
+    if _stored(in_step) & {name for one in children if one not in in_step for name in names_in(one)}:
+        return
+    indent = lines[statement.lineno - 1][: statement.col_offset]
+    test = ast.get_source_segment(file.text, statement.test)
+    own: dict[ast.stmt, list[str]] = {}
+    at = statement.test.end_lineno or 0
+    for one in children:
+        own[one] = [line for line in lines[at : one.end_lineno] if not re.match(rf"{indent}else\s*:\s*$", line)]
+        at = one.end_lineno or 0
+
+    def half(header: list[str], chosen: Collection[ast.stmt]) -> list[str]:
+        body, orelse = ([line for one in block if one in chosen for line in own[one]] for block in (statement.body, statement.orelse))
+        if not body:
+            return [f"{indent}if not {test if isinstance(statement.test, ast.Name | ast.Attribute) else f'({test})'}:", *orelse]
+        return [*header, *body, *([f"{indent}else:", *orelse] if orelse else [])]
+
+    header = lines[statement.lineno - 1 : statement.test.end_lineno]
+    if "#" not in "".join(header) and not any(re.match(rf"{indent}else\b", line) for listed in own.values() for line in listed):
+        halves = half(header, set(children) - in_step) + half(header, in_step)
+        raise Restate(file, "\n".join([*lines[: statement.lineno - 1], *halves, *lines[statement.end_lineno :]]))
+
+
+def _stored(statements: Collection[ast.stmt]) -> set[str]:
+    return {node.id for one in statements for node in ast.walk(one) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+def _touches_step(execution: Execution, facts: Facts) -> bool:
+    values = [one.value for one in facts.between(facts.trace.definitions, execution)]
+    values += [value for one in facts.between(facts.trace.mutations, execution) for value in one.added]
+    return any(node in facts.live for node in facts.between(facts.trace.nodes, execution)) or any(map(facts.holds_traced, values))

@@ -16,7 +16,7 @@ class Split(Exception):
 
 
 class Restate(Exception):
-    """The file must first say the same thing in a plainer way. The new text has the same lines."""
+    """The file must first say the same thing in a plainer way."""
 
     def __init__(self, file: File, text: str) -> None:
         self.file, self.text = file, text

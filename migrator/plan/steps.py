@@ -447,6 +447,9 @@ class StepBuilder:
             execution = unit.executions[0]
             home = self.homes.of_unit(execution)
             first = next((one.name for one in self.facts.definitions[execution] if self.facts.is_lexical(one)), "part")
+            frames = [one for one in self.facts.trace.frames if one.node is execution.frame.node and not one.speculative]
+            if execution.frame.instance and sum(one.instance is execution.frame.instance and not one.caller.excludes(execution.frame.caller) for one in frames) > 1:  # type: ignore[union-attr, arg-type]
+                refuse(execution, "this is built under a condition, in a method that is called again; build it in every case")
             flag = self.flagged[unit] = home.names.fresh(f"has_{first.strip('_')}")
             home.flags.append(flag)
             self.captures.before[unit.node].append(f"{home.this}.{flag} = True")
@@ -476,6 +479,8 @@ class StepBuilder:
             self._flag(unit)
         runs = [one for one in unit.executions if self._same_place(one, execution) and not one.frame.speculative]
         if len(runs) > 1:
+            if unit in self.flagged:
+                refuse(execution, "this is built under a condition, each time that it is reached; build it in every case")
             if unit in self.captures.replay.recorded:
                 refuse(
                     execution,
