@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from migrator.api.signatures import public_name
 
-_PACKAGES = ("tensorflow", "tensorflow_core")
+_PACKAGES = {"tensorflow": "tf", "tensorflow_core": "tf", "tf_slim": "tf.contrib.slim"}
 _VERSIONS = {"v1": "tf", "v2": "tf2"}
 
 
@@ -48,7 +48,7 @@ SAME_MEMBERS = {
 def canonical(qualified: str) -> str | None:
     """Give `tf.nn.relu` for `tensorflow.compat.v1.nn.relu`, and None for a name that is not TensorFlow's."""
     package, dot, rest = qualified.partition(".")
-    return normalize(f"tf{dot}{rest}") if package in _PACKAGES else None
+    return normalize(f"{_PACKAGES[package]}{dot}{rest}") if package in _PACKAGES else None
 
 
 def normalize(name: str) -> str:

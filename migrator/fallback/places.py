@@ -4,54 +4,15 @@ from __future__ import annotations
 
 from migrator.api import canonical, lookup
 from migrator.api.names import SAME_MEMBERS, splits
+from migrator.api.rules import host, moved
 from migrator.api.signatures import old_symbol
 
 # A place is a dotted name under one of these, or a private name that stays as it is.
 V1, SLIM, SUPPORT = "tensorflow.compat.v1", "tf_slim", "support"
 
-_CORE = {  # (module of contrib, module of the core): the members that both have
-    ("data", "data.experimental"): """
-        AUTOTUNE Counter CsvDataset Optional RandomDataset Reducer SqlDataset TFRecordWriter bucket_by_sequence_length
-        choose_from_datasets copy_to_device dense_to_sparse_batch enumerate_dataset get_next_as_optional
-        get_single_element group_by_reducer group_by_window ignore_errors make_batched_features_dataset
-        make_csv_dataset make_saveable_from_iterator map_and_batch parallel_interleave parse_example_dataset
-        prefetch_to_device rejection_resample sample_from_datasets scan shuffle_and_repeat unbatch unique""",
-    ("framework", ""): """
-        CriticalSection TensorSpec argsort assert_same_float_dtype assert_scalar convert_to_tensor_or_sparse_tensor
-        is_tensor sort""",
-    ("framework", "train"): """
-        assert_global_step create_global_step get_global_step get_or_create_global_step init_from_checkpoint
-        list_variables load_checkpoint load_variable""",
-    ("rnn", "nn"): "static_bidirectional_rnn static_rnn static_state_saving_rnn",
-    ("rnn", "nn.rnn_cell"): """
-        BasicLSTMCell BasicRNNCell DeviceWrapper DropoutWrapper GRUCell LSTMCell LSTMStateTuple MultiRNNCell RNNCell
-        ResidualWrapper""",
-    ("tpu", "tpu"): """
-        CrossShardOptimizer batch_parallel bfloat16_scope core cross_replica_sum initialize_system outside_compilation
-        replicate rewrite shard shutdown_system""",
-    ("distribute", "distribute"): "CrossDeviceOps OneDeviceStrategy get_replica_context get_strategy has_strategy",
-    ("distribute", "distribute.experimental"): "TPUStrategy",
-    ("cluster_resolver", "distribute.cluster_resolver"): """
-        ClusterResolver GCEClusterResolver KubernetesClusterResolver SimpleClusterResolver SlurmClusterResolver
-        TFConfigClusterResolver TPUClusterResolver""",
-    ("lookup", "lookup"): "KeyValueTensorInitializer TextFileIndex TextFileInitializer",
-    ("signal", "signal"): """
-        frame hamming_window hann_window inverse_stft inverse_stft_window_fn linear_to_mel_weight_matrix
-        mfccs_from_log_mel_spectrograms overlap_and_add stft""",
-    ("training", "train"): "checkpoints_iterator",
-    ("util", ""): "make_ndarray make_tensor_proto",
-}
 MOVED = {
-    **{
-        f"tf.contrib.{old}.{member}": ".".join(filter(None, (V1, new, member)))
-        for (old, new), members in _CORE.items()
-        for member in members.split()
-    },
-    "tf.contrib.batching.batch_function": f"{V1}.nondifferentiable_batch_function",
-    "tf.contrib.util.constant_value": f"{V1}.get_static_value",
-    "tf.nest.is_sequence": f"{V1}.nest.is_nested",
-    "tf.pywrap_tensorflow.NewCheckpointReader": f"{V1}.train.NewCheckpointReader",
-    "tf.python.pywrap_tensorflow.NewCheckpointReader": f"{V1}.train.NewCheckpointReader",
+    old: V1 + new.removeprefix("tf")
+    for old, new in {**moved.ALIASES, **host.ALIASES, "tf.nest.is_sequence": "tf.nest.is_nested"}.items()
 }
 # Namespaces, for code that gives one a name. Their members are still placed one by one.
 _NAMESPACES = {
@@ -106,6 +67,8 @@ _IN_TF_KERAS = (f"{V1}.keras.", f"{V1}.layers.", f"{V1}.nn.rnn_cell.", f"{SLIM}.
 def place_of(qualified: str) -> str | None:
     """Where a TensorFlow name is now, or None if nowhere. A name that 1.15 lacked stays missing, for version shims."""
     name = canonical(qualified) or ""
+    if qualified.partition(".")[0] == SLIM:
+        return qualified
     if name.partition(".")[0] == "tf2":
         return f"tensorflow.compat.v2{name.removeprefix('tf2')}"
     if name in _NAMESPACES:

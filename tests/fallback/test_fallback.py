@@ -148,6 +148,20 @@ def test_what_compat_v1_lacks_is_refused(line, advice, migrate):
     assert finding.line == 3 and advice in finding.message
 
 
+@pytest.mark.parametrize("call", ["util.make_tensor_proto(1)", "slim.get_unique_variable('w')"])
+def test_its_own_renames_do_not_change_the_next_verdict(call, migrate):
+    result, _ = migrate(main=f"{TF}print(tf.contrib.{call})\n")
+    assert result.ok and result.changes
+
+
+def test_a_mended_program_becomes_native(migrate):
+    source = TF + "w = tf.get_variable('w', [1], regularizer=tf.contrib.layers.l2_regularizer(0.1))\n"
+    _, texts = migrate(main=source + REFUSED)
+    result, texts = migrate(main=texts["main"].replace(REFUSED, ""))
+    assert statuses(result) == {"main": "migrated"}
+    assert "compat" not in texts["main"] and "tf_slim" not in texts["main"]
+
+
 def test_v2_is_off_before_a_module_builds_its_graph(migrate):
     model = TF + "x = tf.placeholder(tf.float32)\n" + REFUSED
     _, texts = migrate(main="import sys\nimport model\n", model=model)
