@@ -60,9 +60,10 @@ class Flow(Enum):
 class Journal(dict[tuple[Namespace, str], Binding | None]):
     """The bindings that a branch has replaced."""
 
-    def __init__(self, began: int) -> None:
+    def __init__(self, branches: tuple[tuple[int, int], ...]) -> None:
         super().__init__()
-        self.began = began
+        self.branches = branches
+        self.began = branches[-1][0]
 
 
 class Machine:
@@ -124,6 +125,7 @@ class Machine:
             )
             raise Refusal(Problem(self.frame.file, node, Code.LIMIT, message))
         self.execution = Execution(node, self.frame, self.execution, self.tick(), self.frame.file, self.graphs[-1])
+        self.execution.branches = self.journals[-1].branches if self.journals else ()
         self.execution.skippable = self.frame.may_have_left
         self.trace.executions.append(self.execution)
         return self.execution
@@ -180,8 +182,8 @@ class Machine:
         collections = self.graphs[-1].collections
         sizes = {key: len(nodes) for key, nodes in collections.items()}
         added: list[tuple[str, list[Node]]] = []
-        for branch in branches:
-            journal = Journal(began)
+        for way, branch in enumerate(branches):
+            journal = Journal((*(self.journals[-1].branches if self.journals else ()), (began, way)))
             self.journals.append(journal)
             try:
                 flow = branch()

@@ -96,7 +96,7 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
         vm.inspect(site, special, name)
         return Host()
     if kind == "shape":
-        return Host()
+        return Host() if name in ("dims", "ndims", "rank") else Method(Host(), "as_list")  # All its methods are pure.
     if kind == "config":
         return special
     if kind == "session" and name == "graph":

@@ -67,6 +67,7 @@ class Execution:
     graph: Special  # the default graph when it began
     end: int = 0
     skippable: bool = False  # its function may have returned earlier
+    branches: tuple[tuple[int, int], ...] = ()  # for each undecided choice around it: which, and which way
     only_names: bool = False  # a `with` that affects names or placement, and nothing that a step computes
     undecided: bool = False  # its blocks may or may not run
     repeats: bool = False  # its blocks run an unknown number of times
@@ -78,13 +79,9 @@ class Execution:
             execution = execution.parent
 
     def excludes(self, other: Execution) -> bool:
-        """Whether the two lie in different branches of one `if`."""
-        branches = {one.parent: one for one in self.chain()}
-        for one in other.chain():
-            if one.parent and one.parent in branches:
-                fork = one.parent.node
-                return isinstance(fork, ast.If) and (one.node in fork.body) != (branches[one.parent].node in fork.body)
-        return False
+        """Whether the two lie in different branches of one undecided choice."""
+        taken = dict(self.branches)
+        return any(taken.get(choice, branch) != branch for choice, branch in other.branches)
 
     def covers(self, time: int) -> bool:
         return self.start <= time <= self.end

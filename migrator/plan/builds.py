@@ -16,6 +16,8 @@ from migrator.plan.slots import Slot
 from migrator.plan.steps import Step, merge, share_inputs
 from migrator.plan.units import Unit
 
+_BLIND = ("optimizer", "initializer", "regularizer", "session", "config")  # Making one looks at no variable.
+
 
 @dataclass
 class Build:
@@ -80,11 +82,13 @@ class Builds:
                 for slot in self._exported[unit]
             )
         for execution in facts.executions[statement]:
+            if any(one.kind not in _BLIND for one in facts.between(facts.trace.specials, execution)):
+                return True
             if any(node.kind != "input" for node in facts.between(facts.trace.nodes, execution)):
                 return True
             if any(
                 facts.between(events, execution)
-                for events in (facts.trace.host_effects, facts.trace.specials, facts.trace.mutations)
+                for events in (facts.trace.host_effects, facts.trace.mutations)
             ):
                 return True
             if any(

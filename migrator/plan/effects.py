@@ -44,6 +44,7 @@ class Effects:
                 self._order_reads(demand)
         for demand in demands:
             self._check_blocks(demand)
+        self._reconcile_skips()
 
     def is_postponed(self, node: Node) -> bool:
         if node.op in GROUPS or node.op == "collection":
@@ -104,6 +105,23 @@ class Effects:
                 )
             else:
                 self.skipped[demand].add(self._label(node.site, node.op))
+
+    def _reconcile_skips(self) -> None:
+        """All executions of one run share a step, so they must agree on what it skips."""
+        wanted: dict[ast.AST, dict[ast.AST, Node]] = defaultdict(dict)
+        for demand in self.demands if self.labels else ():
+            for node in (node for node in demand.nodes if node.site in self.labels):
+                for site in {node.site, *(one.node for one in node.execution.chain())} - self.skipped[demand]:
+                    wanted[demand.fetching[0].node][site] = node
+        for demand, sites in self.skipped.items():
+            for site in sites & wanted[demand.fetching[0].node].keys():
+                node = wanted[demand.fetching[0].node][site]
+                if not node.op.endswith("batch_norm"):  # Averages that a model never uses may as well move.
+                    refuse(node, "one run wants this effect for some models and not for others; write one run for each")
+                sites.remove(site)
+        used = {site for sites in self.skipped.values() for site in sites}
+        if not any(isinstance(site, ast.stmt) for site in used):
+            self.labels = {site: label for site, label in self.labels.items() if site in used}
 
     def _label(self, site: ast.AST, op: str) -> ast.AST:
         self.labels.setdefault(site, f"{op.rpartition('.')[2]}_{len(self.labels) + 1}")

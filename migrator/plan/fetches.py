@@ -10,7 +10,7 @@ from typing import Literal
 
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Definition, Run
-from migrator.analyse.values import Node, Seq, Special, Value, is_none, leaves, nodes_in
+from migrator.analyse.values import Node, Seq, Special, Value, is_none, leaves, nodes_in, options
 from migrator.plan.edits import Edits, use
 from migrator.plan.effects import GROUPS, Effects
 
@@ -94,7 +94,7 @@ class Results:
                 or run.form == "eval"
                 and run.node.func.attr == "run"
             )  # type: ignore[attr-defined]
-            is_void = is_op or all(isinstance(value, Node | Special) and self._is_void(value) for value in values)
+            is_void = is_op or all(isinstance(one, Node | Special) and self._is_void(one) for value in values for one in options(value))
             target = pattern[at] if unpacks and pattern else None
             only_acts = all(getattr(leaf, "kind", "") in ("effect", "action") for leaf in leaves(*values))
             unwanted = (

@@ -149,7 +149,8 @@ class Layout:
         for outer in list(file.ancestors(first)):
             if outer is home.node:
                 break
-            if isinstance(outer, ast.stmt) and not isinstance(outer, ast.With):
+            is_scope = any(one.only_names for one in self.facts.executions[outer])
+            if isinstance(outer, ast.stmt) and (is_scope or not isinstance(outer, ast.With)):
                 branch = next(
                     one
                     for one in (first, *file.ancestors(first))

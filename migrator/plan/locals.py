@@ -13,6 +13,7 @@ class _Life:
     kin: object  # values of one kin had this name side by side in the source, so within a statement they cannot clash
     first: int
     last: int
+    written: set[int] = field(default_factory=set)  # in which statements
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Locals:
             for key, wishes, kin in mentions:
                 life = self._lives.setdefault(key, _Life(_public_first(wishes), kin, self._now + offsets[0], 0))
                 life.last = self._now + offsets[1]
+                life.written.update([self._now // 2] * (mentions is writes))
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._lives
@@ -46,6 +48,8 @@ class Locals:
             held = holders.get(name)
             if name in self.reserved or keyword.iskeyword(name):
                 return False
+            if held and held.kin == life.kin and life.first // 2 == life.last // 2 and life.first // 2 in held.written:
+                return True  # It lives and dies within a statement that then sets the other.
             return (
                 held is None or held.last < life.first or held.kin == life.kin and held.last // 2 <= life.first // 2 > 1
             )
@@ -54,7 +58,7 @@ class Locals:
             spare = (f"{life.wishes[0]}_{number}" for number in range(2, len(self._lives) + len(self.reserved) + 3))
             candidates = (life.wishes[0], *(name for name in (*life.wishes[1:], *spare) if name not in wished))
             name = self._names[key] = next(name for name in candidates if is_free(name, life))
-            holders[name] = life
+            holders[name] = max(life, holders.get(name, life), key=lambda one: one.last)
 
 
 def _public_first(wishes: list[str]) -> list[str]:

@@ -98,11 +98,17 @@ class MethodWriter:
         signature.passed_through = [
             slot
             for slot in unsure
-            if any(self.facts.units.of(one.execution) not in group.units for one in slot.definitions)
+            if any(self._precedes(one, group) for one in slot.definitions)
         ]
         by_age = sorted(signature.parameters.items(), key=lambda pair: pair[1][0].origin.definitions[0].time)
         signature.parameters = dict(by_age)
         return signature
+
+    def _precedes(self, definition: Definition, group: Group) -> bool:
+        """Whether it is made outside the group, and may still hold where the group ends."""
+        own = [one for unit in group.units for one in self.written(unit).get(self.facts.slots.of(definition), ())]
+        is_outside = self.facts.units.of(definition.execution) not in group.units
+        return is_outside and any(one.owner is definition.owner and definition.time < one.time for one in own)
 
     def _touch_unit(
         self, names: Locals, unit: Unit, reads: list[tuple[Hashable, Slot]], writes: list[tuple[Hashable, Slot]]

@@ -106,7 +106,7 @@ class Planner:
         with_run = self._units_that_go_with_their_run(computing, demands, needs)
         self._keep_host_work_in_place(computing, with_run)
         held = [unit for unit in computing if unit not in with_run]
-        replay.plan(held, guards, effects, sessions.uses_store, hoisted)
+        replay.plan(held, guards, effects, sessions.sees_slots, hoisted)
         layout = Layout(captures)
         self._find_homes(held, captures, layout)
         optimizers.hoist(hoisted, captures)

@@ -41,6 +41,14 @@ class Sessions:
         }
         self.has_many_stores = self.uses_store and self._share_a_process(graphs)
 
+    @property
+    def sees_slots(self) -> bool:
+        """Whether the program could tell that an optimizer makes its variables only on its first step."""
+        listing = ("global_variables", "get_collection", "get_variables", "Saver", "initialized")
+        lists = any(word in call.row.name and not call.row.name.endswith("_initializer") for call in self.trace.api_calls for word in listing)
+        asks = any(one.how in ("variables", "get_slot", "get_slot_names", "variables_to_restore") for one in self.trace.inspections)
+        return self.reinitializes or lists or asks
+
     def _share_a_process(self, graphs: set[Special]) -> bool:
         def entry(execution: Execution) -> Execution:
             return list(execution.chain())[-1]
@@ -53,21 +61,22 @@ class Sessions:
         return len(set(firsts)) < len(firsts) or looped or in_library
 
     def _find_kept_actions(self) -> None:
-        touched: set[tuple[Special | None, bool]] = set()
+        touched: dict[tuple[Special | None, bool], list[Execution]] = defaultdict(list)
         events: list[Run | Special] = [*self.trace.runs, *(one for one in self.trace.specials if one.kind == "restore")]
         for event in sorted(events, key=lambda one: one.time):
             if isinstance(event, Special):
-                touched.add((event.graph, False))
+                touched[event.graph, False] += [event.execution] if event.execution else []
                 continue
             for action in event.actions:
                 for part in _parts(action):
                     key = part.graph, "local" in _name(part)
-                    is_first = _name(part) in _WHOLESALE and key not in touched and not self.asks_if_initialized
+                    is_first = _name(part) in _WHOLESALE and all(map(event.execution.excludes, touched[key])) and not self.asks_if_initialized
                     if not is_first and _name(part) != "tf.tables_initializer":
                         self.kept_actions.update([action.site, *(one.site for one in _parts(action))])
-                    touched.add(key)
-            for node in upstream(event.nodes):
-                touched.update((node.graph, local) for local in (False, True) if node.writes)
+                    touched[key].append(event.execution)
+            for graph in {node.graph for node in upstream(event.nodes) if node.writes}:
+                for local in (False, True):
+                    touched[graph, local].append(event.execution)
         for special in self.trace.specials:  # One that a library hands to its callers must work for them.
             if special.kind == "action" and special.execution and special.execution.frame.speculative:
                 if not any(

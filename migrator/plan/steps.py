@@ -334,7 +334,9 @@ class StepBuilder:
             own = base or (
                 "self" if execution.frame.instance is root and dotted_parts(need.node)[:1] == ["self"] else None
             )
-            entry = self.captures.reach(need.node, execution, own if need.lexical else None, step.home)
+            is_alias = step.home.cls is not None and read.owner is execution.frame.scope and need.kind == "input"
+            entry = self._input_by_value(step.home, value, {root: "self"}) if is_alias else None
+            entry = entry or self.captures.reach(need.node, execution, own if need.lexical else None, step.home)
         parameters = tuple(one.name for one in step.host_parameters.values())
         if entry is None or entry.partition(".")[0] in parameters:
             entry = self._input_by_value(
@@ -436,11 +438,15 @@ class StepBuilder:
     def flag_optional(self, step: Step) -> None:
         """A unit that only some of the step's models have executed must not run for the others."""
         for item in step.items:
-            is_everywhere = all(any(one.node is item.unit.node for one in demand.all_executions) for demand in step.demands)
+            is_everywhere = all(self._has_executed(item.unit, demand) for demand in step.demands)
             if not is_everywhere and not self.goes_with_run(step.executions[item]):
                 if item.route != "self" and not any(self.needs.place(one) is self.needs.place(step.executions[item]) for demand in step.demands for one in demand.executions if one.node is not item.unit.node):
                     refuse(step.executions[item], "only some of the models that one run serves have this part; write one run for each")
                 self._flag(item.unit)
+
+    def _has_executed(self, unit: Unit, demand: Demand) -> bool:
+        places = set(map(self.needs.place, demand.all_executions))
+        return any(self.needs.place(one) in places for one in unit.executions)
 
     def _flag(self, unit: Unit) -> None:
         if unit not in self.flagged:
@@ -536,6 +542,8 @@ def merge(step: Step, other: Step) -> None:
     step.host_names |= other.host_names
     for key, given in other.inputs.items():
         if key in step.inputs:
+            if given.entry != step.inputs[key].entry:
+                refuse(given.read, f"`{given.read.name}` stands for different inputs at different times; write one run for each")
             step.inputs[key].values += given.values
         else:
             step.inputs[key] = given

@@ -48,6 +48,8 @@ def with_tape(
             edits.wrap(source.site, f"{use('watch')}(")
     if any(effects.is_in_postponed(one) for _, one in taking) and not is_build:
         last = len(pieces) - 1
+        if results and not pieces[last].lines:  # It must run under the tape, and a returned one would run after.
+            pieces[last].lines.append(f"{use('run_updates')}({', '.join(results)})")
     piece = pieces[last]
     if piece.unit and piece.unit.role == "fetch" and any("gradient" in one.traits for one in piece.nodes):
         return [Block(header, [line for piece in pieces for line in piece.lines] + ending)]

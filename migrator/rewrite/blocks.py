@@ -10,7 +10,7 @@ from migrator.analyse.sources import SCOPE_NODES, inner_blocks
 from migrator.plan.edits import Block, Line, Method, NewClass, model_mark
 from migrator.rewrite.expressions import Expressions, Names, Span
 from migrator.rewrite.text import STRING_BREAK, Text, comments_of, is_bare_string, shift
-from migrator.rewrite.wrapping import breaks_outside_brackets, realigned, wrapped
+from migrator.rewrite.wrapping import breaks_outside_brackets, hanging, realigned, wrapped
 
 _FIXED_COMMENT = re.compile(r"\s*# %%tf2-migrate")  # The border of a notebook's cell.
 _GAP = "\U000f0006"  # A line that asks for blank lines here; its length says how many.
@@ -127,7 +127,7 @@ class Blocks:
             return self._compound(statement, indent, names)
         original = text.source[text.start(statement) : text.end(statement)]
         if statement in edits.expanded:
-            lines = self.lines(list(edits.expanded[statement]), indent, names, text.indentation(statement))
+            lines = self.lines(list(edits.expanded[statement]), indent, names)
         else:
             new = (
                 f"return {self.expressions.operand_of_return(statement, names)}"
@@ -205,14 +205,14 @@ class Blocks:
             else [*lines, f"{indent}pass"]
         )
 
-    def lines(self, lines: list[Line], indent: str, names: Names, old: str = "") -> list[str]:
+    def lines(self, lines: list[Line], indent: str, names: Names) -> list[str]:
         result: list[str] = []
         step = self.text.step
         for at, line in enumerate(lines):
             if isinstance(line, str):
                 level = indent + step * line.startswith("\t")
                 new = self.expressions.expand(line.lstrip("\t"), names, self.text.quote)
-                new = f"({new})" if breaks_outside_brackets(new) else new
+                new = hanging(f"({new})" if breaks_outside_brackets(new) else new, level, step)
                 result += wrapped(level + new, level, step).split("\n")
             elif isinstance(line, Block):
                 result += self.lines([line.header], indent, names) + self._or_pass(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import re
+import symtable
+import warnings
 
 from migrator.analyse.sources import File
 from migrator.plan.edits import END_MARK, IMPORT_MARK, MODEL_MARK
@@ -35,12 +37,7 @@ def with_imports(
     claimed = set(_SELF_ALIAS.findall(text))  # `flags = tf.app.flags` is the import itself now.
     text = _SELF_ALIAS.sub("", text)
     wanted = sorted({*_IMPORT.findall(text), *claimed})
-    code = re.sub(
-        r"(?<=[(,])\s*\w+=(?!=)",
-        "",
-        STRING_OR_COMMENT.sub(lambda found: found[0] if found[0][0] != "#" and "{" in found[0] else "", text),
-    )
-    taken = (set(_NAME.findall(code)) & (file.identifiers | _locals_in(code)) | star_names) - claimed
+    taken = (_clashes(text, wanted, file) | star_names) - claimed
     names, statements, supplied = {}, [], []
     for key in wanted:
         plain = key.rstrip(":")
@@ -95,10 +92,29 @@ def _without_idle_tensorflow(text: str, file: File, is_shared: bool) -> str:
     return text if re.search(rf"\b{name}\b", code) else rest
 
 
-def _locals_in(code: str) -> set[str]:
-    """What new methods bind."""
-    bound = re.findall(r"(?m)^\s*(?:def \w+\(([^)]*)\)|([\w, ]+) = )", code)
-    return {name for pair in bound for part in pair for name in re.findall(r"\w+", part)}
+def _clashes(text: str, wanted: list[str], file: File) -> set[str]:
+    """The wanted names that the new text binds itself, at the top or around a place that needs the import."""
+    words = set(_NAME.findall(text))
+    doubtful = {name for key in wanted if (name := key.rstrip(":")) in words and name != "tf"}
+    if not doubtful:
+        return file.identifiers - {key.rstrip(":") for key in wanted if key != "tf"}
+    try:
+        trial = _IMPORT.sub(lambda found: f"_wanted_{found[1].rstrip(':')}", text).replace(STRING_BREAK, "\n")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            top = symtable.symtable(trial, file.path, "exec")
+    except SyntaxError:
+        return words  # The check reports it.
+
+    def clashing(table: symtable.SymbolTable, hidden: set[str]) -> set[str]:
+        symbols = table.get_symbols()
+        own = {one.get_name() for one in symbols if one.is_local()} & doubtful
+        found = {name for name in hidden | own if f"_wanted_{name}" in table.get_identifiers()}
+        found |= {one.get_name() for one in symbols if table is top or one.is_global() and not one.is_local()} & doubtful
+        inherited = hidden if isinstance(table, symtable.Class) else hidden | own
+        return found.union(*(clashing(child, inherited) for child in table.get_children()))
+
+    return file.identifiers - {key.rstrip(":") for key in wanted if key != "tf"} | clashing(top, set())
 
 
 def _read_only(file: File) -> set[str]:

@@ -43,6 +43,22 @@ def breaks_outside_brackets(text: str) -> bool:
     )
 
 
+def hanging(text: str, indent: str, step: str) -> str:
+    """Indents the continuation lines of an expression that starts in a new place."""
+    lines = text.split("\n")
+    for number in range(1, len(lines) if STRING_BREAK not in text else 0):
+        above = "\n".join([indent.expandtabs(4) + lines[0], *lines[1:number], ""])
+        columns = _open_columns(above, 0)[-1]
+        ends = {_width(line.rstrip()): line for line in _masked(above).split("\n") if line.rstrip().endswith(tuple("([{"))}
+        opener = ends.get(columns[-1]) if columns else None
+        if opener is not None or not columns or "\t" in indent:
+            base = indent if opener is None or opener == _masked(above).partition("\n")[0] else opener[: len(opener) - len(opener.lstrip())]
+            lines[number] = base + step * (not lines[number].lstrip().startswith(tuple(")]}"))) + lines[number].lstrip()
+        else:
+            lines[number] = " " * columns[-1] + lines[number].lstrip()
+    return "\n".join(lines)
+
+
 def realigned(old: str, new: str, indent: str) -> str:
     old_lines, lines = old.split("\n"), new.split("\n")
     if old == new or len(lines) != len(old_lines) or len(lines) == 1 or "\t" in old + indent or STRING_BREAK in old:
