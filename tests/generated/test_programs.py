@@ -1,0 +1,44 @@
+"""A seeded batch of generated programs, and the parts of the generator that its verdicts rest on."""
+
+import pytest
+
+from tests.generated.model import Node, is_race_free
+from tests.generated.programs import Program, batch
+from tests.generated.trial import Trial
+
+V = frozenset(["v"])
+
+
+def test_each_program_is_refused_or_equal(old_python, new_python):
+    trial, converted = Trial(old_python, new_python), 0
+    programs = batch(20, 0)
+    for number, program in enumerate(programs):
+        outcome = trial(program, program.runs_eagerly(number))
+        assert outcome.kind in ("equal", "refused"), f"{outcome.kind}: {outcome.detail}\n{program}"
+        converted += outcome.kind == "equal"
+    assert converted >= 0.8 * len(programs)
+
+
+def test_a_seed_gives_the_same_distinct_programs():
+    programs = batch(20, 1)
+    assert programs == batch(20, 1) != batch(20, 2)
+    assert len(set(map(repr, programs))) == 20
+
+
+@pytest.mark.parametrize("other", [Node(reads=V), Node(writes=V), Node(shares=V)], ids=["read", "write", "fetch"])
+def test_a_write_races_with_an_unordered_use(other):
+    assert not is_race_free([Node(writes=V), other])
+
+
+def test_a_dependency_orders_a_read_but_not_a_fetched_variable():
+    first = Node(writes=V, shares=V)
+    assert is_race_free([first, Node(parents=[first], reads=V)])
+    assert not is_race_free([first, Node(parents=[first], writes=V)])
+
+
+def test_shrinking_keeps_the_cause_and_drops_the_rest(old_python, new_python):
+    kept = "import tensorflow as tf\nqueue = tf.FIFOQueue(2, tf.float32)\nprint(0.5, tf.Session().run(queue.size()))\n"
+    program, trial = Program({"main.py": kept + "unused = tf.constant(1.0)\n"}), Trial(old_python, new_python)
+    outcome = trial(program)
+    assert outcome.kind == "refused"
+    assert trial.shrink(program, outcome, eager=False, seconds=60).files == {"main.py": kept}
