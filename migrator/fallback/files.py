@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from migrator.analyse.sources import File, statements_in
+from migrator.analyse.versions import is_upgraded
 from migrator.api import canonical
 from migrator.api.signatures import new_symbol, old_symbol
 from migrator.fallback.places import SLIM, SUPPORT, V1, advice_for, is_private, place_of
@@ -14,6 +15,7 @@ from migrator.passes.imports import Imports
 from migrator.passes.names import Names, bound_name
 from migrator.passes.text import Splices, first_line
 
+_V2 = "tensorflow.compat.v2"
 _LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 _DISABLE = "disable_v2_behavior"
 _SECOND_SPELLINGS = (f"{V1}.compat.", f"{V1}.flags")
@@ -54,6 +56,7 @@ class CompatFile:
         self._borrowed: dict[str, str] = {}
         self._imports = Imports(names, file)
         self._added: dict[str, str] = {}  # module -> the name under which a new import binds it
+        self._is_upgraded = is_upgraded(file, names.sources)
         self._splices = Splices(file.text)
         self._dropped: set[str] = set()
         self._edits: list[tuple[ast.stmt | ast.expr, str]] = []
@@ -88,6 +91,8 @@ class CompatFile:
         place = place_of(qualified)
         if place is None or is_private(place) and not is_private(root):
             raise Obstacle(self.file, node, f"`{ast.unparse(node)}` is not in tf.compat.v1. {advice_for(qualified)}")
+        if self._is_upgraded and ".compat." not in qualified:
+            place = _with_new_meaning(place)
         if isinstance(call := self.file.parents[node], ast.Call) and call.func is node:
             place = _for_call(place, call)
         self.places.add(place)
@@ -196,6 +201,14 @@ class CompatFile:
         return False
 
 
+def _with_new_meaning(place: str) -> str:
+    """In the output of `tf_upgrade_v2`, a plain name means what it does in TensorFlow 2."""
+    name = "tf" + place.removeprefix(V1)
+    old, new = old_symbol(name), new_symbol(name)
+    is_other = new and new.kind in ("function", "class") and not (old and name in old.same_object)
+    return place.replace(V1, _V2) if is_other else place
+
+
 def _for_call(place: str, call: ast.Call) -> str:
     keywords = {given.arg for given in call.keywords}
     if place in _XAVIER and not call.args and keywords <= {"seed", "dtype"}:
@@ -204,7 +217,7 @@ def _for_call(place: str, call: ast.Call) -> str:
     old, new = old_symbol(name), new_symbol(name)
     if old and new and old.parameters and not any(one.startswith("**") for one in old.parameters):
         is_for_tf2 = not keywords - {None} <= old.parameters.keys() and keywords - {None} <= new.parameters.keys()
-        return place.replace(V1, "tensorflow.compat.v2") if is_for_tf2 else place  # As tf_upgrade_v2 writes calls.
+        return place.replace(V1, _V2) if is_for_tf2 else place
     return place
 
 

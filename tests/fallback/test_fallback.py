@@ -162,6 +162,12 @@ def test_a_mended_program_becomes_native(migrate):
     assert "compat" not in texts["main"] and "tf_slim" not in texts["main"]
 
 
+def test_upgraded_code_keeps_the_meanings_of_tensorflow_2(migrate):
+    rest = "tf.compat.v1.disable_v2_behavior()\ntf.compat.v1.train.Supervisor()\n"
+    _, texts = migrate(main=f"{TF}{rest}tf.where(c, tf.exp(x), y)\n")
+    assert texts["main"] == f"{V1}{rest}tf.compat.v2.where(c, tf.exp(x), y)\n"
+
+
 def test_v2_is_off_before_a_module_builds_its_graph(migrate):
     model = TF + "x = tf.placeholder(tf.float32)\n" + REFUSED
     _, texts = migrate(main="import sys\nimport model\n", model=model)
