@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
@@ -162,9 +162,9 @@ def programs(draw: st.DrawFn) -> Program:
     return _Layout(Choices(draw)).program()
 
 
-def batch(count: int, number: int) -> list[Program]:
+def batch(count: int, number: int) -> Iterator[Program]:
     """`count` different programs, the same for one seed and one version of Hypothesis."""
-    found: dict[str, Program] = {}
+    found: set[str] = set()
     drawn: list[Program] = []
 
     @settings(
@@ -179,6 +179,8 @@ def batch(count: int, number: int) -> list[Program]:
     while len(found) < count:
         drawn.clear()
         seed(f"{number}-{attempt}")(collect)()
-        found |= {repr(program): program for program in drawn[3::4]}
+        for program in drawn[3::4]:
+            if len(found) < count and repr(program) not in found:
+                found.add(repr(program))
+                yield program
         attempt += 1
-    return list(found.values())[:count]

@@ -77,7 +77,8 @@ class RunMaker:
         form = self.choose.pick("unpacked", "unpacked", "indexed", "dict", "named", "method")
         if len(fetches) == 1 and form not in ("dict", "indexed"):
             call = f"sess.run({first}{rest})"
-            if form in ("method", "named") and first.name != "merged":
+            is_variable = first.shares and not first.writes  # Its `eval` takes no feed.
+            if form in ("method", "named") and first.name != "merged" and not (is_variable and feed):
                 call = f"{first}.{'eval' if shown else 'run'}({', '.join(filter(None, [feed, self.session]))})"
             return [*lines, _show(first, call) if shown else call]
         if form == "dict":
@@ -138,7 +139,10 @@ class RunMaker:
         )
 
     def reset(self) -> list[str]:
-        return ["sess.run(tf.global_variables_initializer())", *self.run(self.fetches(), ":")]
+        initializer = "tf.global_variables_initializer()"
+        if any(node.name == "smooth" for node in self.graph.values):  # An average would race with its variable.
+            initializer = "tf.variables_initializer(tf.trainable_variables())"
+        return [f"sess.run({initializer})", *self.run(self.fetches(), ":")]
 
     def feed_hidden(self) -> list[str]:
         hidden, output = self.choose.among(self.graph.heads)

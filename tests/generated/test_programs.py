@@ -11,7 +11,7 @@ V = frozenset(["v"])
 
 def test_each_program_is_refused_or_equal(old_python, new_python):
     trial, converted = Trial(old_python, new_python), 0
-    programs = batch(20, 0)
+    programs = list(batch(20, 0))
     for number, program in enumerate(programs):
         outcome = trial(program, program.runs_eagerly(number))
         assert outcome.kind in ("equal", "refused"), f"{outcome.kind}: {outcome.detail}\n{program}"
@@ -20,8 +20,8 @@ def test_each_program_is_refused_or_equal(old_python, new_python):
 
 
 def test_a_seed_gives_the_same_distinct_programs():
-    programs = batch(20, 1)
-    assert programs == batch(20, 1) != batch(20, 2)
+    programs = list(batch(20, 1))
+    assert programs == list(batch(20, 1)) != list(batch(20, 2))
     assert len(set(map(repr, programs))) == 20
 
 
