@@ -11,6 +11,8 @@ from migrator.analyse.values import (
     Choice,
     Const,
     Entry,
+    External,
+    Holder,
     Host,
     Instance,
     Map,
@@ -107,9 +109,10 @@ def get_item(vm: Machine, value: Value, index: Value, site: ast.AST) -> Value:
     if isinstance(value, Map):
         note_key(vm, index, site)
         found = found_under(value, index)
-        if value.factory and not found:
-            found = [vm.call(value.factory, Arguments(), site, direct=False)]
-            set_item(vm, value, index, found[0], site)
+        if value.factory and not any(isinstance(one, Holder) for one in found):
+            found.append(vm.call(value.factory, Arguments(), site, direct=False))
+            if isinstance(found[-1], Holder):
+                set_item(vm, value, index, found[-1], site)
         return join(found) if isinstance(index, Const) and value.exact else vm.select(join(found))
     if isinstance(value, Node):
         return part_of(vm, value, site, index)
@@ -120,7 +123,9 @@ def get_item(vm: Machine, value: Value, index: Value, site: ast.AST) -> Value:
     return member_of(value)
 
 
-def put(mapping: Map, key: Value, value: Value, sure: bool) -> None:
+def put(vm: Machine, mapping: Map, key: Value, value: Value, sure: bool, site: ast.AST) -> None:
+    if mapping.mirror:
+        vm.call(External("setattr"), Arguments([mapping.mirror, key, value]), site)
     entry = next((entry for entry in mapping.entries if same(entry.key, key)), None)
     if entry is None:
         mapping.entries.append(Entry(key, value, sure))
@@ -134,7 +139,7 @@ def set_item(vm: Machine, target: Value, index: Value, value: Value, site: ast.A
     for holder in options(target):
         if isinstance(holder, Map):
             note_key(vm, index, site)
-            put(holder, index, value, vm.mutate(holder, [value], site) and holder is target)
+            put(vm, holder, index, value, vm.mutate(holder, [value], site) and holder is target, site)
         elif isinstance(holder, Seq):
             sure = vm.mutate(holder, [value], site) and holder is target
             at = index.value if isinstance(index, Const) and isinstance(index.value, int) else None
@@ -145,6 +150,9 @@ def set_item(vm: Machine, target: Value, index: Value, value: Value, site: ast.A
                 holder.exact = False
         elif isinstance(holder, Instance):
             vm.call(vm.attribute(holder, "__setitem__", site), Arguments([index, value]), site, direct=False)
+        elif isinstance(holder, External):
+            vm.trace.settings.setdefault(holder.name, []).append(vm.tick())
+            vm.host_effect(site)
         elif isinstance(holder, Host):
             change_host(vm, holder, [index, value], site)
 
@@ -231,7 +239,7 @@ def call_map_method(vm: Machine, mapping: Map, name: str, arguments: Arguments, 
         added += [Entry(Const(word), value) for word, value in arguments.keywords.items()]
         sure = vm.mutate(mapping, [entry.value for entry in added], site)
         for entry in added:
-            put(mapping, entry.key, entry.value, sure and entry.sure)
+            put(vm, mapping, entry.key, entry.value, sure and entry.sure, site)
         return NONE
     if name in ("get", "pop", "setdefault"):
         present = any(entry.sure and same(entry.key, key) for entry in mapping.entries)

@@ -133,14 +133,14 @@ def dictionary(vm: Machine, node: ast.Dict) -> Value:
 def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
     results: list[Entry] = []
 
-    def generate(depth: int, sure: bool) -> Flow:
+    def generate(depth: int, sure: bool) -> Value:
         if depth == len(node.generators):
             if isinstance(node, ast.DictComp):
                 results.append(Entry(vm.evaluate(node.key), vm.evaluate(node.value), sure))
                 containers.note_key(vm, results[-1].key, node.key)
             else:
                 results.append(Entry(NONE, vm.evaluate(node.elt), sure))
-            return Flow.NEXT
+            return NONE
         generator = node.generators[depth]
         items, exact = containers.elements(vm, vm.evaluate(generator.iter), generator.iter)
         if not exact or len(items) > MAX_UNROLLED:
@@ -151,14 +151,10 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
             if exact and all(answers):
                 generate(depth + 1, sure)
             elif False not in answers:
-                runs, specials = len(vm.trace.runs), len(vm.trace.specials)
                 if answers:
                     vm.select(item)
-                vm.maybe(partial(generate, depth + 1, False))
-                opens = any(one.kind in ("session", "graph") for one in vm.trace.specials[specials:])
-                if not exact and (opens or len(vm.trace.runs) > runs):
-                    vm.maybe(partial(generate, depth + 1, False))  # As in a loop, a second round shows what repeats.
-        return Flow.NEXT
+                vm.repeatedly(partial(generate, depth + 1, False))
+        return NONE
 
     outer, vm.scope = vm.scope, Scope(outer=vm.scope, frame=vm.frame)
     try:
@@ -167,7 +163,7 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
         vm.scope = outer
     if isinstance(node, ast.DictComp):
         return vm.mapping(results)
-    return vm.sequence([entry.value for entry in results], bool(results) and all(entry.sure for entry in results))
+    return vm.sequence([entry.value for entry in results], bool(results) and all(entry.sure for entry in results), "iterator" if isinstance(node, ast.GeneratorExp) else "list")
 
 
 def assign(vm: Machine, target: ast.expr, value: Value) -> None:
@@ -193,7 +189,10 @@ def set_attribute(vm: Machine, target: Value, attribute: str, value: Value, site
             vm.bind(owner, attribute, value if owner is target or not old else join([old.value, value]), site)
         elif isinstance(owner, Host):
             containers.change_host(vm, owner, [value], site)
-        elif isinstance(owner, Special | Node):
+        elif isinstance(owner, Api | External):
+            vm.trace.settings.setdefault(owner.name, []).append(vm.tick())
+            vm.host_effect(site)
+        elif isinstance(owner, Special | Node | Function):
             vm.inspect(site, owner, "set")
 
 

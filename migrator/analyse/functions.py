@@ -134,7 +134,7 @@ def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST,
         frame.end = vm.tick()
     if frame.yields is None:
         return vm.select(join(frame.results), frame.start) if len(frame.results) > 1 else join(frame.results)
-    return join(frame.yields) if function.style == "contextmanager" else vm.sequence(frame.yields, False)
+    return join(frame.yields) if function.style == "contextmanager" else vm.sequence(frame.yields, False, "iterator")
 
 
 def instantiate(vm: Machine, cls: Class, arguments: Arguments, site: ast.AST, direct: bool) -> Value:
@@ -200,7 +200,9 @@ def member(vm: Machine, owner: Instance | Class | Super, name: str, site: ast.AS
     if found := _inherited(vm, owner.cls.lineage, owner, name, site):
         return found
     if name == "__dict__":
-        return vm.mapping(Entry(Const(key), binding.value) for key, binding in owner.names.items())
+        attributes = vm.mapping(Entry(Const(key), binding.value) for key, binding in owner.names.items())
+        attributes.mirror = owner
+        return attributes
     if fallback := _inherited(vm, owner.cls.lineage, owner, "__getattr__", site):
         return vm.call(fallback, Arguments([Const(name)]), site, direct=False)
     return Method(owner, name) if owner.cls.is_test_case else Host("attribute")

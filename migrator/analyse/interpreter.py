@@ -39,6 +39,7 @@ from migrator.analyse.values import (
     options,
 )
 
+_WATCHED = (Node, Special, Choice)
 _TEST_SESSIONS = ("cached_session", "test_session", "session")
 
 
@@ -67,7 +68,7 @@ class Interpreter(Machine):
             self.trace.references[node] = self.frame.file, value
         elif type(value) is External:
             self.trace.externals[node] = self.frame.file, value.name
-        elif isinstance(value, Node | Special | Choice):
+        elif type(value) in _WATCHED or type(value) is Method and value.name == "run":
             self.trace.uses.append(Use(*self.here(node), value))
         return value
 

@@ -63,6 +63,9 @@ _CHANGING_METHODS = frozenset(
         "popleft",
     ]
 )
+_CHANGING_FUNCTIONS = (".shuffle", ".copyto", ".put", ".putmask", ".place", ".fill_diagonal", ".at")
+_ITERATORS = ("zip", "map", "filter", "enumerate", "reversed", "iter", "itertools.chain")
+_VIEWS = ("asarray", "reshape", "ravel", "squeeze", "transpose", "expand_dims", "view")  # They share their memory.
 _PURE_METHODS = frozenset(
     [
         "all",
@@ -123,12 +126,16 @@ def _first(vm: Machine, arguments: Arguments, site: ast.AST) -> tuple[list[Value
     return containers.elements(vm, arguments.positional[0], site) if arguments.positional else ([], not arguments.more)
 
 
+def _call_often(vm: Machine, function: Value, arguments: list[Value], site: ast.AST) -> Value:
+    return vm.repeatedly(partial(vm.call, function, Arguments(arguments), site, False))
+
+
 def _copy(kind: str, ordered: bool, vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     items, exact = _first(vm, arguments, site)
     if kind == "set":
         vm.inspect(site, join(items), "identity")
     if key := arguments.keywords.get("key"):
-        vm.call(key, Arguments([join(items)]), site, direct=False)
+        _call_often(vm, key, [join(items)], site)
     return vm.sequence(items, exact and ordered, kind)
 
 
@@ -166,7 +173,7 @@ def _dict(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
 
 
 def _default_dict(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    mapping = vm.mapping([Entry(Const(object()), NONE, False)])
+    mapping = vm.mapping()
     mapping.factory = arguments.get(0)
     return mapping
 
@@ -174,8 +181,10 @@ def _default_dict(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
 def _map(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     function, *columns = arguments.positional or [Host()]
     rows, exact = containers.elements(vm, _zip(vm, Arguments(columns), site), site)
-    calls = [Arguments(containers.unpack(vm, row, len(columns), site)) for row in rows]
-    return vm.sequence([vm.call(function, call, site, direct=False) for call in calls], exact)
+    calls = [containers.unpack(vm, row, len(columns), site) for row in rows]
+    if exact:
+        return vm.sequence([vm.call(function, Arguments(call), site, direct=False) for call in calls])
+    return vm.sequence([_call_often(vm, function, call, site) for call in calls], False)
 
 
 def _filter(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
@@ -185,7 +194,7 @@ def _filter(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
 
 def _reduce(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     item = join(containers.elements(vm, arguments.get(1) or NONE, site)[0])
-    return vm.call(arguments.get(0) or Host(), Arguments([arguments.get(2) or item, item]), site, direct=False)
+    return _call_often(vm, arguments.get(0) or Host(), [arguments.get(2) or item, item], site)
 
 
 def _arithmetic(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
@@ -195,7 +204,10 @@ def _arithmetic(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
 
 
 def _pick(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    return join(arguments.positional if len(arguments.positional) > 1 else _first(vm, arguments, site)[0])
+    picked = vm.select(join(arguments.positional if len(arguments.positional) > 1 else _first(vm, arguments, site)[0]))
+    if key := arguments.keywords.get("key"):
+        _call_often(vm, key, [picked], site)
+    return picked
 
 
 def _next(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
@@ -222,6 +234,12 @@ def _setattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     owner, name, value = arguments.get(0) or Host(), text_of(arguments.get(1)), arguments.get(2) or Host()
     if name is None:
         containers.note_escape(vm, [value], site, "`setattr` with a name")
+        if isinstance(owner, Instance):  # It may be any of the plain attributes.
+            bindings = {key: one for holder in [*owner.cls.lineage, owner] for key, one in holder.names.items()}
+            for key in [key for key, one in bindings.items() if isinstance(one.value, Const | Host)]:
+                vm.bind(owner, key, join([bindings[key].value, vm.host()]), site)
+        elif isinstance(owner, Host):
+            containers.change_host(vm, owner, [], site)
     else:
         set_attribute(vm, owner, name, value, site)
     return NONE
@@ -331,6 +349,7 @@ HANDLERS: dict[str, Handler] = {
     "hasattr": _hasattr,
     "isinstance": _isinstance,
     "super": _super,
+    "vars": lambda vm, arguments, site: vm.attribute(arguments.get(0) or Host(), "__dict__", site),
     "copy.copy": _shallow_copy,
     "dir": lambda vm, arguments, site: first if isinstance(first := arguments.get(0), Api) else Host(),
     "six.iteritems": partial(_view, "items"),
@@ -346,7 +365,14 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
     name = name.removeprefix("builtins.").removeprefix("six.moves.")
     first = arguments.get(0)
     if name in HANDLERS:
-        return HANDLERS[name](vm, arguments, site)
+        result = HANDLERS[name](vm, arguments, site)
+        if name in _ITERATORS and isinstance(result, Seq):
+            result.kind = "iterator"
+        return result
+    if name == "len" and isinstance(first, Instance) and any("__len__" in cls.names for cls in first.cls.lineage):
+        return vm.call(vm.attribute(first, "__len__", site), Arguments(), site, direct=False)
+    if isinstance(first, Host) and name.startswith("numpy.") and name.removeprefix("numpy.") in _VIEWS:
+        return containers.member_of(first)
     if isinstance(first, Const) and name in ("int", "float", "str"):
         return fold({"int": int, "float": float, "str": str}[name], first)
     if name == "type" and isinstance(first, Instance):
@@ -363,8 +389,9 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
     else:
         if name.endswith(".shuffle") and isinstance(first, Seq):
             containers.extend(vm, first, [], False, site)
-        elif name.endswith(".shuffle") and isinstance(first, Host):
-            containers.change_host(vm, first, [], site)
+        for changed in (first if name.endswith(_CHANGING_FUNCTIONS) else None, arguments.keywords.get("out")):
+            if isinstance(changed, Host):
+                containers.change_host(vm, changed, [], site)
         if hand_over(vm, f"`{name}`, a function", arguments, site):
             return Host("refused")
     return vm.host(name)
@@ -379,14 +406,9 @@ def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -
         containers.note_escape(vm, arguments.all, site, receiver)
     for callback in callbacks:
         given = Arguments(list(passed.items)) if isinstance(passed, Seq) and "target" in arguments.keywords else None
-
-        def call_back(callback: Value = callback, given: Arguments | None = given) -> Flow:
-            result = vm.call(callback, given or Arguments(more=[Host(), *leaves(passed)]), site, direct=False)
-            containers.note_escape(vm, [result], site, receiver)
-            return Flow.NEXT
-
         vm.execution.repeats = True
-        vm.maybe(call_back)
+        result = vm.repeatedly(partial(vm.call, callback, given or Arguments(more=[Host(), *leaves(passed)]), site, False))
+        containers.note_escape(vm, [result], site, receiver)
     return any(problem.node is site for problem in vm.trace.problems[problems:])
 
 
@@ -405,6 +427,8 @@ def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments,
         return vm.host()
     elif hand_over(vm, f"`{name}`, a method", arguments, site):
         return Host("refused")
+    if name in _VIEWS and isinstance(owner, Host):
+        return containers.member_of(owner)
     if name not in _PURE_METHODS and name != "__init__":
         vm.host_effect(site)
     return vm.host()

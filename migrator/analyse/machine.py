@@ -218,6 +218,20 @@ class Machine:
     def maybe(self, branch: Callable[[], Flow]) -> Flow:
         return self.explore([branch, lambda: Flow.NEXT])
 
+    def repeatedly(self, make: Callable[[], Value]) -> Value:
+        """For what happens any number of times. A second round shows what running a session again changes."""
+        runs, specials = len(self.trace.runs), len(self.trace.specials)
+        results: list[Value] = []
+
+        def branch() -> Flow:
+            results.append(make())
+            return Flow.NEXT
+
+        self.maybe(branch)
+        if len(self.trace.runs) > runs or any(one.kind in ("session", "graph") for one in self.trace.specials[specials:]):
+            self.maybe(branch)
+        return join(results)
+
     def either(self, makers: Iterable[Callable[[], Value]]) -> Value:
         results: list[Value] = []
 

@@ -243,7 +243,10 @@ def deletion(vm: Machine, statement: ast.Delete) -> None:
         if isinstance(target, ast.Subscript):
             containers.forget(vm, vm.evaluate(target.value), vm.evaluate(target.slice), target)
         else:
+            reads = len(vm.trace.reads)
             vm.evaluate(target)
+            for read in [one for one in vm.trace.reads[reads:] if one.node is target]:
+                vm.trace.deletions.setdefault((read.owner, read.name), []).append(vm.tick())
 
 
 def function_definition(vm: Machine, statement: ast.FunctionDef | ast.AsyncFunctionDef) -> None:

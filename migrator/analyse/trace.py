@@ -188,6 +188,8 @@ class Trace:
     stand_ins: dict[ast.AST, ast.Name] = field(default_factory=dict)  # a name for what an expression reaches unnamed
     getters: dict[ast.AST, set[ast.AST]] = field(default_factory=dict)  # properties, and what sets their attribute
     conditionals: dict[ast.IfExp, ast.AST] = field(default_factory=dict)  # each with the function that holds it
+    settings: dict[str, list[int]] = field(default_factory=dict)  # when an outside object, such as FLAGS, is set
+    deletions: dict[tuple[Namespace, str], list[int]] = field(default_factory=dict)
     visited: set[ast.AST] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     clock: int = 0

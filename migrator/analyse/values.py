@@ -118,10 +118,11 @@ class Entry:
 class Map(Holder):
     entries: list[Entry] = field(default_factory=list)
     factory: Value | None = None  # of a defaultdict
+    mirror: Instance | None = None  # the object whose `__dict__` this is
 
     @property
     def exact(self) -> bool:
-        return all(entry.sure and isinstance(entry.key, Const | Node) for entry in self.entries)
+        return not self.factory and all(entry.sure and isinstance(entry.key, Const | Node) for entry in self.entries)
 
 
 @dataclass(eq=False)

@@ -38,6 +38,10 @@ class Builds:
             for definition in slot.definitions if slot.exported else ():
                 if (unit := self.facts.units.of(definition.execution)) and unit.role == "compute":
                     self._exported[unit][slot] = None
+                    filling = (one for held in self.facts.contents(definition.value) for one in getattr(held, "mutations", ()))
+                    for filler in filter(None, (self.facts.units.of(one.execution) for one in filling)):
+                        if filler.role == "compute" and filler.frame.node is unit.frame.node:
+                            self._exported[filler][slot] = None
         self._units = {unit.node: unit for unit in units}
         self._wanted = {unit for unit in units if unit in self.builder.captures.replay.built or unit in self._exported}
         blocks = {

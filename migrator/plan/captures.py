@@ -12,19 +12,9 @@ from migrator.plan.edits import Edits, Line, use
 from migrator.plan.facts import Facts
 from migrator.plan.homes import Home, Homes
 from migrator.plan.needs import Needs
-from migrator.plan.replay import Replay
+from migrator.plan.replay import Replay, chain_around, is_iterator
 from migrator.plan.slots import Slot
 from migrator.plan.units import Unit, encloses
-
-
-def chain_around(read: Read) -> ast.AST:
-    """The longest run of attributes that starts at the read, short of a method that is called."""
-    node, parents = read.node, read.file.parents
-    while isinstance(parent := parents.get(node), ast.Attribute):
-        if getattr(parents.get(parent), "func", None) is parent:
-            break
-        node = parent
-    return node
 
 
 def is_session_like(read: Read) -> bool:
@@ -89,6 +79,8 @@ class Captures:
             return True
         if is_session_like(read):
             return True
+        if self.replay.is_changed_by_steps(read.value) and not self.replay.is_rebound(read) and (home.sees_name(read) or not isinstance(read.node, ast.Name)):
+            return True  # Its reads are frozen one by one.
         return (not isinstance(read.node, ast.Name) or home.sees_name(read)) and self.is_stable(read)
 
     def is_stable(self, read: Read) -> bool:
@@ -113,7 +105,7 @@ class Captures:
         home, slot = self.homes.of_unit(execution), self.facts.slots.of(read)
         if node is read.node and (existing := self._already_kept(read, execution)):
             return existing
-        changes = self.replay.is_changed(read)
+        changes = self.replay.is_changed(read) and not self.replay.is_changed_by_steps(read.value)
         versions = (
             frozenset(one.node for one in read.definitions),
             execution.node if changes else execution.file.parents[execution.node],
@@ -126,7 +118,9 @@ class Captures:
                 wish, f"initial_{wish}" if not self.is_stable(read) else f"_{wish}"
             )
             value = self.edits.bare(node)
-            if changes:
+            if is_iterator(read.value):
+                value = f"list({value})"
+            elif changes:
                 is_plain = not any(
                     isinstance(one, Instance) or hasattr(one, "kind") and not hasattr(one, "items")
                     for one in self.facts.contents(read.value)

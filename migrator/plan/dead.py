@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from migrator.analyse.sources import File, FunctionNode, argument, inner_blocks
 from migrator.analyse.trace import Frame, Use
-from migrator.analyse.values import Special, Value, is_none, options
+from migrator.analyse.values import Method, Special, Value, is_none, options
 from migrator.plan.edits import Edits, ListEdit, use
 from migrator.plan.facts import Facts, refuse
 from migrator.plan.returns import sole_returned_tuple, unpacking_targets
@@ -36,6 +36,8 @@ class DeadCode:
         self._replace_the_rest()
 
     def _is_dead(self, value: Value) -> bool:
+        if isinstance(value, Method):  # As in `run = sess.run`.
+            return self._is_dead(value.owner)
         if not isinstance(value, Special):
             return False
         if value.kind == "default":
@@ -222,6 +224,15 @@ class DeadCode:
                 and all(is_empty(other.node) for frame in frames for other in self.callees[frame.call])
             ):
                 edits.removed.update(one for one in [function, *calls] if isinstance(one, ast.stmt))
+
+    def keep_model_state(self) -> None:
+        """`del weights` dropped a name, and the graph kept the value. Now it would drop the value."""
+        for slot in self.facts.slots.all if self.trace.deletions else ():
+            for read in slot.reads if slot.kind in ("owned", "local") else ():
+                if isinstance(statement := read.file.parents[read.node], ast.Delete):
+                    self.edits.lists[statement].dropped.add(read.node)
+                    if len(self.edits.lists[statement].dropped) == len(statement.targets):
+                        self.edits.removed.add(statement)
 
     def _thin_out_results(self) -> None:
         """A function that returned tensors among other things returns only the others, if all its callers unpack them."""

@@ -52,7 +52,7 @@ class Escapes:
         if uses - {"none", "test"}:
             return not (is_run_later and isinstance(read.file.parents[read.node], _PASSING) and self._is_also_named_directly(read))
         is_passed = isinstance(read.file.parents[read.node], _PASSING)
-        is_tensor = all(isinstance(one, Node) for one in options(read.value) if not is_none(one))
+        is_tensor = all(isinstance(one, Node) and self.facts.is_traced(one) for one in options(read.value) if not is_none(one))
         return not is_run_later and (not is_passed and not uses or not is_tensor)
 
     def _is_also_named_directly(self, read: Read) -> bool:

@@ -73,9 +73,10 @@ class GraphCalls:
         draws = [
             (variable, node) for variable in made for node in upstream(variable.initial) if "random" in node.traits
         ]
+        is_changing = draws or any(one.kind == "variable" for variable in made for one in upstream(variable.initial))
         in_step = not made or any(self.facts.units.in_step(node.execution) for node in made)
         if any(isinstance(part, ast.Call | ast.BinOp) for part in ast.walk(initial)) and (
-            in_step or draws and self.sessions.reinitializes
+            in_step or is_changing and self.sessions.reinitializes
         ):
             edits.wrap(initial, "lambda: ", "")
         for variable, node in draws if self.sessions.reinitializes else ():
@@ -169,7 +170,7 @@ class GraphCalls:
                     found,
                     "this tells tensors apart by identity, and TensorFlow 2 compares their values; use `is`, or names as keys",
                 )
-        elif how == "set":
+        elif how == "set" and nodes_in(found.value):
             refuse(found, "this sets an attribute on a tensor or variable; keep that value beside it instead")
 
     def _tensor_name(self, found: Use, tensors: list[Node]) -> None:

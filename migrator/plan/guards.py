@@ -11,6 +11,7 @@ from migrator.plan.demands import Demand
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.effects import GROUPS, Effects
 from migrator.plan.facts import refuse
+from migrator.plan.restating import name_inner_call
 from migrator.plan.retries import split_around, split_if_scope
 from migrator.plan.units import encloses
 
@@ -68,6 +69,7 @@ class Guards:
             chain = [execution for execution in node.execution.chain() if execution.start >= unit.start]
             statement = next((one for one in reversed(chain) if self._try(one, unit, demand, absent)), None)
             if statement is None:
+                name_inner_call(node, self.facts.trace)
                 split_around(node.execution, unit)
                 advice = "build that part in a statement of its own, or feed the placeholder in every run"
                 refuse(

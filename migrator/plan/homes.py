@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Execution, Frame, Read
-from migrator.analyse.values import Class, Instance, Scope, Special
+from migrator.analyse.values import Class, Instance, Scope, Special, leaves, text_of
 from migrator.plan.edits import Line, model_mark
 from migrator.plan.facts import Facts, refuse
 from migrator.plan.needs import Needs, Place, is_visible
@@ -150,6 +150,8 @@ class Homes:
             }
             freed = {node for slot in self.facts.slots.all if self._is_freed(slot) for node in slot.mentions}
             taken = {name for own in classes.values() for name in own.names}
+            listed = [own.names["__slots__"].value for own in classes.values() if "__slots__" in own.names]
+            taken.update(filter(None, map(text_of, leaves(*listed))))
             for node in filter(None, classes):
                 taken.update(part.attr for part in ast.walk(node) if _is_own_attribute(part) and part not in freed)  # type: ignore[attr-defined]
             taken.update(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Callable
 
 from migrator.analyse.sources import FunctionNode, dotted_parts
 from migrator.analyse.trace import Execution, Frame, Problem
@@ -16,7 +17,7 @@ from migrator.plan.units import encloses
 
 
 class Lifting:
-    def __init__(self, facts: Facts, needs: Needs, edits: Edits) -> None:
+    def __init__(self, facts: Facts, needs: Needs, edits: Edits, vanishes: Callable[[ast.AST], bool]) -> None:
         self.facts, self.needs, self.edits = facts, needs, edits
         self.warnings: list[Problem] = []
         self.arguments: dict[Need, ast.AST] = {}  # stands for the argument that the unit's own call passes
@@ -29,7 +30,7 @@ class Lifting:
             self._frames[frame.node].append(frame)
             self._callees[frame.call].append(frame)
         for execution, listed in list(needs.of.items()):
-            deep = [need for need in listed if need.kind != "host" and not need.lexical]
+            deep = [need for need in listed if need.kind != "host" and not need.lexical and not vanishes(need.node)]
             for need in deep:
                 if any(other.slot is need.slot and other.origin.owner is not need.origin.owner for other in deep):
                     refuse(

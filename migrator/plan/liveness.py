@@ -14,6 +14,11 @@ def problem_at(node: Node, code: Code, message: str) -> Problem:
     return Problem(node.execution.frame.file, node.site, code, message, node.execution)
 
 
+def is_fed_at_start(variable: Node) -> bool:
+    """Whether its initial value is a placeholder, which the run of the initializer feeds."""
+    return variable.op == "tf.Variable" and [one.op for one in variable.initial] == ["tf.placeholder"]
+
+
 def _whole_of(node: Node) -> Node:
     while node.op == "part" and node.inputs:
         node = node.inputs[0]
@@ -57,7 +62,7 @@ def live_nodes(trace: Trace) -> set[Node]:
     live = fed | {node for node in changing if node.kind == "effect" or node not in initial or node in fetched}
     for node in trace.nodes:
         computed = [one for one in node.initial if one in live and (one.kind != "input" or node.kind == "variable")]
-        if computed:
+        if computed and not is_fed_at_start(node):
             what = "this initial value" if node.kind == "variable" else "this placeholder's default or shape"
             message = f"{what} comes from a tensor that steps compute; give it an expression of its own"
             trace.problems.append(problem_at(node, Code.STRUCTURE, message))

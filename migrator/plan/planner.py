@@ -124,7 +124,7 @@ class Planner:
         steps = [*sites.steps, *builds.own_steps]
         guards.edit(edits, replay.executions_that_record([one for listed in guards.executions.values() for one in listed]))
         effects.edit(edits)
-        lifting = Lifting(facts, needs, edits)
+        lifting = Lifting(facts, needs, edits, results.vanishes)
         writer = MethodWriter(
             builder, results, lifting, group_units(held, steps, homes, effects, replay), builds.exports
         )
@@ -141,6 +141,7 @@ class Planner:
         _stop_for([*renames.problems, *self.trace.problems])
         self._lay_out(homes, layout, builds, held, sites, methods, sessions)
         self._reset_between_tests(sessions)
+        dead.keep_model_state()
         dead.remove_emptied_methods()
         return Plan(
             edits,

@@ -6,9 +6,9 @@ import ast
 from bisect import bisect_left
 from collections.abc import Collection
 
-from migrator.analyse.sources import File
+from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Event, Execution, Frame, Read
-from migrator.analyse.values import Holder, Host, Instance, Node, Special, options, upstream
+from migrator.analyse.values import FOREVER, Api, Class, External, Function, Holder, Host, Instance, Node, Seq, Special, Value, options, upstream
 from migrator.plan.demands import Demand
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.effects import Effects
@@ -34,9 +34,13 @@ class Replay:
         self.facts, self.needs, self.reinitializes = facts, needs, reinitializes
         self.last_use: dict[Execution, int] = {}
         for demand in demands:
+            assert demand.run
+            # A callback or a generator may really run at any later time.
+            is_deferred = any(not one.frame.direct or one.frame.yields is not None for one in demand.run.execution.chain())
             for execution in demand.all_executions:
-                self.last_use[execution] = demand.run.time if demand.run else 0
+                self.last_use[execution] = max(self.last_use.get(execution, 0), FOREVER if is_deferred else demand.run.time)
         self.frozen: dict[ast.AST, File] = {}
+        self.listed: set[ast.AST] = set()  # iterators, frozen as lists
         self.once: dict[ast.AST, File] = {}
         self.first_only: dict[ast.stmt, File] = {}
         self.recorded: set[Unit] = set()  # whose method must keep a record
@@ -51,6 +55,10 @@ class Replay:
         outer = self.facts.outermost(read.execution)
         until = self.last_use.get(outer, 0) if outer else 0
         later = self.facts.rebindings[read.owner, read.name]
+        if isinstance(read.owner, Class):  # An instance's own attribute would hide it.
+            later = [one for one in self.facts.trace.definitions if one.name == read.name and isinstance(one.owner, Class | Instance)]
+        if any(read.time < time < until for time in self.facts.trace.deletions.get((read.owner, read.name), ())):
+            return True
         return any(read.time < one.time < until and one.value is not read.value for one in later)
 
     def is_changed(self, read: Read) -> bool:
@@ -61,9 +69,22 @@ class Replay:
                 read.time < change.end < until and not self._is_counting(change) for change in held.root.changes
             ):
                 return True
+            if isinstance(held, Api | External):
+                name = ".".join([held.name, *dotted_parts(chain_around(read))[1:], ""])
+                times = (time for owner, listed in self.facts.trace.settings.items() if name.startswith(f"{owner}.") for time in listed)
+                if any(read.time < time < until for time in times):
+                    return True
+            if is_iterator(held) and not self.facts.units.in_step(held.creator):  # type: ignore[attr-defined]
+                return not is_stepped_through(read)
             if isinstance(held, Holder) and any(read.time < change.time < until for change in held.mutations):
                 return True
         return False
+
+    def is_changed_by_steps(self, value: Value) -> bool:
+        """Whether it is a host container that graph code changes, such as a list of sizes that it pops."""
+        if not isinstance(value, Holder) or self.facts.units.in_step(value.creator):
+            return False
+        return any(self.facts.units.in_step(one.execution) for one in value.mutations)
 
     def _is_counting(self, change: Execution) -> bool:
         return (
@@ -205,9 +226,14 @@ class Replay:
                 self._freeze(event, event.node)
         for need in self.needs.of[execution]:
             if need.kind == "host" and not need.lexical and is_repeated(need.read.time) and need.slot.kind != "owned":
-                if self.is_rebound(need.read) or self.is_changed(need.read):
+                if self.is_rebound(need.read) or self.is_changed(need.read) and not self.is_changed_by_steps(need.read.value):
                     self._freeze_read(need.read)
+        for read in facts.reads[execution]:
+            if self.is_changed_by_steps(read.value) and is_repeated(read.time) and self.is_changed(read) and not self._is_passed_on(read):
+                self._freeze_read(read)
         for found in facts.inspections[execution]:
+            if found.how == "set" and isinstance(found.value, Function):
+                refuse(found, "this keeps state on a function, which each trace would change again; keep it in a dict")
             if found.how == "hasattr" and not facts.units.in_step(getattr(found.value, "creator", None)):
                 self._freeze(found, found.node)
         outer_hosts = {
@@ -251,6 +277,13 @@ class Replay:
             if is_repeated(change.time):
                 self._do_once(change, execution)
 
+    def _is_passed_on(self, read: Read) -> bool:
+        """Whether the mention only gives the object another name."""
+        parent = read.file.parents[read.node]
+        parent = read.file.parents[parent] if isinstance(parent, ast.keyword) else parent
+        is_own_call = isinstance(parent, ast.Call) and parent not in self.facts.trace.foreign_calls
+        return is_own_call or isinstance(parent, ast.Assign | ast.AugAssign | ast.Return)
+
     def _is_kept(self, holder: Holder, execution: Execution) -> bool:
         """Whether an earlier unit made it and keeps it between traces."""
         maker = self.facts.outermost(holder.creator)
@@ -286,6 +319,8 @@ class Replay:
             node = parent
         if isinstance(parent, ast.Call) and parent.func is node and node is not read.node:
             node = parent if not self.facts.held_nodes(read.value, "variable") else node.value  # type: ignore[attr-defined]
+        if is_iterator(read.value) and node is read.node:
+            self.listed.add(node)
         if not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
             self._freeze(read, node)
 
@@ -313,6 +348,10 @@ class Replay:
         made = [node for node in self.facts.nodes[execution] if statement.covers(node.time)]
         if not isinstance(statement.node, ast.Expr | ast.Assign | ast.AugAssign | ast.Delete):
             refuse(change, "this changes a Python object that outlives the graph code; do it in a statement of its own")
+        is_operand = isinstance(change.node, ast.Call) and not isinstance(change.file.parents[change.node], ast.Expr)
+        if is_operand and not getattr(change, "added", None):  # As in `layer(x, sizes.pop())`.
+            self._freeze(change, change.node)
+            return
         if made and isinstance(statement.node, ast.Assign) and not any(node in self.facts.live for node in made):
             return  # Storing the same variable under the same key again changes nothing.
         if made and isinstance(statement.node, ast.Expr) and not any(node in self.facts.live for node in made):
@@ -335,6 +374,8 @@ class Replay:
                 if not any(one in outer for one in file.ancestors(node)) and not (
                     wrapper == "frozen" and node in self.once
                 ):
+                    if node in self.listed:
+                        edits.wrap(node, "list(")
                     edits.wrap(node, f"{use(wrapper)}(lambda: ")
         for statement in self.first_only:
             guard = edits.guarded.setdefault(statement, Guard([]))
@@ -356,3 +397,22 @@ def _host_expression(node: ast.AST, file: File) -> ast.AST:
         ):
             return node
         node = parent
+
+
+def chain_around(read: Read) -> ast.AST:
+    """The longest run of attributes that starts at the read, short of a method that is called."""
+    node, parents = read.node, read.file.parents
+    while isinstance(parent := parents.get(node), ast.Attribute):
+        if getattr(parents.get(parent), "func", None) is parent:
+            break
+        node = parent
+    return node
+
+
+def is_iterator(value: Value) -> bool:
+    """One that a first trace would use up."""
+    return isinstance(value, Seq) and value.kind == "iterator"
+
+
+def is_stepped_through(read: Read) -> bool:
+    return getattr(getattr(read.file.parents[read.node], "func", None), "id", "") == "next"

@@ -48,8 +48,7 @@ def name_part(node: Node, trace: Trace, open_functions: set[ast.AST]) -> None:
             break
         part = outer
     part = inner or part
-    is_lazy = any(isinstance(one, _LAZY) for one in file.ancestors(part) if file.contains(whole, one))
-    if is_lazy or not isinstance(part, ast.expr) or not isinstance(getattr(part, "ctx", ast.Load()), ast.Load):
+    if _is_lazy(part, whole, file) or not isinstance(part, ast.expr) or not isinstance(getattr(part, "ctx", ast.Load()), ast.Load):
         return
     if isinstance(whole, ast.Assign) and whole.value is part:
         return
@@ -57,17 +56,26 @@ def name_part(node: Node, trace: Trace, open_functions: set[ast.AST]) -> None:
         start, end = _span(file, part)
         raise Restate(file, f"{file.text[:start]}None{file.text[end:]}")
     target = (dotted_parts(whole.targets[0]) or [""])[-1] if isinstance(whole, ast.Assign) else ""
-    name = Names(file.identifiers).fresh(
-        f"raw_{target}" if inner and target else "result" if isinstance(whole, ast.Return) else "tensor"
-    )
+    _extract(file, whole, part, f"raw_{target}" if inner and target else "result" if isinstance(whole, ast.Return) else "tensor")
+
+
+def name_inner_call(node: Node, trace: Trace) -> None:
+    """`h = tanh(layer(x))` becomes two statements, so that a guard can skip the outer part alone."""
+    whole, file = node.execution.node, node.execution.file
+    calls = {frame.call for frame in trace.frames if frame.caller is node.execution and frame.direct}
+    for part in ast.walk(whole) if isinstance(whole, ast.Assign | ast.AugAssign | ast.Return | ast.Expr) else ():
+        if part in calls and part is not whole.value and not _is_lazy(part, whole, file):  # type: ignore[attr-defined]
+            _extract(file, whole, part, "inner")
+
+
+def _is_lazy(part: ast.AST, whole: ast.AST, file: File) -> bool:
+    return any(isinstance(one, _LAZY) for one in file.ancestors(part) if file.contains(whole, one))
+
+
+def _extract(file: File, whole: ast.AST, part: ast.AST, wish: str) -> None:
+    name = Names(file.identifiers).fresh(wish)
     (first, _), (start, end), text = _span(file, whole), _span(file, part), file.text
-    value = (
-        text[start:end]
-        if isinstance(part, ast.Call)
-        else f"({text[start:end]})"
-        if "\n" in text[start:end]
-        else text[start:end]
-    )
+    value = text[start:end] if isinstance(part, ast.Call) or "\n" not in text[start:end] else f"({text[start:end]})"
     raise Restate(file, f"{text[:first]}{name} = {value}; {text[first:start]}{name}{text[end:]}")
 
 

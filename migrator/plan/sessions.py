@@ -8,10 +8,11 @@ from collections import defaultdict
 
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Execution, Problem, Run
-from migrator.analyse.values import Node, Special, nodes_in, upstream
+from migrator.analyse.values import Node, Seq, Special, nodes_in, upstream
 from migrator.findings import Code
 from migrator.plan.edits import Edits, use
 from migrator.plan.facts import Facts, refuse
+from migrator.plan.liveness import is_fed_at_start
 
 _WHOLESALE = ("tf.global_variables_initializer", "tf.initialize_all_variables", "tf.local_variables_initializer")
 _BY_IDENTITY = ("name", "op", "identity", "key", "test", "initializer", "initialized_value")
@@ -33,6 +34,7 @@ class Sessions:
         self.facts, self.trace = facts, facts.trace
         self.asks_if_initialized = any("initialized" in call.row.name for call in self.trace.api_calls)
         self.kept_actions: set[ast.AST | None] = set()  # A first initialization is what creating a variable does now.
+        self.feeds_initializer = any(map(is_fed_at_start, self.trace.nodes))
         self._find_kept_actions()
         self.reinitializes = bool(self.kept_actions)
         self.uses_store = self._needs_store()
@@ -84,7 +86,7 @@ class Sessions:
                 ):
                     self.kept_actions.add(special.site)
 
-        if self.kept_actions:  # A second initialization draws again only if the first one has happened.
+        if self.kept_actions or self.feeds_initializer:  # A second initialization draws again only if the first one has happened.
             self.kept_actions.update(one.site for one in self.trace.specials if one.kind == "action")
 
     def _needs_store(self) -> bool:
@@ -109,6 +111,10 @@ class Sessions:
         started: dict[Special, list[Run | Special]] = defaultdict(list)
         latest: dict[Special | None, list[Special]] = defaultdict(list)
         events: list[Run | Special] = [*self.trace.runs, *(one for one in self.trace.specials if one.kind == "restore")]
+        for node in filter(is_fed_at_start, self.trace.nodes):
+            runs = [run for run in self.trace.runs if run.actions and node.initial[0] in run.fed]
+            if self.facts.units.in_step(node.execution) or not runs or any(run.nodes or isinstance(run.fetch, Seq) for run in runs):
+                refuse(node, "this initial value is a placeholder; make the variable in a statement of its own, and run one initializer")
         loads = any(one.how == "load" for one in self.trace.inspections)
         for event in sorted(events, key=lambda one: one.time):
             session = event.session if isinstance(event, Run) else event.source

@@ -44,7 +44,7 @@ class Sites:
             computing = [demand for demand in listed if self._computes(demand)]
             if not computing:
                 self.in_place.append(listed)
-                self._consume(listed[0].run.feed)  # type: ignore[union-attr]
+                self._consume(None if listed[0].run.actions else listed[0].run.feed)  # type: ignore[union-attr]
                 continue
             if any(demand.run.nodes or demand.run.actions for demand in listed if demand not in computing):  # type: ignore[union-attr]
                 computing = listed
@@ -67,7 +67,7 @@ class Sites:
             bool(demand.executions)
             or takes_gradient
             or any(need.kind != "host" for need in needs)
-            or _has_call(demand.run.feed)
+            or _has_call(demand.run.feed) and bool(demand.run.nodes)
         )
 
     def _consume(self, node: ast.AST | None) -> None:
@@ -240,6 +240,8 @@ class Sites:
                 for at, part in enumerate(fetches.parts)
                 for line in self._acts(part.node, part.how, self._values(runs, fetches, at))
             ]
+            if run.feed and run.actions and self.sessions.feeds_initializer:
+                lines = [line.replace(".run()", f".run({edits.code(run.feed)})") for line in lines]
             edits.expanded[statement] = lines
             if not lines:
                 edits.removed.add(statement)

@@ -11,13 +11,15 @@ from typing import NamedTuple
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Execution, Read
 from migrator.analyse.values import Api, Class, Const, External, Function, Instance, Module, Node, Value, options
-from migrator.plan.captures import Captures, chain_around, is_imported, is_session_like
+from migrator.findings import Code
+from migrator.plan.captures import Captures, is_imported, is_session_like
 from migrator.plan.demands import Demand
 from migrator.plan.edits import model_mark
 from migrator.plan.effects import Effects
 from migrator.plan.facts import refuse
 from migrator.plan.homes import Home
 from migrator.plan.needs import Need, Place, is_visible
+from migrator.plan.replay import chain_around
 from migrator.plan.slots import Slot
 from migrator.plan.units import Unit, encloses
 
@@ -63,6 +65,7 @@ class Step:
     inputs: dict[Key, StepInput] = field(default_factory=dict)
     host_parameters: dict[str, HostParameter] = field(default_factory=dict)
     host_names: dict[ast.AST, str] = field(default_factory=dict)
+    carried: dict[tuple[str, ast.AST], set[tuple[str, Slot]]] = field(default_factory=dict)  # what each mention was given
     after: set[tuple[Item, Item]] = field(default_factory=set)
     receiver: str = ""  # how the place of the run refers to the model
     selector: Need | None = None  # the fetch that host code chose and handed over
@@ -299,6 +302,8 @@ class StepBuilder:
                 if not local:
                     refuse(need.read, "this builds on a tensor that differs from call to call; write one function for each")
                 step.host_names[need.node] = self._parameter(step, need.node, need.read.name, False)
+            if need.carried and not need.handover:
+                step.carried.setdefault((route, need.node), set()).add((need.part, need.slot))
             place = self.target(need)
             part = ast.dump(need.node) if need.kind == "input" and need.node is not need.read.node else ""
             key = step.keys[mention(route, need)] = Key(routes.get(place, route) if place else route, need.slot, part)
@@ -538,6 +543,9 @@ def merge(step: Step, other: Step) -> None:
     step.is_eager |= other.is_eager
     if any(step.keys.get(at, key).route != key.route for at, key in other.keys.items()):
         refuse(other.demands[0].all_executions[-1], "this reaches one model in different ways at different times; write one run for each")
+    for at, given in other.carried.items():
+        if step.carried.setdefault(at, given) != given:
+            refuse(other.demands[0].all_executions[-1], "the tensors that this needs differ from call to call; write one run for each", Code.UNKNOWN_FETCH)
     step.keys = other.keys | step.keys
     step.host_names |= other.host_names
     for key, given in other.inputs.items():

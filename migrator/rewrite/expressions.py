@@ -182,7 +182,7 @@ def _entries(node: ast.AST, text: Text) -> list[Entry]:
                 (starred, text.source.rindex("*", 0, text.start(starred)) - (starred is spec.kwarg), text.end(starred))
             )
     else:
-        entries += [(one, text.start(one), text.end(one)) for one in getattr(node, "items", None) or node.names]  # type: ignore[attr-defined]
+        entries += [(one, text.start(one), text.end(one)) for one in getattr(node, "items", None) or getattr(node, "targets", None) or node.names]  # type: ignore[attr-defined]
     return sorted(entries, key=lambda entry: entry[1])
 
 

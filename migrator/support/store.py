@@ -110,10 +110,13 @@ class Initialization:
     def __init__(self, variables: Iterable[Any]) -> None:
         self.variables = list(variables)
 
-    def __call__(self) -> None:
+    def __call__(self, feed: dict[Any, Any] | None = None) -> None:
+        """`feed` holds the values of the inputs that variables start from."""
         # In creation order, since an initial value may read an earlier variable.
         for one in sorted(self.variables, key=lambda one: one.position):
             one.initialize()
+            if given := getattr(one, "initial_input", None):
+                one.assign(given.tensor((feed or {})[given]))
 
     run = __call__
 
@@ -245,6 +248,10 @@ def variable(
 
     def create() -> tf.Variable:
         full_name = current_store().name_scope + (name or "Variable")
-        return create_variable(full_name, initial_value, trainable is None or trainable, collections, dtype, **options)
+        given = initial_value if hasattr(initial_value, "spec") else None  # an input, fed when it is initialized
+        first = tf.zeros(given.shape, given.dtype) if given else initial_value
+        made = create_variable(full_name, first, trainable is None or trainable, collections, dtype, **options)
+        made.initial_input = given
+        return made
 
     return always_watch(once(create))

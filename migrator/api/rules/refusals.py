@@ -121,7 +121,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.GRAPH_API,
-        "tuple assert_variables_initialized train.assert_global_step",
+        "assert_variables_initialized train.assert_global_step",
         "This only orders or checks a run. Remove it, or use tf.control_dependencies with tf.identity.",
     ),
     (
