@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from migrator.analyse import containers, functions
-from migrator.analyse.machine import Flow, Machine
+from migrator.analyse.machine import Machine
 from migrator.analyse.values import (
     NONE,
     Api,

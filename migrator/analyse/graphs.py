@@ -209,6 +209,7 @@ def run(
     vm.trace.runs.append(
         Run(*vm.here(call), form, session, fetch, executions, nodes, actions, feed, keys, nodes_in(*keys), sure)
     )
+    vm.trace.runs[-1].is_deferred = any(not frame.direct or frame.yields is not None for frame in vm.stack)
     vm.host_effect(call)
     return _fetched(vm, fetch, call)
 

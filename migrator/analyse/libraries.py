@@ -10,7 +10,7 @@ from functools import partial
 from migrator.analyse import containers
 from migrator.analyse.expressions import fold, set_attribute, shown
 from migrator.analyse.imports import outside
-from migrator.analyse.machine import Flow, Machine
+from migrator.analyse.machine import Machine
 from migrator.analyse.values import (
     NONE,
     Api,

@@ -51,7 +51,7 @@ def node_attribute(vm: Machine, node: Node, name: str, site: ast.AST) -> Value:
     if name in _NODE_METHODS:
         return Method(node, name)
     parent = vm.frame.file.parents.get(site)
-    is_key = getattr(parent, "slice", None) is site or site in getattr(parent, "keys", ())
+    is_key = site in (getattr(parent, "slice", None), getattr(parent, "key", None)) or site in getattr(parent, "keys", ())
     if name == "name" and is_key and node.kind == "input":  # A feed knows a placeholder by its name, too.
         vm.inspect(site, node, "name as key")
         return node
@@ -176,7 +176,10 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
     if kind in ("session", "graph"):
         if name == "as_default":
             return vm.special("default", site, [special])
-        if name in ("close", "finalize"):
+        if name == "__enter__" and kind == "session":
+            vm.sessions.insert(0, special)
+            return special
+        if name in ("close", "finalize", "__exit__"):
             return NONE
         if name in ("get_tensor_by_name", "get_operation_by_name"):
             return graphs.by_name(vm, arguments.get(0, "name"), site)

@@ -224,7 +224,9 @@ def raising(vm: Machine, statement: ast.Raise) -> Flow:
 def expression(vm: Machine, statement: ast.Expr | ast.Assert) -> None:
     for part in ast.iter_child_nodes(statement):
         assert isinstance(part, ast.expr)
-        vm.evaluate(part)
+        value = vm.evaluate(part)
+        if part is getattr(statement, "test", None):
+            truth(vm, value, part)
 
 
 def declaration(vm: Machine, statement: ast.Global | ast.Nonlocal) -> None:

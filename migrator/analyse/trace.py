@@ -162,6 +162,7 @@ class Run(Event):
     keys: list[Value]  # of the feed, in order
     fed: list[Node]
     surely_fed: list[Node]
+    is_deferred: bool = False  # in a callback or a generator, so it may really happen at any later time
 
 
 @dataclass

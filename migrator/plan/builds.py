@@ -185,7 +185,7 @@ class Builds:
             if steps.setdefault(other.home, other) is not other:
                 merge(steps[other.home], other)
         for step in steps.values():
-            self.builder.flag_optional(step)
+            self.builder.conditions.check_merged(step)
             share_inputs(step)
         return list(steps.values())
 

@@ -76,7 +76,7 @@ class DeadCode:
                 self.dead[call.node] = call.file
         for found in self.trace.inspections:
             if (
-                found.how in ("close", "finalize")
+                found.how in ("close", "finalize", "__exit__")
                 and isinstance(found.value, Special)
                 and found.value.kind in ("session", "graph")
             ):

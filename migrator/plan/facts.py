@@ -13,6 +13,7 @@ from migrator.analyse.trace import Definition, Event, Execution, Problem, Read, 
 from migrator.analyse.values import (
     FOREVER,
     Choice,
+    Class,
     Function,
     Holder,
     Instance,
@@ -85,6 +86,12 @@ class Facts:
             bisect_left(events, time, key=lambda event: event.time) for time in (execution.start, execution.end)
         )
         return events[first:last]
+
+    def bindings_of(self, read: Read) -> list[Definition]:
+        """All that may ever set what the read gives. An instance's own attribute hides its class's."""
+        if isinstance(read.owner, Class):
+            return [one for one in self.trace.definitions if one.name == read.name and isinstance(one.owner, Class | Instance)]
+        return self.rebindings[read.owner, read.name]
 
     def outer_reads(self, execution: Execution) -> list[Read]:
         """What a unit reads that was bound before it began."""

@@ -17,7 +17,8 @@ from migrator.plan.lifting import Lifting
 from migrator.plan.locals import Locals, Mention
 from migrator.plan.needs import Need
 from migrator.plan.slots import Slot
-from migrator.plan.steps import Item, Key, Step, StepBuilder, mention
+from migrator.plan.step_builder import StepBuilder
+from migrator.plan.steps import Item, Key, Step, mention
 from migrator.plan.tapes import Piece, with_tape
 from migrator.plan.units import Unit
 
@@ -66,7 +67,7 @@ class MethodWriter:
         return found
 
     def _is_definite(self, unit: Unit, definitions: list[Definition]) -> bool:
-        return unit not in self.builder.flagged and is_definite(unit.node, {one.node for one in definitions})
+        return unit not in self.builder.conditions.flags and is_definite(unit.node, {one.node for one in definitions})
 
     def _own_key(self, unit: Unit, need: Need) -> Hashable:
         """A value as the group itself knows it, whichever step calls."""
@@ -175,7 +176,7 @@ class MethodWriter:
     def _statement(self, unit: Unit) -> Line:
         assert isinstance(unit.node, ast.stmt)
         self.edits.moved.add(unit.node)
-        flag = self.builder.flagged.get(unit)
+        flag = self.builder.conditions.flags.get(unit)
         return Block(f"if self.{flag}:", [unit.node]) if flag else unit.node
 
     def group_method(self, group: Group) -> Method:

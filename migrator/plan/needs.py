@@ -180,6 +180,13 @@ class Needs:
             need.kind, need.node, need.value = "input" if self.facts.held_nodes(value, "input") else "host", node, value
             self._add(execution, need)
             return
+        if isinstance(value, Choice) and need.lexical and not self._escape_of(value, need.read):
+            found = [self._escape_of(option, need.read) for option in value.options if not is_none(option)]
+            for escape in filter(None, found) if all(found) else ():  # Host code chose, and now passes a name.
+                slot = self.facts.slots.of(escape)
+                self._add(execution, Need("value", need.read, node, slot, self._makers(escape), [], escape, part=f"[{slot.name!r}]", handover="name"))
+            if all(found):
+                return
         parts = [value] if self._escape_of(value, need.read) else _parts(value)
         escapes = [self._escape_of(part, need.read) for part in parts]
         if not parts or not all(escapes) or not need.lexical and parts != [value]:

@@ -38,7 +38,8 @@ from migrator.plan.restating import join_looped_runs, name_part, separate_branch
 from migrator.plan.retries import Split
 from migrator.plan.sessions import Sessions
 from migrator.plan.sites import Sites
-from migrator.plan.steps import Step, StepBuilder
+from migrator.plan.step_builder import StepBuilder
+from migrator.plan.steps import Step
 from migrator.plan.tidying import absorb, only_callee
 from migrator.plan.units import Unit
 

@@ -8,7 +8,21 @@ from collections.abc import Collection
 
 from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Event, Execution, Frame, Read
-from migrator.analyse.values import FOREVER, Api, Class, External, Function, Holder, Host, Instance, Node, Seq, Special, Value, options, upstream
+from migrator.analyse.values import (
+    FOREVER,
+    Api,
+    External,
+    Function,
+    Holder,
+    Host,
+    Instance,
+    Node,
+    Seq,
+    Special,
+    Value,
+    options,
+    upstream,
+)
 from migrator.plan.demands import Demand
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.effects import Effects
@@ -35,10 +49,8 @@ class Replay:
         self.last_use: dict[Execution, int] = {}
         for demand in demands:
             assert demand.run
-            # A callback or a generator may really run at any later time.
-            is_deferred = any(not one.frame.direct or one.frame.yields is not None for one in demand.run.execution.chain())
             for execution in demand.all_executions:
-                self.last_use[execution] = max(self.last_use.get(execution, 0), FOREVER if is_deferred else demand.run.time)
+                self.last_use[execution] = max(self.last_use.get(execution, 0), FOREVER if demand.run.is_deferred else demand.run.time)
         self.frozen: dict[ast.AST, File] = {}
         self.listed: set[ast.AST] = set()  # iterators, frozen as lists
         self.once: dict[ast.AST, File] = {}
@@ -54,12 +66,10 @@ class Replay:
         """Whether the name has another value by the time that a step reads it."""
         outer = self.facts.outermost(read.execution)
         until = self.last_use.get(outer, 0) if outer else 0
-        later = self.facts.rebindings[read.owner, read.name]
-        if isinstance(read.owner, Class):  # An instance's own attribute would hide it.
-            later = [one for one in self.facts.trace.definitions if one.name == read.name and isinstance(one.owner, Class | Instance)]
+        later = self.facts.bindings_of(read)
         if any(read.time < time < until for time in self.facts.trace.deletions.get((read.owner, read.name), ())):
             return True
-        return any(read.time < one.time < until and one.value is not read.value for one in later)
+        return any(read.time < one.time < until and (one.value is not read.value or isinstance(one.value, Host)) for one in later)
 
     def is_changed(self, read: Read) -> bool:
         outer = self.facts.outermost(read.execution)

@@ -9,14 +9,13 @@ from collections.abc import Hashable
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Read, Run
 from migrator.analyse.values import Node, Seq, Special, Value, leaves, nodes_in, options
-from migrator.findings import Code
 from migrator.plan.demands import Demand
 from migrator.plan.edits import use
 from migrator.plan.facts import refuse
 from migrator.plan.fetches import Fetches, Results, as_loop
-from migrator.plan.needs import Need
 from migrator.plan.sessions import Sessions
-from migrator.plan.steps import Key, Step, StepBuilder, mention, merge, share_inputs
+from migrator.plan.step_builder import StepBuilder
+from migrator.plan.steps import Key, Step, mention, merge, share_inputs
 from migrator.plan.units import encloses
 
 
@@ -92,7 +91,7 @@ class Sites:
             cuts = [{one.node for one in demand.cut - demand.maybe_cut} for demand in step.demands]
             for demand in step.demands:  # What only some executions feed, the step computes for the others.
                 demand.maybe_cut |= {one for one in demand.cut if not all(one.node in cut for cut in cuts)}
-            self.builder.flag_optional(step)
+            self.builder.conditions.check_merged(step)
             share_inputs(step)
         return steps
 

@@ -97,7 +97,7 @@ def map_nest(change: Callable[[Any], Any], nest: Any) -> Any:
         return changed
     if isinstance(nest, (list, tuple)):
         items = [map_nest(change, item) for item in nest]
-        return type(nest)(*items) if hasattr(nest, "_fields") else type(nest)(items)
+        return type(nest)(*items) if hasattr(nest, "_fields") else items if isinstance(nest, list) else tuple(items)
     return change(nest)
 
 
