@@ -163,7 +163,11 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
         vm.scope = outer
     if isinstance(node, ast.DictComp):
         return vm.mapping(results)
-    return vm.sequence([entry.value for entry in results], bool(results) and all(entry.sure for entry in results), "iterator" if isinstance(node, ast.GeneratorExp) else "list")
+    return vm.sequence(
+        [entry.value for entry in results],
+        bool(results) and all(entry.sure for entry in results),
+        "iterator" if isinstance(node, ast.GeneratorExp) else "list",
+    )
 
 
 def assign(vm: Machine, target: ast.expr, value: Value) -> None:

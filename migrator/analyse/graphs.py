@@ -64,7 +64,8 @@ def entered(vm: Machine, special: Special) -> Iterator[Value]:
         yield Host()
         vm.controls = outer
     elif special.kind in ("scope", "name_scope"):
-        with _pushed(vm.name_scopes, text_of(special.held[0]) if special.held else None):
+        name = text_of(special.held[0]) if special.held else None
+        with _pushed(vm.name_scopes, name), _pushed(vm.variable_scopes, name if special.kind == "scope" else None):
             yield special if special.kind == "scope" else Host()
     else:
         with _pushed(vm.argument_scopes, *(special.held[1:] if special.kind == "arg_scope" else ())):

@@ -212,6 +212,8 @@ def _pick(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
 
 def _next(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     vm.host_effect(site)
+    if isinstance(source := arguments.get(0), Seq) and nodes_in(source):
+        containers.extend(vm, source, [], False, site)
     return join(_first(vm, arguments, site)[0] + arguments.positional[1:])
 
 
@@ -254,9 +256,15 @@ def _hasattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
         vm.inspect(site, owner, "hasattr")
         binding = owner.names.get(name)
         if binding is None and not any(name in cls.names for cls in owner.cls.lineage):
-            return Const(False) if all(getattr(base, "name", "") == "object" for base in owner.cls.foreign_bases) else Host()
+            return (
+                Const(False)
+                if all(getattr(base, "name", "") == "object" for base in owner.cls.foreign_bases)
+                else Host()
+            )
         now = set(vm.execution.chain())
-        if binding and not any(one.undecided and one not in now for made in binding.definitions for one in made.execution.chain()):
+        if binding and not any(
+            one.undecided and one not in now for made in binding.definitions for one in made.execution.chain()
+        ):
             return Const(True)
     return Host()
 
@@ -407,7 +415,9 @@ def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -
     for callback in callbacks:
         given = Arguments(list(passed.items)) if isinstance(passed, Seq) and "target" in arguments.keywords else None
         vm.execution.repeats = True
-        result = vm.repeatedly(partial(vm.call, callback, given or Arguments(more=[Host(), *leaves(passed)]), site, False))
+        result = vm.repeatedly(
+            partial(vm.call, callback, given or Arguments(more=[Host(), *leaves(passed)]), site, False)
+        )
         containers.note_escape(vm, [result], site, receiver)
     return any(problem.node is site for problem in vm.trace.problems[problems:])
 

@@ -90,6 +90,7 @@ class Machine:
         self.sessions: list[Special] = []
         self.argument_scopes: list[Value] = []  # what slim's open `arg_scope` blocks give to layers
         self.controls: list[Node] = []
+        self.variable_scopes: list[str | None] = []
         self.name_scopes: list[str | None] = []
 
     def evaluate(self, node: ast.expr) -> Value:
@@ -219,8 +220,9 @@ class Machine:
         return self.explore([branch, lambda: Flow.NEXT])
 
     def repeatedly(self, make: Callable[[], Value]) -> Value:
-        """For what happens any number of times. A second round shows what running a session again changes."""
-        runs, specials = len(self.trace.runs), len(self.trace.specials)
+        """For what happens any number of times. A second round shows what the first leaves behind."""
+        runs, specials, definitions = len(self.trace.runs), len(self.trace.specials), len(self.trace.definitions)
+        instances = len(self.instances)
         results: list[Value] = []
 
         def branch() -> Flow:
@@ -228,7 +230,15 @@ class Machine:
             return Flow.NEXT
 
         self.maybe(branch)
-        if len(self.trace.runs) > runs or any(one.kind in ("session", "graph") for one in self.trace.specials[specials:]):
+        new = self.instances[instances:]
+        remembers = any(
+            isinstance(one.owner, Instance) and one.owner not in new for one in self.trace.definitions[definitions:]
+        )
+        if (
+            remembers
+            or len(self.trace.runs) > runs
+            or any(one.kind in ("session", "graph") for one in self.trace.specials[specials:])
+        ):
             self.maybe(branch)
         return join(results)
 
@@ -292,6 +302,7 @@ class Machine:
             inputs += self.controls
             graph = graph if inputs or not fields.get("writes") else fields["writes"][0].graph
         node = Node(kind, site, self.execution, self.tick(), graph, op, inputs, frozenset(traits), **fields)
+        node.scope = None if None in self.variable_scopes else "/".join(filter(None, self.variable_scopes))
         graph.nodes.append(node)
         self.trace.nodes.append(node)
         return node

@@ -10,6 +10,7 @@ from migrator.analyse.values import (
     NONE,
     Arguments,
     Entry,
+    Function,
     Host,
     Method,
     Node,
@@ -51,7 +52,9 @@ def node_attribute(vm: Machine, node: Node, name: str, site: ast.AST) -> Value:
     if name in _NODE_METHODS:
         return Method(node, name)
     parent = vm.frame.file.parents.get(site)
-    is_key = site in (getattr(parent, "slice", None), getattr(parent, "key", None)) or site in getattr(parent, "keys", ())
+    is_key = site in (getattr(parent, "slice", None), getattr(parent, "key", None)) or site in getattr(
+        parent, "keys", ()
+    )
     if name == "name" and is_key and node.kind == "input":  # A feed knows a placeholder by its name, too.
         vm.inspect(site, node, "name as key")
         return node
@@ -135,6 +138,10 @@ def _optimize(vm: Machine, optimizer: Special, name: str, arguments: Arguments, 
         return Host()
     if name not in ("minimize", "compute_gradients", "apply_gradients"):
         return _unsupported(vm, name, site)
+    if any(isinstance(held, Function) for held in optimizer.held):
+        return vm.report(
+            site, Code.ARGUMENT, "this optimizer got a function for a hyperparameter; pass its result, or a variable"
+        )
     first = arguments.get(0, "loss", "grads_and_vars")
     listed = arguments.get(2 if name == "minimize" else 1, "var_list") if name != "apply_gradients" else first
     reached = [node for node in upstream(nodes_in(first)) if node.kind == "variable"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -62,6 +63,9 @@ def _reset(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
 def _placeholder(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     default = [arguments.get(0, "input")] if row.name.endswith("default") else []
     name = graphs.full_name(vm, arguments.named(row, "name"))
+    computed = [node for node in nodes_in(*default) if node.kind == "tensor"]
+    if any(node.kind != "tensor" or node.traits & {"random", "stateful"} for node in upstream(computed)):
+        return vm.node("tensor", site, default, row.name, name=name)  # Like any tensor, it may be fed.
     return vm.node("input", site, default, row.name, name=name, initial=nodes_in(*arguments.all))
 
 
@@ -151,6 +155,13 @@ def _collected(vm: Machine, key: str | None, scope: Value | None) -> list[Node]:
     return nodes + (variables_of(vm) if key in (None, "regularization_losses") else [])
 
 
+def _may_be_under(variable: Node, prefix: str) -> bool:
+    is_pattern = not re.fullmatch(r"[\w/]*", prefix)
+    return (
+        is_pattern or variable.scope is None or variable.scope.startswith(prefix) or prefix.startswith(variable.scope)
+    )
+
+
 def _query(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     vm.special("lookup", site)
     key = collection_key(arguments.get(0, "key")) if "collection" in row.name else "variables"
@@ -159,7 +170,9 @@ def _query(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
         and key.endswith(_VARIABLE_KEYS)
         and all(n.kind == "variable" for n in vm.graphs[-1].collections.get(key, []))
     ):
-        return vm.sequence(variables_of(vm) or [Host("attribute")], False)
+        prefix = text_of(arguments.named(row, "scope")) or ""
+        chosen = [node for node in variables_of(vm) if _may_be_under(node, prefix)]
+        return vm.sequence(chosen or variables_of(vm) or [Host("attribute")], False)
     nodes = _collected(vm, key, arguments.get(1, "scope"))
     if key != "regularization_losses" and all(node.kind in ("variable", "input") for node in nodes):
         return vm.sequence(nodes or variables_of(vm)[: key not in ("update_ops", "summaries", "losses")], False)

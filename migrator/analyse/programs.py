@@ -46,7 +46,11 @@ def _skipped_branches(trace: Trace) -> set[ast.AST]:
             unseen = [block for block in inner_blocks(node) if block[0] not in trace.visited]
             if any(_may_matter(block, execution.frame.node in functions_with_graph) for block in unseen):
                 skipped.add(node)
-    skipped.update(node for node, function in trace.conditionals.items() if function in functions_with_graph and _is_skipped(node, trace))
+    skipped.update(
+        node
+        for node, function in trace.conditionals.items()
+        if function in functions_with_graph and _is_skipped(node, trace)
+    )
     return skipped
 
 

@@ -70,6 +70,7 @@ class Node(Value):
     initial: list[Node] = field(default_factory=list)  # of a variable
     writes: list[Node] = field(default_factory=list)  # of an effect
     sources: list[Node] = field(default_factory=list)  # of a gradient: what it is taken with respect to
+    scope: str | None = None  # the variable scopes around it, where they are constant and all that names it
     name: str | None = None  # the full TF1 name, where it is constant
 
 

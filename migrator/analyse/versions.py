@@ -66,5 +66,7 @@ def is_upgraded(file: File, sources: Sources) -> bool:
     """Whether it runs on TensorFlow 2 through `tf.compat.v1`, so that its plain `tf` names have their new meaning."""
     if ".compat.v1." not in file.text:
         return False
-    is_marked = any(map(sources.mention, ("disable_eager_execution", "disable_v2_behavior"))) or _UPGRADE_MARK.search(file.text)
+    is_marked = any(map(sources.mention, ("disable_eager_execution", "disable_v2_behavior"))) or _UPGRADE_MARK.search(
+        file.text
+    )
     return bool(is_marked) and not any(_is_tf1_only(full) for full in _full_names(file) if ".compat.v1" not in full)

@@ -38,7 +38,9 @@ class Builds:
             for definition in slot.definitions if slot.exported else ():
                 if (unit := self.facts.units.of(definition.execution)) and unit.role == "compute":
                     self._exported[unit][slot] = None
-                    filling = (one for held in self.facts.contents(definition.value) for one in getattr(held, "mutations", ()))
+                    filling = (
+                        one for held in self.facts.contents(definition.value) for one in getattr(held, "mutations", ())
+                    )
                     for filler in filter(None, (self.facts.units.of(one.execution) for one in filling)):
                         if filler.role == "compute" and filler.frame.node is unit.frame.node:
                             self._exported[filler][slot] = None
@@ -90,10 +92,7 @@ class Builds:
                 return True
             if any(node.kind != "input" for node in facts.between(facts.trace.nodes, execution)):
                 return True
-            if any(
-                facts.between(events, execution)
-                for events in (facts.trace.host_effects, facts.trace.mutations)
-            ):
+            if any(facts.between(events, execution) for events in (facts.trace.host_effects, facts.trace.mutations)):
                 return True
             if any(
                 facts.slots.of(read).kind != "host" and facts.units.in_step(read.definitions[-1].execution)

@@ -79,7 +79,11 @@ class Captures:
             return True
         if is_session_like(read):
             return True
-        if self.replay.is_changed_by_steps(read.value) and not self.replay.is_rebound(read) and (home.sees_name(read) or not isinstance(read.node, ast.Name)):
+        if (
+            self.replay.is_changed_by_steps(read.value)
+            and not self.replay.is_rebound(read)
+            and (home.sees_name(read) or not isinstance(read.node, ast.Name))
+        ):
             return True  # Its reads are frozen one by one.
         return (not isinstance(read.node, ast.Name) or home.sees_name(read)) and self.is_stable(read)
 

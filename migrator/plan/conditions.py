@@ -48,15 +48,26 @@ class Conditions:
                 own = [one for one in item.unit.executions if self.place(one) in places]
                 if own and (demand.run is None or own[0].start < demand.run.time):
                     continue
-                if not own and item.route != "self" and not any(item.route == other.route for other in step.items if other is not item):
-                    refuse(execution, "only some of the models that one run serves have this part; write one run for each")
+                if (
+                    not own
+                    and item.route != "self"
+                    and not any(item.route == other.route for other in step.items if other is not item)
+                ):
+                    refuse(
+                        execution, "only some of the models that one run serves have this part; write one run for each"
+                    )
                 if own:
                     self.leave_choice_to_host(item.unit)
                     step.is_eager = True  # A trace would keep the flag's first value.
                 self._flag(item.unit)
 
     def _slots(self, unit: Unit) -> set[Slot]:
-        made = (one for execution in unit.executions for one in self.facts.definitions[execution] if self.facts.is_lexical(one))
+        made = (
+            one
+            for execution in unit.executions
+            for one in self.facts.definitions[execution]
+            if self.facts.is_lexical(one)
+        )
         return {slot for slot in map(self.facts.slots.of, made) if slot.kind == "local"}
 
     def _rivals(self, unit: Unit) -> set[Unit]:
@@ -81,10 +92,16 @@ class Conditions:
     def _is_rebuilt(self, execution: Execution) -> bool:
         """Whether a loop holds the whole model and its runs, so that each round has a new one."""
         place = self.place(execution)
-        loops = [one for one in execution.chain() if one is not execution and one.frame is execution.frame and isinstance(one.node, ast.For | ast.While)]
+        loops = [
+            one
+            for one in execution.chain()
+            if one is not execution and one.frame is execution.frame and isinstance(one.node, ast.For | ast.While)
+        ]
         if isinstance(place, Instance) or not loops:
             return False
-        events = [node.execution for node in place[1].nodes] + [run.execution for run in self.facts.trace.runs if run.nodes and run.nodes[0].graph is place[1]]
+        events = [node.execution for node in place[1].nodes] + [
+            run.execution for run in self.facts.trace.runs if run.nodes and run.nodes[0].graph is place[1]
+        ]
         return all(any(one.node is loops[0].node for one in event.chain()) for event in events)
 
     def _check_repeated(self, step: Step, demand: Demand, execution: Execution, is_sure: bool) -> None:
@@ -105,10 +122,16 @@ class Conditions:
             return
         execution = unit.executions[0]
         frame = execution.frame
-        calls = [one.caller for one in self.facts.trace.frames if one.node is frame.node and one.instance is frame.instance and not one.speculative]
+        calls = [
+            one.caller
+            for one in self.facts.trace.frames
+            if one.node is frame.node and one.instance is frame.instance and not one.speculative
+        ]
         if frame.instance and frame.caller and sum(not one.excludes(frame.caller) for one in filter(None, calls)) > 1:
             self.leave_choice_to_host(unit)
-            refuse(execution, "this is built under a condition, in a method that is called again; build it in every case")
+            refuse(
+                execution, "this is built under a condition, in a method that is called again; build it in every case"
+            )
         home = self.captures.homes.of_unit(execution)
         first = next((one.name for one in self.facts.definitions[execution] if self.facts.is_lexical(one)), "part")
         flag = self.flags[unit] = home.names.fresh(f"has_{first.strip('_')}")

@@ -118,7 +118,13 @@ class DeadCode:
         edits = self.edits
         for node, file in self.dead.items():
             parent = file.parents.get(node)
-            if isinstance(parent, ast.Attribute) and isinstance(parent.ctx, ast.Store):  # An option of a config.
+            if (
+                isinstance(parent, ast.Attribute)
+                and parent.attr == "close"
+                and getattr(file.parents[parent], "func", None) is not parent
+            ):
+                edits.replaced[parent] = "lambda: None"
+            elif isinstance(parent, ast.Attribute) and isinstance(parent.ctx, ast.Store):  # An option of a config.
                 edits.removed.add(file.statement_of(parent))
             elif (
                 isinstance(parent, ast.Expr | ast.Assign | ast.AnnAssign)
@@ -136,7 +142,12 @@ class DeadCode:
                 edits.lists[statement].dropped.add(parent)
                 if len(edits.lists[statement].dropped) == len(statement.items):
                     edits.unwrapped[statement] = statement.body
-            elif isinstance(parent, ast.withitem) and parent not in edits.replaced:  # A helper makes the session.
+            elif (
+                isinstance(parent, ast.withitem)
+                and parent not in edits.replaced
+                and all(one.yields is None for one in self.callees[node])
+            ):
+                # A helper makes the session.
                 edits.replaced[parent] = f"{use('contextlib:')}.nullcontext({edits.code(node)})"
             self._remove_if_empty(node, file)
 
@@ -203,7 +214,12 @@ class DeadCode:
                 and not function.name.startswith("__")
             )
 
-        local = {one.node for slot in self.facts.slots.all if slot.kind == "local" and not slot.exported for one in slot.definitions}
+        local = {
+            one.node
+            for slot in self.facts.slots.all
+            if slot.kind == "local" and not slot.exported
+            for one in slot.definitions
+        }
         for getter, setters in self.trace.getters.items():  # Its tensor is no attribute any more.
             if setters and setters <= local and isinstance(getter, ast.stmt):
                 edits.removed.add(getter)

@@ -88,6 +88,7 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
     demand = Demand(run, [one for one in executions if one not in run.fetching], run.fetching, nodes)
     demand.sure, demand.cut, demand.fed_tensors = _surely_evaluated(roots, fed) & nodes, cut | maybe_cut, fed
     demand.others, demand.maybe_cut = others, maybe_cut
+    _check_gradients(run, nodes, offered)
     for execution in demand.executions:
         unit = facts.units.of(execution)
         if unit is None or unit.role != "compute":
@@ -102,6 +103,17 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
                     run, f"{message}; return it from that call, and build the rest in a second one", Code.UNKNOWN_FEED
                 )
     return demand
+
+
+def _check_gradients(run: Run, nodes: set[Node], fed: set[Node]) -> None:
+    """TensorFlow 1 sent gradients through a fed tensor into the variables above it. A step's argument has none."""
+    for gradient in (node for node in nodes if fed and "gradient" in node.traits):
+        above = list(fed & upstream([gradient]))
+        for node in above:
+            above += [one for one in node.inputs if one not in above] if node.op != "tf.stop_gradient" else []
+        if any(node.kind == "variable" and (not gradient.sources or node in gradient.sources) for node in above):
+            advice = "wrap the tensor in `tf.stop_gradient`, or give the optimizer a `var_list` without them"
+            refuse(run, f"this trains variables through a tensor that it also feeds; {advice}", Code.UNKNOWN_FEED)
 
 
 def _cut(run: Run, fed: set[Node], facts: Facts) -> set[Definition]:
@@ -134,14 +146,23 @@ def align(demands: list[Demand], facts: Facts, needs: Needs) -> None:
     for demand in demands:
         by_site[demand.fetching[0].node].append(demand)
     for listed in by_site.values():
-        hands_steps = any(need.handover == "step" for one in listed for execution in one.all_executions for need in needs.of[execution])
+        hands_steps = any(
+            need.handover == "step"
+            for one in listed
+            for execution in one.all_executions
+            for need in needs.of[execution]
+        )
         if len(listed) == 1 or hands_steps:
             continue
         units = {facts.units.by_node[execution.node] for demand in listed for execution in demand.executions}
         for demand in listed:
             present = {execution.node for execution in demand.executions}
             places = {needs.place(execution) for execution in demand.all_executions}
-            places |= {(scope, graph) for scope in _scopes_around(demand.fetching[0]) for graph in {node.graph for node in demand.nodes}}
+            places |= {
+                (scope, graph)
+                for scope in _scopes_around(demand.fetching[0])
+                for graph in {node.graph for node in demand.nodes}
+            }
             earlier = (
                 [one for one in unit.executions if one.end < demand.fetching[0].start and needs.place(one) in places]
                 for unit in units
@@ -149,7 +170,9 @@ def align(demands: list[Demand], facts: Facts, needs: Needs) -> None:
             )
             if added := [executions[-1] for executions in earlier if executions]:
                 sure_cut = demand.cut - demand.maybe_cut
-                demand.executions = closure(needs, demand.executions + added, sure_cut, demand.fed_tensors, demand.others)
+                demand.executions = closure(
+                    needs, demand.executions + added, sure_cut, demand.fed_tensors, demand.others
+                )
 
 
 def _scopes_around(execution: Execution) -> Iterator[Scope]:

@@ -18,6 +18,7 @@ from migrator.plan.retries import split_if_scope
 from migrator.plan.units import Unit, encloses
 
 GROUPS = ("tf.group", "tf.no_op")
+_LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp)
 _PASS_THROUGH = ("batch_norm", "Print")  # Left out, these can give their first argument.
 
 
@@ -47,7 +48,7 @@ class Effects:
         self._reconcile_skips()
 
     def is_postponed(self, node: Node) -> bool:
-        if node.op in GROUPS or node.op == "collection":
+        if node.op in (*GROUPS, "collection", "collected"):
             return any(self.is_postponed(one) for one in node.inputs)
         return node.kind == "effect" and ("postpones" in node.traits or node.site in self.postponed)
 
@@ -267,8 +268,7 @@ class Effects:
 
     def edit(self, edits: Edits) -> None:
         for site in self.postponed:
-            node = next(node for node in self.facts.trace.nodes if node.site is site)
-            edits.wrap(site, f"{use('Update')}(lambda{self._captured(node, edits)}: ")
+            edits.wrap(site, f"{use('Update')}(lambda{self._bound_early(site, edits)}: ")
         for site, label in self.labels.items():
             if isinstance(site, ast.stmt):
                 edits.guarded.setdefault(site, Guard([])).headers.append(f'with {use("skippable")}("{label}"):')
@@ -297,29 +297,39 @@ class Effects:
             node, "some runs pass through this call without wanting what it does; build it in a statement of its own"
         )
 
-    def _captured(self, node: Node, edits: Edits) -> str:
-        """Default arguments for the names that change before the lambda is called."""
-        outer = self.facts.outermost(node.execution)
-        file = node.execution.frame.file
-        reads = [
-            r
-            for r in (self.facts.reads[outer] if outer else ())
-            if r.file is file and isinstance(r.node, ast.Name) and encloses(node.site, r.node)
-        ]
-        in_loop = any(
-            isinstance(one, ast.comprehension | ast.For | ast.While | ast.ListComp | ast.GeneratorExp | ast.DictComp)
-            for one in file.ancestors(node.site)
-        )
-        changing = {
-            read.name: read
-            for read in reads
-            if not any(encloses(node.site, one.node) for one in read.definitions if one.file is file)
-            and (
-                any(later.time > read.time for later in self.facts.rebindings[read.owner, read.name])
-                or in_loop
-                and all(isinstance(one.node, ast.Name) and outer and outer.covers(one.time) for one in read.definitions)
-            )
-            and self.facts.slots.of(read).kind != "owned"
-            and (self.facts.slots.of(read).kind == "local" or outer and outer.covers(read.definitions[0].time))
-        }
-        return ",".join(f" {edits.bare(read.node)}={edits.bare(read.node)}" for read in changing.values())
+    def _bound_early(self, site: ast.AST, edits: Edits) -> str:
+        """Default arguments for the lambda, for what changes before it is called."""
+        defaults: dict[str, str] = {}
+        for node in (node for node in self.facts.trace.nodes if node.site is site):
+            outer, file = self.facts.outermost(node.execution), node.execution.frame.file
+            in_loop = any(isinstance(one, _LOOPS) for one in file.ancestors(site))
+            for read in self.facts.reads[outer] if outer else ():
+                if (
+                    read.file is not file
+                    or not encloses(site, read.node)
+                    or any(one.file is file and encloses(site, one.node) for one in read.definitions)
+                ):
+                    continue
+                is_own = all(self.facts.units.in_step(one.execution) for one in read.definitions)
+                later = [one for one in self.facts.rebindings[read.owner, read.name] if one.time > read.time]
+                is_rebound = (
+                    any(self.facts.units.in_step(one.execution) for one in later)
+                    or in_loop
+                    and is_own
+                    and isinstance(read.node, ast.Name)
+                )
+                is_filled = is_own and any(one.time > read.time for one in getattr(read.value, "mutations", ()))
+                is_name = (
+                    isinstance(read.node, ast.Name)
+                    or self.facts.slots.of(read).kind == "local"
+                    and self.facts.is_lexical(read)
+                )
+                if (is_rebound or is_filled) and (not is_name or self.facts.slots.of(read).kind == "owned"):
+                    refuse(
+                        read,
+                        f"`{read.name}` changes after this op is built, and the op runs only later; keep its value in a local name",
+                    )
+                if is_rebound or is_filled:
+                    name = edits.bare(read.node)
+                    defaults[ast.dump(read.node)] = f" {name}={name}{'.copy()' * is_filled}"
+        return ",".join(defaults.values())

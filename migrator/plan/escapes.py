@@ -50,9 +50,15 @@ class Escapes:
     def _is_looked_at(self, read: Read, is_run_later: bool) -> bool:
         uses = self._uses(read)
         if uses - {"none", "test"}:
-            return not (is_run_later and isinstance(read.file.parents[read.node], _PASSING) and self._is_also_named_directly(read))
+            return not (
+                is_run_later
+                and isinstance(read.file.parents[read.node], _PASSING)
+                and self._is_also_named_directly(read)
+            )
         is_passed = isinstance(read.file.parents[read.node], _PASSING)
-        is_tensor = all(isinstance(one, Node) and self.facts.is_traced(one) for one in options(read.value) if not is_none(one))
+        is_tensor = all(
+            isinstance(one, Node) and self.facts.is_traced(one) for one in options(read.value) if not is_none(one)
+        )
         return not is_run_later and (not is_passed and not uses or not is_tensor)
 
     def _is_also_named_directly(self, read: Read) -> bool:
@@ -66,7 +72,9 @@ class Escapes:
         for read in self.reads:
             if read.node in self.carrying or read.node in self.handing:
                 if read.node in self.described:
-                    refuse(read, f"`{read.name}` is passed on both to be run and to be looked at; pass its model instead")
+                    refuse(
+                        read, f"`{read.name}` is passed on both to be run and to be looked at; pass its model instead"
+                    )
             elif read.node in self.described:
                 continue
             elif self._uses(read) & {"none", "test"}:
@@ -143,8 +151,17 @@ class Escapes:
         for scope, slots in found.items():
             first = slots[0].definitions[0]
             name = self._instance_name(carried[id(first.value)])
-            is_positional = not any(given.arg == first.name for frame in self.facts.trace.frames if frame.node is scope for given in getattr(frame.call, "keywords", ()))
-            is_free = not any(name in text for node, text in self.edits.replaced.items() if node in first.file.parents and first.file.contains(scope, node))
+            is_positional = not any(
+                given.arg == first.name
+                for frame in self.facts.trace.frames
+                if frame.node is scope
+                for given in getattr(frame.call, "keywords", ())
+            )
+            is_free = not any(
+                name in text
+                for node, text in self.edits.replaced.items()
+                if node in first.file.parents and first.file.contains(scope, node)
+            )
             has_home = any(home.node is scope and home.instance_name == name for home in self.builder.homes.all)
             if name and len(slots) == 1 and is_positional and is_free and not has_home:
                 self.edits.replaced |= dict.fromkeys(slots[0].mentions, name)
@@ -160,7 +177,9 @@ class Escapes:
             done.add(read.node)
             if read.node in self.named:
                 if read.node in self.carrying or any(other.node is read.node for other in self.sites.handed_over):
-                    refuse(read, f"`{read.name}` is passed on to runs that use it in different ways; write those runs out")
+                    refuse(
+                        read, f"`{read.name}` is passed on to runs that use it in different ways; write those runs out"
+                    )
                 self.edits.replaced[read.node] = f'"{read.name}"'
             elif read.node in self.handing:
                 self.edits.replaced[read.node] = self._steps(read)

@@ -90,7 +90,11 @@ class Facts:
     def bindings_of(self, read: Read) -> list[Definition]:
         """All that may ever set what the read gives. An instance's own attribute hides its class's."""
         if isinstance(read.owner, Class):
-            return [one for one in self.trace.definitions if one.name == read.name and isinstance(one.owner, Class | Instance)]
+            return [
+                one
+                for one in self.trace.definitions
+                if one.name == read.name and isinstance(one.owner, Class | Instance)
+            ]
         return self.rebindings[read.owner, read.name]
 
     def outer_reads(self, execution: Execution) -> list[Read]:
@@ -217,6 +221,11 @@ class Facts:
             if len(slot.definitions) > 1 and any(map(self._continues_in_step, slot.definitions)):
                 met = {one for read in slot.reads if self.units.in_step(read.execution) for one in read.definitions}
                 plain = [one for one in slot.definitions if one in met and self.is_lexical(one)]
+                if any(
+                    self.units.in_step(one.execution) and self.holds_traced(one.value) and not self.is_lexical(one)
+                    for one in slot.definitions
+                ):
+                    found += [self.units.of(one.execution) for one in met]  # An object that remembers its last tensor.
                 host_reads = any(not self.units.in_step(read.execution) for read in slot.reads)
                 stays = any(self.units.in_step(one.execution) and not self.is_lexical(one) for one in slot.definitions)
                 found += [

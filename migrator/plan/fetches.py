@@ -94,7 +94,9 @@ class Results:
                 or run.form == "eval"
                 and run.node.func.attr == "run"
             )  # type: ignore[attr-defined]
-            is_void = is_op or all(isinstance(one, Node | Special) and self._is_void(one) for value in values for one in options(value))
+            is_void = is_op or all(
+                isinstance(one, Node | Special) and self._is_void(one) for value in values for one in options(value)
+            )
             target = pattern[at] if unpacks and pattern else None
             only_acts = all(getattr(leaf, "kind", "") in ("effect", "action") for leaf in leaves(*values))
             unwanted = (

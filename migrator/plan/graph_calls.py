@@ -48,7 +48,9 @@ class GraphCalls:
         edits = self.edits
         for call, (file, row) in calls.items():
             name = row.name.removeprefix("tf.")
-            if row.name in _SUPPLIED:
+            if name == "placeholder_with_default" and any(node.kind == "tensor" for node in self.nodes[call]):
+                edits.replaced[call.func] = use("with_shape")
+            elif row.name in _SUPPLIED:
                 edits.replaced.setdefault(call.func, use(_SUPPLIED[row.name]))
             elif name == "Variable":
                 self._variable(call)

@@ -51,7 +51,9 @@ def group_units(
         execution = unit.executions[0]
         earlier = {facts.units.of(one) for each in unit.executions for one, _ in needs.after[each]} - {unit}
         # Creating state, acting, and changing a container each keep their order.
-        orders: list[object] = ["state"] * (unit in replay.recorded or unit in replay.built) + ["effect"] * (unit in effects.late)
+        orders: list[object] = ["state"] * (unit in replay.recorded or unit in replay.built) + ["effect"] * (
+            unit in effects.late
+        )
         orders += [
             held
             for need in needs.of[execution]
@@ -78,7 +80,9 @@ def group_units(
 def _in_source_order(units: list[Unit], needs: Needs) -> list[Unit]:
     """One order that agrees with each model's own, though some models skip some units."""
     sequences: dict[Place, dict[Unit, None]] = defaultdict(dict)
-    for execution, unit in sorted(((one, unit) for unit in units for one in unit.executions), key=lambda pair: pair[0].start):
+    for execution, unit in sorted(
+        ((one, unit) for unit in units for one in unit.executions), key=lambda pair: pair[0].start
+    ):
         sequences[needs.place(execution)][unit] = None
     moment: dict[Unit, tuple[int, int]] = {}
     for sequence in sequences.values():

@@ -46,7 +46,8 @@ class Guards:
 
     def _missing(self, demand: Demand) -> set[Node]:
         assert demand.run
-        given = {*demand.run.surely_fed, *demand.sure}
+        unpicked = [node for node in demand.run.nodes if "selected" not in node.traits or len(demand.run.nodes) == 1]
+        given = {*demand.run.surely_fed, *(demand.sure & upstream(unpicked))}
         absent = {
             n for n in self.facts.trace.nodes if n.kind == "input" and n not in given and not n.op.endswith("default")
         }
@@ -60,7 +61,10 @@ class Guards:
         lacking = [
             node
             for node in self.facts.nodes[unit]
-            if node in absent and not self.effects.is_in_postponed(node) and node.op not in GROUPS and not _takes_none(node)
+            if node in absent
+            and not self.effects.is_in_postponed(node)
+            and node.op not in GROUPS
+            and not _takes_none(node)
         ]
         covered: list[Execution] = []
         for node in lacking:
@@ -162,13 +166,25 @@ class Guards:
         """A missing tensor is None, which code can pass on. A missing list or object is not so harmless."""
         for statement in self._covered:
             for made in self.facts.between(self.facts.trace.definitions, statement):
-                if made.execution is statement and isinstance(made.value, Holder) and self.facts.holds_traced(made.value):
+                if (
+                    made.execution is statement
+                    and isinstance(made.value, Holder)
+                    and self.facts.holds_traced(made.value)
+                ):
                     for read in self.facts.slots.of(made).reads:
-                        is_used = isinstance(read.file.parents[read.node], ast.Attribute | ast.Subscript | ast.For | ast.comprehension | ast.Call | ast.Starred)
-                        runs = made in read.definitions and self.facts.outermost(read.execution) in demand.all_executions
+                        is_used = isinstance(
+                            read.file.parents[read.node],
+                            ast.Attribute | ast.Subscript | ast.For | ast.comprehension | ast.Call | ast.Starred,
+                        )
+                        runs = (
+                            made in read.definitions and self.facts.outermost(read.execution) in demand.all_executions
+                        )
                         if runs and is_used and not any(one.covers(read.time) for one in self._covered):
                             split_around(statement, self.facts.outermost(statement) or statement)
-                            refuse(read, f"some runs lack an input of `{read.name}`, and still pass through here; feed it in every run")
+                            refuse(
+                                read,
+                                f"some runs lack an input of `{read.name}`, and still pass through here; feed it in every run",
+                            )
 
     def _check(self, demand: Demand, absent: set[Node]) -> None:
         """A guard is written once, so it must be right for every call that reaches it."""
@@ -221,4 +237,8 @@ class Guards:
 
 def _takes_none(node: Node) -> bool:
     """The gradients of a missing loss are a list of None, so that code can still pair them with variables."""
-    return node.op in ("compute_gradients", "tf.gradients") and bool(node.sources) and all(one.kind == "variable" for one in node.sources)
+    return (
+        node.op in ("compute_gradients", "tf.gradients")
+        and bool(node.sources)
+        and all(one.kind == "variable" for one in node.sources)
+    )

@@ -26,7 +26,12 @@ def mark_handed_over(facts: Facts, needs: Needs) -> None:
     for listed_runs in runs.values():
         rounds = [_carried(run, needs) for run in listed_runs]
         nodes = {node for found in rounds for node in found}
-        varying = [node for node in nodes if len({frozenset(need.slot for need in found.get(node, ())) for found in rounds}) > 1 or any(len(found.get(node, ())) > 1 for found in rounds)]
+        varying = [
+            node
+            for node in nodes
+            if len({frozenset(need.slot for need in found.get(node, ())) for found in rounds}) > 1
+            or any(len(found.get(node, ())) > 1 for found in rounds)
+        ]
         chosen = [need for found in rounds for node in varying for need in found.get(node, ())]
         is_one_each = all(len(found.get(varying[0], ())) == 1 for found in rounds) if len(varying) == 1 else False
         is_one_op = is_one_each and _is_only_use(chosen, by_frame)

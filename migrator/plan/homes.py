@@ -64,7 +64,12 @@ class Home:
         scope = self.scope
         while scope and read.name not in scope.names:
             scope = scope.outer
-        is_hidden = scope is not None and scope is not read.owner and scope.frame is not None and scope.frame.node is not getattr(getattr(read.owner, "frame", None), "node", None)
+        is_hidden = (
+            scope is not None
+            and scope is not read.owner
+            and scope.frame is not None
+            and scope.frame.node is not getattr(getattr(read.owner, "frame", None), "node", None)
+        )
         return self.sees(read.owner) and not is_hidden
 
     def sees(self, owner: object) -> bool:

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from migrator.analyse.sources import statements_in
 from migrator.analyse.trace import Execution
-from migrator.analyse.values import Instance, Node, Special
+from migrator.analyse.values import Instance, Module, Node, Special
 from migrator.plan.captures import Captures
 from migrator.plan.edits import TF, Line, Method, NewClass, use
 from migrator.plan.homes import Home
@@ -240,7 +240,7 @@ class Layout:
             if is_moved and not facts.is_lexical(read) and facts.slots.of(read).kind != "local":
                 return True
         is_global = any(
-            one.owner is not one.execution.frame.scope and one.owner is unit.frame.scope
+            isinstance(one.owner, Module) and one.execution.frame.function
             for execution in unit.executions
             for one in facts.definitions[execution]
         )
@@ -262,13 +262,22 @@ class Layout:
             NewClass(home.class_name, home.instance_name, base, members + home.methods),
             f"{home.instance_name} = {home.class_name}()",
         ]
+        shared = (
+            one
+            for one in self.facts.trace.definitions
+            if one.execution.frame.node is home.node and isinstance(one.owner, Module)
+        )
+        if home.frame and home.frame.function and any(self.facts.units.in_step(one.execution) for one in shared):
+            lines.insert(0, f"global {home.instance_name}")  # The function made its tensors global.
         self.edits.instead[self.anchors[home]] += lines
 
     def rename_owned(self) -> None:
         facts, edits = self.facts, self.edits
         seen = {one.node for one in facts.trace.reads} | {one.node for one in facts.trace.definitions}
         files = {home.file for home, _ in self.captures.owned.values()}
-        unseen_names = {file: {node.id for node in file.parents if type(node) is ast.Name and node not in seen} for file in files}
+        unseen_names = {
+            file: {node.id for node in file.parents if type(node) is ast.Name and node not in seen} for file in files
+        }
         for slot, (home, name) in self.captures.owned.items():
             elsewhere = False
             for node, file in slot.mentions.items():

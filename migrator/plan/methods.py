@@ -52,7 +52,11 @@ class MethodWriter:
 
     def needs(self, unit: Unit) -> list[Need]:
         found = (need for execution in unit.executions for need in self.builder.needs.of[execution])
-        return [need for need in found if need.kind != "host" and not self.results.vanishes(need.node) and not need.is_named_in_test]
+        return [
+            need
+            for need in found
+            if need.kind != "host" and not self.results.vanishes(need.node) and not need.is_named_in_test
+        ]
 
     def written(self, unit: Unit) -> dict[Slot, list[Definition]]:
         found = defaultdict(list)
@@ -97,9 +101,7 @@ class MethodWriter:
             signature.outputs = [slot for slot in self.written(group.units[-1]) if not slot.reads]
         unsure = [slot for slot in signature.outputs if not made[slot] and slot not in signature.parameters]
         signature.passed_through = [
-            slot
-            for slot in unsure
-            if any(self._precedes(one, group) for one in slot.definitions)
+            slot for slot in unsure if any(self._precedes(one, group) for one in slot.definitions)
         ]
         by_age = sorted(signature.parameters.items(), key=lambda pair: pair[1][0].origin.definitions[0].time)
         signature.parameters = dict(by_age)

@@ -49,7 +49,9 @@ class Need:
     @property
     def is_named_in_test(self) -> bool:
         """`if op is not None` can test the name that the caller passed."""
-        return self.handover == "name" and isinstance(self.read.file.parents[self.node], ast.Compare | ast.If | ast.IfExp)
+        return self.handover == "name" and isinstance(
+            self.read.file.parents[self.node], ast.Compare | ast.If | ast.IfExp
+        )
 
     @property
     def origin(self) -> Read:
@@ -184,7 +186,20 @@ class Needs:
             found = [self._escape_of(option, need.read) for option in value.options if not is_none(option)]
             for escape in filter(None, found) if all(found) else ():  # Host code chose, and now passes a name.
                 slot = self.facts.slots.of(escape)
-                self._add(execution, Need("value", need.read, node, slot, self._makers(escape), [], escape, part=f"[{slot.name!r}]", handover="name"))
+                self._add(
+                    execution,
+                    Need(
+                        "value",
+                        need.read,
+                        node,
+                        slot,
+                        self._makers(escape),
+                        [],
+                        escape,
+                        part=f"[{slot.name!r}]",
+                        handover="name",
+                    ),
+                )
             if all(found):
                 return
         parts = [value] if self._escape_of(value, need.read) else _parts(value)

@@ -123,7 +123,9 @@ class Planner:
         results.drop_unused_names(edits, {read.node for read in escapes.reads})
         builds = Builds(sites, held)
         steps = [*sites.steps, *builds.own_steps]
-        guards.edit(edits, replay.executions_that_record([one for listed in guards.executions.values() for one in listed]))
+        guards.edit(
+            edits, replay.executions_that_record([one for listed in guards.executions.values() for one in listed])
+        )
         effects.edit(edits)
         lifting = Lifting(facts, needs, edits, results.vanishes)
         writer = MethodWriter(
@@ -167,18 +169,37 @@ class Planner:
 
     def _keep_host_work_in_place(self, computing: list[Unit], with_run: set[Unit]) -> None:
         """What goes with a run is traced, or executed, at the run; it must not change the host's own state."""
-        facts = self.facts
+        facts, held = self.facts, set(computing) - with_run
         for unit in [*computing, *(one for one in facts.units.by_node.values() if one.role == "fetch")]:
             changes: list[Event | Definition] = []
             for execution in unit.executions:
-                changes += [one for one in facts.mutations[execution] if not facts.units.in_step(one.holder.creator)]
-                changes += [one for one in facts.inspections[execution] if one.how == "change" and one.value.born < execution.start]  # type: ignore[attr-defined]
-                changes += [one for one in facts.definitions[execution] if facts.slots.of(one).kind in ("kept", "owned") and not facts.holds_traced(one.value)]
-            has_runs = any(run.frame.node is unit.frame.node for run in self.trace.runs) and unit.frame.function is not None
+                changes += [
+                    one
+                    for one in facts.mutations[execution]
+                    if not facts.units.in_step(one.holder.creator)
+                    or facts.units.of(one.holder.creator) in held
+                    and (unit not in held)
+                ]
+                changes += [
+                    one
+                    for one in facts.inspections[execution]
+                    if one.how == "change" and one.value.born < execution.start
+                ]  # type: ignore[attr-defined]
+                changes += [
+                    one
+                    for one in facts.definitions[execution]
+                    if facts.slots.of(one).kind in ("kept", "owned") and not facts.holds_traced(one.value)
+                ]
+            has_runs = (
+                any(run.frame.node is unit.frame.node for run in self.trace.runs) and unit.frame.function is not None
+            )
             if changes and has_runs or unit in with_run and any(facts.host_effects[one] for one in unit.executions):
                 separate_branches(unit.executions, facts)
             if changes and (unit in with_run or unit.role == "fetch"):
-                refuse(changes[0], "this changes Python state in the middle of building a run's fetches; do it in a statement of its own")
+                refuse(
+                    changes[0],
+                    "this changes Python state in the middle of building a run's fetches; do it in a statement of its own",
+                )
 
     def _units_that_go_with_their_run(self, computing: list[Unit], demands: list[Demand], needs: Needs) -> set[Unit]:
         """Ops that a function or a loop builds anew for the run that follows belong to that run's step."""

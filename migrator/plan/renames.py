@@ -110,7 +110,9 @@ class Renames:
             elif isinstance(parent, ast.Assign):
                 self.edits.removed.add(parent)
             elif row.name == "tf.no_op":
-                self.edits.replaced[node] = "(lambda: None)" if not isinstance(parent, ast.Call | ast.keyword) else "lambda: None"
+                self.edits.replaced[node] = (
+                    "(lambda: None)" if not isinstance(parent, ast.Call | ast.keyword) else "lambda: None"
+                )
             elif row.name in ("tf.Variable", "tf.test.TestCase"):
                 self.edits.replaced[node] = target_text(row.name)
             else:

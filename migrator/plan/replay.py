@@ -50,7 +50,9 @@ class Replay:
         for demand in demands:
             assert demand.run
             for execution in demand.all_executions:
-                self.last_use[execution] = max(self.last_use.get(execution, 0), FOREVER if demand.run.is_deferred else demand.run.time)
+                self.last_use[execution] = max(
+                    self.last_use.get(execution, 0), FOREVER if demand.run.is_deferred else demand.run.time
+                )
         self.frozen: dict[ast.AST, File] = {}
         self.listed: set[ast.AST] = set()  # iterators, frozen as lists
         self.once: dict[ast.AST, File] = {}
@@ -69,7 +71,10 @@ class Replay:
         later = self.facts.bindings_of(read)
         if any(read.time < time < until for time in self.facts.trace.deletions.get((read.owner, read.name), ())):
             return True
-        return any(read.time < one.time < until and (one.value is not read.value or isinstance(one.value, Host)) for one in later)
+        return any(
+            read.time < one.time < until and (one.value is not read.value or isinstance(one.value, Host))
+            for one in later
+        )
 
     def is_changed(self, read: Read) -> bool:
         outer = self.facts.outermost(read.execution)
@@ -81,7 +86,12 @@ class Replay:
                 return True
             if isinstance(held, Api | External):
                 name = ".".join([held.name, *dotted_parts(chain_around(read))[1:], ""])
-                times = (time for owner, listed in self.facts.trace.settings.items() if name.startswith(f"{owner}.") for time in listed)
+                times = (
+                    time
+                    for owner, listed in self.facts.trace.settings.items()
+                    if name.startswith(f"{owner}.")
+                    for time in listed
+                )
                 if any(read.time < time < until for time in times):
                     return True
             if is_iterator(held) and not self.facts.units.in_step(held.creator):  # type: ignore[attr-defined]
@@ -171,7 +181,9 @@ class Replay:
             if special.kind in ("saver", "writer") and special.site and special.execution:
                 self.once[special.site] = special.execution.frame.file
         for need in self.needs.of[execution]:  # It must not be traced before what sets the attribute.
-            if need.kind == "host" and any(facts.units.of(one.execution) in self.built for one in need.read.definitions):
+            if need.kind == "host" and any(
+                facts.units.of(one.execution) in self.built for one in need.read.definitions
+            ):
                 self.built.add(unit)
         for definition in facts.definitions[execution]:
             slot = facts.slots.of(definition)
@@ -236,10 +248,21 @@ class Replay:
                 self._freeze(event, event.node)
         for need in self.needs.of[execution]:
             if need.kind == "host" and not need.lexical and is_repeated(need.read.time) and need.slot.kind != "owned":
-                if self.is_rebound(need.read) or self.is_changed(need.read) and not self.is_changed_by_steps(need.read.value):
+                if (
+                    self.is_rebound(need.read)
+                    or self.is_changed(need.read)
+                    and not self.is_changed_by_steps(need.read.value)
+                ):
                     self._freeze_read(need.read)
         for read in facts.reads[execution]:
-            if self.is_changed_by_steps(read.value) and is_repeated(read.time) and self.is_changed(read) and not self._is_passed_on(read):
+            if is_repeated(read.time) and self._reads_own_count(read, execution):
+                self._freeze_read(read)
+            if (
+                self.is_changed_by_steps(read.value)
+                and is_repeated(read.time)
+                and self.is_changed(read)
+                and not self._is_passed_on(read)
+            ):
                 self._freeze_read(read)
         for found in facts.inspections[execution]:
             if found.how == "set" and isinstance(found.value, Function):
@@ -249,6 +272,15 @@ class Replay:
         outer_hosts = {
             one.root for read in facts.outer_reads(execution) for one in options(read.value) if isinstance(one, Host)
         }
+        for change in (change for host in outer_hosts if host.origin.startswith("numpy.") for change in host.changes):
+            if (
+                execution.covers(change.start)
+                and is_repeated(change.start)
+                and not self._host_call(Event(change.node, change.file, change, change.frame, change.start))
+            ):
+                refuse(
+                    change, "this changes the caller's array in place, which each trace would do again; change a copy"
+                )
         changes: list[Event] = [
             one for one in facts.inspections[execution] if one.how == "change" and one.value in outer_hosts
         ]
@@ -286,6 +318,16 @@ class Replay:
         for change in changes:
             if is_repeated(change.time):
                 self._do_once(change, execution)
+
+    def _reads_own_count(self, read: Read, execution: Execution) -> bool:
+        """Whether it reads host state that this unit has just advanced, which a later trace will not advance again."""
+        if self.facts.slots.of(read).kind not in ("kept", "owned") or self.facts.holds_traced(read.value):
+            return False
+        own = [one for one in read.definitions if execution.covers(one.time)]
+        events = [Event(one.node, one.file, one.execution, one.execution.frame, one.time) for one in own]
+        return any(
+            isinstance(one.execution.node, ast.AugAssign) or self._host_call(one) for one in events
+        ) and self.is_rebound(read)
 
     def _is_passed_on(self, read: Read) -> bool:
         """Whether the mention only gives the object another name."""
@@ -345,10 +387,28 @@ class Replay:
         if isinstance(parent, ast.withitem) or not isinstance(node, ast.expr):
             refuse(event, "this does host work, such as reading a file, in the middle of graph code; move it before")
         if isinstance(parent, ast.Expr):
+            if self._changes_own_object(event.execution):
+                refuse(
+                    event, "this changes, at random, an object that each trace makes anew; do it before the graph code"
+                )
             self.first_only[parent] = file
         else:
             self.frozen[node] = file
         self._mark(unit, event.time)
+
+    def _changes_own_object(self, statement: Execution) -> bool:
+        unit = self.facts.outermost(statement)
+        changed = [
+            one.holder.creator.start
+            for one in self.facts.between(self.facts.trace.mutations, statement)
+            if one.holder.creator
+        ]
+        changed += [
+            one.value.born
+            for one in self.facts.between(self.facts.trace.inspections, statement)
+            if isinstance(one.value, Host) and one.how == "change"
+        ]
+        return unit is not None and any(unit.start <= born < statement.start for born in changed)
 
     def _do_once(self, change: Event, execution: Execution) -> None:
         if self._host_call(change):

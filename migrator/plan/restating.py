@@ -48,7 +48,11 @@ def name_part(node: Node, trace: Trace, open_functions: set[ast.AST]) -> None:
             break
         part = outer
     part = inner or part
-    if _is_lazy(part, whole, file) or not isinstance(part, ast.expr) or not isinstance(getattr(part, "ctx", ast.Load()), ast.Load):
+    if (
+        _is_lazy(part, whole, file)
+        or not isinstance(part, ast.expr)
+        or not isinstance(getattr(part, "ctx", ast.Load()), ast.Load)
+    ):
         return
     if isinstance(whole, ast.Assign) and whole.value is part:
         return
@@ -56,7 +60,12 @@ def name_part(node: Node, trace: Trace, open_functions: set[ast.AST]) -> None:
         start, end = _span(file, part)
         raise Restate(file, f"{file.text[:start]}None{file.text[end:]}")
     target = (dotted_parts(whole.targets[0]) or [""])[-1] if isinstance(whole, ast.Assign) else ""
-    _extract(file, whole, part, f"raw_{target}" if inner and target else "result" if isinstance(whole, ast.Return) else "tensor")
+    _extract(
+        file,
+        whole,
+        part,
+        f"raw_{target}" if inner and target else "result" if isinstance(whole, ast.Return) else "tensor",
+    )
 
 
 def name_inner_call(node: Node, trace: Trace) -> None:
@@ -118,12 +127,16 @@ def join_looped_runs(trace: Trace) -> None:
 def separate_branches(execution_of: list[Execution], facts: Facts) -> None:
     """An `if` that both picks fetches and fills a feed becomes two: one for the host, and one for the step."""
     statement, file = execution_of[0].node, execution_of[0].file
-    if not isinstance(statement, ast.If) or any(isinstance(one, ast.Call | ast.NamedExpr) for one in ast.walk(statement.test)):
+    if not isinstance(statement, ast.If) or any(
+        isinstance(one, ast.Call | ast.NamedExpr) for one in ast.walk(statement.test)
+    ):
         return
     children = [*statement.body, *statement.orelse]
     lines = file.text.split("\n")
     starts = [one.lineno for one in [statement, *children]]
-    if len(set(starts)) < len(starts) or any(lines[one.lineno - 1].lstrip().startswith("elif") for one in [statement, *children]):
+    if len(set(starts)) < len(starts) or any(
+        lines[one.lineno - 1].lstrip().startswith("elif") for one in [statement, *children]
+    ):
         return
     in_step = {one for one in children if any(_touches_step(execution, facts) for execution in facts.executions[one])}
     if not in_step or len(in_step) == len(children) or names_in(statement.test) & _stored(children):
@@ -139,22 +152,37 @@ def separate_branches(execution_of: list[Execution], facts: Facts) -> None:
         at = one.end_lineno or 0
 
     def half(header: list[str], chosen: Collection[ast.stmt]) -> list[str]:
-        body, orelse = ([line for one in block if one in chosen for line in own[one]] for block in (statement.body, statement.orelse))
+        body, orelse = (
+            [line for one in block if one in chosen for line in own[one]]
+            for block in (statement.body, statement.orelse)
+        )
         if not body:
-            return [f"{indent}if not {test if isinstance(statement.test, ast.Name | ast.Attribute) else f'({test})'}:", *orelse]
+            return [
+                f"{indent}if not {test if isinstance(statement.test, ast.Name | ast.Attribute) else f'({test})'}:",
+                *orelse,
+            ]
         return [*header, *body, *([f"{indent}else:", *orelse] if orelse else [])]
 
     header = lines[statement.lineno - 1 : statement.test.end_lineno]
-    if "#" not in "".join(header) and not any(re.match(rf"{indent}else\b", line) for listed in own.values() for line in listed):
+    if "#" not in "".join(header) and not any(
+        re.match(rf"{indent}else\b", line) for listed in own.values() for line in listed
+    ):
         halves = half(header, set(children) - in_step) + half(header, in_step)
         raise Restate(file, "\n".join([*lines[: statement.lineno - 1], *halves, *lines[statement.end_lineno :]]))
 
 
 def _stored(statements: Collection[ast.stmt]) -> set[str]:
-    return {node.id for one in statements for node in ast.walk(one) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return {
+        node.id
+        for one in statements
+        for node in ast.walk(one)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
 
 
 def _touches_step(execution: Execution, facts: Facts) -> bool:
     values = [one.value for one in facts.between(facts.trace.definitions, execution)]
     values += [value for one in facts.between(facts.trace.mutations, execution) for value in one.added]
-    return any(node in facts.live for node in facts.between(facts.trace.nodes, execution)) or any(map(facts.holds_traced, values))
+    return any(node in facts.live for node in facts.between(facts.trace.nodes, execution)) or any(
+        map(facts.holds_traced, values)
+    )

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Execution, Problem, Run
-from migrator.analyse.values import Node, Seq, Special, nodes_in, upstream
+from migrator.analyse.values import Map, Node, Seq, Special, leaves, nodes_in, upstream
 from migrator.findings import Code
 from migrator.plan.edits import Edits, use
 from migrator.plan.facts import Facts, refuse
@@ -35,6 +35,7 @@ class Sessions:
         self.asks_if_initialized = any("initialized" in call.row.name for call in self.trace.api_calls)
         self.kept_actions: set[ast.AST | None] = set()  # A first initialization is what creating a variable does now.
         self.feeds_initializer = any(map(is_fed_at_start, self.trace.nodes))
+        self._separate = self._find_separate_sessions()
         self._find_kept_actions()
         self.reinitializes = bool(self.kept_actions)
         self.uses_store = self._needs_store()
@@ -47,8 +48,15 @@ class Sessions:
     def sees_slots(self) -> bool:
         """Whether the program could tell that an optimizer makes its variables only on its first step."""
         listing = ("global_variables", "get_collection", "get_variables", "Saver", "initialized")
-        lists = any(word in call.row.name and not call.row.name.endswith("_initializer") for call in self.trace.api_calls for word in listing)
-        asks = any(one.how in ("variables", "get_slot", "get_slot_names", "variables_to_restore") for one in self.trace.inspections)
+        lists = any(
+            word in call.row.name and not call.row.name.endswith("_initializer")
+            for call in self.trace.api_calls
+            for word in listing
+        )
+        asks = any(
+            one.how in ("variables", "get_slot", "get_slot_names", "variables_to_restore")
+            for one in self.trace.inspections
+        )
         return self.reinitializes or lists or asks
 
     def _share_a_process(self, graphs: set[Special]) -> bool:
@@ -62,6 +70,20 @@ class Sessions:
         looped = any(one.repeats for graph in graphs if graph.execution for one in graph.execution.chain())
         return len(set(firsts)) < len(firsts) or looped or in_library
 
+    def _find_separate_sessions(self) -> set[Special]:
+        """Sessions that share a graph but no variable, as when each agent opens its own."""
+        used: dict[Special | None, set[Node]] = defaultdict(set)
+        for run in self.trace.runs:
+            nodes = upstream(run.nodes)
+            used[run.session] |= {one for node in nodes for one in (node, *node.writes) if one.kind == "variable"}
+        is_plain = None not in used and not any(one.kind in ("save", "restore") for one in self.trace.specials)
+        is_apart = sum(map(len, used.values())) == len(set().union(*used.values()))
+        return {session for session in used if session} if is_plain and is_apart else set()
+
+    def _owner(self, session: Special | None, graph: Special | None) -> Special | None:
+        """What holds one set of values: a graph, unless its sessions never meet."""
+        return session if session in self._separate else graph
+
     def _find_kept_actions(self) -> None:
         touched: dict[tuple[Special | None, bool], list[Execution]] = defaultdict(list)
         events: list[Run | Special] = [*self.trace.runs, *(one for one in self.trace.specials if one.kind == "restore")]
@@ -71,14 +93,21 @@ class Sessions:
                 continue
             for action in event.actions:
                 for part in _parts(action):
-                    key = part.graph, "local" in _name(part)
-                    is_first = _name(part) in _WHOLESALE and all(map(event.execution.excludes, touched[key])) and not self.asks_if_initialized
+                    key = self._owner(event.session, part.graph), "local" in _name(part)
+                    is_first = (
+                        _name(part) in _WHOLESALE
+                        and all(map(event.execution.excludes, touched[key]))
+                        and not self.asks_if_initialized
+                    )
+                    is_first = is_first and not any(
+                        one.how == "load" and one.time < event.time for one in self.trace.inspections
+                    )
                     if not is_first and _name(part) != "tf.tables_initializer":
                         self.kept_actions.update([action.site, *(one.site for one in _parts(action))])
                     touched[key].append(event.execution)
             for graph in {node.graph for node in upstream(event.nodes) if node.writes}:
                 for local in (False, True):
-                    touched[graph, local].append(event.execution)
+                    touched[self._owner(event.session, graph), local].append(event.execution)
         for special in self.trace.specials:  # One that a library hands to its callers must work for them.
             if special.kind == "action" and special.execution and special.execution.frame.speculative:
                 if not any(
@@ -86,7 +115,9 @@ class Sessions:
                 ):
                     self.kept_actions.add(special.site)
 
-        if self.kept_actions or self.feeds_initializer:  # A second initialization draws again only if the first one has happened.
+        if (
+            self.kept_actions or self.feeds_initializer
+        ):  # A second initialization draws again only if the first one has happened.
             self.kept_actions.update(one.site for one in self.trace.specials if one.kind == "action")
 
     def _needs_store(self) -> bool:
@@ -113,8 +144,23 @@ class Sessions:
         events: list[Run | Special] = [*self.trace.runs, *(one for one in self.trace.specials if one.kind == "restore")]
         for node in filter(is_fed_at_start, self.trace.nodes):
             runs = [run for run in self.trace.runs if run.actions and node.initial[0] in run.fed]
-            if self.facts.units.in_step(node.execution) or not runs or any(run.nodes or isinstance(run.fetch, Seq) for run in runs):
-                refuse(node, "this initial value is a placeholder; make the variable in a statement of its own, and run one initializer")
+            if (
+                self.facts.units.in_step(node.execution)
+                or not runs
+                or any(run.nodes or isinstance(run.fetch, Seq) for run in runs)
+            ):
+                refuse(
+                    node,
+                    "this initial value is a placeholder; make the variable in a statement of its own, and run one initializer",
+                )
+        for made in (one for one in self.trace.definitions if isinstance(one.value, Seq | Map)):
+            graphs = [leaf.graph for leaf in leaves(made.value) if isinstance(leaf, Special) and leaf.kind == "session"]
+            if len(set(graphs)) < len(graphs) and not self._separate:
+                refuse(
+                    made,
+                    "these sessions each hold their own values of one set of variables; build the model once for each",
+                    Code.SESSIONS,
+                )
         loads = any(one.how == "load" for one in self.trace.inspections)
         for event in sorted(events, key=lambda one: one.time):
             session = event.session if isinstance(event, Run) else event.source
@@ -124,7 +170,7 @@ class Sessions:
             asks = any("initialized" in node.op for node in nodes)
             variables = [node for node in nodes if node.kind == "variable" and not asks]
             if variables or isinstance(event, Special) or event.actions:
-                order = latest[session.graph]
+                order = latest[self._owner(session, session.graph)]
                 if session in order[:-1]:
                     refuse(
                         event if isinstance(event, Run) else event.execution,

@@ -9,6 +9,7 @@ from collections.abc import Hashable
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Read, Run
 from migrator.analyse.values import Node, Seq, Special, Value, leaves, nodes_in, options
+from migrator.findings import Code
 from migrator.plan.demands import Demand
 from migrator.plan.edits import use
 from migrator.plan.facts import refuse
@@ -66,7 +67,8 @@ class Sites:
             bool(demand.executions)
             or takes_gradient
             or any(need.kind != "host" for need in needs)
-            or _has_call(demand.run.feed) and bool(demand.run.nodes)
+            or _has_call(demand.run.feed)
+            and bool(demand.run.nodes)
         )
 
     def _consume(self, node: ast.AST | None) -> None:
@@ -77,7 +79,9 @@ class Sites:
         for demand, root in zip(demands, self.builder.roots(demands), strict=True):
             step = self.builder.build(demand, root)
             local = [one for one in demand.all_executions if self.builder.goes_with_run(one)]
-            step.selector = next((need for one in local for need in self.builder.needs.of[one] if need.handover == "step"), None)
+            step.selector = next(
+                (need for one in local for need in self.builder.needs.of[one] if need.handover == "step"), None
+            )
             key = step.home, step.selector and step.selector.slot
             if key in found:
                 merge(found[key], step)
@@ -87,6 +91,17 @@ class Sites:
                 self.builder.carriers.pop(step.selector.carried, None)
                 self.handed_over[step.selector.carried].append((step.selector.carried.value, found[key]))
         steps = list(found.values())
+        is_by_class = all(
+            step.home.cls and (step.receiver == "self") == (steps[0].receiver == "self") for step in steps
+        )
+        takes_the_same = all(step.host_parameters.keys() == steps[0].host_parameters.keys() for step in steps)
+        if len(steps) > 1 and not (takes_the_same and (is_by_class or steps[0].selector)):
+            advice = "write one run for each, or pass a function that does the run"
+            refuse(
+                demands[0].fetching[0],
+                f"this run serves different models at different times; {advice}",
+                Code.UNKNOWN_FETCH,
+            )
         for step in steps:
             cuts = [{one.node for one in demand.cut - demand.maybe_cut} for demand in step.demands]
             for demand in step.demands:  # What only some executions feed, the step computes for the others.
@@ -180,12 +195,6 @@ class Sites:
         for site, steps in self.variants.items():
             step, run = steps[0], steps[0].demands[0].run
             assert run
-            if (
-                step.selector
-                and step.host_parameters
-                and any(one.host_parameters.keys() != step.host_parameters.keys() for one in steps)
-            ):
-                refuse(run, "the ops that this run is given need different Python values; write one run for each")
             callee = (
                 self.edits.operand(step.selector.node) if step.selector else f"{step.receiver}.{self.shared[step].name}"
             )

@@ -131,11 +131,15 @@ class StepBuilder:
     def _access(self, need: Need, place: Place) -> tuple[ast.AST | None, str]:
         """The part of a mention that names its model, and what to add to that."""
         name = "" if isinstance(place, Instance) else self.homes.of_place(place).instance_name
-        if need.carried and need.handover != "name" and (
-            isinstance(place, Instance)
-            and place is not need.read.frame.instance
-            or not isinstance(place, Instance)
-            and not is_visible(place[0], need.read.frame.scope)
+        if (
+            need.carried
+            and need.handover != "name"
+            and (
+                isinstance(place, Instance)
+                and place is not need.read.frame.instance
+                or not isinstance(place, Instance)
+                and not is_visible(place[0], need.read.frame.scope)
+            )
         ):
             self.carriers[need.carried] = place
             return need.node, need.part
@@ -164,7 +168,8 @@ class StepBuilder:
                     if (
                         place
                         and place not in routes
-                        and need.lexical and need.handover != "name"
+                        and need.lexical
+                        and need.handover != "name"
                         and (text := self._route(step, need, place, execution, base, root))
                     ):
                         routes[place] = text
@@ -247,7 +252,9 @@ class StepBuilder:
                 continue
             if need.handover == "name":
                 if not local:
-                    refuse(need.read, "this builds on a tensor that differs from call to call; write one function for each")
+                    refuse(
+                        need.read, "this builds on a tensor that differs from call to call; write one function for each"
+                    )
                 step.host_names[need.node] = self._parameter(step, need.node, need.read.name, False)
             if need.carried and not need.handover:
                 step.carried.setdefault((route, need.node), set()).add((need.part, need.slot))

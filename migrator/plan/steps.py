@@ -59,7 +59,9 @@ class Step:
     inputs: dict[Key, StepInput] = field(default_factory=dict)
     host_parameters: dict[str, HostParameter] = field(default_factory=dict)
     host_names: dict[ast.AST, str] = field(default_factory=dict)
-    carried: dict[tuple[str, ast.AST], set[tuple[str, Slot]]] = field(default_factory=dict)  # what each mention was given
+    carried: dict[tuple[str, ast.AST], set[tuple[str, Slot]]] = field(
+        default_factory=dict
+    )  # what each mention was given
     after: set[tuple[Item, Item]] = field(default_factory=set)
     receiver: str = ""  # how the place of the run refers to the model
     selector: Need | None = None  # the fetch that host code chose and handed over
@@ -83,16 +85,26 @@ def merge(step: Step, other: Step) -> None:
     step.after |= other.after
     step.is_eager |= other.is_eager
     if any(step.keys.get(at, key).route != key.route for at, key in other.keys.items()):
-        refuse(other.demands[0].all_executions[-1], "this reaches one model in different ways at different times; write one run for each")
+        refuse(
+            other.demands[0].all_executions[-1],
+            "this reaches one model in different ways at different times; write one run for each",
+        )
     for at, given in other.carried.items():
         if step.carried.setdefault(at, given) != given:
-            refuse(other.demands[0].all_executions[-1], "the tensors that this needs differ from call to call; write one run for each", Code.UNKNOWN_FETCH)
+            refuse(
+                other.demands[0].all_executions[-1],
+                "the tensors that this needs differ from call to call; write one run for each",
+                Code.UNKNOWN_FETCH,
+            )
     step.keys = other.keys | step.keys
     step.host_names |= other.host_names
     for key, given in other.inputs.items():
         if key in step.inputs:
             if given.entry != step.inputs[key].entry:
-                refuse(given.read, f"`{given.read.name}` stands for different inputs at different times; write one run for each")
+                refuse(
+                    given.read,
+                    f"`{given.read.name}` stands for different inputs at different times; write one run for each",
+                )
             step.inputs[key].values += given.values
         else:
             step.inputs[key] = given

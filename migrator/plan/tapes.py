@@ -44,7 +44,11 @@ def with_tape(
     sources = [source for _, one in taking for source in one.sources if source.kind != "variable"]
     header = f"with {use('gradient_tape')}({', '.join(inputs if sources else ())}):"
     for source in sources:
-        if source.kind == "tensor" and not _is_on_tape(source) and isinstance(getattr(source.site, "ctx", ast.Load()), ast.Load):
+        if (
+            source.kind == "tensor"
+            and not _is_on_tape(source)
+            and isinstance(getattr(source.site, "ctx", ast.Load()), ast.Load)
+        ):
             edits.wrap(source.site, f"{use('watch')}(")
     if any(effects.is_in_postponed(one) for _, one in taking) and not is_build:
         last = len(pieces) - 1

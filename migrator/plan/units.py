@@ -121,7 +121,9 @@ class Units:
                     self.open.add(frame.node)
                     open_around(frame.caller)
                     maker = frame.function.scope.frame if frame.function else None
-                    if maker and maker.node not in self.open and not frame.speculative:  # It reads that function's names.
+                    if (
+                        maker and maker.node not in self.open and not frame.speculative
+                    ):  # It reads that function's names.
                         self.open.add(maker.node)
                         size = -1
                     if frame.instance and not frame.instance.cls.is_test_case and frame.instance not in self.models:

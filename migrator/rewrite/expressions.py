@@ -33,7 +33,9 @@ class Expressions:
 
     def expand(self, template: str, names: Names, quote: str) -> str:
         return _NODE.sub(
-            lambda found: self.render(self.edits.nodes[int(found[1])], {} if found[2] == "^" else names, bool(found[2])),
+            lambda found: self.render(
+                self.edits.nodes[int(found[1])], {} if found[2] == "^" else names, bool(found[2])
+            ),
             self._localized(template, quote),
         )
 
@@ -182,7 +184,10 @@ def _entries(node: ast.AST, text: Text) -> list[Entry]:
                 (starred, text.source.rindex("*", 0, text.start(starred)) - (starred is spec.kwarg), text.end(starred))
             )
     else:
-        entries += [(one, text.start(one), text.end(one)) for one in getattr(node, "items", None) or getattr(node, "targets", None) or node.names]  # type: ignore[attr-defined]
+        entries += [
+            (one, text.start(one), text.end(one))
+            for one in getattr(node, "items", None) or getattr(node, "targets", None) or node.names
+        ]  # type: ignore[attr-defined]
     return sorted(entries, key=lambda entry: entry[1])
 
 

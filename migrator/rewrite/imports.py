@@ -110,7 +110,9 @@ def _clashes(text: str, wanted: list[str], file: File) -> set[str]:
         symbols = table.get_symbols()
         own = {one.get_name() for one in symbols if one.is_local()} & doubtful
         found = {name for name in hidden | own if f"_wanted_{name}" in table.get_identifiers()}
-        found |= {one.get_name() for one in symbols if table is top or one.is_global() and not one.is_local()} & doubtful
+        found |= {
+            one.get_name() for one in symbols if table is top or one.is_global() and not one.is_local()
+        } & doubtful
         inherited = hidden if isinstance(table, symtable.Class) else hidden | own
         return found.union(*(clashing(child, inherited) for child in table.get_children()))
 

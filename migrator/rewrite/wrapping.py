@@ -49,10 +49,16 @@ def hanging(text: str, indent: str, step: str) -> str:
     for number in range(1, len(lines) if STRING_BREAK not in text else 0):
         above = "\n".join([indent.expandtabs(4) + lines[0], *lines[1:number], ""])
         columns = _open_columns(above, 0)[-1]
-        ends = {_width(line.rstrip()): line for line in _masked(above).split("\n") if line.rstrip().endswith(tuple("([{"))}
+        ends = {
+            _width(line.rstrip()): line for line in _masked(above).split("\n") if line.rstrip().endswith(tuple("([{"))
+        }
         opener = ends.get(columns[-1]) if columns else None
         if opener is not None or not columns or "\t" in indent:
-            base = indent if opener is None or opener == _masked(above).partition("\n")[0] else opener[: len(opener) - len(opener.lstrip())]
+            base = (
+                indent
+                if opener is None or opener == _masked(above).partition("\n")[0]
+                else opener[: len(opener) - len(opener.lstrip())]
+            )
             lines[number] = base + step * (not lines[number].lstrip().startswith(tuple(")]}"))) + lines[number].lstrip()
         else:
             lines[number] = " " * columns[-1] + lines[number].lstrip()

@@ -130,12 +130,14 @@ class Checkpoints:
         strip_default_attrs: bool = False,
         save_debug_info: bool = False,
     ) -> str:
-        """Write a checkpoint and return its path. There is no graph, so no `.meta` file is written."""
+        """Write a checkpoint and return its path."""
         path = os.fspath(save_path)
         if global_step is not None:
             path += f"-{int(global_step):08d}" if self.pad_step_number else f"-{int(global_step)}"
         version = tf.Variable(CHECKPOINT_FORMAT, trainable=False)
         tf.train.Checkpoint(format_version=version, named=dict(self.named)).write(path)
+        if write_meta_graph:  # There is no graph to put in it, but scripts look for this file before they resume.
+            open(f"{path}.{meta_graph_suffix}", "wb").close()
         if write_state:
             self._written.pop(path, None)
             if self.max_to_keep:
@@ -164,7 +166,7 @@ class Checkpoints:
         if written_at > self._keep_after:
             self._keep_after += self._keep_every
             return
-        for suffix in (".index", ".data-?????-of-?????"):
+        for suffix in (".index", ".meta", ".data-?????-of-?????"):
             for file in glob.glob(glob.escape(path) + suffix):
                 os.remove(file)
 

@@ -284,3 +284,8 @@ def build(method: Callable[..., Any], *inputs: Any) -> Any:
 
     tf.function(trace, autograph=False).get_concrete_function(*[getattr(one, "spec", one) for one in specs.values()])
     return results[0]
+
+
+def with_shape(input: Any, shape: Any, name: str | None = None) -> tf.Tensor:
+    """The tensor with a looser static shape, so that a step can be given another in its place."""
+    return tf.raw_ops.PlaceholderWithDefault(input=input, shape=tf.TensorShape(shape), name=name)
