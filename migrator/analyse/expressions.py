@@ -280,13 +280,13 @@ def compare(vm: Machine, node: ast.Compare) -> Value:
         answer = _is_surely_none(left)
         return Host() if answer is None else Const(answer != negated)
     if any(isinstance(option, Node) for option in options(left)):
-        if not isinstance(op, ast.Is | ast.IsNot):
-            vm.inspect(node, left, "identity")
+        vm.inspect(node, left, "same" if isinstance(op, ast.Is | ast.IsNot) else "identity")
         return Host()
     if isinstance(op, ast.In | ast.NotIn) and isinstance(left, Const):
         if isinstance(right, Api) and isinstance(left.value, str):  # `"name" in dir(tf)`
             return Const((lookup(f"{right.name}.{left.value}") is not None) != negated, shim=True)
         if isinstance(right, Seq | Map):
+            vm.inspect(node, right, "member")
             items, exact = containers.elements(vm, right, node)
             if exact and all(isinstance(item, Const) for item in items):
                 return Const(any(same(item, left) or fold(operator.eq, item, left).value for item in items) != negated)  # type: ignore[attr-defined]

@@ -61,6 +61,10 @@ _CHANGING_METHODS = frozenset(
         "resize",
         "put",
         "popleft",
+        "parse",
+        "parse_json",
+        "set_hparam",
+        "override_from_dict",
     ]
 )
 _CHANGING_FUNCTIONS = (".shuffle", ".copyto", ".put", ".putmask", ".place", ".fill_diagonal", ".at")
@@ -223,6 +227,8 @@ def _getattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
         if owner.name in ("tf.nn", "tf") and name is None:
             return Host("tensorflow")  # An activation, picked by its name.
         return vm.report(site, Code.GRAPH_API, "a TensorFlow name is looked up by a string; write the name out")
+    if isinstance(owner, Instance) and name and len(arguments.positional) > 2:
+        vm.inspect(site, owner, "hasattr")
     if isinstance(owner, Instance | Module):
         if name is None:
             holders = [owner, *owner.cls.lineage] if isinstance(owner, Instance) else [owner]
@@ -430,6 +436,8 @@ def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments,
             if isinstance(result, Const) and (result.shim or not isinstance(result.value, list)):
                 return result
         return vm.host()
+    if name == "shuffle":  # That of a `RandomState`.
+        return call_external(vm, "numpy.random.shuffle", arguments, site)
     if name in ("format", "info", "debug", "warning", "error", "write"):
         shown(vm, arguments.all, site)
     elif name in _CHANGING_METHODS and isinstance(owner, Host):

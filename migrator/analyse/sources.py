@@ -118,6 +118,14 @@ def dotted_parts(node: ast.AST) -> list[str]:
     return [node.id, *reversed(parts)] if isinstance(node, ast.Name) else []
 
 
+def is_tested(node: ast.AST, file: File) -> bool:
+    """Whether the expression's truth, or whether it is None, decides something."""
+    parent = file.parents.get(node)
+    is_negated = isinstance(parent, ast.UnaryOp) and isinstance(parent.op, ast.Not)
+    is_compared = isinstance(parent, ast.Compare) and getattr(parent.comparators[0], "value", 0) is None
+    return is_negated or is_compared or isinstance(parent, ast.BoolOp) or getattr(parent, "test", None) is node
+
+
 def argument(call: ast.Call, position: int, *keywords: str) -> ast.expr | None:
     if 0 <= position < len(call.args) and not any(isinstance(a, ast.Starred) for a in call.args[: position + 1]):
         return call.args[position]

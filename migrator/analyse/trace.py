@@ -33,7 +33,7 @@ class Refusal(Exception):
         self.problems = problems
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Frame:
     """One call of a function, or the one run of a module."""
 
@@ -55,7 +55,7 @@ class Frame:
     may_have_left: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Execution:
     """One execution of a statement, or of the fetch expression of a run."""
 
@@ -87,7 +87,7 @@ class Execution:
         return self.start <= time <= self.end
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Definition:
     """One binding of a name or an attribute."""
 
@@ -100,13 +100,13 @@ class Definition:
     time: int
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Binding:
     value: Value
     definitions: tuple[Definition, ...]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Event:
     node: ast.AST
     file: File
@@ -118,7 +118,7 @@ class Event:
         return Problem(self.file, self.node, code, message, self.execution)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Read(Event):
     owner: Namespace
     name: str
@@ -126,13 +126,13 @@ class Read(Event):
     definitions: tuple[Definition, ...]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Mutation(Event):
     holder: Holder
     added: list[Value]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Use(Event):
     """An expression gave `value`, or did something with it that `how` names."""
 
@@ -140,7 +140,7 @@ class Use(Event):
     how: str = ""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class ApiCall(Event):
     row: Row
     graph: Special
@@ -148,7 +148,7 @@ class ApiCall(Event):
     keywords: tuple[str, ...]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Run(Event):
     """One execution of `Session.run`, `eval` or the like."""
 

@@ -18,13 +18,13 @@ class Value:
     """Values compare by identity, as the objects that they stand for do."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Const(Value):
     value: Any
     shim: bool = False  # derived from TensorFlow's version, so the other branch is dead for good
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Host(Value):
     """An ordinary Python value that is not known."""
 
@@ -38,14 +38,14 @@ class Host(Value):
         return self.whole or self
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class External(Value):
     """A name outside the project and outside TensorFlow."""
 
     name: str
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Api(Value):
     """A name in TensorFlow. Without a row, TensorFlow 1.15 does not have it."""
 
@@ -54,7 +54,7 @@ class Api(Value):
     spelling: str  # the full dotted name as imported
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Node(Value):
     """A node of the TensorFlow 1 graph."""
 
@@ -74,7 +74,7 @@ class Node(Value):
     name: str | None = None  # the full TF1 name, where it is constant
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Special(Value):
     """A TensorFlow object that is no node: a session, graph, optimizer, saver, initializer op, cell and so on."""
 
@@ -90,7 +90,7 @@ class Special(Value):
     collections: dict[str, list[Node]] = field(default_factory=dict)  # of a graph
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Holder(Value):
     """A mutable object whose contents are followed."""
 
@@ -100,7 +100,7 @@ class Holder(Value):
     mutations: list[Mutation] = field(default_factory=list)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Seq(Holder):
     items: list[Value] = field(default_factory=list)
     exact: bool = True  # otherwise it holds any number of `items`, in any order
@@ -108,14 +108,14 @@ class Seq(Holder):
     fields: tuple[str, ...] = ()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Entry:
     key: Value
     value: Value
     sure: bool = True
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Map(Holder):
     entries: list[Entry] = field(default_factory=list)
     factory: Value | None = None  # of a defaultdict
@@ -126,25 +126,25 @@ class Map(Holder):
         return not self.factory and all(entry.sure and isinstance(entry.key, Const | Node) for entry in self.entries)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Namespace(Holder):
     names: dict[str, Binding] = field(default_factory=dict)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Scope(Namespace):
     outer: Scope | None = None
     frame: Frame | None = None
     declared: dict[str, Scope] = field(default_factory=dict)  # `global` and `nonlocal` names
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Module(Scope):
     stem: str = ""
     file: File | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Class(Scope):
     node: ast.ClassDef | None = None
     file: File | None = None
@@ -165,12 +165,12 @@ class Class(Scope):
         return any(getattr(base, "name", "").endswith("TestCase") for base in self.foreign_bases)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Instance(Namespace):
     cls: Class = field(default_factory=Class)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Function(Value):
     node: FunctionNode
     file: File
@@ -181,7 +181,7 @@ class Function(Value):
     style: str = "plain"  # or staticmethod, classmethod, property, contextmanager
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Partial(Value):
     """A callable with some arguments given: a bound method, or the result of `functools.partial`."""
 
@@ -190,7 +190,7 @@ class Partial(Value):
     keywords: dict[str, Value] = field(default_factory=dict)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Method(Value):
     """A method of a value whose class the project does not define."""
 
@@ -198,20 +198,20 @@ class Method(Value):
     name: str
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Super(Value):
     after: Class
     instance: Value
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class TupleType(Value):
     """A class made by `namedtuple`."""
 
     fields: tuple[str, ...]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Choice(Value):
     """One of several values, depending on something that is not known."""
 

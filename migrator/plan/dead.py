@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from migrator.analyse.sources import File, FunctionNode, argument, inner_blocks
+from migrator.analyse.graphs import special_of
+from migrator.analyse.sources import File, FunctionNode, argument, inner_blocks, is_tested
 from migrator.analyse.trace import Frame, Use
 from migrator.analyse.values import Method, Special, Value, is_none, options
 from migrator.plan.edits import Edits, ListEdit, use
@@ -27,6 +28,8 @@ class DeadCode:
             self.callees[frame.call].append(frame)
         self.empty_functions: set[ast.AST] = set()
         self._find_dead()
+        if self._asks_for_a_session():
+            self._keep_sessions_as_flags()
         size = -1
         while size != len(edits.removed):
             size = len(edits.removed)
@@ -315,41 +318,45 @@ class DeadCode:
         return (
             given
             if all(node in self.dead or node not in own or self._is_gone(node, frames[0].file) for node in mentions)
-            and not self._is_tested(own)
             else None
         )
 
-    def _is_tested(self, nodes: set[ast.AST]) -> bool:
-        return any(
-            one.how in ("test", "none")
-            and not self._is_gone(one.node, one.file)
-            and not nodes.isdisjoint(ast.walk(one.node))
-            for one in self.trace.inspections
-        )
+    def _asks_for_a_session(self) -> bool:
+        """Whether the program looks if it has a session. Then `True` stands in for one, and flows as it did."""
+        slots = [
+            slot for slot in self.facts.slots.all if any(special_of(one.value, "session") for one in slot.definitions)
+        ]
+        attributes = {slot.name for slot in slots if slot.is_attribute}
+        reads = [read for slot in slots for read in slot.reads]
+        reads += [read for read in self.trace.reads if read.name in attributes and isinstance(read.node, ast.Attribute)]
+        files = {one.file for slot in slots for one in slot.definitions}
+        is_named = any(f"{quote}{name}{quote}" in file.text for name in attributes for file in files for quote in "'\"")
+        return is_named or any(is_tested(read.node, read.file) for read in reads)
+
+    def _keep_sessions_as_flags(self) -> None:
+        for found in self.trace.uses:
+            parent = found.file.parents.get(found.node)
+            if (
+                found.node in self.dead
+                and special_of(found.value, "session")
+                and not isinstance(parent, ast.withitem | ast.Expr)
+            ):
+                if isinstance(found.node, ast.Call) and not self.callees[found.node]:
+                    self.edits.replaced[found.node] = "True"
+                if getattr(parent, "attr", "") != "close":
+                    del self.dead[found.node]
+            elif (
+                isinstance(parent, ast.withitem)
+                and isinstance(name := parent.optional_vars, ast.Name)
+                and special_of(found.value, "session")
+            ):
+                statement = found.file.statement_of(parent)
+                self.edits.before[statement][:] = [f"{name.id} = True"]
 
     def _replace_the_rest(self) -> None:
-        tests = [
-            one
-            for one in self.trace.inspections
-            if one.how in ("test", "none") and not self._is_gone(one.node, one.file)
-        ]
-        tested = {node for one in tests if any(map(self._is_dead, options(one.value))) for node in ast.walk(one.node)}
-        for node, file in self.dead.items():
-            if node in self.edits.replaced or not self._is_removable(node):
-                continue
-            is_parameter = (
-                any(
-                    isinstance(one.node, ast.arg)
-                    for read in self.trace.reads
-                    if read.node is node
-                    for one in read.definitions
-                )
-                if tested
-                else False
-            )
-            # Where the program asks whether it has a session, something that is not None must stand in.
-            if not (is_parameter and node in tested):
-                self.edits.replaced[node] = "True" if tested else "None"
+        for node in self.dead:
+            if node not in self.edits.replaced and self._is_removable(node):
+                self.edits.replaced[node] = "None"
 
 
 def _is_docstring(statement: ast.stmt) -> bool:

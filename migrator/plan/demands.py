@@ -15,7 +15,7 @@ from migrator.plan.needs import Needs, Place
 from migrator.plan.retries import split_around
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Demand:
     run: Run | None  # None for a build
     executions: list[Execution]  # of compute units, in their original order

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from migrator.analyse.sources import File
+from migrator.analyse.sources import File, is_tested
 from migrator.analyse.trace import Frame, Read
 from migrator.analyse.values import Module, Node, is_none, nodes_in, options
 from migrator.plan.facts import refuse
@@ -32,7 +32,11 @@ class Escapes:
         self.handing = {read.node for read in sites.handed_over} | self.named
         self._inspected: dict[Node, set[str]] = defaultdict(set)
         for found in self.facts.trace.inspections:
-            if not self.facts.units.in_step(found.execution) and found.node not in sites.consumed:
+            if (
+                not self.facts.units.in_step(found.execution)
+                and found.node not in sites.consumed
+                and found.how != "member"
+            ):
                 for node in nodes_in(found.value):
                     self._inspected[node].add(found.how)
         for node in self.facts.trace.nodes:  # Host code takes it apart, as for the keys of a feed.
@@ -66,7 +70,39 @@ class Escapes:
         others = [one for one in self.facts.slots.of(read).reads if one.node is not read.node and one in self.reads]
         return any(not isinstance(one.file.parents[one.node], _PASSING[:3]) for one in others)
 
+    def _check_questions(self) -> None:
+        """Host code cannot ask any more whether a tensor was built, or which one it has."""
+        advice = "keep the answer in a plain flag, and test that"
+        for read in self.reads:
+            may_be_none = any(
+                is_none(one) for made in self.facts.slots.of(read).definitions for one in options(made.value)
+            )
+            is_asked = is_tested(read.node, read.file) or self._uses(read) & {"none", "test"}
+            if may_be_none and is_asked or "same" in self._uses(read):
+                refuse(read, f"this asks which tensor `{read.name}` is, or whether it was built; {advice}")
+        gone = {
+            (one.owner, one.name) for slot in self.facts.slots.all if slot.kind == "local" for one in slot.definitions
+        }
+        gone |= {(getattr(owner, "cls", None), name) for owner, name in gone}
+        replaced = {id(read.value) for read in self.reads if read.node not in self.described}
+        for found in self.facts.trace.inspections:
+            name = (
+                getattr(found.node.args[1], "value", None)
+                if found.how == "hasattr" and isinstance(found.node, ast.Call)
+                else None
+            )
+            is_in_host = not self.facts.units.in_step(found.execution)
+            if (
+                name
+                and (getattr(found.value, "cls", None), name) in gone
+                or found.how == "member"
+                and is_in_host
+                and id(found.value) in replaced
+            ):
+                refuse(found, f"this asks whether a tensor was built; {advice}")
+
     def _sort(self) -> None:
+        self._check_questions()
         self.carrying = {read.node: place for read, place in self.builder.carriers.items()}
         dead: set[int] = set()
         for read in self.reads:

@@ -16,7 +16,7 @@ from migrator.plan.steps import Item, Step
 from migrator.plan.units import Unit
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Group:
     home: Home
     users: frozenset[tuple[Step, str]]

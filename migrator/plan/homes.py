@@ -35,7 +35,7 @@ class Names:
         return name
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Home:
     file: File
     node: ast.AST  # the user's class, or the module or function that gets a new one

@@ -29,7 +29,7 @@ from migrator.plan.slots import Slot
 Place = Instance | tuple[Scope, Special]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Need:
     """One mention of a value from outside."""
 
@@ -217,8 +217,7 @@ class Needs:
                 [],
                 escape,
                 need.lexical,
-                "",
-                escape.value,
+                value=escape.value,
             )
             for escape in escapes
             if escape

@@ -15,7 +15,7 @@ from migrator.analyse.values import Instance, Scope
 Kind = Literal["host", "local", "kept", "owned"]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Slot:
     name: str
     definitions: list[Definition] = field(default_factory=list)

@@ -49,7 +49,7 @@ class HostParameter:
     varies: bool
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Step:
     home: Home
     demands: list[Demand]

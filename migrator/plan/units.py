@@ -30,7 +30,7 @@ class Happening(Protocol):
 Item = TypeVar("Item", bound=Happening)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Unit:
     node: ast.AST
     file: File
