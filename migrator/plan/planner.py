@@ -12,36 +12,36 @@ from migrator.analyse.sources import File, inner_blocks
 from migrator.analyse.trace import Definition, Event, Execution, Problem, Read, Refusal, Trace
 from migrator.analyse.values import Class, External, Node
 from migrator.findings import Code
-from migrator.plan import optimizers
-from migrator.plan.builds import Builds
-from migrator.plan.captures import Captures
-from migrator.plan.dead import DeadCode
-from migrator.plan.demands import Demand, align, check_feeds, demands_of
+from migrator.plan.calls.dead import DeadCode
+from migrator.plan.calls.graph_calls import GraphCalls
+from migrator.plan.calls.renames import Renames, name_problems
 from migrator.plan.edits import Edits, Method, use
-from migrator.plan.effects import Effects
-from migrator.plan.escapes import Escapes
-from migrator.plan.facts import Facts, refuse
-from migrator.plan.fetches import Results
-from migrator.plan.graph_calls import GraphCalls
-from migrator.plan.groups import group_units
-from migrator.plan.guards import Guards
-from migrator.plan.handover import mark_handed_over
-from migrator.plan.homes import Home, Homes
-from migrator.plan.layout import Layout
-from migrator.plan.lifting import Lifting
-from migrator.plan.methods import MethodWriter
-from migrator.plan.naming import group_wishes, step_wishes
-from migrator.plan.needs import Needs
-from migrator.plan.renames import Renames, name_problems
-from migrator.plan.replay import Replay
-from migrator.plan.restating import join_looped_runs, name_part, separate_branches
+from migrator.plan.flow.demands import Demand, align, check_feeds, demands_of
+from migrator.plan.flow.facts import Facts, refuse
+from migrator.plan.flow.handover import mark_handed_over
+from migrator.plan.flow.needs import Needs
+from migrator.plan.flow.restating import join_looped_runs, name_part, separate_branches
+from migrator.plan.flow.units import Unit
+from migrator.plan.methods.layout import Layout
+from migrator.plan.methods.lifting import Lifting
+from migrator.plan.methods.naming import group_wishes, step_wishes
+from migrator.plan.methods.tidying import absorb, only_callee
+from migrator.plan.methods.writer import MethodWriter
+from migrator.plan.models import optimizers
+from migrator.plan.models.builds import Builds
+from migrator.plan.models.captures import Captures
+from migrator.plan.models.escapes import Escapes
+from migrator.plan.models.fetches import Results
+from migrator.plan.models.groups import group_units
+from migrator.plan.models.homes import Home, Homes
+from migrator.plan.models.sites import Sites
+from migrator.plan.models.step_builder import StepBuilder
+from migrator.plan.models.steps import Step
+from migrator.plan.replay.effects import Effects
+from migrator.plan.replay.guards import Guards
+from migrator.plan.replay.host_work import Replay
+from migrator.plan.replay.sessions import Sessions
 from migrator.plan.retries import Split
-from migrator.plan.sessions import Sessions
-from migrator.plan.sites import Sites
-from migrator.plan.step_builder import StepBuilder
-from migrator.plan.steps import Step
-from migrator.plan.tidying import absorb, only_callee
-from migrator.plan.units import Unit
 
 
 @dataclass

@@ -1,0 +1,211 @@
+"""Rewrites the calls that no table row can: variables, inputs, assignments, seeds, and the members of tensors."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+
+from migrator.analyse.sources import File, argument
+from migrator.analyse.trace import Problem, Use
+from migrator.analyse.values import Choice, Node, Special, nodes_in, options, upstream
+from migrator.api import lookup
+from migrator.api.row import Row
+from migrator.findings import Code
+from migrator.plan.calls.renames import target_text
+from migrator.plan.edits import TF, Edits, use
+from migrator.plan.flow.facts import Facts, refuse
+from migrator.plan.replay.host_work import Replay
+from migrator.plan.replay.sessions import Sessions
+
+_SUPPLIED = {
+    "tf.placeholder": "Input",
+    "tf.sparse_placeholder": "SparseInput",
+    "tf.placeholder_with_default": "DefaultInput",
+    "tf.gradients": "gradients",
+    "tf.contrib.opt.ScipyOptimizerInterface": "scipy_problem",
+    "tf.group": "group",
+    "tf.no_op": "no_op",
+    "tf.control_dependencies": "control_dependencies",
+}
+_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.FloorDiv: "//", ast.Mod: "%"}
+
+
+class GraphCalls:
+    def __init__(self, facts: Facts, sessions: Sessions, replay: Replay, edits: Edits) -> None:
+        self.facts, self.sessions, self.replay, self.edits = facts, sessions, replay, edits
+        self.warnings: list[Problem] = []
+        self.nodes: dict[ast.AST, list[Node]] = defaultdict(list)
+        for node in facts.trace.nodes:
+            self.nodes[node.site].append(node)
+        seeded = {call.node for call in facts.trace.api_calls if call.seeded}
+        self.unseeded = [node for node in facts.trace.nodes if "random" in node.traits and node.site not in seeded]
+        self.has_graph_seed = any(call.row.name == "tf.set_random_seed" for call in facts.trace.api_calls)
+        reads_seed = bool(seeded) or any("mnist" in call.row.name for call in facts.trace.api_calls)
+        self.separates_streams = self.has_graph_seed and any(node in facts.live for node in self.unseeded)
+        self.needs_seed_store = reads_seed or self.separates_streams
+
+    def edit(self, calls: dict[ast.Call, tuple[File, Row]]) -> None:
+        edits = self.edits
+        for call, (file, row) in calls.items():
+            name = row.name.removeprefix("tf.")
+            if name == "placeholder_with_default" and any(node.kind == "tensor" for node in self.nodes[call]):
+                edits.replaced[call.func] = use("with_shape")
+            elif row.name in _SUPPLIED:
+                edits.replaced.setdefault(call.func, use(_SUPPLIED[row.name]))
+            elif name == "Variable":
+                self._variable(call)
+            elif name.startswith(("assign", "scatter")):
+                self._assignment(call, file, row)
+            elif name == "name_scope":
+                self._name_scope(call)
+            elif name == "set_random_seed":
+                self._seed(call, file)
+        for found in self.facts.trace.inspections:
+            self._member(found)
+        for site, name in self.facts.trace.stand_ins.items():
+            if site not in edits.replaced:
+                edits.replaced[site] = edits.code(name)
+
+    def _variable(self, call: ast.Call) -> None:
+        edits, made = self.edits, self.nodes[call]
+        edits.replaced[call.func] = use("variable") if self.sessions.uses_store else f"{TF}.Variable"
+        initial = argument(call, 0, "initial_value")
+        if not self.sessions.uses_store or initial is None or isinstance(initial, ast.Lambda):
+            return
+        draws = [
+            (variable, node) for variable in made for node in upstream(variable.initial) if "random" in node.traits
+        ]
+        is_changing = draws or any(one.kind == "variable" for variable in made for one in upstream(variable.initial))
+        in_step = not made or any(self.facts.units.in_step(node.execution) for node in made)
+        if any(isinstance(part, ast.Call | ast.BinOp) for part in ast.walk(initial)) and (
+            in_step or is_changing and self.sessions.reinitializes
+        ):
+            edits.wrap(initial, "lambda: ", "")
+        for variable, node in draws if self.sessions.reinitializes else ():
+            if node.time < variable.started:
+                self._draw_later(variable, initial)
+
+    def _draw_later(self, variable: Node, initial: ast.expr) -> None:
+        """An initializer that runs again draws again, so the earlier statement that draws becomes a function."""
+        reads = [read for read in self.facts.trace.reads if read.node is initial]
+        slot = self.facts.slots.of(reads[0]) if reads else None
+        makers = [one.execution for one in slot.definitions] if slot else []
+        is_own = slot is not None and {read.node for read in slot.reads} == {initial}
+        is_whole = all(
+            any(one.covers(node.time) for one in makers)
+            for node in upstream(variable.initial)
+            if "random" in node.traits
+        )
+        if not is_own or not is_whole or not all(isinstance(one.node, ast.Assign) for one in makers):
+            refuse(
+                variable,
+                "this variable is initialized more than once, from a draw made elsewhere; write the draw in this call",
+            )
+        for maker in makers:
+            assert isinstance(maker.node, ast.Assign)
+            for part in ast.walk(maker.node.value):
+                self.replay.once.pop(part, None)
+            self.edits.wrap(maker.node.value, "lambda: ", "")
+
+    def _assignment(self, call: ast.Call, file: File, row: Row) -> None:
+        edits, method = self.edits, row.name.removeprefix("tf.")
+        given = {name: argument(call, at, name) for at, name in enumerate(row.params)}
+        target, checked = given["ref"], given.get("validate_shape")
+        values = [given.get(name) for name in (("value",) if method.startswith("assign") else ("indices", "updates"))]
+        if target is None or None in values or getattr(checked, "value", None) is False:
+            message = f"`{row.name}` is supported with plain arguments and a fixed shape; port this call by hand"
+            self.facts.trace.problems.append(Problem(file, call, Code.ARGUMENT, message))
+            return
+        texts = [edits.code(value) for value in values if value]
+        if method.startswith("scatter") and "_nd_" not in method:
+            texts = [f"{TF}.IndexedSlices({texts[1]}, {texts[0]})"]
+        edits.replaced[call] = f"{edits.operand(target)}.{method}({', '.join(texts)})"
+
+    def _name_scope(self, call: ast.Call) -> None:
+        is_plain = len(call.args) == 1 and not call.keywords and isinstance(call.args[0], ast.Constant)
+        self.edits.replaced[call.func] = (
+            f"{TF}.name_scope" if is_plain and not self.sessions.uses_store else use("name_scope")
+        )
+
+    def _seed(self, call: ast.Call, file: File) -> None:
+        self.edits.replaced[call.func] = use("set_random_seed") if self.needs_seed_store else f"{TF}.random.set_seed"
+        if self.unseeded or any(
+            node.kind == "variable" and node.op != "tf.Variable" and "step" not in node.op
+            for node in self.facts.trace.nodes
+        ):
+            message = "draws without a seed of their own stay repeatable and keep their distribution, but are other numbers than TensorFlow 1's"
+            self.warnings.append(Problem(file, call, Code.SEED, message))
+
+    def _member(self, found: Use) -> None:
+        edits, node, how = self.edits, found.node, found.how
+        tensors = [one for one in options(found.value) if isinstance(one, Node) and one.kind in ("tensor", "effect")]
+        in_step = self.facts.units.in_step(found.execution)
+        if isinstance(found.value, Special):
+            self._object_member(found, found.value)
+        elif (
+            how == "load"
+            and isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Attribute)
+            and (value := argument(node, 0, "value"))
+        ):
+            edits.replaced[node] = f"{edits.operand(node.func.value)}.assign({edits.code(value)})"
+        elif (
+            how == "augment"
+            and isinstance(node, ast.AugAssign)
+            and any(one.kind == "variable" for one in nodes_in(found.value))
+        ):
+            if type(node.op) in _OPERATORS and isinstance(found.value, Node | Choice):
+                target = edits.code(node.target)
+                edits.replaced[node] = f"{target} = {target} {_OPERATORS[type(node.op)]} {edits.operand(node.value)}"
+        elif (how == "op" and tensors or how == "name as key") and isinstance(node, ast.Attribute):
+            edits.replaced[node] = edits.operand(node.value)
+        elif how == "name" and tensors and not any("selected" in one.traits for one in tensors):
+            self._tensor_name(found, tensors)
+        elif (
+            how in ("identity", "key")
+            and tensors
+            and (in_step or not self.facts.is_traced(tensors[0]))
+            and not any(one.op == "part" for one in tensors)
+        ):
+            if not any(run.feed for run in self.facts.trace.runs if tensors[0] in run.fed):
+                refuse(
+                    found,
+                    "this tells tensors apart by identity, and TensorFlow 2 compares their values; use `is`, or names as keys",
+                )
+        elif how == "set" and nodes_in(found.value):
+            refuse(found, "this sets an attribute on a tensor or variable; keep that value beside it instead")
+
+    def _tensor_name(self, found: Use, tensors: list[Node]) -> None:
+        statement = found.execution.node
+        is_label = isinstance(statement, ast.Expr | ast.Assign) and (
+            "summary" in ast.unparse(statement) or "print" in ast.unparse(statement)
+        )
+        if not is_label and "summary" not in ast.unparse(found.frame.node)[:2000]:
+            refuse(
+                found,
+                "tensors have no stable names in TensorFlow 2; pass the name that this needs as a string",
+                Code.GRAPH_API,
+            )
+        assert isinstance(found.node, ast.Attribute)
+        owner = found.node.value.value if getattr(found.node.value, "attr", "") == "op" else found.node.value  # type: ignore[attr-defined]
+        suffix = '.partition(":")[0]' if owner is not found.node.value else ""
+        self.edits.replaced[found.node] = f'getattr({self.edits.code(owner)}, "name", "tensor"){suffix}'
+
+    def _object_member(self, found: Use, special: Special) -> None:
+        edits, node = self.edits, found.node
+        if special.kind == "dimension" and found.how == "value" and isinstance(node, ast.Attribute):
+            edits.replaced[node] = edits.operand(node.value)
+        elif (
+            found.how.startswith("row ")
+            and isinstance(node, ast.Attribute)
+            and (row := lookup(found.how.removeprefix("row ")))
+        ):
+            edits.replaced[node] = f"{target_text(row.target)}({edits.code(node.value)})"
+        elif special.kind == "iterator" and found.how == "initializer" and isinstance(node, ast.Attribute):
+            dataset = self.facts.trace.stand_ins.get(node)
+            edits.replaced[node] = f"{edits.operand(node.value)}.initialize({edits.code(dataset) if dataset else ''})"
+        elif special.kind == "iterator" and found.how == "make_initializer" and isinstance(node, ast.Call):
+            assert isinstance(node.func, ast.Attribute)
+            edits.replaced[node.func] = f"{edits.operand(node.func.value)}.initialize"
+        elif special.kind == "config" and found.how == "set":
+            edits.removed.add(found.file.statement_of(node))

@@ -1,0 +1,1 @@
+"""The text of the new methods and classes, and where they go."""

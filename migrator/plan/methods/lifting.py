@@ -1,0 +1,119 @@
+"""A helper that reads a tensor from a global or an attribute gets it as a parameter instead."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable
+
+from migrator.analyse.sources import FunctionNode, dotted_parts
+from migrator.analyse.trace import Execution, Frame, Problem
+from migrator.findings import Code
+from migrator.plan.edits import Edits, use
+from migrator.plan.flow.facts import Facts, refuse
+from migrator.plan.flow.needs import Need, Needs, frames_between
+from migrator.plan.flow.slots import Slot
+from migrator.plan.flow.units import encloses
+
+
+class Lifting:
+    def __init__(self, facts: Facts, needs: Needs, edits: Edits, vanishes: Callable[[ast.AST], bool]) -> None:
+        self.facts, self.needs, self.edits = facts, needs, edits
+        self.warnings: list[Problem] = []
+        self.arguments: dict[Need, ast.AST] = {}  # stands for the argument that the unit's own call passes
+        self._names: dict[Slot, str] = {}
+        self._parameters: dict[ast.AST, dict[Slot, None]] = defaultdict(dict)
+        self._passed: dict[tuple[ast.AST, Slot], ast.AST | None] = {}
+        self._frames: dict[ast.AST, list[Frame]] = defaultdict(list)
+        self._callees: dict[ast.AST | None, list[Frame]] = defaultdict(list)
+        for frame in facts.trace.frames:
+            self._frames[frame.node].append(frame)
+            self._callees[frame.call].append(frame)
+        for execution, listed in list(needs.of.items()):
+            deep = [need for need in listed if need.kind != "host" and not need.lexical and not vanishes(need.node)]
+            for need in deep:
+                if any(other.slot is need.slot and other.origin.owner is not need.origin.owner for other in deep):
+                    refuse(
+                        need.read,
+                        f"one statement reads `{need.read.name}` of several models through helpers; pass the tensors in",
+                    )
+                self._lift(need, execution)
+        self._add_parameters()
+
+    def _lift(self, need: Need, execution: Execution) -> None:
+        frames = frames_between(execution, need.read.frame)
+        holders = [
+            at for at, frame in enumerate(frames) if frame.file is need.read.file and encloses(frame.node, need.node)
+        ]
+        if not holders:
+            refuse(need.read, f"cannot pass `{need.read.name}` down to here; make it a parameter of this function")
+        frames = frames[: holders[0] + 1]
+        # A function that is written inside another one on the way sees that one's parameter.
+        frames = [
+            frame
+            for at, frame in enumerate(frames)
+            if not any(one.file is frame.file and encloses(one.node, frame.node) for one in frames[:at])
+        ]
+        unit = self.facts.units.by_node[execution.node]
+        frames = [frame for frame in frames if not unit.spans(frame.node, frame.file)]
+        name = self._name(need, frames)
+        self.edits.replaced[need.node] = name
+        for frame in frames:
+            self._parameters[frame.node][need.slot] = None
+            if unit.role == "loose" and frame is frames[0]:
+                message = f"`{getattr(frame.node, 'name', 'lambda')}` now takes the tensor `{name}` as an argument; its callers must pass it"
+                self.warnings.append(Problem(frame.file, frame.node, Code.CALLERS, message))
+                continue
+            assert frame.call
+            if (frame.call, need.slot) not in self._passed:
+                stand_in = ast.Name(name) if frame is frames[0] else None
+                self._passed[frame.call, need.slot] = stand_in
+                self._pass(frame, need, f"{name}={self.edits.code(stand_in) if stand_in else name}")
+            if frame is frames[0] and (argument := self._passed[frame.call, need.slot]):
+                self.arguments[need] = argument
+
+    def _name(self, need: Need, frames: list[Frame]) -> str:
+        if need.slot not in self._names:
+            own = need.slot.mentions.keys() | {need.node}
+            taken = {
+                getattr(node, "id", None) or getattr(node, "arg", None)
+                for frame in frames
+                for node in ast.walk(frame.node)
+                if node not in own and not isinstance(node, ast.keyword)
+            }
+            taken |= {self._names[slot] for frame in frames for slot in self._parameters[frame.node]}
+            name = need.read.name
+            while name in taken:
+                name += "_"
+            self._names[need.slot] = name
+        return self._names[need.slot]
+
+    def _pass(self, frame: Frame, need: Need, argument: str) -> None:
+        call = frame.call
+        advice = f"make `{need.read.name}` a parameter of this function"
+        if not isinstance(call, ast.Call):
+            refuse(
+                need.read, f"this is reached through a property or an operator, which cannot pass a tensor on; {advice}"
+            )
+        if not frame.direct:
+            name = getattr(frame.node, "name", None)
+            given = [node for node in ast.walk(call) if dotted_parts(node)[-1:] == [name] and node is not call.func]
+            if len(given) != 1:
+                refuse(need.read, f"this function is called back by a library; {advice}")
+            self.edits.wrap(given[0], f"{use('functools:')}.partial(", f", {argument})")
+            return
+        if call in self.facts.trace.foreign_calls:
+            refuse(need.read, f"the call of this function also calls a library's; {advice}")
+        self.edits.lists[call].added.append(argument)
+        for other in self._callees[call]:
+            self._parameters[other.node][need.slot] = None
+
+    def _add_parameters(self) -> None:
+        for function, slots in self._parameters.items():
+            assert isinstance(function, FunctionNode)
+            passed_always = [
+                all((frame.call, slot) in self._passed or frame.speculative for frame in self._frames[function])
+                for slot in slots
+            ]
+            optional = bool(function.args.defaults) or not all(passed_always)
+            self.edits.lists[function].added += [self._names[slot] + "=None" * optional for slot in slots]

@@ -1,0 +1,37 @@
+"""Removes methods that would only pass their arguments on to another."""
+
+from __future__ import annotations
+
+import re
+
+from migrator.plan.edits import Block, Line, Method
+from migrator.plan.models.homes import Home
+
+
+def only_callee(method: Method, home: Home) -> Method | None:
+    """The method of a group that `method` calls with its own parameters, if it does nothing else."""
+    line = method.body[0] if len(method.body) == 1 else None
+    found = re.fullmatch(r"(return )?self\.(\w+)\((.*)\)", line) if isinstance(line, str) else None
+    if not found or found[3] != ", ".join(method.parameters):
+        return None
+    callee = next((one for one in home.methods if isinstance(one, Method) and one.name == found[2]), None)
+    gives = callee is not None and (callee.returns is not None or str(callee.body[-1]).startswith("return"))
+    return callee if callee and (bool(found[1]) == gives or not method.decorators) else None
+
+
+def absorb(step: Method, group: Method, home: Home, homes: list[Home]) -> None:
+    """The group becomes the step. Within another step it still takes and gives tensors."""
+    old, group.name = group.name, step.name
+    group.decorators[:0] = step.decorators
+    home.methods.remove(step)
+    for other in homes:
+        _rename(other.methods, f".{old}(", f".{step.name}(")
+    step.decorators = group.decorators
+
+
+def _rename(lines: list[Line], old: str, new: str) -> None:
+    for at, line in enumerate(lines):
+        if isinstance(line, str):
+            lines[at] = line.replace(old, new)
+        elif isinstance(line, Block | Method):
+            _rename(line.body, old, new)

@@ -1,0 +1,1 @@
+"""Which class gets each unit, and which step replaces each run."""

@@ -1,0 +1,123 @@
+"""A step: the units that one run needs, in order, with the models that hold them and the inputs that they take."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from migrator.analyse.trace import Execution, Read
+from migrator.analyse.values import Value
+from migrator.findings import Code
+from migrator.plan.flow.demands import Demand
+from migrator.plan.flow.facts import refuse
+from migrator.plan.flow.needs import Need
+from migrator.plan.flow.slots import Slot
+from migrator.plan.flow.units import Unit
+from migrator.plan.models.homes import Home
+
+
+class Key(NamedTuple):
+    """A value within a step: a slot of one model."""
+
+    route: str
+    slot: Slot
+    part: str = ""
+
+
+class Item(NamedTuple):
+    """A unit within a step. The route is how the step refers to the model that holds the unit."""
+
+    route: str
+    unit: Unit
+
+
+@dataclass
+class StepInput:
+    entry: str  # the expression that gives its description
+    name: str
+    values: list[Value]  # one for each demand
+    time: int
+    read: Read
+
+
+@dataclass
+class HostParameter:
+    name: str
+    argument: str
+    varies: bool
+
+
+@dataclass(eq=False, repr=False)
+class Step:
+    home: Home
+    demands: list[Demand]
+    items: list[Item] = field(default_factory=list)
+    executions: dict[Item, Execution] = field(default_factory=dict)
+    keys: dict[tuple[str, ast.AST, str], Key] = field(default_factory=dict)  # for each mention, by `mention`
+    inputs: dict[Key, StepInput] = field(default_factory=dict)
+    host_parameters: dict[str, HostParameter] = field(default_factory=dict)
+    host_names: dict[ast.AST, str] = field(default_factory=dict)
+    carried: dict[tuple[str, ast.AST], set[tuple[str, Slot]]] = field(
+        default_factory=dict
+    )  # what each mention was given
+    after: set[tuple[Item, Item]] = field(default_factory=set)
+    receiver: str = ""  # how the place of the run refers to the model
+    selector: Need | None = None  # the fetch that host code chose and handed over
+    is_eager: bool = False
+    name: str = ""
+
+
+def mention(route: str, need: Need) -> tuple[str, ast.AST, str]:
+    return route, need.node, need.part
+
+
+def merge(step: Step, other: Step) -> None:
+    """Adds what another execution of the same run needs."""
+    at = 0
+    for item in other.items:
+        if item not in step.executions:
+            step.items.insert(at, item)
+            step.executions[item] = other.executions[item]
+        at = step.items.index(item) + 1
+    step.demands += other.demands
+    step.after |= other.after
+    step.is_eager |= other.is_eager
+    if any(step.keys.get(at, key).route != key.route for at, key in other.keys.items()):
+        refuse(
+            other.demands[0].all_executions[-1],
+            "this reaches one model in different ways at different times; write one run for each",
+        )
+    for at, given in other.carried.items():
+        if step.carried.setdefault(at, given) != given:
+            refuse(
+                other.demands[0].all_executions[-1],
+                "the tensors that this needs differ from call to call; write one run for each",
+                Code.UNKNOWN_FETCH,
+            )
+    step.keys = other.keys | step.keys
+    step.host_names |= other.host_names
+    for key, given in other.inputs.items():
+        if key in step.inputs:
+            if given.entry != step.inputs[key].entry:
+                refuse(
+                    given.read,
+                    f"`{given.read.name}` stands for different inputs at different times; write one run for each",
+                )
+            step.inputs[key].values += given.values
+        else:
+            step.inputs[key] = given
+    for identity, parameter in other.host_parameters.items():
+        step.host_parameters.setdefault(identity, parameter).varies |= parameter.varies
+
+
+def share_inputs(step: Step) -> None:
+    """One input that is known under two names becomes one parameter."""
+    first: dict[Hashable, Key] = {}
+    for key, given in list(step.inputs.items()):
+        kept = first.setdefault(tuple(map(id, given.values)), key) if key.slot.kind != "local" else key
+        if kept != key:
+            del step.inputs[key]
+            step.keys = {at: kept if old == key else old for at, old in step.keys.items()}
+    step.inputs = dict(sorted(step.inputs.items(), key=lambda pair: pair[1].time))
