@@ -1,0 +1,138 @@
+"""Which programs of a tree are converted, refused or held back, and what the findings say."""
+
+import textwrap
+
+import pytest
+
+from migrator.convert import convert, independent_parts
+
+SCRIPT = """\
+import tensorflow as tf
+x = tf.placeholder(tf.float32)
+w = tf.Variable(2.0)
+y = x * w
+with tf.Session() as sess:
+    sess.run(tf.global_variables_initializer())
+    print(sess.run(y, {x: 1}))
+"""
+QUEUE = "import tensorflow as tf\ntf.train.start_queue_runners()\n"
+SHARED = "import tensorflow as tf\n\n\ndef scaled(x):\n    return tf.log(x)\n"
+
+
+def statuses(conversion):
+    return {program.entry: program.status for program in conversion.programs}
+
+
+def codes(conversion):
+    return [(finding.path, finding.line, finding.code) for finding in conversion.findings]
+
+
+def test_a_refused_program_does_not_hold_back_an_unrelated_one():
+    conversion = convert({"good.py": SCRIPT, "bad.py": QUEUE})
+    assert statuses(conversion) == {"good.py": "migrated", "bad.py": "refused"}
+    assert list(conversion.changed) == ["good.py"]
+
+
+def test_a_shared_file_ties_a_program_to_a_refused_one():
+    conversion = convert({"good.py": "import ops\n" + SCRIPT, "bad.py": "import ops\n" + QUEUE, "ops.py": SHARED})
+    assert statuses(conversion) == {"good.py": "refused", "bad.py": "refused"}
+    assert not conversion.changed and not conversion.support
+    (blocked,) = [finding for finding in conversion.findings if finding.code == "TM307"]
+    assert "bad.py" in blocked.message and "ops.py" in blocked.message
+
+
+def test_a_shared_file_that_needs_no_change_ties_nothing():
+    sources = {"good.py": "import data\n" + SCRIPT, "bad.py": "import data\n" + QUEUE, "data.py": "ROWS = 3\n"}
+    assert statuses(convert(sources)) == {"good.py": "migrated", "bad.py": "refused"}
+
+
+def test_a_script_that_loads_a_meta_file_holds_back_the_one_that_writes_it():
+    sources = {
+        "train.py": SCRIPT + "    tf.train.Saver().save(sess, 'model')\n",
+        "serve.py": "import tensorflow as tf\ntf.train.import_meta_graph('model.meta')\n",
+    }
+    assert independent_parts(sources) == [["serve.py", "train.py"]]
+    conversion = convert(sources)
+    assert ("train.py", 1, "TM307") in codes(conversion)
+    assert not conversion.changed
+
+
+def test_unsupported_code_behind_an_option_becomes_a_raise():
+    source = (
+        "import sys\n"
+        + SCRIPT
+        + "    if sys.flags.debug:\n        tf.train.write_graph(None, '.', 'g')  # for viewing\n"
+    )
+    conversion = convert({"main.py": source})
+    assert statuses(conversion) == {"main.py": "partial"}
+    assert codes(conversion) == [("main.py", 10, "TM308")]
+    assert (
+        "# tf.train.write_graph(None, '.', 'g')  # for viewing\n    raise NotImplementedError"
+        in conversion.changed["main.py"]
+    )
+
+
+def test_unsupported_code_on_the_main_path_is_refused():
+    conversion = convert({"main.py": SCRIPT + "    tf.train.write_graph(None, '.', 'g')\n"})
+    assert codes(conversion) == [("main.py", 8, "TM208")]
+    assert not conversion.changed
+
+
+def test_a_library_is_converted_and_its_callers_are_told():
+    source = "import tensorflow as tf\n\n\ndef layer(x):\n    return x * tf.get_variable('w', [1])\n"
+    conversion = convert({"layers.py": source})
+    assert codes(conversion) == [("layers.py", 4, "TM403")]
+    assert "return x * get_variable('w', [1])" in conversion.changed["layers.py"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "folders"),
+    [("main.py", {""}), ("scripts/main.py", {"scripts"}), ("package/main.py", {"", "package"})],
+)
+def test_the_support_module_lies_where_each_way_of_starting_finds_it(entry, folders):
+    assert set(convert({entry: SCRIPT, "package/__init__.py": ""}).support) == folders
+
+
+def test_a_module_found_through_sys_path_belongs_to_the_program():
+    main = "import sys\nsys.path.append('../common')\nimport ops\n" + SCRIPT.replace("x * w", "ops.scaled(x * w)")
+    conversion = convert({"run/main.py": main, "common/ops.py": SHARED})
+    assert statuses(conversion) == {"run/main.py": "migrated"}
+    assert "tf.math.log" in conversion.changed["common/ops.py"]
+
+
+@pytest.mark.parametrize(
+    "shim",
+    [
+        "try:\n    log = tf.log_v0\nexcept AttributeError:\n    log = tf.log\n",
+        "if hasattr(tf, 'log_v0'):\n    log = tf.log_v0\nelse:\n    log = tf.log\n",
+        "if tf.__version__ < '1.0':\n    log = tf.log_v0\nelse:\n    log = tf.log\n",
+    ],
+)
+def test_a_version_shim_is_resolved_as_tensorflow_1_15_would(shim):
+    conversion = convert({"main.py": "import tensorflow as tf\n" + shim + "print(tf.Session().run(log(2.0)))\n"})
+    assert conversion.changed["main.py"] == "import tensorflow as tf\nlog = tf.math.log\nprint(log(2.0).numpy())\n"
+
+
+def test_plain_names_in_the_output_of_tf_upgrade_v2_keep_their_new_meaning():
+    source = textwrap.dedent("""\
+        import tensorflow as tf
+        tf.compat.v1.disable_eager_execution()
+        x = tf.compat.v1.placeholder(tf.float32)
+        y = tf.nn.dropout(x, 1 - (0.9)) + tf.compat.v1.nn.dropout(x, 0.9)
+        print(tf.compat.v1.Session().run(y, {x: 1}))
+    """)
+    assert (
+        "tf.nn.dropout(x, 1 - (0.9)) + tf.nn.dropout(x, rate=1 - 0.9)"
+        in convert({"main.py": source}).changed["main.py"]
+    )
+
+
+def test_tensorflow_2_code_is_left_alone():
+    source = "import tensorflow as tf\nprint(tf.nn.dropout(tf.ones([2]), 0.1), tf.where([True], [1], [2]))\n"
+    conversion = convert({"main.py": source})
+    assert statuses(conversion) == {"main.py": "unchanged"} and not conversion.findings
+
+
+def test_a_race_gets_a_warning():
+    source = SCRIPT.replace("y = x * w", "y = [w.assign(x), w]")
+    assert codes(convert({"main.py": source})) == [("main.py", 7, "TM401")]
