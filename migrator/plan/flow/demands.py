@@ -6,12 +6,14 @@ import ast
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, product
 
 from migrator.analyse.trace import Definition, Execution, Run
-from migrator.analyse.values import Node, Scope, nodes_in, options, upstream
+from migrator.analyse.values import Instance, Node, Scope, nodes_in, options, upstream
 from migrator.findings import Code
 from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.flow.needs import Needs, Place
+from migrator.plan.flow.units import Unit
 from migrator.plan.retries import split_around
 
 
@@ -45,27 +47,37 @@ def closure(
     return sorted(found, key=lambda execution: execution.start)
 
 
-def _surely_evaluated(roots: list[Node], fed: set[Node]) -> set[Node]:
-    def is_optional(node: Node) -> bool:
-        return "selected" in node.traits and node.kind == "effect"
+def _is_optional(node: Node) -> bool:
+    return "selected" in node.traits and node.kind == "effect"
 
+
+def _surely_evaluated(roots: list[Node], fed: set[Node]) -> set[Node]:
+    if len(roots) == 1:
+        pending = [root for root in roots if not _is_optional(root)]
+    else:
+        pending = [root for root in roots if "selected" not in root.traits]
     sure: set[Node] = set()
-    pending = [node for node in roots if "selected" not in node.traits or len(roots) == 1 and not is_optional(node)]
     while pending:
         node = pending.pop()
         if node not in sure:
             sure.add(node)
-            pending += [one for one in node.inputs if not is_optional(one)] if node not in fed else []
-    picked = [upstream([node], fed) - {node} for node in roots if node not in sure and node.kind == "tensor"]
-    return sure | set.intersection(*picked) if len(picked) > 1 else sure
+            if node not in fed:
+                pending += [operand for operand in node.inputs if not _is_optional(operand)]
+    # What all of the selectable tensors need is evaluated whichever is picked.
+    picked = [upstream([root], fed) - {root} for root in roots if root not in sure and root.kind == "tensor"]
+    if len(picked) > 1:
+        sure |= set.intersection(*picked)
+    return sure
 
 
 def demands_of(run: Run, facts: Facts, needs: Needs) -> list[Demand]:
     """One demand, or one for each of the models that `net` in `run(net.loss)` may be."""
     owners: dict[ast.AST, dict[Place, None]] = defaultdict(dict)
-    for need in (need for execution in run.fetching for need in needs.of[execution]):
-        if need.kind == "value" and need.read.owner in facts.units.models:
-            owners[need.node][need.read.owner] = None  # type: ignore[index]
+    for execution in run.fetching:
+        for need in needs.of[execution]:
+            owner = need.read.owner
+            if need.kind == "value" and isinstance(owner, Instance) and owner in facts.units.models:
+                owners[need.node][owner] = None
     models = max(owners.values(), key=len, default={})
     if len(models) < 2:
         return [_demand(run, facts, needs, set())]
@@ -74,69 +86,82 @@ def demands_of(run: Run, facts: Facts, needs: Needs) -> list[Demand]:
 
 def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
     def is_own(node: Node) -> bool:
-        return node.execution.frame.instance not in others and not (
-            (maker := facts.outermost(node.execution)) and maker.frame.instance in others
-        )
+        maker = facts.outermost(node.execution) or node.execution
+        return node.execution.frame.instance not in others and maker.frame.instance not in others
 
     roots = list(filter(is_own, run.nodes))
     offered = {node for node in run.fed if node.kind != "input"}
     fed = offered.intersection(run.surely_fed)
-    cut, maybe_cut = (_cut(run, some, facts) if some else set() for some in (fed, offered - fed))
+    cut, maybe_cut = _cut(run, fed, facts), _cut(run, offered - fed, facts)
     nodes = set(filter(is_own, upstream(roots, fed)))
     makers = [facts.outermost(node.execution) for node in nodes - fed if facts.is_traced(node)]
-    executions = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed, others)
-    demand = Demand(run, [one for one in executions if one not in run.fetching], run.fetching, nodes)
-    demand.sure, demand.cut, demand.fed_tensors = _surely_evaluated(roots, fed) & nodes, cut | maybe_cut, fed
-    demand.others, demand.maybe_cut = others, maybe_cut
+    needed = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed, others)
+    executions = [execution for execution in needed if execution not in run.fetching]
     _check_gradients(run, nodes, offered)
-    for execution in demand.executions:
-        unit = facts.units.of(execution)
-        if unit is None or unit.role != "compute":
-            refuse(
-                run, "this fetches a tensor that was made inside the arguments of another run; name it in a statement"
-            )
-        for node in facts.nodes[execution]:
-            if node in nodes and any(one in offered and execution.covers(one.time) for one in node.inputs):
-                split_around(next(one for one in node.inputs if one in offered).execution, execution)
-                message = f"this feeds a tensor from the middle of line {execution.node.lineno}'s work"  # type: ignore[attr-defined]
-                refuse(
-                    run, f"{message}; return it from that call, and build the rest in a second one", Code.UNKNOWN_FEED
-                )
-    return demand
+    for execution in executions:
+        if facts.units.role_of(execution) != "compute":
+            message = "this fetches a tensor that was made inside the arguments of another run; name it in a statement"
+            refuse(run, message)
+        _check_fed_within(run, execution, [node for node in facts.nodes[execution] if node in nodes], offered)
+    return Demand(
+        run,
+        executions,
+        run.fetching,
+        nodes,
+        sure=_surely_evaluated(roots, fed) & nodes,
+        cut=cut | maybe_cut,
+        maybe_cut=maybe_cut,
+        fed_tensors=fed,
+        others=others,
+    )
+
+
+def _check_fed_within(run: Run, execution: Execution, evaluated: list[Node], fed: set[Node]) -> None:
+    """A step executes a unit whole, so a feed cannot replace a tensor that the unit both makes and uses."""
+    for node in evaluated:
+        operands = [operand for operand in node.inputs if operand in fed]
+        if any(execution.covers(operand.time) for operand in operands):
+            split_around(operands[0].execution, execution)
+            message = f"this feeds a tensor from the middle of line {_line_of(execution.node)}'s work"
+            refuse(run, f"{message}; return it from that call, and build the rest in a second one", Code.UNKNOWN_FEED)
 
 
 def _check_gradients(run: Run, nodes: set[Node], fed: set[Node]) -> None:
     """TensorFlow 1 sent gradients through a fed tensor into the variables above it. A step's argument has none."""
-    for gradient in (node for node in nodes if fed and "gradient" in node.traits):
-        above = list(fed & upstream([gradient]))
-        for node in above:
-            above += [one for one in node.inputs if one not in above] if node.op != "tf.stop_gradient" else []
-        if any(node.kind == "variable" and (not gradient.sources or node in gradient.sources) for node in above):
+    if not fed:
+        return
+    for gradient in (node for node in nodes if "gradient" in node.traits):
+        variables = _variables_above(fed & upstream([gradient]))
+        if any(not gradient.sources or variable in gradient.sources for variable in variables):
             advice = "wrap the tensor in `tf.stop_gradient`, or give the optimizer a `var_list` without them"
             refuse(run, f"this trains variables through a tensor that it also feeds; {advice}", Code.UNKNOWN_FEED)
 
 
+def _variables_above(tensors: set[Node]) -> list[Node]:
+    """The variables that a gradient reaches from these tensors."""
+    stops = [node for node in upstream(tensors) if node.op == "tf.stop_gradient"]
+    return [node for node in upstream(tensors, stops) if node.kind == "variable"]
+
+
 def _cut(run: Run, fed: set[Node], facts: Facts) -> set[Definition]:
+    """The definitions whose values the feed replaces."""
+    if not fed:
+        return set()
     if any(node.kind == "variable" for node in fed):
-        refuse(
-            run,
-            "this feeds a variable, for one run only; assign it before the run, or use a placeholder",
-            Code.UNKNOWN_FEED,
-        )
+        message = "this feeds a variable, for one run only; assign it before the run, or use a placeholder"
+        refuse(run, message, Code.UNKNOWN_FEED)
     cut = set()
     covered: set[Node] = set()
-    for slot in facts.slots.all:
-        for definition in slot.definitions if slot.kind == "local" else ():
-            held = set(nodes_in(definition.value))
-            if held and held <= fed and all(map(nodes_in, options(definition.value))):
-                cut.add(definition)
-                covered |= held
+    for definition in chain.from_iterable(slot.definitions for slot in facts.slots.all if slot.kind == "local"):
+        held = set(nodes_in(definition.value))
+        if held and held <= fed and all(map(nodes_in, options(definition.value))):
+            cut.add(definition)
+            covered |= held
     for node in (fed & upstream(run.nodes, fed)) - covered:
         if unit := facts.outermost(node.execution):
             split_around(node.execution, unit)
-        refuse(
-            run, "this feeds a tensor that has no name of its own; assign it to one where it is made", Code.UNKNOWN_FEED
-        )
+        message = "this feeds a tensor that has no name of its own; assign it to one where it is made"
+        refuse(run, message, Code.UNKNOWN_FEED)
     return cut
 
 
@@ -145,34 +170,32 @@ def align(demands: list[Demand], facts: Facts, needs: Needs) -> None:
     by_site: dict[ast.AST, list[Demand]] = defaultdict(list)
     for demand in demands:
         by_site[demand.fetching[0].node].append(demand)
-    for listed in by_site.values():
-        hands_steps = any(
-            need.handover == "step"
-            for one in listed
-            for execution in one.all_executions
-            for need in needs.of[execution]
-        )
-        if len(listed) == 1 or hands_steps:
+    for siblings in by_site.values():
+        if len(siblings) == 1 or any(_is_handed_a_step(demand, needs) for demand in siblings):
             continue
-        units = {facts.units.by_node[execution.node] for demand in listed for execution in demand.executions}
-        for demand in listed:
-            present = {execution.node for execution in demand.executions}
-            places = {needs.place(execution) for execution in demand.all_executions}
-            places |= {
-                (scope, graph)
-                for scope in _scopes_around(demand.fetching[0])
-                for graph in {node.graph for node in demand.nodes}
-            }
-            earlier = (
-                [one for one in unit.executions if one.end < demand.fetching[0].start and needs.place(one) in places]
-                for unit in units
-                if unit.node not in present
-            )
-            if added := [executions[-1] for executions in earlier if executions]:
-                sure_cut = demand.cut - demand.maybe_cut
-                demand.executions = closure(
-                    needs, demand.executions + added, sure_cut, demand.fed_tensors, demand.others
-                )
+        units = {facts.units.by_node[execution.node] for demand in siblings for execution in demand.executions}
+        for demand in siblings:
+            if missing := _missing_executions(demand, units, needs):
+                cut = demand.cut - demand.maybe_cut
+                demand.executions = closure(needs, demand.executions + missing, cut, demand.fed_tensors, demand.others)
+
+
+def _is_handed_a_step(demand: Demand, needs: Needs) -> bool:
+    return any(need.handover == "step" for execution in demand.all_executions for need in needs.of[execution])
+
+
+def _missing_executions(demand: Demand, units: set[Unit], needs: Needs) -> list[Execution]:
+    """For each unit that the demand lacks, its last execution before the run in one of the demand's places."""
+    fetch = demand.fetching[0]
+    present = {execution.node for execution in demand.executions}
+    places = {needs.place(execution) for execution in demand.all_executions}
+    places.update(product(_scopes_around(fetch), {node.graph for node in demand.nodes}))
+    missing = []
+    for unit in units:
+        if unit.node not in present:
+            earlier = [one for one in unit.executions if one.end < fetch.start and needs.place(one) in places]
+            missing += earlier[-1:]
+    return missing
 
 
 def _scopes_around(execution: Execution) -> Iterator[Scope]:
@@ -189,16 +212,19 @@ def check_feeds(demands: list[Demand]) -> None:
         assert run
         if any(execution.undecided and not execution.repeats for execution in run.execution.chain()):
             continue
+        fed_sites = {node.site for node in run.fed}  # A twin from the same call counts as fed.
         for node in demand.sure:
-            if node.kind == "input" and not node.op.endswith("default") and node not in run.fed:
-                if not any(execution.undecided for execution in node.execution.chain()) and not _has_twin(node, run):
-                    where = f"{node.execution.frame.file.path}:{node.site.lineno}"  # type: ignore[attr-defined]
-                    refuse(
-                        run,
-                        f"this run seems to need the placeholder at {where}, and does not feed it",
-                        Code.UNKNOWN_FEED,
-                    )
+            if _must_be_fed(node) and node.site not in fed_sites:
+                where = f"{node.execution.frame.file.path}:{_line_of(node.site)}"
+                message = f"this run seems to need the placeholder at {where}, and does not feed it"
+                refuse(run, message, Code.UNKNOWN_FEED)
 
 
-def _has_twin(node: Node, run: Run) -> bool:
-    return any(other.site is node.site for other in run.fed)
+def _must_be_fed(node: Node) -> bool:
+    if node.kind != "input" or node.op.endswith("default"):
+        return False
+    return not any(execution.undecided for execution in node.execution.chain())
+
+
+def _line_of(node: ast.AST) -> int:
+    return getattr(node, "lineno", 1)

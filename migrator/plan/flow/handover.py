@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from itertools import chain
 
 from migrator.analyse.trace import Run
 from migrator.analyse.values import nodes_in
@@ -15,46 +16,62 @@ from migrator.plan.flow.demands import closure
 from migrator.plan.flow.facts import Facts
 from migrator.plan.flow.needs import Need, Needs
 
+_Mentions = dict[ast.AST, list[Need]]
+
 
 def mark_handed_over(facts: Facts, needs: Needs) -> None:
-    runs: dict[ast.AST, list[Run]] = defaultdict(list)
+    by_site: dict[ast.AST, list[Run]] = defaultdict(list)
     for run in facts.trace.runs:
-        runs[run.node].append(run)
-    by_frame: dict[object, list[Need]] = defaultdict(list)
-    for execution, listed in needs.of.items():
-        by_frame[execution.frame] += [need for need in listed if need.lexical and not need.part]
-    for listed_runs in runs.values():
-        rounds = [_carried(run, needs) for run in listed_runs]
-        nodes = {node for found in rounds for node in found}
-        varying = [
-            node
-            for node in nodes
-            if len({frozenset(need.slot for need in found.get(node, ())) for found in rounds}) > 1
-            or any(len(found.get(node, ())) > 1 for found in rounds)
-        ]
-        chosen = [need for found in rounds for node in varying for need in found.get(node, ())]
-        is_one_each = all(len(found.get(varying[0], ())) == 1 for found in rounds) if len(varying) == 1 else False
-        is_one_op = is_one_each and _is_only_use(chosen, by_frame)
+        by_site[run.node].append(run)
+    mentions = _mentions_by_escape(needs)
+    for runs in by_site.values():
+        rounds = [_carried(run, needs) for run in runs]
+        nodes = {node for carried in rounds for node in carried}
+        varying = [node for node in nodes if _varies(node, rounds)]
+        chosen = [need for carried in rounds for node in varying for need in carried.get(node, ())]
+        is_one_each = len(varying) == 1 and all(len(carried.get(varying[0], ())) == 1 for carried in rounds)
+        is_one_op = is_one_each and _is_only_use(chosen, mentions)
         for need in chosen:
-            need.handover = "step" if is_one_op else "name"
-            if not is_one_op:
-                need.part = f"[{need.slot.name!r}]"
-                for node in nodes_in(need.origin.value):
-                    node.traits |= {"selected"}
+            if is_one_op:
+                need.handover = "step"
+            else:
+                _hand_over_name(need)
 
 
-def _carried(run: Run, needs: Needs) -> dict[ast.AST, list[Need]]:
+def _hand_over_name(need: Need) -> None:
+    need.handover = "name"
+    need.part = f"[{need.slot.name!r}]"
+    for node in nodes_in(need.origin.value):
+        node.traits |= {"selected"}
+
+
+def _mentions_by_escape(needs: Needs) -> dict[ast.AST, set[ast.AST]]:
+    """For each expression that passes a tensor to host code, where units mention that tensor."""
+    mentions = defaultdict(set)
+    for need in chain.from_iterable(needs.of.values()):
+        if need.carried and need.lexical and not need.part:
+            mentions[need.carried.node].add(need.node)
+    return mentions
+
+
+def _varies(node: ast.AST, rounds: list[_Mentions]) -> bool:
+    """Whether the expression stands for several tensors, within one execution of the run or across them."""
+    meanings = [carried.get(node, []) for carried in rounds]
+    if any(len(needs) > 1 for needs in meanings):
+        return True
+    return len({frozenset(need.slot for need in needs) for needs in meanings}) > 1
+
+
+def _carried(run: Run, needs: Needs) -> _Mentions:
     """The mentions, in the run's own function, of tensors that came through host code."""
     own = [one for one in closure(needs, run.fetching, set(), set()) if one.frame is run.frame]
     found = defaultdict(list)
-    for need in (need for one in own for need in needs.of[one]):
+    for need in chain.from_iterable(needs.of[execution] for execution in own):
         if need.carried and need.lexical and need.node not in needs.displays:
             found[need.node].append(need)
     return found
 
 
-def _is_only_use(chosen: list[Need], by_frame: dict[object, list[Need]]) -> bool:
+def _is_only_use(chosen: list[Need], mentions: dict[ast.AST, set[ast.AST]]) -> bool:
     """Whether one step for each op is enough: it is mentioned in no other place, and lies in the run's own model."""
-    escapes = {need.origin.node for need in chosen}
-    others = [need for listed in by_frame.values() for need in listed if need.carried and need.carried.node in escapes]
-    return all(need.node is chosen[0].node for need in others)
+    return all(node is chosen[0].node for need in chosen for node in mentions.get(need.origin.node, ()))

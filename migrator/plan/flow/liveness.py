@@ -10,7 +10,7 @@ _CHANGING = frozenset({"random", "stateful", "gradient"})
 _STEP_BOUND = ("collected", "collection")  # What a step adds to a collection lasts only for that step.
 
 
-def problem_at(node: Node, code: Code, message: str) -> Problem:
+def _problem_at(node: Node, code: Code, message: str) -> Problem:
     return Problem(node.execution.frame.file, node.site, code, message, node.execution)
 
 
@@ -27,9 +27,10 @@ def _whole_of(node: Node) -> Node:
 
 def _feed_whole_states(trace: Trace, fetched: set[Node]) -> set[Node]:
     """Code that feeds a recurrent state piece by piece feeds that state. Gives the pieces, which are only keys."""
-    states = set()
+    states: set[Node] = set()
     for run in trace.runs:
-        wholes = {n: _whole_of(n) for n in run.fed if n not in fetched and "nest" in _whole_of(n).traits}
+        unfetched = {node: _whole_of(node) for node in run.fed if node not in fetched}
+        wholes = {piece: whole for piece, whole in unfetched.items() if "nest" in whole.traits}
         states.update(wholes.values())
         run.keys = [wholes.get(key, key) if isinstance(key, Node) else key for key in run.keys]
         run.fed = [wholes.get(node, node) for node in run.fed]
@@ -50,26 +51,37 @@ def live_nodes(trace: Trace) -> set[Node]:
             continue
         if node.kind == "input" or not fed.isdisjoint(node.inputs):
             fed.add(node)
-        elif "inner" not in node.traits and (
-            node.kind == "effect"
-            or node in pinned
-            or node.op in _STEP_BOUND
-            or node.traits & _CHANGING
-            or any(trait.startswith("adds:") for trait in node.traits)
-            or any(one in changing or one.kind == "variable" for one in node.inputs)
-        ):
+        elif "inner" not in node.traits and (node in pinned or _changes(node, changing)):
             changing.add(node)
     live = fed | {node for node in changing if node.kind == "effect" or node not in initial or node in fetched}
-    for node in trace.nodes:
-        computed = [one for one in node.initial if one in live and (one.kind != "input" or node.kind == "variable")]
-        if computed and not is_fed_at_start(node):
-            what = "this initial value" if node.kind == "variable" else "this placeholder's default or shape"
-            message = f"{what} comes from a tensor that steps compute; give it an expression of its own"
-            trace.problems.append(problem_at(node, Code.STRUCTURE, message))
-    for iterator in trace.specials:
-        if iterator.row and "one_shot" in iterator.row.name and not live.isdisjoint(iterator.nodes):
-            message = "a one-shot iterator's dataset is made from this changing tensor; use an initializable iterator"
-            trace.problems.append(
-                problem_at(next(one for one in iterator.nodes if one in live), Code.STRUCTURE, message)
-            )
+    _check_initial_values(trace, live)
+    _check_one_shot_iterators(trace, live)
     return live
+
+
+def _changes(node: Node, changing: set[Node]) -> bool:
+    """Whether it may give or do something else each time, though nothing is fed."""
+    if node.kind == "effect" or node.op in _STEP_BOUND:
+        return True
+    if any(trait in _CHANGING or trait.startswith("adds:") for trait in node.traits):
+        return True
+    return any(operand in changing or operand.kind == "variable" for operand in node.inputs)
+
+
+def _check_initial_values(trace: Trace, live: set[Node]) -> None:
+    for node in trace.nodes:
+        is_variable = node.kind == "variable"
+        is_computed = any(first in live and (is_variable or first.kind != "input") for first in node.initial)
+        if is_computed and not is_fed_at_start(node):
+            what = "this initial value" if is_variable else "this placeholder's default or shape"
+            message = f"{what} comes from a tensor that steps compute; give it an expression of its own"
+            trace.problems.append(_problem_at(node, Code.STRUCTURE, message))
+
+
+def _check_one_shot_iterators(trace: Trace, live: set[Node]) -> None:
+    message = "a one-shot iterator's dataset is made from this changing tensor; use an initializable iterator"
+    for iterator in trace.specials:
+        if iterator.row and "one_shot" in iterator.row.name:
+            changing = next((node for node in iterator.nodes if node in live), None)
+            if changing:
+                trace.problems.append(_problem_at(changing, Code.STRUCTURE, message))

@@ -13,6 +13,7 @@ from migrator.analyse.values import Instance, Scope
 # host: stays as it is. local: a value within steps, passed between methods. kept: set by step code, and stays an
 # attribute or a global. owned: a plain name that becomes an attribute of the model.
 Kind = Literal["host", "local", "kept", "owned"]
+_Mention = tuple[ast.AST, str]
 
 
 @dataclass(eq=False, repr=False)
@@ -29,40 +30,53 @@ class Slot:
 
     @property
     def mentions(self) -> dict[ast.AST, File]:
-        return {**{one.node: one.file for one in self.definitions}, **{one.node: one.file for one in self.reads}}
+        items: list[Definition | Read] = [*self.definitions, *self.reads]
+        return {item.node: item.file for item in items}
+
+
+class _Partition:
+    """Disjoint sets of mentions."""
+
+    def __init__(self) -> None:
+        self._leader: dict[_Mention, _Mention] = {}
+
+    def find(self, mention: _Mention) -> _Mention:
+        while (above := self._leader.get(mention, mention)) != mention:
+            self._leader[mention] = self._leader.get(above, above)
+            mention = above
+        return mention
+
+    def unite(self, one: _Mention, other: _Mention) -> None:
+        if one != other and (first := self.find(one)) != (second := self.find(other)):
+            self._leader[second] = first
+
+
+def _partition(reads: list[Read]) -> _Partition:
+    partition = _Partition()
+    for read in reads:
+        first = (read.definitions[0].node, read.definitions[0].name)
+        # `net.loss` may be read from two classes, whose attributes have nothing else in common.
+        is_own = not isinstance(read.owner, Instance) or read.owner is read.frame.instance
+        if is_own and not isinstance(read.node, ast.alias):
+            partition.unite(first, (read.node, read.name))
+        for definition in read.definitions[1:]:
+            partition.unite(first, (definition.node, definition.name))
+    return partition
 
 
 class Slots:
     def __init__(self, trace: Trace) -> None:
-        leader: dict[tuple[ast.AST, str], tuple[ast.AST, str]] = {}
-
-        def find(key: tuple[ast.AST, str]) -> tuple[ast.AST, str]:
-            while (above := leader.get(key, key)) != key:
-                leader[key] = leader.get(above, above)
-                key = above
-            return key
-
-        def unite(one: tuple[ast.AST, str], other: tuple[ast.AST, str]) -> None:
-            if one != other and (first := find(one)) != (second := find(other)):
-                leader[second] = first
-
-        for read in trace.reads:
-            # `net.loss` may be read from two classes, whose attributes have nothing else in common.
-            own = (read.node, read.name)
-            first = (read.definitions[0].node, read.definitions[0].name)
-            is_own = not isinstance(read.owner, Instance) or read.owner is read.frame.instance
-            if is_own and not isinstance(read.node, ast.alias):
-                unite(first, own)
-            for definition in read.definitions[1:]:
-                unite(first, (definition.node, definition.name))
-        slots: dict[tuple[ast.AST, str], Slot] = {}
+        partition = _partition(trace.reads)
+        slots: dict[_Mention, Slot] = {}
         self._of: dict[Definition, Slot] = {}
         for definition in trace.definitions:
-            key = find((definition.node, definition.name))
-            slot = self._of[definition] = slots.get(key) or slots.setdefault(key, Slot(definition.name))
+            leader = partition.find((definition.node, definition.name))
+            if leader not in slots:
+                slots[leader] = Slot(definition.name)
+            slot = self._of[definition] = slots[leader]
             slot.definitions.append(definition)
         for read in trace.reads:
-            self._of[read.definitions[0]].reads.append(read)
+            self.of(read).reads.append(read)
         self.all = list(slots.values())
 
     def of(self, item: Definition | Read) -> Slot:

@@ -50,21 +50,54 @@ class Unit:
 
 
 def encloses(outer: ast.AST, inner: ast.AST) -> bool:
-    """By position, for two nodes of one file."""
-    if not hasattr(outer, "lineno") or not hasattr(inner, "lineno"):
-        return False
-    first, last = (outer.lineno, outer.col_offset), (outer.end_lineno, outer.end_col_offset)  # type: ignore[attr-defined]
-    return first <= (inner.lineno, inner.col_offset) < last  # type: ignore[attr-defined]
+    """By position, for two nodes of one file. A node without a position neither encloses nor is enclosed."""
+    end = getattr(outer, "end_lineno", None) or 0, getattr(outer, "end_col_offset", None) or 0
+    return _start_of(outer) <= _start_of(inner) < end
+
+
+def _start_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
 
 
 def _jumps_out(statement: ast.AST, in_loop: bool = False) -> bool:
-    if isinstance(statement, ast.Return) or isinstance(statement, ast.Break | ast.Continue) and not in_loop:
+    if isinstance(statement, ast.Break | ast.Continue):
+        return not in_loop
+    if isinstance(statement, ast.Return):
         return True
-    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Yield | ast.YieldFrom):
-        return True
+    if isinstance(statement, ast.Expr):
+        return isinstance(statement.value, ast.Yield | ast.YieldFrom)
+    if isinstance(statement, SCOPE_NODES):
+        return False
     in_loop = in_loop or isinstance(statement, ast.For | ast.While)
-    inner = [] if isinstance(statement, SCOPE_NODES) else [s for block in inner_blocks(statement) for s in block]
-    return any(_jumps_out(one, in_loop) for one in inner)
+    return any(_jumps_out(inner, in_loop) for block in inner_blocks(statement) for inner in block)
+
+
+def _opening_executions(trace: Trace) -> list[Execution | None]:
+    """Those that make an input, a session or a graph, or that run the graph."""
+    return [
+        *(node.execution for node in trace.nodes if node.kind == "input"),
+        *(special.execution for special in trace.specials if special.kind in _OPENING),
+        *(run.execution for run in trace.runs),
+        *(use.execution for use in trace.inspections if use.how == "load"),
+    ]
+
+
+def _returns_nothing(frame: Frame) -> bool:
+    return all(map(is_none, frame.results))
+
+
+def _builders(trace: Trace, live: set[Node]) -> set[Frame]:
+    """Calls of methods that leave live nodes in their instance's attributes, and return nothing."""
+    calls = Counter((frame.node, frame.instance) for frame in trace.frames if frame.instance and not frame.speculative)
+    builders = set()
+    for definition in trace.definitions:
+        frame, owner = definition.execution.frame, definition.owner
+        if not isinstance(owner, Instance) or owner is not frame.instance or frame in builders:
+            continue
+        is_repeated = calls[frame.node, owner] > 1  # Such a method, as `add_layer` is, stays whole.
+        if not is_repeated and _returns_nothing(frame) and not live.isdisjoint(nodes_in(definition.value)):
+            builders.add(frame)
+    return builders
 
 
 class Units:
@@ -72,69 +105,52 @@ class Units:
         self.trace = trace
         self.open: set[ast.AST] = set(split)  # statements, functions and modules
         self.models: set[Instance] = set()  # instances whose own methods are open
+        self._opened: set[Execution] = set()
         self._open_up(live)
         self.by_node: dict[ast.AST, Unit] = {}
         self.outermost: dict[Execution, Execution | None] = {}
         self._cut()
 
     def _open_up(self, live: set[Node]) -> None:
-        trace = self.trace
-        seen: set[Execution] = set()
+        for execution in _opening_executions(self.trace):
+            self._open_around(execution)
+        builders = _builders(self.trace, live)
+        self.open.update(frame.node for frame in self.trace.frames if frame.function is None)
+        changed = True
+        while changed:
+            changed = False
+            for frame in self.trace.frames:
+                if frame.node in self.open or (frame in builders and self._builds_model(frame)):
+                    changed |= self._open_frame(frame)
 
-        def open_around(execution: Execution | None) -> None:
-            while execution and execution not in seen:
-                seen.add(execution)
-                self.open.update((execution.node, execution.frame.node))
-                execution = execution.parent
+    def _open_around(self, execution: Execution | None) -> None:
+        while execution and execution not in self._opened:
+            self._opened.add(execution)
+            self.open.update((execution.node, execution.frame.node))
+            execution = execution.parent
 
-        for node in trace.nodes:
-            if node.kind == "input":
-                open_around(node.execution)
-        for special in trace.specials:
-            if special.kind in _OPENING:
-                open_around(special.execution)
-        for event in [*trace.runs, *(use for use in trace.inspections if use.how == "load")]:
-            open_around(event.execution)
-        builders = {
-            frame
-            for definition in trace.definitions
-            if (frame := definition.execution.frame).instance is definition.owner
-            and all(map(is_none, frame.results))
-            and not live.isdisjoint(nodes_in(definition.value))
-        }
-        calls = Counter(
-            (frame.node, frame.instance) for frame in trace.frames if frame.instance and not frame.speculative
-        )
-        # One that is called again and again, as `add_layer` is, stays whole.
-        builders = {frame for frame in builders if calls[frame.node, frame.instance] < 2}  # type: ignore[index]
-        self.open.update(frame.node for frame in trace.frames if frame.function is None)
-        size = -1
-        while size != len(seen):
-            size = len(seen)
-            for frame in trace.frames:
-                if (
-                    frame.node in self.open
-                    or frame in builders
-                    and frame.instance in self.models
-                    and self._is_own_call(frame)
-                ):
-                    self.open.add(frame.node)
-                    open_around(frame.caller)
-                    maker = frame.function.scope.frame if frame.function else None
-                    if (
-                        maker and maker.node not in self.open and not frame.speculative
-                    ):  # It reads that function's names.
-                        self.open.add(maker.node)
-                        size = -1
-                    if frame.instance and not frame.instance.cls.is_test_case and frame.instance not in self.models:
-                        self.models.add(frame.instance)
-                        size = -1
+    def _open_frame(self, frame: Frame) -> bool:
+        """Opens a function with its caller, its maker and its instance. Tells whether any of those three was new."""
+        changed = frame.caller is not None and frame.caller not in self._opened
+        self.open.add(frame.node)
+        self._open_around(frame.caller)
+        maker = frame.function.scope.frame if frame.function else None
+        if maker and maker.node not in self.open and not frame.speculative:  # It reads that function's names.
+            self.open.add(maker.node)
+            changed = True
+        if frame.instance and frame.instance not in self.models and not frame.instance.cls.is_test_case:
+            self.models.add(frame.instance)
+            changed = True
+        return changed
+
+    def _builds_model(self, frame: Frame) -> bool:
+        return frame.instance in self.models and self._is_own_call(frame)
 
     def _is_own_call(self, frame: Frame) -> bool:
         """Whether only open code and the instance's other builders lie between this method and its statement."""
         caller = frame.caller
         while caller and caller.frame.node not in self.open:
-            if caller.frame.instance is not frame.instance or not all(map(is_none, caller.frame.results)):
+            if caller.frame.instance is not frame.instance or not _returns_nothing(caller.frame):
                 return getattr(frame.node, "name", "") == "__init__"
             caller = caller.frame.caller
         return True
@@ -164,17 +180,22 @@ class Units:
             return False
         parent = execution.file.parents.get(node)
         is_elif = isinstance(parent, ast.If) and isinstance(node, ast.If) and parent.orelse == [node]
-        if is_elif or node in self.trace.shims and self._defines_only(node) or _jumps_out(node):
+        if is_elif or (node in self.trace.shims and self._defines_only(node)) or _jumps_out(node):
             self.open.add(node)
             return False
         return True
 
     def _defines_only(self, shim: ast.stmt) -> bool:
-        return all(isinstance(s, (*SCOPE_NODES, ast.Import, ast.ImportFrom)) for s in self.trace.shims[shim][1])
+        _, block = self.trace.shims[shim]
+        return all(isinstance(statement, (*SCOPE_NODES, ast.Import, ast.ImportFrom)) for statement in block)
 
     def of(self, execution: Execution | None) -> Unit | None:
         outer = self.outermost.get(execution) if execution else None
         return self.by_node[outer.node] if outer else None
+
+    def role_of(self, execution: Execution | None) -> Role | None:
+        unit = self.of(execution)
+        return unit.role if unit else None
 
     def in_step(self, execution: Execution | None) -> bool:
         unit = self.of(execution)
