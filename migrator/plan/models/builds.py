@@ -154,7 +154,7 @@ class Builds:
         for item, execution in step.executions.items():
             if any("gradient" in node.traits and node.site not in wanted for node in self.facts.nodes[execution]):
                 return False  # A build traces postponed effects too, and this step opens no tape for that one.
-            if self.builder.goes_with_run(execution):
+            if self.builder.owners.goes_with_run(execution):
                 if (
                     self.facts.nodes[execution]
                     or self.facts.specials[execution]
@@ -178,7 +178,7 @@ class Builds:
         for executions in rounds.values():
             latest = list({one.node: one for one in executions}.values())
             demand = Demand(None, closure(self.builder.needs, latest, set(), set()))
-            if any(map(self.builder.goes_with_run, demand.executions)):
+            if any(map(self.builder.owners.goes_with_run, demand.executions)):
                 refuse(latest[0], "this creates variables from a tensor that is rebuilt for each run; build both once")
             other = self.builder.build(demand, self.builder.needs.place(latest[0]))
             if steps.setdefault(other.home, other) is not other:

@@ -29,7 +29,7 @@ class Escapes:
         self.carrying: dict[ast.AST, Place] = {}
         named = (need.origin for listed in self.builder.needs.of.values() for need in listed if need.handover == "name")
         self.named = {read.node for read in named}
-        self.handing = {read.node for read in sites.handed_over} | self.named
+        self.handing = set(sites.handed_over) | self.named
         self._inspected: dict[Node, set[str]] = defaultdict(set)
         for found in self.facts.trace.inspections:
             if (
@@ -103,7 +103,7 @@ class Escapes:
 
     def _sort(self) -> None:
         self._check_questions()
-        self.carrying = {read.node: place for read, place in self.builder.carriers.items()}
+        self.carrying = {read.node: place for read, place in self.builder.routes.carriers.items()}
         dead: set[int] = set()
         for read in self.reads:
             if read.node in self.carrying or read.node in self.handing:
@@ -212,7 +212,7 @@ class Escapes:
                 continue
             done.add(read.node)
             if read.node in self.named:
-                if read.node in self.carrying or any(other.node is read.node for other in self.sites.handed_over):
+                if read.node in self.carrying or read.node in self.sites.handed_over:
                     refuse(
                         read, f"`{read.name}` is passed on to runs that use it in different ways; write those runs out"
                     )
@@ -249,18 +249,9 @@ class Escapes:
         return self.builder.homes.of_unit(maker).this
 
     def _steps(self, read: Read) -> str:
-        steps = {
-            self.sites.shared[step].name
-            for other, handed in self.sites.handed_over.items()
-            if other.node is read.node
-            for _, step in handed
-        }
-        homes = {
-            step.home.names
-            for other, handed in self.sites.handed_over.items()
-            if other.node is read.node
-            for _, step in handed
-        }
+        handed = self.sites.handed_over[read.node]
+        steps = {self.sites.shared[step].name for step in handed}
+        homes = {step.home.names for step in handed}
         maker = self.facts.outermost(read.definitions[-1].execution)
         if (
             len(steps) > 1

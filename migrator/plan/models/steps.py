@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from migrator.analyse.trace import Execution, Read
+from migrator.analyse.trace import Execution, Read, Run
 from migrator.analyse.values import Value
 from migrator.findings import Code
 from migrator.plan.flow.demands import Demand
@@ -16,6 +15,8 @@ from migrator.plan.flow.needs import Need
 from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
 from migrator.plan.models.homes import Home
+
+_ADVICE = "write one run for each"
 
 
 class Key(NamedTuple):
@@ -59,14 +60,19 @@ class Step:
     inputs: dict[Key, StepInput] = field(default_factory=dict)
     host_parameters: dict[str, HostParameter] = field(default_factory=dict)
     host_names: dict[ast.AST, str] = field(default_factory=dict)
-    carried: dict[tuple[str, ast.AST], set[tuple[str, Slot]]] = field(
-        default_factory=dict
-    )  # what each mention was given
+    # What each mention was given by host code.
+    carried: dict[tuple[str, ast.AST], set[tuple[str, Slot]]] = field(default_factory=dict)
     after: set[tuple[Item, Item]] = field(default_factory=set)
     receiver: str = ""  # how the place of the run refers to the model
     selector: Need | None = None  # the fetch that host code chose and handed over
     is_eager: bool = False
     name: str = ""
+
+
+def run_of(demand: Demand) -> Run:
+    """For a demand that is known not to be a build."""
+    assert demand.run
+    return demand.run
 
 
 def mention(route: str, need: Need) -> tuple[str, ast.AST, str]:
@@ -75,48 +81,51 @@ def mention(route: str, need: Need) -> tuple[str, ast.AST, str]:
 
 def merge(step: Step, other: Step) -> None:
     """Adds what another execution of the same run needs."""
-    at = 0
+    _merge_items(step, other)
+    _merge_mentions(step, other)
+    _merge_inputs(step, other)
+    step.demands += other.demands
+    step.is_eager |= other.is_eager
+
+
+def _merge_items(step: Step, other: Step) -> None:
+    step.after |= other.after
+    previous = None
     for item in other.items:
         if item not in step.executions:
-            step.items.insert(at, item)
+            step.items.insert(step.items.index(previous) + 1 if previous else 0, item)
             step.executions[item] = other.executions[item]
-        at = step.items.index(item) + 1
-    step.demands += other.demands
-    step.after |= other.after
-    step.is_eager |= other.is_eager
+        previous = item
+
+
+def _merge_mentions(step: Step, other: Step) -> None:
+    where = other.demands[0].all_executions[-1]
     if any(step.keys.get(at, key).route != key.route for at, key in other.keys.items()):
-        refuse(
-            other.demands[0].all_executions[-1],
-            "this reaches one model in different ways at different times; write one run for each",
-        )
+        refuse(where, f"this reaches one model in different ways at different times; {_ADVICE}")
     for at, given in other.carried.items():
         if step.carried.setdefault(at, given) != given:
-            refuse(
-                other.demands[0].all_executions[-1],
-                "the tensors that this needs differ from call to call; write one run for each",
-                Code.UNKNOWN_FETCH,
-            )
+            refuse(where, f"the tensors that this needs differ from call to call; {_ADVICE}", Code.UNKNOWN_FETCH)
     step.keys = other.keys | step.keys
     step.host_names |= other.host_names
+
+
+def _merge_inputs(step: Step, other: Step) -> None:
     for key, given in other.inputs.items():
-        if key in step.inputs:
-            if given.entry != step.inputs[key].entry:
-                refuse(
-                    given.read,
-                    f"`{given.read.name}` stands for different inputs at different times; write one run for each",
-                )
+        if key not in step.inputs:
+            step.inputs[key] = given
+        elif given.entry == step.inputs[key].entry:
             step.inputs[key].values += given.values
         else:
-            step.inputs[key] = given
+            refuse(given.read, f"`{given.read.name}` stands for different inputs at different times; {_ADVICE}")
     for identity, parameter in other.host_parameters.items():
         step.host_parameters.setdefault(identity, parameter).varies |= parameter.varies
 
 
 def share_inputs(step: Step) -> None:
     """One input that is known under two names becomes one parameter."""
-    first: dict[Hashable, Key] = {}
+    first: dict[tuple[Value, ...], Key] = {}
     for key, given in list(step.inputs.items()):
-        kept = first.setdefault(tuple(map(id, given.values)), key) if key.slot.kind != "local" else key
+        kept = key if key.slot.kind == "local" else first.setdefault(tuple(given.values), key)
         if kept != key:
             del step.inputs[key]
             step.keys = {at: kept if old == key else old for at, old in step.keys.items()}

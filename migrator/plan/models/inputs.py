@@ -1,0 +1,89 @@
+"""The inputs of a step: a name for each, and an expression by which the step finds its description."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from migrator.analyse.sources import dotted_parts
+from migrator.analyse.trace import Definition, Execution
+from migrator.analyse.values import Instance, Value
+from migrator.plan.flow.facts import refuse
+from migrator.plan.flow.needs import Need, Place
+from migrator.plan.models.captures import Captures
+from migrator.plan.models.homes import Home
+from migrator.plan.models.host_parameters import pass_expression
+from migrator.plan.models.owners import Draft, Owners
+from migrator.plan.models.routes import first_in_reach
+from migrator.plan.models.steps import StepInput
+
+
+class Inputs:
+    def __init__(self, owners: Owners, captures: Captures) -> None:
+        self.owners, self.captures, self.facts = owners, captures, captures.facts
+
+    def describe(self, draft: Draft, need: Need, execution: Execution, base: str | None) -> StepInput:
+        """`base` is the route to the unit's own model, or None for a unit that goes with its run."""
+        read = need.read
+        value = need.seeds[-1].value if need.seeds else need.value or read.value
+        entry = self._entry(draft, need, value, execution, base)
+        if entry is None:
+            advice = "pass it to this function as an argument"
+            refuse(read, f"the step that needs `{read.name}` has no way to name it; {advice}")
+        nodes = self.facts.held_nodes(value, "input") + self.facts.held_nodes(value, "tensor")
+        return StepInput(entry, _input_name(need), [value], min((node.time for node in nodes), default=0), read)
+
+    def _entry(self, draft: Draft, need: Need, value: Value, execution: Execution, base: str | None) -> str | None:
+        step = draft.step
+        entry = self._as_mentioned(draft, need, value, execution, base)
+        # A description is looked up before the call, so it should not start from a parameter.
+        parameters = {parameter.name for parameter in step.host_parameters.values()}
+        if entry is None or entry.partition(".")[0] in parameters:
+            routes = {place: text for place, text in draft.routes.items() if text.partition(".")[0] not in parameters}
+            entry = self._by_value(step.home, value, routes)
+        if entry is not None or not need.lexical:
+            return entry
+        if isinstance(need.node, ast.Attribute) and (attribute := _as_attribute(draft, need)):
+            return attribute
+        if base is None:
+            return pass_expression(step, need.node, f"{need.read.name}_input", self.captures.edits)
+        return None
+
+    def _as_mentioned(
+        self, draft: Draft, need: Need, value: Value, execution: Execution, base: str | None
+    ) -> str | None:
+        read, home = need.read, draft.step.home
+        attribute = _as_attribute(draft, need)
+        if attribute and need.node is read.node and self.captures.is_stable(read):
+            return attribute
+        is_alias = home.cls is not None and read.owner is execution.frame.scope and need.kind == "input"
+        if is_alias and (entry := self._by_value(home, value, {draft.root: "self"})):
+            return entry
+        if not base and execution.frame.instance is draft.root and dotted_parts(need.node)[:1] == ["self"]:
+            base = "self"
+        return self.captures.reach(need.node, execution, base if need.lexical else None, home)
+
+    def _by_value(self, home: Home, value: Value, routes: dict[Place, str]) -> str | None:
+        return first_in_reach(filter(self._lasts, self.owners.definitions_of(value)), home, routes)
+
+    def _lasts(self, definition: Definition) -> bool:
+        """Whether host code makes the binding, and nothing replaces it."""
+        if self.facts.units.in_step(definition.execution):
+            return False
+        return self.facts.rebindings[definition.owner, definition.name][-1] is definition
+
+
+def _as_attribute(draft: Draft, need: Need) -> str | None:
+    owner = need.read.owner
+    if isinstance(owner, Instance) and owner in draft.routes:
+        return f"{draft.routes[owner]}.{need.read.name}"
+    return None
+
+
+def _input_name(need: Need) -> str:
+    match need.node:
+        case ast.Subscript(slice=ast.Constant(value=str(key))):
+            return re.sub(r"\W|^(?=\d)", "_", key)
+        case ast.Attribute(attr=name):
+            return name
+    return need.read.name
