@@ -14,7 +14,8 @@ from migrator.plan.flow.needs import Needs
 from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit, encloses
 from migrator.plan.models.homes import Home, Homes
-from migrator.plan.replay.host_work import Replay, chain_around, is_iterator
+from migrator.plan.replay.host_work import Replay
+from migrator.plan.replay.stability import chain_around, is_iterator
 
 
 def is_session_like(read: Read) -> bool:

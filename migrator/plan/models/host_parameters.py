@@ -28,7 +28,7 @@ from migrator.plan.models.captures import Captures, is_imported, is_session_like
 from migrator.plan.models.homes import Home
 from migrator.plan.models.owners import Draft
 from migrator.plan.models.steps import HostParameter, Step, run_of
-from migrator.plan.replay.host_work import chain_around
+from migrator.plan.replay.stability import chain_around
 
 
 def add_parameter(step: Step, identity: str, wish: str, argument: str, varies: bool = False) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 
-from migrator.analyse.sources import argument
-from migrator.analyse.trace import Execution, Problem
+from migrator.analyse.sources import File, argument
+from migrator.analyse.trace import Execution, Problem, Read
 from migrator.analyse.values import Node, Special, Value, leaves, nodes_in, upstream
 from migrator.findings import Code
 from migrator.plan.edits import Edits, Guard, use
@@ -18,6 +19,8 @@ from migrator.plan.flow.units import Unit, encloses
 from migrator.plan.retries import split_if_scope
 
 GROUPS = ("tf.group", "tf.no_op")
+_COLLECTIONS = ("collection", "collected")
+_BUNDLES = (*GROUPS, *_COLLECTIONS)  # They only stand for their inputs.
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp)
 _PASS_THROUGH = ("batch_norm", "Print")  # Left out, these can give their first argument.
 
@@ -34,22 +37,26 @@ class Effects:
         for node in facts.trace.nodes:
             for operand in node.inputs:
                 self.consumers[operand].append(node)
-        size = -1
-        while size != len(self.postponed):
-            size = len(self.postponed)
-            for demand in demands:
-                self._hold_back_unwanted(demand)
-            self._find_late_units()
-            self.warnings.clear()
-            for demand in demands:
-                self._order_reads(demand)
+        self._postpone()
         for demand in demands:
             self._check_blocks(demand)
         self._reconcile_skips()
 
+    def _postpone(self) -> None:
+        """Postponing one effect changes the order of a step, which may call for postponing another."""
+        size = -1
+        while size != len(self.postponed):
+            size = len(self.postponed)
+            for demand in self.demands:
+                self._hold_back_unwanted(demand)
+            self._find_late_units()
+            self.warnings.clear()
+            for demand in self.demands:
+                self._order_reads(demand)
+
     def is_postponed(self, node: Node) -> bool:
-        if node.op in (*GROUPS, "collection", "collected"):
-            return any(self.is_postponed(one) for one in node.inputs)
+        if node.op in _BUNDLES:
+            return any(self.is_postponed(member) for member in node.inputs)
         return node.kind == "effect" and ("postpones" in node.traits or node.site in self.postponed)
 
     def holds_postponed(self, value: Value) -> bool:
@@ -57,66 +64,65 @@ class Effects:
 
     def is_in_postponed(self, node: Node) -> bool:
         """Whether the node is made inside the lambda of a postponed effect."""
-        file = node.execution.frame.file
-        return (
-            any(site in self.postponed for site in (node.site, *file.ancestors(node.site))) if self.postponed else False
-        )
+        if not self.postponed:
+            return False
+        return not self.postponed.isdisjoint((node.site, *node.execution.frame.file.ancestors(node.site)))
 
     def _acts_at_once(self, node: Node) -> bool:
-        acts = node.kind == "effect" and node.op not in GROUPS or "stateful" in node.traits and node.op != "set_shape"
-        return acts and "postpones" not in node.traits and not self.is_in_postponed(node)
+        is_effect = node.kind == "effect" and node.op not in GROUPS
+        is_stateful = "stateful" in node.traits and node.op != "set_shape"
+        return (is_effect or is_stateful) and "postpones" not in node.traits and not self.is_in_postponed(node)
 
     def _feeds_tensors(self, node: Node, among: set[Node] | None = None) -> bool:
         """Whether code that runs at once needs this effect to have happened."""
         file = node.execution.frame.file
         for user in self.consumers[node]:
-            if user.op in (*GROUPS, "collection", "collected"):
+            if user.op in _BUNDLES:
                 if self._feeds_tensors(user, among):
                     return True
             elif user.kind == "tensor" and (among is None or user in among):
-                is_operand = any(
-                    one.kind == "effect" and encloses(one.site, user.site) and one.execution.frame.file is file
-                    for one in self._downstream(user)
-                )
-                if not is_operand:
+                effects = (later for later in self._downstream(user) if later.kind == "effect")
+                if not any(one.execution.frame.file is file and encloses(one.site, user.site) for one in effects):
                     return True
         return False
 
     def _downstream(self, node: Node) -> list[Node]:
+        """The node, and what its own statement makes from it."""
         found = [node]
-        for one in found:
-            found += [user for user in self.consumers[one] if user.execution is node.execution and user not in found]
+        for made in found:
+            found += [user for user in self.consumers[made] if user.execution is node.execution and user not in found]
         return found
 
     def _hold_back_unwanted(self, demand: Demand) -> None:
-        made = [(execution, node) for execution in demand.executions for node in self.facts.nodes[execution]]
-        unsure = {node for one in demand.all_executions for node in self.facts.nodes[one]} - demand.sure
-        for execution, node in made:
+        nodes = self.facts.nodes
+        made = [node for execution in demand.executions for node in nodes[execution]]
+        unsure = {node for execution in demand.all_executions for node in nodes[execution]} - demand.sure
+        for node in made:
             if node in demand.sure or not self._acts_at_once(node):
                 continue
-            split_if_scope(execution)
+            split_if_scope(self.facts.outermost(node.execution))
             if node.kind == "effect" and not self._feeds_tensors(node, unsure):
                 self.postponed.add(node.site)
-            elif node.kind == "tensor" and node in demand.nodes:
-                continue
-            elif any(other.site is node.site and other in demand.nodes for _, other in made):
-                self._label(node.site, node.op)
-                self.skipped[demand].add(
-                    self._label(self._unwanted_statement(node, demand, [one for _, one in made]), "part")
-                )
-            else:
-                self.skipped[demand].add(self._label(node.site, node.op))
+            elif node.kind != "tensor" or node not in demand.nodes:
+                self._skip(node, demand, made)
+
+    def _skip(self, node: Node, demand: Demand, made: list[Node]) -> None:
+        site = node.site
+        self._label(site, node.op)
+        if any(other.site is site and other in demand.nodes for other in made):
+            site = self._unwanted_statement(node, demand, made)
+            self._label(site, "part")
+        self.skipped[demand].add(site)
 
     def _reconcile_skips(self) -> None:
         """All executions of one run share a step, so they must agree on what it skips."""
-        wanted: dict[ast.AST, dict[ast.AST, Node]] = defaultdict(dict)
-        for demand in self.demands if self.labels else ():
-            for node in (node for node in demand.nodes if node.site in self.labels):
-                for site in {node.site, *(one.node for one in node.execution.chain())} - self.skipped[demand]:
-                    wanted[demand.fetching[0].node][site] = node
+        if not self.labels:
+            return
+        wanted_by_run = self._wanted_sites()
         for demand, sites in self.skipped.items():
-            for site in sites & wanted[demand.fetching[0].node].keys():
-                node = wanted[demand.fetching[0].node][site]
+            wanted = wanted_by_run[demand.fetching[0].node]
+            for site in sites & wanted.keys():
+                node = wanted[site]
                 if not node.op.endswith("batch_norm"):  # Averages that a model never uses may as well move.
                     refuse(node, "one run wants this effect for some models and not for others; write one run for each")
                 sites.remove(site)
@@ -124,50 +130,51 @@ class Effects:
         if not any(isinstance(site, ast.stmt) for site in used):
             self.labels = {site: label for site, label in self.labels.items() if site in used}
 
-    def _label(self, site: ast.AST, op: str) -> ast.AST:
+    def _wanted_sites(self) -> dict[ast.AST, dict[ast.AST, Node]]:
+        """For each fetch expression: the places that must not be skipped, each with an effect that it holds."""
+        wanted: dict[ast.AST, dict[ast.AST, Node]] = defaultdict(dict)
+        for demand in self.demands:
+            for node in demand.nodes:
+                if node.site in self.labels:
+                    around = {node.site, *(execution.node for execution in node.execution.chain())}
+                    wanted[demand.fetching[0].node].update(dict.fromkeys(around - self.skipped[demand], node))
+        return wanted
+
+    def _label(self, site: ast.AST, op: str) -> None:
         self.labels.setdefault(site, f"{op.rpartition('.')[2]}_{len(self.labels) + 1}")
-        return site
 
     def _unwanted_statement(self, node: Node, demand: Demand, made: list[Node]) -> ast.AST:
         """The innermost statement around an unwanted effect that never holds a wanted one."""
-        wanted = {
-            one.node
-            for other in made
-            if other in demand.nodes and self._acts_at_once(other)
-            for one in other.execution.chain()
-        }
+        acting = (other for other in made if other in demand.nodes and self._acts_at_once(other))
+        wanted = {execution.node for other in acting for execution in other.execution.chain()}
         for execution in node.execution.chain():
-            if (
-                execution.node not in wanted
-                and isinstance(execution.node, ast.stmt)
-                and self.facts.outermost(execution)
-            ):
-                return execution.node
+            statement = execution.node
+            if statement not in wanted and isinstance(statement, ast.stmt) and self.facts.outermost(execution):
+                return statement
         advice = "build the two paths in separate statements, and run them in separate calls"
         refuse(node, f"a run wants this effect only on some of the paths that reach it; {advice}")
 
     def _find_late_units(self) -> None:
         """Forward values come first in a step. Late units act, or need something that does."""
+        units = self.facts.units
         self.late.clear()
-        for unit in self.facts.units.by_node.values():
-            for execution in unit.executions if unit.in_step else ():
-                acts = any(node.kind == "effect" and self._acts_at_once(node) for node in self.facts.nodes[execution])
-                waits = any(
-                    self.is_postponed(one)
-                    for node in self.facts.nodes[execution]
-                    if node.kind == "tensor"
-                    and not self.is_in_postponed(node)
-                    and node.op not in ("collection", "collected")
-                    for one in node.inputs
-                )
-                if acts or waits:
-                    self.late.add(unit)
-        size = -1
+        for unit in units.by_node.values():
+            nodes = (node for execution in unit.executions for node in self.facts.nodes[execution])
+            if unit.in_step and any(map(self._acts_or_waits, nodes)):
+                self.late.add(unit)
+        size = 0
         while size != len(self.late):
             size = len(self.late)
-            for execution, earlier in self.needs.after.items():
-                if any(self.facts.units.of(one) in self.late for one, _ in earlier):
-                    self.late.add(self.facts.units.by_node[execution.node])
+            for execution, links in self.needs.after.items():
+                if any(units.of(earlier) in self.late for earlier, _ in links):
+                    self.late.add(units.by_node[execution.node])
+
+    def _acts_or_waits(self, node: Node) -> bool:
+        if node.kind == "effect":
+            return self._acts_at_once(node)
+        if node.kind != "tensor" or node.op in _COLLECTIONS:
+            return False
+        return any(map(self.is_postponed, node.inputs)) and not self.is_in_postponed(node)
 
     def in_step_order(self, executions: list[Execution]) -> list[Execution]:
         return sorted(executions, key=lambda execution: self.facts.units.of(execution) in self.late)
@@ -175,53 +182,47 @@ class Effects:
     def _order_reads(self, demand: Demand) -> None:
         """A read that does not depend on a write comes before it, where that can be arranged."""
         written: dict[Node, list[Node]] = defaultdict(list)
-        nodes = [
-            node for one in self.in_step_order(demand.executions) + demand.fetching for node in self.facts.nodes[one]
-        ]
-        nodes = [node for node in nodes if node in demand.nodes]
+        executions = self.in_step_order(demand.executions) + demand.fetching
+        nodes = [node for execution in executions for node in self.facts.nodes[execution] if node in demand.nodes]
         for node in sorted(nodes, key=self._runs_last):
-            touched = [one for one in [*node.inputs, *node.writes] if one in written]
-            before = upstream([node]) if touched else set()
-            for effect in {effect for one in touched for effect in written[one] if effect not in before}:
-                if node.kind == "tensor" and self._can_wait(effect, node):
-                    split_if_scope(self.facts.outermost(effect.execution))
-                    self.postponed.add(effect.site)
-                elif (
-                    effect.site is not node.site
-                    and "selected" not in effect.traits
-                    and not effect.execution.excludes(node.execution)
-                ):
-                    self._warn(demand, effect, "is also used by")
+            writers = {effect for touched in (*node.inputs, *node.writes) for effect in written.get(touched, ())}
+            if writers:
+                for effect in writers - upstream([node]):
+                    self._settle_race(demand, effect, node)
             for variable in node.writes:
                 written[variable].append(node)
         assert demand.run
         for variable in demand.run.nodes:
-            for effect in written.get(variable, ())[:1]:
-                self._warn(demand, effect, "is also fetched by")
+            if variable in written:
+                self._warn(demand, written[variable][0], "is also fetched by")
+
+    def _settle_race(self, demand: Demand, effect: Node, user: Node) -> None:
+        if effect.execution.excludes(user.execution):
+            return
+        if user.kind == "tensor" and self._can_wait(effect, user):
+            split_if_scope(self.facts.outermost(effect.execution))
+            self.postponed.add(effect.site)
+        elif effect.site is not user.site and "selected" not in effect.traits:
+            self._warn(demand, effect, "is also used by")
 
     def _runs_last(self, node: Node) -> bool:
         return self.is_in_postponed(node) and not self._feeds_tensors(node)
 
     def _can_wait(self, effect: Node, reader: Node) -> bool:
-        serves_an_effect = all(
-            user.kind == "effect"
-            for one in self._downstream(reader)
-            for user in self.consumers[one]
-            if user.execution is not reader.execution
-        )
-        serves_an_effect = serves_an_effect and any(one.kind == "effect" for one in self._downstream(reader))
-        in_fetch = getattr(self.facts.units.of(effect.execution), "role", "") == "fetch"
-        return (
-            self._acts_at_once(effect)
-            and not self._feeds_tensors(effect)
-            and not serves_an_effect
-            and not in_fetch
-            and not effect.execution.excludes(reader.execution)
-        )
+        unit = self.facts.units.of(effect.execution)
+        if unit and unit.role == "fetch":
+            return False
+        return self._acts_at_once(effect) and not self._feeds_tensors(effect) and not self._serves_an_effect(reader)
+
+    def _serves_an_effect(self, reader: Node) -> bool:
+        """Whether the reader's statement makes an effect from it, and later ones make nothing but effects."""
+        made = self._downstream(reader)
+        users = (user for node in made for user in self.consumers[node] if user.execution is not reader.execution)
+        return any(node.kind == "effect" for node in made) and all(user.kind == "effect" for user in users)
 
     def _warn(self, demand: Demand, effect: Node, how: str) -> None:
         assert demand.run
-        where = f"{effect.execution.frame.file.path}:{effect.site.lineno}"  # type: ignore[attr-defined]
+        where = f"{effect.execution.frame.file.path}:{getattr(effect.site, 'lineno', 1)}"
         order = "the step computes forward values, then updates in source order, and then reads fetched variables"
         message = f"a variable that {where} updates {how} this run, in no set order; {order}"
         if not any(problem.node is demand.run.node for problem in self.warnings):
@@ -245,11 +246,11 @@ class Effects:
         return "postponed_dependencies" if waits else "control_dependencies"
 
     def _made_under(self, block: Special) -> list[Node]:
-        outer = self.facts.outermost(block.execution)
         assert block.execution
-        return [
-            node for node in (self.facts.nodes[outer] if outer else ()) if block.time < node.time < block.execution.end
-        ]
+        outer = self.facts.outermost(block.execution)
+        if outer is None:
+            return []
+        return [node for node in self.facts.nodes[outer] if block.time < node.time < block.execution.end]
 
     def _check_blocks(self, demand: Demand) -> None:
         for execution in demand.executions:
@@ -264,7 +265,7 @@ class Effects:
                 if any(node in demand.nodes for node in self._made_under(block)):
                     refuse(execution, "a run needs only part of this block, and not its dependencies; split the block")
                 self.skipped[demand].add(block.site)
-                self.labels.setdefault(block.site, f"dependencies_{len(self.labels) + 1}")
+                self._label(block.site, "dependencies")
 
     def edit(self, edits: Edits) -> None:
         for site in self.postponed:
@@ -273,7 +274,8 @@ class Effects:
             if isinstance(site, ast.stmt):
                 edits.guarded.setdefault(site, Guard([])).headers.append(f'with {use("skippable")}("{label}"):')
             elif site in self.blocks:
-                listed = argument(site, 0, "control_inputs")  # type: ignore[arg-type]
+                assert isinstance(site, ast.Call)
+                listed = argument(site, 0, "control_inputs")
                 assert listed
                 edits.wrap(listed, f'{use("unless_skipped")}("{label}", lambda: ', ", [])")
             elif site not in self.postponed:
@@ -286,11 +288,9 @@ class Effects:
         if node.kind == "effect" and "valued" not in node.traits:
             return ""
         if isinstance(call, ast.Call) and (node.kind == "effect" or node.op.endswith(_PASS_THROUGH)):
-            first = (
-                call.func.value
-                if isinstance(call.func, ast.Attribute) and not node.op.startswith("tf.")
-                else argument(call, 0, "ref", "inputs", "input_")
-            )
+            first = argument(call, 0, "ref", "inputs", "input_")
+            if isinstance(call.func, ast.Attribute) and not node.op.startswith("tf."):
+                first = call.func.value
             if first is not None and not any(isinstance(part, ast.Call) for part in ast.walk(first)):
                 return f", {edits.bare(first)}"
         refuse(
@@ -300,36 +300,43 @@ class Effects:
     def _bound_early(self, site: ast.AST, edits: Edits) -> str:
         """Default arguments for the lambda, for what changes before it is called."""
         defaults: dict[str, str] = {}
-        for node in (node for node in self.facts.trace.nodes if node.site is site):
-            outer, file = self.facts.outermost(node.execution), node.execution.frame.file
-            in_loop = any(isinstance(one, _LOOPS) for one in file.ancestors(site))
-            for read in self.facts.reads[outer] if outer else ():
-                if (
-                    read.file is not file
-                    or not encloses(site, read.node)
-                    or any(one.file is file and encloses(site, one.node) for one in read.definitions)
-                ):
-                    continue
-                is_own = all(self.facts.units.in_step(one.execution) for one in read.definitions)
-                later = [one for one in self.facts.rebindings[read.owner, read.name] if one.time > read.time]
-                is_rebound = (
-                    any(self.facts.units.in_step(one.execution) for one in later)
-                    or in_loop
-                    and is_own
-                    and isinstance(read.node, ast.Name)
-                )
-                is_filled = is_own and any(one.time > read.time for one in getattr(read.value, "mutations", ()))
-                is_name = (
-                    isinstance(read.node, ast.Name)
-                    or self.facts.slots.of(read).kind == "local"
-                    and self.facts.is_lexical(read)
-                )
-                if (is_rebound or is_filled) and (not is_name or self.facts.slots.of(read).kind == "owned"):
-                    refuse(
-                        read,
-                        f"`{read.name}` changes after this op is built, and the op runs only later; keep its value in a local name",
-                    )
-                if is_rebound or is_filled:
-                    name = edits.bare(read.node)
-                    defaults[ast.dump(read.node)] = f" {name}={name}{'.copy()' * is_filled}"
+        for read in self._free_reads(site):
+            is_own = all(self.facts.units.in_step(definition.execution) for definition in read.definitions)
+            mutations = getattr(read.value, "mutations", ())
+            is_filled = is_own and any(change.time > read.time for change in mutations)
+            varies = is_own and isinstance(read.node, ast.Name) and _is_in_loop(site, read.file)
+            if not (is_filled or varies or self._is_rebound_in_step(read)):
+                continue
+            if not self._is_plain_name(read):
+                cause = f"`{read.name}` changes after this op is built, and the op runs only later"
+                refuse(read, f"{cause}; keep its value in a local name")
+            name = edits.bare(read.node)
+            defaults[ast.dump(read.node)] = f" {name}={name}.copy()" if is_filled else f" {name}={name}"
         return ",".join(defaults.values())
+
+    def _free_reads(self, site: ast.AST) -> Iterator[Read]:
+        """The reads within an effect's expression of what is defined outside it."""
+        for node in self.facts.trace.nodes:
+            if node.site is not site or not (outer := self.facts.outermost(node.execution)):
+                continue
+            file = node.execution.frame.file
+            for read in self.facts.reads[outer]:
+                if read.file is not file or not encloses(site, read.node):
+                    continue
+                if not any(made.file is file and encloses(site, made.node) for made in read.definitions):
+                    yield read
+
+    def _is_rebound_in_step(self, read: Read) -> bool:
+        bindings = self.facts.rebindings[read.owner, read.name]
+        return any(later.time > read.time and self.facts.units.in_step(later.execution) for later in bindings)
+
+    def _is_plain_name(self, read: Read) -> bool:
+        """Whether it is a name in the new code, so that a lambda can have it as a parameter."""
+        kind = self.facts.slots.of(read).kind
+        if kind == "owned":
+            return False
+        return isinstance(read.node, ast.Name) or (kind == "local" and self.facts.is_lexical(read))
+
+
+def _is_in_loop(node: ast.AST, file: File) -> bool:
+    return any(isinstance(outer, _LOOPS) for outer in file.ancestors(node))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from migrator.analyse.trace import Execution, Use
+from migrator.analyse.trace import Definition, Execution, Use
 from migrator.analyse.values import Holder, Node, nodes_in, options, upstream
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.flow.demands import Demand
@@ -13,192 +13,170 @@ from migrator.plan.flow.facts import refuse
 from migrator.plan.flow.restating import name_inner_call
 from migrator.plan.flow.units import encloses
 from migrator.plan.replay.effects import GROUPS, Effects
+from migrator.plan.replay.host_changes import LASTING
 from migrator.plan.retries import split_around, split_if_scope
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return)
 _LAZY = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.IfExp, ast.BoolOp)
+_LOOKS_INSIDE = (ast.Attribute, ast.Subscript, ast.For, ast.comprehension, ast.Call, ast.Starred)
 
 
 class Guards:
     def __init__(self, effects: Effects, demands: list[Demand]) -> None:
-        self.effects = effects
-        self.facts = facts = effects.facts
+        self.effects, self.facts = effects, effects.facts
         self.operands: dict[ast.stmt, dict[str, ast.AST]] = defaultdict(dict)
         self.static_uses: list[Use] = []  # of the shape of a tensor that may be missing
         self.own_records: set[ast.stmt] = set()
         self.executions: dict[ast.stmt, list[Execution]] = defaultdict(list)
-        missing = {demand: self._missing(demand) for demand in demands}
-        for demand, absent in missing.items():
-            for execution in demand.executions if absent else ():
-                if not absent.isdisjoint(facts.nodes[execution]):
+        self._plan(demands)
+
+    def _plan(self, demands: list[Demand]) -> None:
+        trace = self.facts.trace
+        required = {node for node in trace.nodes if node.kind == "input" and not node.op.endswith("default")}
+        missing = {demand: self._missing(demand, required) for demand in demands}
+        lacking = {demand: absent for demand, absent in missing.items() if absent}
+        for demand, absent in lacking.items():
+            for execution in demand.executions:
+                if not absent.isdisjoint(self.facts.nodes[execution]):
                     split_if_scope(execution)
-        for demand, absent in missing.items():
-            self._covered: list[Execution] = []
-            for execution in demand.all_executions if absent else ():
-                self._guard_unit(execution, demand, absent)
-            self._check_containers(demand)
-        for execution in facts.trace.executions if self.operands else ():
-            if execution.node in self.operands:
-                assert isinstance(execution.node, ast.stmt)
+        for demand, absent in lacking.items():
+            covered: list[Execution] = []
+            for execution in demand.all_executions:
+                covered += self._guard_unit(execution, demand, absent)
+            self._check_containers(demand, covered)
+        if not self.operands:
+            return
+        for execution in trace.executions:
+            if isinstance(execution.node, ast.stmt) and execution.node in self.operands:
                 self.executions[execution.node].append(execution)
         for demand, absent in missing.items():
             self._check(demand, absent)
 
-    def _missing(self, demand: Demand) -> set[Node]:
+    def _missing(self, demand: Demand, required: set[Node]) -> set[Node]:
+        """The placeholders that the run may leave out, and all that its step would compute from them."""
         assert demand.run
         unpicked = [node for node in demand.run.nodes if "selected" not in node.traits or len(demand.run.nodes) == 1]
-        given = {*demand.run.surely_fed, *(demand.sure & upstream(unpicked))}
-        absent = {
-            n for n in self.facts.trace.nodes if n.kind == "input" and n not in given and not n.op.endswith("default")
-        }
-        for execution in demand.all_executions if absent else ():
+        absent = required.difference(demand.run.surely_fed, demand.sure & upstream(unpicked))
+        if not absent:
+            return absent
+        for execution in demand.all_executions:
             for node in self.facts.nodes[execution]:
                 if node not in demand.fed_tensors and not absent.isdisjoint(node.inputs):
                     absent.add(node)
         return absent
 
-    def _guard_unit(self, unit: Execution, demand: Demand, absent: set[Node]) -> None:
-        lacking = [
-            node
-            for node in self.facts.nodes[unit]
-            if node in absent
-            and not self.effects.is_in_postponed(node)
-            and node.op not in GROUPS
-            and not _takes_none(node)
-        ]
+    def _guard_unit(self, unit: Execution, demand: Demand, absent: set[Node]) -> list[Execution]:
+        """Guards the statements of a unit that would fail, and returns them."""
         covered: list[Execution] = []
-        for node in lacking:
-            if any(execution.covers(node.time) for execution in covered) or node.op in ("collection",):
-                continue
-            chain = [execution for execution in node.execution.chain() if execution.start >= unit.start]
-            statement = next((one for one in reversed(chain) if self._try(one, unit, demand, absent)), None)
-            if statement is None:
-                name_inner_call(node, self.facts.trace)
-                split_around(node.execution, unit)
-                advice = "build that part in a statement of its own, or feed the placeholder in every run"
-                refuse(
-                    node,
-                    f"this uses a placeholder that the run at line {demand.run.node.lineno} does not feed; {advice}",
-                )  # type: ignore[union-attr]
-            covered.append(statement)
-        self._covered += covered
+        for node in self.facts.nodes[unit]:
+            if node in absent and self._fails_on_none(node) and not _covers(covered, node.time):
+                covered.append(self._guard_around(node, unit, demand, absent))
         for found in self.facts.inspections[unit]:
-            if found.value in absent and not any(execution.covers(found.time) for execution in covered):
-                if found.how in ("shape", "name", "op"):
-                    self.static_uses.append(found)
-                elif found.how in ("none", "test"):
-                    test = found.execution.node
-                    if not isinstance(test, ast.If) or test.orelse:
-                        refuse(found, "this tests for a tensor that some runs do not feed, and would now find None")
-                    self.own_records.add(test)
+            if found.value not in absent or _covers(covered, found.time):
+                continue
+            if found.how in ("shape", "name", "op"):
+                self.static_uses.append(found)
+            elif found.how in ("none", "test"):
+                test = found.execution.node
+                if not isinstance(test, ast.If) or test.orelse:
+                    refuse(found, "this tests for a tensor that some runs do not feed, and would now find None")
+                self.own_records.add(test)
+        return covered
+
+    def _fails_on_none(self, node: Node) -> bool:
+        return not (node.op in (*GROUPS, "collection") or _takes_none(node) or self.effects.is_in_postponed(node))
+
+    def _guard_around(self, node: Node, unit: Execution, demand: Demand, absent: set[Node]) -> Execution:
+        """Guards the outermost statement around the node that the run can do without."""
+        chain = [execution for execution in node.execution.chain() if execution.start >= unit.start]
+        for statement in reversed(chain):
+            if self._try(statement, unit, demand, absent):
+                return statement
+        name_inner_call(node, self.facts.trace)
+        split_around(node.execution, unit)
+        assert demand.run
+        line = getattr(demand.run.node, "lineno", 1)
+        advice = "build that part in a statement of its own, or feed the placeholder in every run"
+        refuse(node, f"this uses a placeholder that the run at line {line} does not feed; {advice}")
 
     def _try(self, statement: Execution, unit: Execution, demand: Demand, absent: set[Node]) -> bool:
+        """Guards the statement, if tests of its operands can tell when it lacks something."""
         node = statement.node
-        made = [one for one in self.facts.nodes[unit] if statement.covers(one.time)]
-        if not isinstance(node, _SIMPLE) or any(
-            one in demand.sure or one in demand.nodes and one not in absent for one in self._given_by(statement, unit)
-        ):
+        if not isinstance(node, _SIMPLE):
             return False
-        operands = self._operands(statement, unit, absent)
-        if not operands:  # A list of missing tensors, say: what showed that before still shows it.
-            earlier = [
-                one for one in self.facts.uses[unit] if one.frame is statement.frame and one.time < statement.start
-            ]
-            tested = {part for parts in self.operands.values() for part in parts.values()}
-            operands = [
-                one
-                for one in earlier
-                if one.node in tested and getattr(one.value, "kind", "") == "input" and one.value in absent
-            ]
-        wanting = {one for one in made if one in absent}
-        for operand in operands:
-            reached = {one for one in wanting if not upstream([one]).isdisjoint(nodes_in(operand.value))}
-            if reached:
+        for given in self._given_by(statement, unit):
+            if given in demand.sure or (given in demand.nodes and given not in absent):
+                return False
+        wanting = {made for made in self.facts.nodes[unit] if made in absent and statement.covers(made.time)}
+        for operand in self._operands(statement, unit, absent) or self._tested_earlier(statement, unit, absent):
+            sources = nodes_in(operand.value)
+            if reached := {made for made in wanting if not upstream([made]).isdisjoint(sources)}:
                 wanting -= reached
                 self.operands[node].setdefault(ast.dump(operand.node), operand.node)
         if wanting:
             self.operands.pop(node, None)
         return not wanting
 
+    def _tested_earlier(self, statement: Execution, unit: Execution, absent: set[Node]) -> list[Use]:
+        """For a list of missing tensors, say: the inputs that showed that before still show it."""
+        tested = {part for parts in self.operands.values() for part in parts.values()}
+        uses = self.facts.uses[unit]
+        earlier = (found for found in uses if found.frame is statement.frame and found.time < statement.start)
+        return [found for found in earlier if found.node in tested and _is_input(found) and found.value in absent]
+
     def _given_by(self, statement: Execution, unit: Execution) -> list[Node]:
-        """What later code would lack without the statement. Its variables exist anyway, unless it is what names them."""
-        values = [
-            one.value
-            for one in self.facts.definitions[unit]
-            if one.execution is statement and self.facts.slots.of(one).kind not in ("kept", "owned")
-        ]
-        values += [value for one in self.facts.mutations[unit] if statement.covers(one.time) for value in one.added]
-        values += statement.frame.results if isinstance(statement.node, ast.Return) else []
-        named = {held for value in values for held in self.facts.contents(value)}
-        return [
-            one
-            for one in self.facts.between(self.facts.nodes[unit], statement)
-            if one.kind != "variable" or one in named
-        ]
+        """What later code would lack without the statement. Its variables exist anyway, unless it names them."""
+        facts = self.facts
+        own = (definition for definition in facts.definitions[unit] if definition.execution is statement)
+        values = [definition.value for definition in own if facts.slots.of(definition).kind not in LASTING]
+        for change in facts.mutations[unit]:
+            if statement.covers(change.time):
+                values += change.added
+        if isinstance(statement.node, ast.Return):
+            values += statement.frame.results
+        named = {held for value in values for held in facts.contents(value)}
+        made = facts.between(facts.nodes[unit], statement)
+        return [node for node in made if node.kind != "variable" or node in named]
 
     def _operands(self, statement: Execution, unit: Execution, absent: set[Node]) -> list[Use]:
-        found = []
-        for one in self.facts.uses[unit]:
-            if one.frame is statement.frame and statement.covers(one.time) and encloses(statement.node, one.node):
-                values = options(one.value)
-                is_older = all(isinstance(value, Node) and value.time < statement.start for value in values)
-                if (
-                    is_older
-                    and not absent.isdisjoint(values)
-                    and not any(isinstance(part, ast.Call) for part in ast.walk(one.node))
-                ):
-                    lazy = [
-                        part
-                        for part in one.file.ancestors(one.node)
-                        if isinstance(part, _LAZY) and encloses(statement.node, part)
-                    ]
-                    bound = {
-                        n.id
-                        for part in lazy
-                        for n in ast.walk(part)
-                        if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
-                    }
-                    if not any(isinstance(n, ast.Name) and n.id in bound for n in ast.walk(one.node)):
-                        found.append(one)
-        return sorted(found, key=lambda one: getattr(one.value, "kind", "") != "input")
+        """The expressions in the statement that may be None before it starts, placeholders first."""
+        operands = []
+        for found in self.facts.uses[unit]:
+            if found.frame is not statement.frame or not statement.covers(found.time):
+                continue
+            values = options(found.value)
+            is_older = all(isinstance(value, Node) and value.time < statement.start for value in values)
+            if is_older and not absent.isdisjoint(values) and _can_be_tested_before(found, statement.node):
+                operands.append(found)
+        return sorted(operands, key=lambda operand: not _is_input(operand))
 
-    def _check_containers(self, demand: Demand) -> None:
+    def _check_containers(self, demand: Demand, covered: list[Execution]) -> None:
         """A missing tensor is None, which code can pass on. A missing list or object is not so harmless."""
-        for statement in self._covered:
+        for statement in covered:
             for made in self.facts.between(self.facts.trace.definitions, statement):
-                if (
-                    made.execution is statement
-                    and isinstance(made.value, Holder)
-                    and self.facts.holds_traced(made.value)
-                ):
-                    for read in self.facts.slots.of(made).reads:
-                        is_used = isinstance(
-                            read.file.parents[read.node],
-                            ast.Attribute | ast.Subscript | ast.For | ast.comprehension | ast.Call | ast.Starred,
-                        )
-                        runs = (
-                            made in read.definitions and self.facts.outermost(read.execution) in demand.all_executions
-                        )
-                        if runs and is_used and not any(one.covers(read.time) for one in self._covered):
-                            split_around(statement, self.facts.outermost(statement) or statement)
-                            refuse(
-                                read,
-                                f"some runs lack an input of `{read.name}`, and still pass through here; feed it in every run",
-                            )
+                is_container = made.execution is statement and isinstance(made.value, Holder)
+                if is_container and self.facts.holds_traced(made.value):
+                    self._check_reads(made, demand, covered)
+
+    def _check_reads(self, made: Definition, demand: Demand, covered: list[Execution]) -> None:
+        for read in self.facts.slots.of(made).reads:
+            runs = made in read.definitions and self.facts.outermost(read.execution) in demand.all_executions
+            if runs and isinstance(read.file.parents[read.node], _LOOKS_INSIDE) and not _covers(covered, read.time):
+                split_around(made.execution, self.facts.outermost(made.execution) or made.execution)
+                cause = f"some runs lack an input of `{read.name}`, and still pass through here"
+                refuse(read, f"{cause}; feed it in every run")
 
     def _check(self, demand: Demand, absent: set[Node]) -> None:
         """A guard is written once, so it must be right for every call that reaches it."""
+        passed = set(demand.all_executions)
         for statement, operands in self.operands.items():
+            tested = set(operands.values())
             for execution in self.executions[statement]:
                 unit = self.facts.outermost(execution)
-                if unit is None or unit not in demand.all_executions:
+                if unit is None or unit not in passed:
                     continue
-                uses = [
-                    one
-                    for one in self.facts.uses[unit]
-                    if one.node in operands.values() and one.frame is execution.frame
-                ]
-                skips = any(one.value in absent for one in uses if execution.covers(one.time)) or not uses
+                uses = [one for one in self.facts.uses[unit] if one.node in tested and one.frame is execution.frame]
+                skips = not uses or any(one.value in absent for one in uses if execution.covers(one.time))
                 if skips and not demand.sure.isdisjoint(self._given_by(execution, unit)):
                     refuse(execution, "one run needs this statement, and another lacks an input of it; split it in two")
 
@@ -210,9 +188,8 @@ class Guards:
             guard = edits.guarded.setdefault(statement, Guard([]))
             guard.headers.insert(0, f"if {tests}:")
             if any(execution in recorded for execution in self.executions[statement]):
-                label = ast.unparse(
-                    getattr(statement, "targets", [getattr(statement, "target", ast.Name("guarded"))])[0]
-                )
+                assigned = _assigned(statement)
+                label = ast.unparse(assigned[0]) if assigned else "guarded"
                 guard.headers.append(f"with {use('own_record')}({label!r}):".replace("'", '"'))
             if isinstance(statement, ast.Return):
                 guard.otherwise.append("return None")
@@ -220,25 +197,48 @@ class Guards:
                 guard.otherwise.append(" = ".join([*map(edits.code, targets), "None"]))
 
     def _targets(self, statement: ast.stmt) -> list[ast.AST]:
-        whole = getattr(statement, "targets", [statement.target] if hasattr(statement, "target") else [])
-        parts = [
-            part for target in whole for part in (target.elts if isinstance(target, ast.Tuple | ast.List) else [target])
-        ]
-        lasting = {
-            definition.node
-            for execution in self.executions[statement]
-            if (unit := self.facts.outermost(execution))
-            for definition in self.facts.definitions[unit]
-            if self.facts.slots.of(definition).kind in ("kept", "owned")
-            and not self.facts.holds_traced(definition.value)
-        }
+        """What becomes None when the statement is passed over. Host state keeps its value."""
+        facts = self.facts
+        parts: list[ast.expr] = []
+        for target in _assigned(statement):
+            parts += target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
+        lasting = set()
+        for unit in filter(None, map(facts.outermost, self.executions[statement])):
+            for definition in facts.definitions[unit]:
+                if facts.slots.of(definition).kind in LASTING and not facts.holds_traced(definition.value):
+                    lasting.add(definition.node)
         return [part for part in parts if part not in lasting and not isinstance(part, ast.Starred | ast.Tuple)]
+
+
+def _assigned(statement: ast.stmt) -> list[ast.expr]:
+    if isinstance(statement, ast.AugAssign | ast.AnnAssign):
+        return [statement.target]
+    return statement.targets if isinstance(statement, ast.Assign) else []
+
+
+def _covers(statements: list[Execution], time: int) -> bool:
+    return any(statement.covers(time) for statement in statements)
+
+
+def _is_input(found: Use) -> bool:
+    return getattr(found.value, "kind", "") == "input"
+
+
+def _can_be_tested_before(operand: Use, statement: ast.AST) -> bool:
+    """Whether the operand calls nothing, and needs no name that the statement binds on the way to it."""
+    parts = list(ast.walk(operand.node))
+    if not encloses(statement, operand.node) or any(isinstance(part, ast.Call) for part in parts):
+        return False
+    bound: set[str] = set()
+    for outer in operand.file.ancestors(operand.node):
+        if isinstance(outer, _LAZY) and encloses(statement, outer):
+            names = (node for node in ast.walk(outer) if isinstance(node, ast.Name))
+            bound.update(name.id for name in names if isinstance(name.ctx, ast.Store))
+    return not any(isinstance(part, ast.Name) and part.id in bound for part in parts)
 
 
 def _takes_none(node: Node) -> bool:
     """The gradients of a missing loss are a list of None, so that code can still pair them with variables."""
-    return (
-        node.op in ("compute_gradients", "tf.gradients")
-        and bool(node.sources)
-        and all(one.kind == "variable" for one in node.sources)
-    )
+    if node.op not in ("compute_gradients", "tf.gradients") or not node.sources:
+        return False
+    return all(source.kind == "variable" for source in node.sources)

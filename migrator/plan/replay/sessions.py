@@ -17,6 +17,12 @@ from migrator.plan.flow.liveness import is_fed_at_start
 _WHOLESALE = ("tf.global_variables_initializer", "tf.initialize_all_variables", "tf.local_variables_initializer")
 _BY_IDENTITY = ("name", "op", "identity", "key", "test", "initializer", "initialized_value")
 _DEVICE_OPTIONS = re.compile("allow_growth|memory_fraction|device_count|parallelism_threads|visible_device_list")
+_LISTINGS = ("global_variables", "get_collection", "get_variables", "Saver", "initialized")
+_SLOT_METHODS = ("variables", "get_slot", "get_slot_names", "variables_to_restore")
+_RENAMED = {
+    "initialize_all_variables": "global_variables_initializer",
+    "initialize_variables": "variables_initializer",
+}
 _STORE_KEYWORDS = {"collections", "expected_shape", "use_resource", "caching_device"}
 
 
@@ -35,6 +41,7 @@ class Sessions:
         self.asks_if_initialized = any("initialized" in call.row.name for call in self.trace.api_calls)
         self.kept_actions: set[ast.AST | None] = set()  # A first initialization is what creating a variable does now.
         self.feeds_initializer = any(map(is_fed_at_start, self.trace.nodes))
+        self._load_times = [found.time for found in self.trace.inspections if found.how == "load"]
         self._separate = self._find_separate_sessions()
         self._find_kept_actions()
         self.reinitializes = bool(self.kept_actions)
@@ -47,28 +54,16 @@ class Sessions:
     @property
     def sees_slots(self) -> bool:
         """Whether the program could tell that an optimizer makes its variables only on its first step."""
-        listing = ("global_variables", "get_collection", "get_variables", "Saver", "initialized")
-        lists = any(
-            word in call.row.name and not call.row.name.endswith("_initializer")
-            for call in self.trace.api_calls
-            for word in listing
-        )
-        asks = any(
-            one.how in ("variables", "get_slot", "get_slot_names", "variables_to_restore")
-            for one in self.trace.inspections
-        )
-        return self.reinitializes or lists or asks
+        called = {call.row.name for call in self.trace.api_calls if not call.row.name.endswith("_initializer")}
+        lists = any(word in name for name in called for word in _LISTINGS)
+        return self.reinitializes or lists or any(found.how in _SLOT_METHODS for found in self.trace.inspections)
 
     def _share_a_process(self, graphs: set[Special]) -> bool:
-        def entry(execution: Execution) -> Execution:
-            return list(execution.chain())[-1]
-
-        firsts = [entry(next(node for node in graph.nodes if node.kind == "variable").execution) for graph in graphs]
-        in_library = any(
-            one.kind == "graph" and one.execution and one.execution.frame.speculative for one in self.trace.specials
-        )
-        looped = any(one.repeats for graph in graphs if graph.execution for one in graph.execution.chain())
-        return len(set(firsts)) < len(firsts) or looped or in_library
+        if any(special.kind == "graph" and _is_in_library(special) for special in self.trace.specials):
+            return True
+        if any(outer.repeats for graph in graphs if graph.execution for outer in graph.execution.chain()):
+            return True
+        return len({_entry_of(graph) for graph in graphs}) < len(graphs)
 
     def _find_separate_sessions(self) -> set[Special]:
         """Sessions that share a graph but no variable, as when each agent opens its own."""
@@ -84,114 +79,106 @@ class Sessions:
         """What holds one set of values: a graph, unless its sessions never meet."""
         return session if session in self._separate else graph
 
+    def _runs_and_restores(self) -> list[Run | Special]:
+        restores = [special for special in self.trace.specials if special.kind == "restore"]
+        events: list[Run | Special] = [*self.trace.runs, *restores]
+        return sorted(events, key=lambda event: event.time)
+
     def _find_kept_actions(self) -> None:
+        self._keep_later_initializers()
+        actions = [special for special in self.trace.specials if special.kind == "action"]
+        were_run = {part for run in self.trace.runs for action in run.actions for part in (action, *_parts(action))}
+        # One that a library hands to its callers must work for them.
+        self.kept_actions.update(action.site for action in actions if _is_in_library(action) and action not in were_run)
+        # A second initialization draws again only if the first one has happened.
+        if self.kept_actions or self.feeds_initializer:
+            self.kept_actions.update(action.site for action in actions)
+
+    def _keep_later_initializers(self) -> None:
+        # What has set values so far, by their owner and by whether they are local variables.
         touched: dict[tuple[Special | None, bool], list[Execution]] = defaultdict(list)
-        events: list[Run | Special] = [*self.trace.runs, *(one for one in self.trace.specials if one.kind == "restore")]
-        for event in sorted(events, key=lambda one: one.time):
+        for event in self._runs_and_restores():
             if isinstance(event, Special):
-                touched[event.graph, False] += [event.execution] if event.execution else []
+                if event.execution:
+                    touched[event.graph, False].append(event.execution)
                 continue
             for action in event.actions:
-                for part in _parts(action):
-                    key = self._owner(event.session, part.graph), "local" in _name(part)
-                    is_first = (
-                        _name(part) in _WHOLESALE
-                        and all(map(event.execution.excludes, touched[key]))
-                        and not self.asks_if_initialized
-                    )
-                    is_first = is_first and not any(
-                        one.how == "load" and one.time < event.time for one in self.trace.inspections
-                    )
-                    if not is_first and _name(part) != "tf.tables_initializer":
-                        self.kept_actions.update([action.site, *(one.site for one in _parts(action))])
-                    touched[key].append(event.execution)
+                parts = _parts(action)
+                for part in parts:
+                    earlier = touched[self._owner(event.session, part.graph), "local" in _name(part)]
+                    if _name(part) != "tf.tables_initializer" and not self._is_first(part, event, earlier):
+                        self.kept_actions.update(kept.site for kept in (action, *parts))
+                    earlier.append(event.execution)
             for graph in {node.graph for node in upstream(event.nodes) if node.writes}:
                 for local in (False, True):
                     touched[self._owner(event.session, graph), local].append(event.execution)
-        for special in self.trace.specials:  # One that a library hands to its callers must work for them.
-            if special.kind == "action" and special.execution and special.execution.frame.speculative:
-                if not any(
-                    special in _parts(action) or special is action for run in self.trace.runs for action in run.actions
-                ):
-                    self.kept_actions.add(special.site)
 
-        if (
-            self.kept_actions or self.feeds_initializer
-        ):  # A second initialization draws again only if the first one has happened.
-            self.kept_actions.update(one.site for one in self.trace.specials if one.kind == "action")
+    def _is_first(self, initializer: Special, run: Run, earlier: list[Execution]) -> bool:
+        if _name(initializer) not in _WHOLESALE or self.asks_if_initialized:
+            return False
+        return all(map(run.execution.excludes, earlier)) and not any(time < run.time for time in self._load_times)
 
     def _needs_store(self) -> bool:
         trace = self.trace
         if self.kept_actions or any(call.row.traits & {"scopes", "variables"} for call in trace.api_calls):
             return True
-        for node in trace.nodes:
-            if node.kind == "variable" and (self.facts.units.in_step(node.execution) or node.op == "average"):
-                return True
-            if node.op == "scipy" or any("untrainable" in source.traits for source in node.sources):
-                return True
-            if node.op == "tf.Variable" and isinstance(node.site, ast.Call):
-                if len(node.site.args) > 2 or any(given.arg in _STORE_KEYWORDS for given in node.site.keywords):
-                    return True
-        return any(
-            one.how in _BY_IDENTITY and any(node.kind == "variable" for node in nodes_in(one.value))
-            for one in trace.inspections
-        )
+        if any(map(self._relies_on_store, trace.nodes)):
+            return True
+        identified = (found.value for found in trace.inspections if found.how in _BY_IDENTITY)
+        return any(node.kind == "variable" for value in identified for node in nodes_in(value))
+
+    def _relies_on_store(self, node: Node) -> bool:
+        if node.kind == "variable" and (self.facts.units.in_step(node.execution) or node.op == "average"):
+            return True
+        if node.op == "scipy" or any("untrainable" in source.traits for source in node.sources):
+            return True
+        if node.op == "tf.Variable" and isinstance(node.site, ast.Call):
+            return len(node.site.args) > 2 or any(given.arg in _STORE_KEYWORDS for given in node.site.keywords)
+        return False
 
     def check(self) -> None:
         """Variables always have a value now, and one value: a program that relied on anything else is refused."""
-        started: dict[Special, list[Run | Special]] = defaultdict(list)
-        latest: dict[Special | None, list[Special]] = defaultdict(list)
-        events: list[Run | Special] = [*self.trace.runs, *(one for one in self.trace.specials if one.kind == "restore")]
+        self._check_fed_initial_values()
+        self._check_listed_sessions()
+        self._check_order()
+
+    def _check_fed_initial_values(self) -> None:
         for node in filter(is_fed_at_start, self.trace.nodes):
             runs = [run for run in self.trace.runs if run.actions and node.initial[0] in run.fed]
-            if (
-                self.facts.units.in_step(node.execution)
-                or not runs
-                or any(run.nodes or isinstance(run.fetch, Seq) for run in runs)
-            ):
-                refuse(
-                    node,
-                    "this initial value is a placeholder; make the variable in a statement of its own, and run one initializer",
-                )
-        for made in (one for one in self.trace.definitions if isinstance(one.value, Seq | Map)):
+            does_more = any(run.nodes or isinstance(run.fetch, Seq) for run in runs)
+            if self.facts.units.in_step(node.execution) or not runs or does_more:
+                advice = "make the variable in a statement of its own, and run one initializer"
+                refuse(node, f"this initial value is a placeholder; {advice}")
+
+    def _check_listed_sessions(self) -> None:
+        if self._separate:
+            return
+        for made in self.trace.definitions:
+            if not isinstance(made.value, Seq | Map):
+                continue
             graphs = [leaf.graph for leaf in leaves(made.value) if isinstance(leaf, Special) and leaf.kind == "session"]
-            if len(set(graphs)) < len(graphs) and not self._separate:
-                refuse(
-                    made,
-                    "these sessions each hold their own values of one set of variables; build the model once for each",
-                    Code.SESSIONS,
-                )
-        loads = any(one.how == "load" for one in self.trace.inspections)
-        for event in sorted(events, key=lambda one: one.time):
+            if len(set(graphs)) < len(graphs):
+                cause = "these sessions each hold their own values of one set of variables"
+                refuse(made, f"{cause}; build the model once for each", Code.SESSIONS)
+
+    def _check_order(self) -> None:
+        """Sessions must follow each other, and each must set a variable before it reads it."""
+        started: dict[Special, list[Run | Special]] = defaultdict(list)
+        opened: dict[Special | None, list[Special]] = defaultdict(list)
+        for event in self._runs_and_restores():
             session = event.session if isinstance(event, Run) else event.source
             if not isinstance(session, Special) or not event.execution or event.execution.frame.speculative:
                 continue
             nodes = upstream(event.nodes, event.fed) if isinstance(event, Run) else set()
             asks = any("initialized" in node.op for node in nodes)
-            variables = [node for node in nodes if node.kind == "variable" and not asks]
-            if variables or isinstance(event, Special) or event.actions:
-                order = latest[self._owner(session, session.graph)]
-                if session in order[:-1]:
-                    refuse(
-                        event if isinstance(event, Run) else event.execution,
-                        "two sessions hold their own values of these variables at once; build the model twice instead",
-                        Code.SESSIONS,
-                    )
-                order += [session] * (session not in order)
-                unset = next(
-                    (
-                        one
-                        for one in variables
-                        if not loads and not any(_sets(start, one) for start in started[session])
-                    ),
-                    None,
-                )
-                if unset and isinstance(event, Run) and not _is_in_doubt(event, session):
-                    message = (
-                        "this reads a variable that is not initialized in this session, which fails in TensorFlow 1"
-                    )
-                    refuse(event, f"{message} and cannot fail in 2; run the initializer first", Code.UNINITIALIZED)
-            if isinstance(event, Special) or event.actions or any(node.writes for node in nodes):
+            variables = [] if asks else [node for node in nodes if node.kind == "variable"]
+            initializes = isinstance(event, Special) or bool(event.actions)
+            if variables or initializes:
+                where = event if isinstance(event, Run) else event.execution
+                _take_turn(session, opened[self._owner(session, session.graph)], where)
+            if isinstance(event, Run) and not self._load_times:
+                _check_initialized(event, session, variables, started[session])
+            if initializes or any(node.writes for node in nodes):
                 started[session].append(event)
 
     def edit(self, edits: Edits) -> None:
@@ -203,14 +190,11 @@ class Sessions:
                 elif _name(special) == "tf.tables_initializer":
                     edits.replaced[site] = "[]"
                 else:
-                    name = (
-                        _name(special)
-                        .removeprefix("tf.")
-                        .replace("initialize_all_variables", "global_variables_initializer")
-                    )
-                    edits.replaced[site.func] = use(name.replace("initialize_variables", "variables_initializer"))
+                    name = _name(special).removeprefix("tf.")
+                    edits.replaced[site.func] = use(_RENAMED.get(name, name))
             elif special.kind in ("save", "restore") and isinstance(site, ast.Call):
-                if session := argument(site, 0, "sess"):
+                session = argument(site, 0, "sess")
+                if session:
                     edits.lists[site].dropped.add(session)
         self._restart_sessions(edits)
 
@@ -227,18 +211,41 @@ class Sessions:
                 statement = session.execution.node
                 if session.graph in seen and (seeded or self.asks_if_initialized) and isinstance(statement, ast.stmt):
                     line = f"{use('forget_initialization')}()"
-                    edits.before[statement] += [line] * (line not in edits.before[statement])
+                    if line not in edits.before[statement]:
+                        edits.before[statement].append(line)
                 seen.add(session.graph)
 
 
+def _is_in_library(special: Special) -> bool:
+    return special.execution is not None and special.execution.frame.speculative
+
+
+def _entry_of(graph: Special) -> Execution:
+    """The outermost execution around the graph's first variable."""
+    first = next(node for node in graph.nodes if node.kind == "variable")
+    return list(first.execution.chain())[-1]
+
+
+def _take_turn(session: Special, order: list[Special], where: Run | Execution) -> None:
+    if session in order[:-1]:
+        message = "two sessions hold their own values of these variables at once; build the model twice instead"
+        refuse(where, message, Code.SESSIONS)
+    if session not in order:
+        order.append(session)
+
+
+def _check_initialized(run: Run, session: Special, variables: list[Node], starts: list[Run | Special]) -> None:
+    for variable in variables:
+        if not any(_sets(start, variable) for start in starts) and not _is_in_doubt(run, session):
+            message = "this reads a variable that is not initialized in this session, which fails in TensorFlow 1"
+            refuse(run, f"{message} and cannot fail in 2; run the initializer first", Code.UNINITIALIZED)
+
+
 def _sets(start: Run | Special, variable: Node) -> bool:
-    if isinstance(start, Special) or not start.actions:
+    if isinstance(start, Special) or not start.actions or variable.op in ("slot", "average"):
         return True
-    parts = [part for action in start.actions for part in _parts(action)]
-    return any(
-        part.time > variable.time or _name(part) not in _WHOLESALE or variable.op in ("slot", "average")
-        for part in parts
-    )
+    parts = (part for action in start.actions for part in _parts(action))
+    return any(part.time > variable.time or _name(part) not in _WHOLESALE for part in parts)
 
 
 def _is_in_doubt(run: Run, session: Special) -> bool:

@@ -1,0 +1,120 @@
+"""Finds what graph code changes in Python objects that outlive it, and the plain Python calls that do so."""
+
+from __future__ import annotations
+
+import ast
+from bisect import bisect_left
+
+from migrator.analyse.trace import Definition, Event, Execution, Frame, Read
+from migrator.analyse.values import Holder, Host, Instance, Node, options
+from migrator.plan.flow.facts import Facts
+from migrator.plan.flow.needs import frames_between
+
+LASTING = ("kept", "owned")  # the kinds of slot that keep their value between traces
+
+
+class HostChanges:
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self._graph_times = sorted(
+            [node.time for node in facts.trace.nodes] + [special.time for special in facts.trace.specials]
+        )
+
+    def outer_hosts(self, execution: Execution) -> set[Host]:
+        """The unknown objects that a unit reads from outside."""
+        values = (value for read in self.facts.outer_reads(execution) for value in options(read.value))
+        return {value.root for value in values if isinstance(value, Host)}
+
+    def to_arrays(self, execution: Execution, hosts: set[Host]) -> list[Event]:
+        """The statements in a unit that change, in place, a NumPy array among `hosts`."""
+        changes = (change for host in hosts if host.origin.startswith("numpy.") for change in host.changes)
+        return [
+            Event(change.node, change.file, change, change.frame, change.start)
+            for change in changes
+            if execution.covers(change.start)
+        ]
+
+    def lasting(self, execution: Execution, hosts: set[Host]) -> list[Event]:
+        """The changes in a unit that a second trace would find, and must not make again."""
+        facts = self.facts
+        return [
+            *(found for found in facts.inspections[execution] if found.how == "change" and found.value in hosts),
+            *(change for change in facts.mutations[execution] if self._outlives(change.holder, execution)),
+            *(_as_event(made) for made in facts.definitions[execution] if self._sets_state(made, execution)),
+        ]
+
+    def is_own_count(self, read: Read, execution: Execution) -> bool:
+        """Whether it reads host state that this unit has just advanced, which a later trace will not advance again."""
+        if not self.is_host_state(read):
+            return False
+        own = (definition for definition in read.definitions if execution.covers(definition.time))
+        return any(isinstance(made.execution.node, ast.AugAssign) or self.call_around(_as_event(made)) for made in own)
+
+    def is_host_state(self, mention: Read | Definition) -> bool:
+        return self.facts.slots.of(mention).kind in LASTING and not self.facts.holds_traced(mention.value)
+
+    def changes_own_object(self, statement: Execution) -> bool:
+        """Whether the statement changes an object that its unit made earlier."""
+        facts = self.facts
+        unit = facts.outermost(statement)
+        if unit is None:
+            return False
+        creators = (change.holder.creator for change in facts.between(facts.trace.mutations, statement))
+        births = [creator.start for creator in creators if creator]
+        for found in facts.between(facts.trace.inspections, statement):
+            if isinstance(found.value, Host) and found.how == "change":
+                births.append(found.value.born)
+        return any(unit.start <= born < statement.start for born in births)
+
+    def call_around(self, event: Event) -> Frame | None:
+        """The outermost call around `event` that has nothing to do with the graph."""
+        outer = self.facts.outermost(event.execution)
+        assert outer
+        return next((frame for frame in frames_between(outer, event.frame) if self._is_host_call(frame, outer)), None)
+
+    def _is_host_call(self, frame: Frame, unit: Execution) -> bool:
+        facts = self.facts
+        if not frame.direct or not isinstance(frame.call, ast.Call):
+            return False
+        if bisect_left(self._graph_times, frame.start) != bisect_left(self._graph_times, frame.end):
+            return False
+        if frame.instance is not None and facts.units.in_step(frame.instance.creator):
+            return False
+        if any(isinstance(held, Node | Instance) for result in frame.results for held in facts.contents(result)):
+            return False
+        # An object that each trace makes anew needs the call each time.
+        creators = (
+            change.holder.creator for change in facts.mutations[unit] if frame.start <= change.time <= frame.end
+        )
+        return not any(creator and creator.start < frame.start and facts.units.in_step(creator) for creator in creators)
+
+    def _outlives(self, holder: Holder, execution: Execution) -> bool:
+        if not self.facts.units.in_step(holder.creator):
+            return True
+        return not self.facts.holds_traced(holder) and self._is_kept(holder, execution)
+
+    def _is_kept(self, holder: Holder, execution: Execution) -> bool:
+        """Whether an earlier unit made it and keeps it between traces."""
+        maker = self.facts.outermost(holder.creator)
+        if maker is None or maker is execution:
+            return False
+        names = (definition for definition in self.facts.definitions[maker] if definition.value is holder)
+        return any(self.facts.slots.of(definition).kind != "local" for definition in names)
+
+    def _sets_state(self, definition: Definition, execution: Execution) -> bool:
+        """Whether repeating the binding would advance a count again, or undo a later binding."""
+        facts = self.facts
+        if not self.is_host_state(definition):
+            return False
+        if isinstance(definition.execution.node, ast.AugAssign) and any(
+            read.name == definition.name and read.owner is definition.owner for read in facts.outer_reads(execution)
+        ):
+            return True
+        bindings = facts.rebindings[definition.owner, definition.name]
+        if not any(other.time > execution.end and other.value is not definition.value for other in bindings):
+            return False
+        return not facts.is_lexical(definition) and not facts.held_nodes(definition.value, "variable")
+
+
+def _as_event(definition: Definition) -> Event:
+    return Event(definition.node, definition.file, definition.execution, definition.execution.frame, definition.time)

@@ -1,0 +1,90 @@
+"""Whether a host value that graph code read is still the same when a step reads it again."""
+
+from __future__ import annotations
+
+import ast
+
+from migrator.analyse.sources import dotted_parts
+from migrator.analyse.trace import Execution, Read
+from migrator.analyse.values import FOREVER, Api, External, Holder, Host, Seq, Value
+from migrator.plan.flow.demands import Demand
+from migrator.plan.flow.facts import Facts
+
+
+class Stability:
+    def __init__(self, facts: Facts, demands: list[Demand]) -> None:
+        self.facts = facts
+        self._last_use: dict[Execution, int] = {}
+        for demand in demands:
+            assert demand.run
+            time = FOREVER if demand.run.is_deferred else demand.run.time
+            for execution in demand.all_executions:
+                self._last_use[execution] = max(self._last_use.get(execution, 0), time)
+
+    def is_rebound(self, read: Read) -> bool:
+        """Whether the name has another value by the time that a step reads it."""
+        until = self._needed_until(read)
+        if any(read.time < time < until for time in self.facts.trace.deletions.get((read.owner, read.name), ())):
+            return True
+        later = (binding.value for binding in self.facts.bindings_of(read) if read.time < binding.time < until)
+        return any(value is not read.value or isinstance(value, Host) for value in later)
+
+    def is_changed(self, read: Read) -> bool:
+        """Whether the object, or something in it, is changed in place by the time that a step reads it."""
+        until = self._needed_until(read)
+        for held in self.facts.contents(read.value, read.time):
+            if isinstance(held, Host) and self._is_changed_between(held, read.time, until):
+                return True
+            if isinstance(held, Api | External) and self._is_set_later(held, read, until):
+                return True
+            if isinstance(held, Holder):
+                if is_iterator(held) and not self.facts.units.in_step(held.creator):
+                    return not _is_stepped_through(read)
+                if any(read.time < change.time < until for change in held.mutations):
+                    return True
+        return False
+
+    def is_changed_by_steps(self, value: Value) -> bool:
+        """Whether it is a host container that graph code changes, such as a list of sizes that it pops."""
+        if not isinstance(value, Holder) or self.facts.units.in_step(value.creator):
+            return False
+        return any(self.facts.units.in_step(change.execution) for change in value.mutations)
+
+    def _needed_until(self, read: Read) -> int:
+        outer = self.facts.outermost(read.execution)
+        return self._last_use.get(outer, 0) if outer else 0
+
+    def _is_changed_between(self, host: Host, start: int, end: int) -> bool:
+        return any(start < change.end < end and not self._is_counting(change) for change in host.root.changes)
+
+    def _is_set_later(self, outside: Api | External, read: Read, until: int) -> bool:
+        """Whether the program sets the part of an outside object, such as `FLAGS`, that the read reaches."""
+        name = ".".join([outside.name, *dotted_parts(chain_around(read))[1:], ""])
+        for owner, times in self.facts.trace.settings.items():
+            if name.startswith(f"{owner}.") and any(read.time < time < until for time in times):
+                return True
+        return False
+
+    def _is_counting(self, change: Execution) -> bool:
+        is_count = isinstance(change.node, ast.AugAssign) and isinstance(change.node.target, ast.Name)
+        return is_count and self.facts.units.in_step(change)
+
+
+def chain_around(read: Read) -> ast.AST:
+    """The longest run of attributes that starts at the read, short of a method that is called."""
+    node, parents = read.node, read.file.parents
+    while isinstance(parent := parents.get(node), ast.Attribute):
+        if getattr(parents.get(parent), "func", None) is parent:
+            break
+        node = parent
+    return node
+
+
+def is_iterator(value: Value) -> bool:
+    """One that a first trace would use up."""
+    return isinstance(value, Seq) and value.kind == "iterator"
+
+
+def _is_stepped_through(read: Read) -> bool:
+    parent = read.file.parents[read.node]
+    return isinstance(parent, ast.Call) and isinstance(parent.func, ast.Name) and parent.func.id == "next"
