@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from migrator.analyse.sources import File, names_in
+from migrator.analyse.sources import File, inner_blocks, names_in
 from migrator.analyse.trace import Problem, Trace
 from migrator.findings import Code
 
@@ -31,6 +31,16 @@ def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt,
     real = [run for run in trace.runs if not run.frame.speculative]
     left = [run for run in real if not any(one.node in stubs for one in run.execution.chain())]
     return (stubs, findings) if left and len(left) * 2 >= len(real) else None
+
+
+def left_out(trace: Trace, stubs: Mapping[ast.stmt, str]) -> set[ast.AST]:
+    """The nodes that the output will not have: those of stubs, and of the parts of a version check that go."""
+    dropped: list[ast.AST] = list(stubs)
+    for shim, (_, kept) in trace.shims.items():
+        dropped += [statement for block in inner_blocks(shim) if block is not kept for statement in block]
+        if isinstance(shim, ast.If):
+            dropped.append(shim.test)
+    return {node for root in dropped for node in ast.walk(root)}
 
 
 def _uncalled_body(problem: Problem, called: set[ast.AST]) -> list[ast.stmt] | None:

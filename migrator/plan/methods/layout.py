@@ -21,12 +21,13 @@ class Layout:
     def __init__(self, captures: Captures) -> None:
         self.captures, self.facts, self.homes, self.edits = captures, captures.facts, captures.homes, captures.edits
         self.setup: dict[Home, dict[ast.AST, Unit]] = defaultdict(dict)
-        self.after: dict[ast.AST, list[Line]] = defaultdict(list)  # builds
+        self.after: dict[ast.stmt, list[Line]] = defaultdict(list)  # builds
         self.anchors: dict[Home, ast.stmt] = {}  # the class takes this statement's place, or comes before it
 
-    def find_setup(self, wants_home: bool) -> None:
+    def find_setup(self) -> None:
         """Statements that make a script's variables and optimizers. What they name becomes the model's."""
         facts = self.facts
+        wants_home = not self.homes.all and bool(facts.trace.runs)
         for unit in facts.units.by_node.values():
             execution = unit.executions[0]
             if unit.role != "host" or not isinstance(
@@ -270,6 +271,14 @@ class Layout:
         if home.frame and home.frame.function and any(self.facts.units.in_step(one.execution) for one in shared):
             lines.insert(0, f"global {home.instance_name}")  # The function made its tensors global.
         self.edits.instead[self.anchors[home]] += lines
+
+    def emit_remaining_lines(self) -> None:
+        """The captures and builds that no `__init__` took stay beside their statements."""
+        for node, lines in self.captures.before.items():
+            assert isinstance(node, ast.stmt)
+            self.edits.instead[node] += lines
+        for statement, lines in self.after.items():
+            self.edits.after[statement] += lines
 
     def rename_owned(self) -> None:
         facts, edits = self.facts, self.edits

@@ -5,6 +5,13 @@ from __future__ import annotations
 import keyword
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Mention(NamedTuple):
+    key: Hashable  # which value
+    wishes: list[str]  # the names that suit it, best first
+    kin: object  # values of one kin had this name side by side in the source, so within a statement they cannot clash
 
 
 @dataclass
@@ -65,6 +72,3 @@ def _public_first(wishes: list[str]) -> list[str]:
     """`self._cost` is just `cost` as a local."""
     public = wishes[0].lstrip("_")
     return [public, *wishes] if public != wishes[0] and public.isidentifier() else wishes
-
-
-Mention = tuple[Hashable, list[str], object]  # a value, the names that suit it, and its kin
