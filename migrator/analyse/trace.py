@@ -55,7 +55,7 @@ class Frame:
     may_have_left: bool = False
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Execution:
     """One execution of a statement, or of the fetch expression of a run."""
 
@@ -87,7 +87,7 @@ class Execution:
         return self.start <= time <= self.end
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Definition:
     """One binding of a name or an attribute."""
 
@@ -100,13 +100,13 @@ class Definition:
     time: int
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Binding:
     value: Value
     definitions: tuple[Definition, ...]
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Event:
     node: ast.AST
     file: File
@@ -118,7 +118,7 @@ class Event:
         return Problem(self.file, self.node, code, message, self.execution)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Read(Event):
     owner: Namespace
     name: str
@@ -126,13 +126,13 @@ class Read(Event):
     definitions: tuple[Definition, ...]
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Mutation(Event):
     holder: Holder
     added: list[Value]
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Use(Event):
     """An expression gave `value`, or did something with it that `how` names."""
 
@@ -140,7 +140,7 @@ class Use(Event):
     how: str = ""
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class ApiCall(Event):
     row: Row
     graph: Special
@@ -148,7 +148,7 @@ class ApiCall(Event):
     keywords: tuple[str, ...]
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Run(Event):
     """One execution of `Session.run`, `eval` or the like."""
 
@@ -164,8 +164,12 @@ class Run(Event):
     surely_fed: list[Node]
     is_deferred: bool = False  # in a callback or a generator, so it may really happen at any later time
 
+    @property
+    def line(self) -> int:
+        return getattr(self.node, "lineno", 1)
 
-@dataclass
+
+@dataclass(eq=False, repr=False)
 class Trace:
     executions: list[Execution] = field(default_factory=list)
     frames: list[Frame] = field(default_factory=list)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import migrator
-from migrator.convert import Program, StepInfo
+from migrator.conversion import Program, StepInfo
 from migrator.findings import Code, Finding
 from migrator.report import blockers, explanations, page, sides
 from migrator.report.summary import summary
