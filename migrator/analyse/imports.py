@@ -32,8 +32,9 @@ def load(vm: Machine, stem: str, script: File | None = None) -> Module:
     key = path or stem
     if key in vm.modules:
         return vm.modules[key]
-    if stem and path != vm.entry.path and vm.sources.path_of(posixpath.dirname(stem)) and posixpath.dirname(stem):
-        load(vm, posixpath.dirname(stem))
+    package = posixpath.dirname(stem)
+    if package and path != vm.entry.path and vm.sources.path_of(package):
+        load(vm, package)
         if key in vm.modules:
             return vm.modules[key]
     file = vm.sources.files.get(path or "")
@@ -56,9 +57,8 @@ def _find(vm: Machine, dotted: str, level: int, site: ast.AST) -> Value:
     if stem is None:
         return Host() if level else outside(dotted)
     if (path := vm.sources.path_of(stem)) in vm.sources.withheld:
-        return vm.report(
-            site, Code.BLOCKED, f"this imports {path}, which is excluded or cannot be read; mend that first"
-        )
+        message = f"this imports {path}, which is excluded or cannot be read; mend that first"
+        return vm.report(site, Code.BLOCKED, message)
     return load(vm, stem)
 
 
@@ -86,13 +86,7 @@ def import_names(vm: Machine, statement: ast.ImportFrom) -> None:
         if alias.name != "*":
             _bind(vm, alias.asname or alias.name, vm.attribute(module, alias.name, alias), alias)
         elif isinstance(module, Module):
-            listed = module.names["__all__"].value if "__all__" in module.names else None
-            public = [text_of(item) for item in listed.items] if isinstance(listed, Seq) else None
-            if module.file in vm.open_files:
-                vm.open_files.add(vm.frame.file)
-            for name, binding in list(module.names.items()):
-                if name in public if public else not name.startswith("_"):
-                    vm.store(vm.scope, name, binding)
+            _import_public(vm, module)
         elif isinstance(module, Api):
             # The names that the file reads and the namespace has are the ones that it got this way.
             vm.trace.references[alias] = vm.frame.file, module
@@ -102,6 +96,17 @@ def import_names(vm: Machine, statement: ast.ImportFrom) -> None:
                     vm.bind(vm.scope, name, value, alias)
         else:
             vm.open_files.add(vm.frame.file)
+
+
+def _import_public(vm: Machine, module: Module) -> None:
+    listed = module.names["__all__"].value if "__all__" in module.names else None
+    public = [text_of(item) for item in listed.items] if isinstance(listed, Seq) else None
+    if module.file in vm.open_files:
+        vm.open_files.add(vm.frame.file)
+    for name, binding in list(module.names.items()):
+        is_public = name in public if public else not name.startswith("_")
+        if is_public:
+            vm.store(vm.scope, name, binding)
 
 
 def _bind(vm: Machine, name: str, value: Value, alias: ast.alias) -> None:

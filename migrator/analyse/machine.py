@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Collection, Iterable, Sequence
-from enum import Enum
+from enum import IntEnum
+from functools import partial
 from typing import Any, Literal
 
 from migrator.analyse.sources import File, Sources
@@ -49,21 +50,39 @@ MAX_STATEMENTS = 300_000
 MAX_CALL_DEPTH = 40
 
 
-class Flow(Enum):
-    NEXT = 0
-    CONTINUE = 1
-    BREAK = 2
-    RETURN = 3
-    RAISE = 4
+class Flow(IntEnum):
+    """How a block ends. Where several ways are possible, the least one counts."""
+
+    NEXT = 1
+    CONTINUE = 2
+    BREAK = 3
+    RETURN = 4
+    RAISE = 5
 
 
-class Journal(dict[tuple[Namespace, str], Binding | None]):
+Place = tuple[Namespace, str]
+Outcome = tuple[Flow, dict[Place, Binding | None]]  # how a branch ended, and the bindings that it changed
+
+
+class Journal(dict[Place, Binding | None]):
     """The bindings that a branch has replaced."""
 
     def __init__(self, branches: tuple[tuple[int, int], ...]) -> None:
         super().__init__()
         self.branches = branches
         self.began = branches[-1][0]
+
+    def undo(self) -> dict[Place, Binding | None]:
+        """Puts the old bindings back, and returns those that the branch ended with."""
+        ended = {}
+        for place, before in self.items():
+            owner, name = place
+            ended[place] = owner.names.get(name)
+            if before:
+                owner.names[name] = before
+            else:
+                owner.names.pop(name, None)
+        return ended
 
 
 class Machine:
@@ -112,6 +131,7 @@ class Machine:
         return self.trace.clock
 
     def here(self, node: ast.AST) -> tuple[ast.AST, File, Execution, Frame, int]:
+        """The fields that every `Event` starts with."""
         return node, self.frame.file, self.execution, self.frame, self.tick()
 
     def report(self, node: ast.AST, code: Code, message: str) -> Host:
@@ -167,8 +187,10 @@ class Machine:
 
     def read(self, owner: Namespace, name: str, node: ast.AST) -> Value:
         binding = owner.names[name]
-        self.trace.reads.append(Read(*self.here(node), owner, name, binding.value, binding.definitions))
-        return binding.value
+        frame, value = self.frame, binding.value
+        read = Read(node, frame.file, self.execution, frame, self.tick(), owner, name, value, binding.definitions)
+        self.trace.reads.append(read)
+        return value
 
     def scope_with(self, name: str) -> Scope | None:
         scope: Scope | None = self.scope.declared.get(name, self.scope)
@@ -178,7 +200,7 @@ class Machine:
 
     def explore(self, branches: Iterable[Callable[[], Flow]]) -> Flow:
         """Runs each branch from the present state, and merges the states that they end in."""
-        outcomes: list[tuple[Flow, dict[tuple[Namespace, str], Binding | None]]] = []
+        outcomes: list[Outcome] = []
         began = self.tick()
         collections = self.graphs[-1].collections
         sizes = {key: len(nodes) for key, nodes in collections.items()}
@@ -193,28 +215,33 @@ class Machine:
             for key, nodes in collections.items():  # One branch does not see what another collects.
                 added.append((key, nodes[sizes.get(key, 0) :]))
                 del nodes[sizes.get(key, 0) :]
-            outcomes.append((flow, {key: key[0].names.get(key[1]) for key in journal}))
-            for (owner, name), before in journal.items():
-                if before:
-                    owner.names[name] = before
-                else:
-                    owner.names.pop(name, None)
+            outcomes.append((flow, journal.undo()))
         for key, nodes in added:
             collections[key] += nodes
-        for place in {place: None for _, ended in outcomes for place in ended}:
-            owner, name = place
-            over = (Flow.RAISE, Flow.RETURN) if owner is self.scope and self.frame.function else (Flow.RAISE,)
-            ends = [ended.get(place, owner.names.get(name)) for flow, ended in outcomes if flow not in over]
-            # A closure may still read a name of a branch that returned.
-            ends = ends if any(ends) else [ended.get(place) for _, ended in outcomes]
-            if any(ends):
-                self.store(owner, name, binding := merged(ends))
-                if isinstance(binding.value, Choice) and not self.execution.repeats:
-                    self.select(binding.value, began)
+        self._merge(outcomes, began)
         flows = [flow for flow, _ in outcomes]
         if Flow.RETURN in flows:
             self.frame.may_have_left = True
-        return min(flows, key=lambda flow: flow.value)
+        return min(flows)
+
+    def _merge(self, outcomes: list[Outcome], began: int) -> None:
+        endings = [ended for _, ended in outcomes]
+        surviving = [ended for flow, ended in outcomes if flow is not Flow.RAISE]
+        staying = [ended for flow, ended in outcomes if flow < Flow.RETURN]
+        local_scope = self.scope if self.frame.function else None
+        for place in {place: None for ended in endings for place in ended}:
+            owner, name = place
+            before = owner.names.get(name)
+            live = staying if owner is local_scope else surviving
+            ends = [binding for ended in live if (binding := ended.get(place, before))]
+            # A closure may still read a name of a branch that returned.
+            ends = ends or [binding for ended in endings if (binding := ended.get(place))]
+            if not ends:
+                continue
+            result = ends[0] if len(ends) == 1 else merged(ends)
+            self.store(owner, name, result)
+            if type(result.value) is Choice and not self.execution.repeats:
+                self.select(result.value, began)
 
     def maybe(self, branch: Callable[[], Flow]) -> Flow:
         return self.explore([branch, lambda: Flow.NEXT])
@@ -224,36 +251,20 @@ class Machine:
         runs, specials, definitions = len(self.trace.runs), len(self.trace.specials), len(self.trace.definitions)
         instances = len(self.instances)
         results: list[Value] = []
-
-        def branch() -> Flow:
-            results.append(make())
-            return Flow.NEXT
-
+        branch = partial(_collect, make, results)
         self.maybe(branch)
         new = self.instances[instances:]
-        remembers = any(
-            isinstance(one.owner, Instance) and one.owner not in new for one in self.trace.definitions[definitions:]
-        )
-        if (
-            remembers
-            or len(self.trace.runs) > runs
-            or any(one.kind in ("session", "graph") for one in self.trace.specials[specials:])
-        ):
+        owners = (definition.owner for definition in self.trace.definitions[definitions:])
+        remembers = any(isinstance(owner, Instance) and owner not in new for owner in owners)
+        opens_graph = any(special.kind in ("session", "graph") for special in self.trace.specials[specials:])
+        if remembers or opens_graph or len(self.trace.runs) > runs:
             self.maybe(branch)
         return join(results)
 
     def either(self, makers: Iterable[Callable[[], Value]]) -> Value:
         results: list[Value] = []
-
-        def collecting(make: Callable[[], Value]) -> Callable[[], Flow]:
-            def branch() -> Flow:
-                results.append(make())
-                return Flow.NEXT
-
-            return branch
-
         began = self.tick()
-        self.explore([collecting(make) for make in makers])
+        self.explore([partial(_collect, make, results) for make in makers])
         return self.select(join(results), began)
 
     def select(self, value: Value, before: int = FOREVER) -> Value:
@@ -283,8 +294,9 @@ class Machine:
         holder.mutations.append(mutation)
         holder.history += [(mutation.time, value) for value in added]
         sure = holder.branch is self.branch
-        for value in added if self.journals and not sure else ():
-            self.select(value, self.journals[-1].began)
+        if self.journals and not sure:
+            for value in added:
+                self.select(value, self.journals[-1].began)
         return sure
 
     def node(
@@ -300,7 +312,8 @@ class Machine:
         graph = inputs[0].graph if inputs else self.graphs[-1]
         if kind in ("tensor", "effect"):
             inputs += self.controls
-            graph = graph if inputs or not fields.get("writes") else fields["writes"][0].graph
+            if not inputs and fields.get("writes"):
+                graph = fields["writes"][0].graph
         node = Node(kind, site, self.execution, self.tick(), graph, op, inputs, frozenset(traits), **fields)
         node.scope = None if None in self.variable_scopes else "/".join(filter(None, self.variable_scopes))
         graph.nodes.append(node)
@@ -312,6 +325,11 @@ class Machine:
         special = Special(kind, site, self.execution, held=list(held), time=self.tick(), **fields)
         self.trace.specials.append(special)
         return special
+
+
+def _collect(make: Callable[[], Value], results: list[Value]) -> Flow:
+    results.append(make())
+    return Flow.NEXT
 
 
 def merged(bindings: Iterable[Binding | None]) -> Binding:

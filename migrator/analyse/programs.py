@@ -9,7 +9,7 @@ from functools import partial
 from migrator.analyse import functions, imports
 from migrator.analyse.interpreter import Interpreter, start
 from migrator.analyse.machine import Flow
-from migrator.analyse.sources import File, Sources, inner_blocks
+from migrator.analyse.sources import File, Sources, inner_blocks, walk
 from migrator.analyse.trace import Frame, Trace
 from migrator.analyse.values import Api, Arguments, Class, External, Function, Host, Instance, Scope, Special, Value
 
@@ -31,7 +31,9 @@ def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST
             break
         forced |= skipped
     for vm in machines:
-        _resolve_unvisited(vm)
+        for module in vm.modules.values():
+            if module.file:
+                _resolve_unvisited(module.file, module, trace)
     return trace
 
 
@@ -44,7 +46,8 @@ def _skipped_branches(trace: Trace) -> set[ast.AST]:
         node = execution.node
         if isinstance(node, ast.If) and node not in trace.shims and node not in skipped:
             unseen = [block for block in inner_blocks(node) if block[0] not in trace.visited]
-            if any(_may_matter(block, execution.frame.node in functions_with_graph) for block in unseen):
+            near_graph = execution.frame.node in functions_with_graph
+            if any(_may_matter(block, near_graph) for block in unseen):
                 skipped.add(node)
     skipped.update(
         node
@@ -61,7 +64,7 @@ def _is_skipped(node: ast.IfExp, trace: Trace) -> bool:
 def _may_matter(block: list[ast.stmt], near_graph: bool) -> bool:
     if isinstance(block[0], ast.Raise):
         return False
-    return near_graph or any(isinstance(node, ast.Call) for statement in block for node in ast.walk(statement))
+    return near_graph or any(isinstance(node, ast.Call) for statement in block for node in walk(statement))
 
 
 def _call_unprompted(
@@ -85,35 +88,39 @@ def _run_tests(vm: Interpreter) -> None:
             vm.graphs[:] = [Special("graph")]
             for step in ("setUp", name, "tearDown"):
                 method = functions.member(vm, case, step, cls.node)
-                if any(step in own.names for own in cls.lineage):
+                if cls.defines(step):
                     _call_unprompted(vm, cls.file, False, cls.node, method)
 
 
 def _sweep(vm: Interpreter) -> None:
     """Calls what nothing called, with unknown arguments."""
     tried: set[ast.AST] = set()
-    while pending := [
-        function
-        for node, function in vm.functions.items()
-        if node.args not in vm.trace.visited and node not in tried  # type: ignore[attr-defined]
-    ]:
-        called = {_called_name(node) for function in pending for node in ast.walk(function.node)}
-        roots = [function for function in pending if getattr(function.node, "name", "") not in called] or pending[:1]
-        for function in sorted(roots, key=lambda function: getattr(function.node, "name", "") != "__init__"):
+    while pending := _uncalled(vm, tried):
+        called = {_called_name(node) for function in pending for node in walk(function.node)}
+        roots = [function for function in pending if function.own_name not in called] or pending[:1]
+        for function in sorted(roots, key=lambda function: function.own_name != "__init__"):
             tried.add(function.node)
             if function.node.args not in vm.trace.visited:
                 vm.maybe(partial(_speculate, vm, function))
 
 
+def _uncalled(vm: Interpreter, tried: set[ast.AST]) -> list[Function]:
+    untried = (function for node, function in vm.functions.items() if node not in tried)
+    return [function for function in untried if function.node.args not in vm.trace.visited]
+
+
 def _called_name(node: ast.AST) -> str | None:
-    return (getattr(node.func, "attr", None) or getattr(node.func, "id", None)) if isinstance(node, ast.Call) else None
+    if not isinstance(node, ast.Call):
+        return None
+    return getattr(node.func, "attr", None) or getattr(node.func, "id", None)
 
 
 def _speculate(vm: Interpreter, function: Function) -> Flow:
     owner, receiver = function.owner, list[Value]()
     if function.style == "property" and (stored := functions.getter_target(function.node)):
-        bindings = [one.names[stored] for one in vm.instances if owner in one.cls.lineage and stored in one.names]
-        vm.trace.getters[function.node] = {one.node for binding in bindings for one in binding.definitions}
+        instances = [instance for instance in vm.instances if owner in instance.cls.lineage]
+        bindings = [instance.names[stored] for instance in instances if stored in instance.names]
+        vm.trace.getters[function.node] = {store.node for binding in bindings for store in binding.definitions}
         return Flow.NEXT
     if owner and function.style == "classmethod":
         receiver = [owner]
@@ -127,7 +134,7 @@ def _speculate(vm: Interpreter, function: Function) -> Flow:
 
 
 def _instance_of(vm: Interpreter, cls: Class, function: Function) -> Value:
-    is_constructor = getattr(function.node, "name", "") == "__init__"
+    is_constructor = function.own_name == "__init__"
     known = [instance for instance in vm.instances if cls in instance.cls.lineage]
     if known and not is_constructor:
         return known[-1]
@@ -139,20 +146,18 @@ def _instance_of(vm: Interpreter, cls: Class, function: Function) -> Value:
     return made
 
 
-def _resolve_unvisited(vm: Interpreter) -> None:
+def _resolve_unvisited(file: File, module: Scope, trace: Trace) -> None:
     """Code that no pass ran still gets its names resolved."""
-    trace = vm.trace
-    for module in vm.modules.values():
-        file = module.file
-        for node in file.parents if file else ():
-            if file and isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
-                if node not in trace.references and node not in trace.externals:
-                    value = imports.resolve(module, node)
-                    if isinstance(value, Api | External) and _is_unreached(file, node, module, trace):
-                        if isinstance(value, Api):
-                            trace.references[node] = file, value
-                        else:
-                            trace.externals[node] = file, value.name
+    for node in file.parents:
+        if not (type(node) is ast.Name or type(node) is ast.Attribute) or not isinstance(node.ctx, ast.Load):
+            continue
+        if node in trace.references or node in trace.externals:
+            continue
+        value = imports.resolve(module, node)
+        if isinstance(value, Api) and _is_unreached(file, node, module, trace):
+            trace.references[node] = file, value
+        elif isinstance(value, External) and _is_unreached(file, node, module, trace):
+            trace.externals[node] = file, value.name
 
 
 def _is_unreached(file: File, node: ast.AST, module: Scope, trace: Trace) -> bool:
@@ -164,14 +169,12 @@ def _is_unreached(file: File, node: ast.AST, module: Scope, trace: Trace) -> boo
         return True
     scope = file.scope_of(node)
     name = getattr(root, "id", "")
-    bound_here = scope is not file.tree and any(
-        isinstance(part, ast.arg)
-        and part.arg == name
-        or isinstance(part, ast.Name)
-        and part.id == name
-        and isinstance(part.ctx, ast.Store)
-        for part in ast.walk(scope)
-    )
-    return not bound_here and (
-        scope is not file.tree or len({d.node for d in trace.definitions if d.owner is module and d.name == name}) <= 1
-    )
+    if scope is not file.tree:
+        return not any(_binds(part, name) for part in walk(scope))
+    return len({store.node for store in trace.definitions if store.owner is module and store.name == name}) <= 1
+
+
+def _binds(node: ast.AST, name: str) -> bool:
+    if isinstance(node, ast.arg):
+        return node.arg == name
+    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)

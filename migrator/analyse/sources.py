@@ -14,6 +14,45 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 SCOPE_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 BLOCK_FIELDS = ("body", "orelse", "finalbody")
 
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_IMPORT_LINE = re.compile(r"(?:\bfrom [\w. ]+)?\bimport (?:\([^)]*\)|(?:.*\\\n)*.*)")
+_CHILDLESS_FIELDS = frozenset(["ctx", "op", "ops", "id", "attr", "arg", "kind", "type_comment"])
+
+
+class _ChildFields(dict[type, tuple[str, ...]]):
+    """For each class of node, the fields that may hold other nodes. Contexts and operators do not count."""
+
+    def __missing__(self, kind: type[ast.AST]) -> tuple[str, ...]:
+        fields = () if kind is ast.Constant else kind._fields
+        self[kind] = tuple(field for field in fields if field not in _CHILDLESS_FIELDS)
+        return self[kind]
+
+
+_CHILD_FIELDS = _ChildFields()
+
+
+def parents_under(root: ast.AST) -> dict[ast.AST, ast.AST]:
+    """Each node below `root` with its parent, in the order of `ast.walk`, which takes several times as long."""
+    parents: dict[ast.AST, ast.AST] = {}
+    nodes = [root]
+    for node in nodes:
+        for field in _CHILD_FIELDS[type(node)]:
+            value = getattr(node, field, None)
+            if type(value) is list:
+                for child in value:
+                    if isinstance(child, ast.AST):
+                        parents[child] = node
+                        nodes.append(child)
+            elif isinstance(value, ast.AST):
+                parents[value] = node
+                nodes.append(value)
+    return parents
+
+
+def walk(root: ast.AST) -> list[ast.AST]:
+    """A faster `ast.walk`, without contexts and operators."""
+    return [root, *parents_under(root)]
+
 
 class File:
     def __init__(self, path: str, text: str) -> None:
@@ -29,16 +68,7 @@ class File:
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
         """Each node's parent. Its keys are all the nodes of the file, parents before children."""
-        parents: dict[ast.AST, ast.AST] = {}
-        nodes: list[ast.AST] = [self.tree]
-        for node in nodes:
-            for field in node._fields:
-                value = getattr(node, field, None)
-                for child in value if type(value) is list else (value,):
-                    if isinstance(child, ast.AST) and (child._fields or isinstance(child, ast.stmt)):
-                        parents[child] = node
-                        nodes.append(child)
-        return parents
+        return parents_under(self.tree)
 
     @cached_property
     def imports(self) -> list[ast.Import | ast.ImportFrom]:
@@ -57,7 +87,7 @@ class File:
                 found.add(node.id)
             elif isinstance(node, ast.arg):
                 found.add(node.arg)
-            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            elif isinstance(node, _DEFINITIONS):
                 found.add(node.name)
             elif isinstance(node, ast.alias):
                 found.add((node.asname or node.name).split(".")[0])
@@ -80,7 +110,10 @@ class File:
         return next(block for block in blocks_in(self.parents[statement]) if statement in block)
 
     def contains(self, outer: ast.AST, inner: ast.AST) -> bool:
-        return inner is outer or any(node is outer for node in self.ancestors(inner))
+        parents = self.parents
+        while inner is not outer and inner in parents:
+            inner = parents[inner]
+        return inner is outer
 
 
 def blocks_in(node: ast.AST) -> Iterator[list[ast.stmt]]:
@@ -100,13 +133,14 @@ def inner_blocks(statement: ast.AST) -> Iterator[list[ast.stmt]]:
 def statements_in(block: Iterable[ast.stmt], enter_scopes: bool = True) -> Iterator[ast.stmt]:
     for statement in block:
         yield statement
-        if enter_scopes or not isinstance(statement, SCOPE_NODES):
+        is_compound = hasattr(statement, "body") or isinstance(statement, ast.Match)
+        if is_compound and (enter_scopes or not isinstance(statement, SCOPE_NODES)):
             for inner in inner_blocks(statement):
                 yield from statements_in(inner, enter_scopes)
 
 
 def names_in(node: ast.AST) -> set[str]:
-    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+    return {part.id for part in walk(node) if isinstance(part, ast.Name)}
 
 
 def dotted_parts(node: ast.AST) -> list[str]:
@@ -130,6 +164,31 @@ def argument(call: ast.Call, position: int, *keywords: str) -> ast.expr | None:
     if 0 <= position < len(call.args) and not any(isinstance(a, ast.Starred) for a in call.args[: position + 1]):
         return call.args[position]
     return next((given.value for given in call.keywords if given.arg in keywords), None)
+
+
+def _on_edited_path(stems: set[str], *files: File) -> str | None:
+    """A `sys.path` edit names the folder in some way; take the one that it mentions, or the only one."""
+    if not any("sys.path" in file.text for file in files):
+        return None
+    edits = [line for file in files for line in file.text.splitlines() if "path" in line]
+    for stem in sorted(stems):
+        folder = posixpath.basename(posixpath.dirname(stem))
+        if any(folder in line for line in edits):
+            return stem
+    return min(stems) if len(stems) == 1 else None
+
+
+def _modules_named(statement: ast.Import | ast.ImportFrom) -> list[tuple[str, int]]:
+    """The dotted names that may be modules, each with its number of leading dots."""
+    if isinstance(statement, ast.Import):
+        return [(alias.name, 0) for alias in statement.names]
+    module = statement.module or ""
+    members = [f"{module}.{alias.name}".lstrip(".") for alias in statement.names]
+    return [(name, statement.level) for name in (module, *members)]
+
+
+def _is_imported_plainly(word: str, lines: list[str]) -> bool:
+    return all(re.match(rf"(from|import) {word}\b", line) for line in lines if word in line)
 
 
 class Sources:
@@ -174,12 +233,7 @@ class Sources:
         nearby = [stem for stem in nearby if self.path_of(stem) != importer.path]
         if nearby:
             return next((stem for stem in nearby if self.path_of(stem)), nearby[0])
-        if "sys.path" not in importer.text and "sys.path" not in entry.text:
-            return None
-        # A `sys.path` edit names the folder in some way; take the one that it mentions, or the only one.
-        edits = [line for file in (importer, entry) for line in file.text.splitlines() if "path" in line]
-        named = [s for s in sorted(stems) if any(posixpath.basename(posixpath.dirname(s)) in line for line in edits)]
-        return named[0] if named else min(stems) if len(stems) == 1 else None
+        return _on_edited_path(stems, importer, entry)
 
     def stem_of(self, module: str, level: int, importer: File, entry: File) -> str | None:
         """The stem that an import statement names."""
@@ -198,13 +252,7 @@ class Sources:
     def imported_by(self, file: File, entry: File) -> set[str]:
         found = set()
         for statement in file.imports:
-            if isinstance(statement, ast.Import):
-                wanted = [(alias.name, 0) for alias in statement.names]
-            else:
-                module = statement.module or ""
-                members = [f"{module}.{alias.name}".lstrip(".") for alias in statement.names]
-                wanted = [(name, statement.level) for name in (module, *members)]
-            for name, level in wanted:
+            for name, level in _modules_named(statement):
                 parts = name.split(".")
                 for end in range(1, len(parts) + 1):
                     stem = self.stem_of(".".join(parts[:end]), level, file, entry)
@@ -214,20 +262,15 @@ class Sources:
 
     def maybe_imported_by(self, file: File) -> set[str]:
         """At least the files that `file` imports, under any entry point. It reads words, and does not parse."""
-        lines = re.findall(r"(?:\bfrom [\w. ]+)?\bimport (?:\([^)]*\)|(?:.*\\\n)*.*)", file.text)
-        found = set()
+        lines = _IMPORT_LINE.findall(file.text)
+        stems: set[str] = set()
         for word in {word for line in lines for word in re.findall(r"\w+", line)} - {"tensorflow"}:
-            stems = self._by_ending.get(word, set())
+            namesakes = self._by_ending.get(word, set())
             beside = posixpath.join(file.folder, word)
-            is_plain = beside in stems and all(
-                re.match(rf"(from|import) {word}\b", line) for line in lines if word in line
-            )
-            found |= {path for stem in ([beside] if is_plain else stems) if (path := self.path_of(stem))}
+            stems |= {beside} if beside in namesakes and _is_imported_plainly(word, lines) else namesakes
         if any(line.startswith("from .") for line in lines):
-            found |= {
-                path for folder in (file.folder, posixpath.dirname(file.folder)) if (path := self.path_of(folder))
-            }
-        return found
+            stems |= {file.folder, posixpath.dirname(file.folder)}
+        return {path for stem in stems if (path := self.path_of(stem))}
 
     def program_of(self, entry: File) -> list[str]:
         """The entry point and all that it imports, withheld files included."""

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from migrator.analyse import containers, functions, graphs, imports
 from migrator.analyse.expressions import MAX_UNROLLED, assign, binary, set_attribute, truth
 from migrator.analyse.machine import Flow, Machine
-from migrator.analyse.sources import statements_in
+from migrator.analyse.sources import names_in, parents_under, statements_in, walk
 from migrator.analyse.trace import Binding
 from migrator.analyse.values import (
     NONE,
@@ -74,17 +74,16 @@ def branching(vm: Machine, statement: ast.If) -> Flow:
         if isinstance(test, Const) and test.shim:
             vm.trace.shims[statement] = vm.frame.file, taken
             return vm.run_block(taken)
-        is_main_guard = any(isinstance(n, ast.Name) and n.id == "__name__" for n in ast.walk(statement.test))
         # A constant at the top of a script is a setting that its owner edits, so both ways must work.
-        if statement not in vm.forced and (vm.frame.function or is_main_guard):
+        if statement not in vm.forced and (vm.frame.function or "__name__" in names_in(statement.test)):
             return vm.run_block(taken)
     vm.execution.undecided = True
     return vm.explore([partial(vm.run_block, statement.body), partial(vm.run_block, statement.orelse)])
 
 
-@cache
+@lru_cache
 def _assigned_in(loop: ast.stmt) -> set[str]:
-    return {node.id for node in ast.walk(loop) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return {node.id for node in walk(loop) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
 def _repeat(vm: Machine, loop: ast.For | ast.AsyncFor | ast.While, iteration: Callable[[], Flow]) -> Flow:
@@ -102,9 +101,13 @@ def _repeat(vm: Machine, loop: ast.For | ast.AsyncFor | ast.While, iteration: Ca
     return vm.maybe(partial(vm.run_block, loop.orelse)) if loop.orelse else Flow.NEXT
 
 
-@cache
+@lru_cache
 def _may_leave(loop: ast.stmt) -> bool:
     return any(isinstance(s, ast.Break | ast.Continue) for s in statements_in([loop], enter_scopes=False))
+
+
+def _may_be_number(value: Value) -> bool:
+    return isinstance(value, Host) or (isinstance(value, Const) and not isinstance(value.value, str))
 
 
 def for_loop(vm: Machine, loop: ast.For | ast.AsyncFor) -> Flow:
@@ -114,13 +117,10 @@ def for_loop(vm: Machine, loop: ast.For | ast.AsyncFor) -> Flow:
         assign(vm, loop.target, item)
         return vm.run_block(loop.body)
 
-    only_numbers = all(
-        isinstance(leaf, Host) or isinstance(leaf, Const) and not isinstance(leaf.value, str) for leaf in leaves(*items)
-    )
-    if not exact or only_numbers or len(items) > MAX_UNROLLED:
+    if not exact or len(items) > MAX_UNROLLED or all(map(_may_be_number, leaves(*items))):
         objects = [option for item in items for option in options(item)]
         if 1 < len(objects) <= MAX_UNROLLED and all(isinstance(option, Instance) for option in objects):
-            return _repeat(vm, loop, lambda: min((iteration(one) for one in objects), key=lambda flow: flow.value))
+            return _repeat(vm, loop, lambda: min(map(iteration, objects)))
         return _repeat(vm, loop, lambda: iteration(join(items)))
     for item in items:
         flow = vm.maybe(partial(iteration, item)) if _may_leave(loop) else iteration(item)
@@ -145,9 +145,9 @@ def _tensorflow_names(vm: Machine, block: list[ast.stmt]) -> list[Api]:
         elif isinstance(statement, ast.ImportFrom) and not statement.level:
             found += [imports.outside(f"{statement.module}.{alias.name}") for alias in statement.names]
     for statement in block:
-        inner = {id(node.value) for node in ast.walk(statement) if isinstance(node, ast.Attribute)}
-        outermost = [n for n in ast.walk(statement) if isinstance(n, ast.Attribute) and id(n) not in inner]
-        found += [imports.resolve(vm.scope, node) for node in outermost]
+        for node, parent in parents_under(statement).items():
+            if isinstance(node, ast.Attribute) and not isinstance(parent, ast.Attribute):
+                found.append(imports.resolve(vm.scope, node))
     return [value for value in found if isinstance(value, Api)]
 
 
@@ -189,7 +189,7 @@ def attempt(vm: Machine, statement: ast.Try) -> Flow:
 
 def _only_names(context: Value) -> bool:
     if isinstance(context, Special):
-        return context.kind in ("scope", "name_scope") or context.kind == "controls" and not nodes_in(*context.held)
+        return not nodes_in(*context.held) if context.kind == "controls" else context.kind in ("scope", "name_scope")
     return isinstance(context, Host) and context.origin == "tf.device"
 
 
@@ -221,20 +221,21 @@ def raising(vm: Machine, statement: ast.Raise) -> Flow:
     return Flow.RAISE
 
 
-def expression(vm: Machine, statement: ast.Expr | ast.Assert) -> None:
-    for part in ast.iter_child_nodes(statement):
-        assert isinstance(part, ast.expr)
-        value = vm.evaluate(part)
-        if part is getattr(statement, "test", None):
-            truth(vm, value, part)
+def expression(vm: Machine, statement: ast.Expr) -> None:
+    vm.evaluate(statement.value)
+
+
+def assertion(vm: Machine, statement: ast.Assert) -> None:
+    truth(vm, vm.evaluate(statement.test), statement.test)
+    if statement.msg:
+        vm.evaluate(statement.msg)
 
 
 def declaration(vm: Machine, statement: ast.Global | ast.Nonlocal) -> None:
+    is_global = isinstance(statement, ast.Global)
     for name in statement.names:
         scope = vm.scope.outer
-        while (
-            scope and not isinstance(scope, Module) and (isinstance(statement, ast.Global) or name not in scope.names)
-        ):
+        while scope and not isinstance(scope, Module) and (is_global or name not in scope.names):
             scope = scope.outer
         if scope:
             vm.scope.declared[name] = scope
@@ -247,8 +248,9 @@ def deletion(vm: Machine, statement: ast.Delete) -> None:
         else:
             reads = len(vm.trace.reads)
             vm.evaluate(target)
-            for read in [one for one in vm.trace.reads[reads:] if one.node is target]:
-                vm.trace.deletions.setdefault((read.owner, read.name), []).append(vm.tick())
+            for read in vm.trace.reads[reads:]:
+                if read.node is target:
+                    vm.trace.deletions.setdefault((read.owner, read.name), []).append(vm.tick())
 
 
 def function_definition(vm: Machine, statement: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
@@ -260,13 +262,13 @@ def matching(vm: Machine, statement: ast.Match) -> Flow:
     subject = vm.evaluate(statement.subject)
     vm.execution.undecided = True
 
-    def case(one: ast.match_case) -> Flow:
-        for node in ast.walk(one.pattern):
+    def run_case(case: ast.match_case) -> Flow:
+        for node in walk(case.pattern):
             if isinstance(node, ast.MatchAs | ast.MatchStar) and node.name:
                 vm.bind(vm.scope, node.name, join([Host(), *leaves(subject)]), node)
-        return vm.run_block(one.body)
+        return vm.run_block(case.body)
 
-    return vm.explore([*(partial(case, one) for one in statement.cases), lambda: Flow.NEXT])
+    return vm.explore([*(partial(run_case, case) for case in statement.cases), lambda: Flow.NEXT])
 
 
 EXECUTORS: dict[str, Callable[[Machine, Any], Flow | None]] = {
@@ -274,7 +276,7 @@ EXECUTORS: dict[str, Callable[[Machine, Any], Flow | None]] = {
     "AnnAssign": assignment,
     "AugAssign": augmented,
     "Expr": expression,
-    "Assert": expression,
+    "Assert": assertion,
     "If": branching,
     "For": for_loop,
     "AsyncFor": for_loop,

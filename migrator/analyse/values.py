@@ -153,8 +153,14 @@ class Class(Scope):
     @property
     def lineage(self) -> list[Class]:
         """The method resolution order, among the project's own classes."""
-        order = [self] + [cls for base in self.bases if isinstance(base, Class) for cls in base.lineage]
-        return [cls for at, cls in enumerate(order) if cls not in order[at + 1 :]]
+        inherited = [cls for base in self.bases if isinstance(base, Class) for cls in base.lineage]
+        if not inherited:
+            return [self]
+        return [self] + [cls for at, cls in enumerate(inherited) if cls not in inherited[at + 1 :]]
+
+    def defines(self, name: str) -> bool:
+        """Whether it has this attribute, itself or from one of the project's classes."""
+        return any(name in cls.names for cls in self.lineage)
 
     @property
     def foreign_bases(self) -> list[Value]:
@@ -179,6 +185,10 @@ class Function(Value):
     execution: Execution | None
     owner: Class | None = None
     style: str = "plain"  # or staticmethod, classmethod, property, contextmanager
+
+    @property
+    def own_name(self) -> str:
+        return "<lambda>" if isinstance(self.node, ast.Lambda) else self.node.name
 
 
 @dataclass(eq=False, repr=False)
@@ -218,7 +228,7 @@ class Choice(Value):
     options: list[Value]
 
 
-@dataclass
+@dataclass(eq=False, repr=False, slots=True)
 class Arguments:
     positional: list[Value] = field(default_factory=list)
     keywords: dict[str, Value] = field(default_factory=dict)
@@ -229,7 +239,10 @@ class Arguments:
     def get(self, position: int, *names: str) -> Value | None:
         if 0 <= position < len(self.positional):
             return self.positional[position]
-        return next((self.keywords[name] for name in names if name in self.keywords), None)
+        for name in names:
+            if name in self.keywords:
+                return self.keywords[name]
+        return None
 
     def named(self, row: Row, name: str) -> Value | None:
         return self.get(row.params.index(name) if name in row.params else -1, name)
@@ -242,6 +255,10 @@ class Arguments:
 NONE = Const(None)
 FOREVER = 1 << 62
 
+# The functions below are the analysis's hottest, so they test exact types. None of these has a subclass.
+_PLAIN = frozenset([Const, Host, External, Api])
+_NESTING = frozenset([Choice, Seq, Map])
+
 
 def options(value: Value) -> list[Value]:
     return value.options if isinstance(value, Choice) else [value]
@@ -250,31 +267,38 @@ def options(value: Value) -> list[Value]:
 def same(one: Value, other: Value) -> bool:
     if isinstance(one, Const) and isinstance(other, Const):
         return type(one.value) is type(other.value) and bool(one.value == other.value)
-    if isinstance(one, External | Api) and isinstance(other, External | Api):
+    if isinstance(one, (External, Api)) and isinstance(other, (External, Api)):
         return one.name == other.name
     return one is other
 
 
 def join(values: Iterable[Value]) -> Value:
     """One value that stands for any of `values`."""
-    kept: dict[int, Value] = {}
+    objects: dict[Value, None] = {}
     plain: list[Value] = []
     for value in values:
         for option in options(value):
-            if not isinstance(option, Const | Host | External | Api):
-                kept[id(option)] = option
-            elif not any(same(option, seen) for seen in plain):
+            if type(option) not in _PLAIN:
+                objects[option] = None
+            elif not plain or not any(same(option, seen) for seen in plain):
                 plain.append(option)
-    data = [v for v in plain if isinstance(v, Host) or isinstance(v, Const) and v.value is not None]
-    if len(data) > 1:
-        unknown = next((v for v in data if isinstance(v, Host)), None) or Host()
-        plain = [v for v in plain if v not in data] + [unknown]
-    found = [*kept.values(), *plain]
-    return found[0] if len(found) == 1 else Choice(found) if found else Host()
+    found = [*objects, *(_blurred(plain) if len(plain) > 1 else plain)]
+    if len(found) == 1:
+        return found[0]
+    return Choice(found) if found else Host()
+
+
+def _blurred(plain: list[Value]) -> list[Value]:
+    """Several pieces of data become one that is not known. None and names stay apart."""
+    data = [value for value in plain if isinstance(value, (Host, Const)) and not is_none(value)]
+    if len(data) < 2:
+        return plain
+    unknown = next((value for value in data if isinstance(value, Host)), None) or Host()
+    return [value for value in plain if value not in data] + [unknown]
 
 
 def is_none(value: Value | None) -> bool:
-    return value is None or isinstance(value, Const) and value.value is None
+    return value is None or (isinstance(value, Const) and value.value is None)
 
 
 def text_of(value: Value | None) -> str | None:
@@ -283,34 +307,36 @@ def text_of(value: Value | None) -> str | None:
 
 def leaves(*values: Value | None, keys: bool = False) -> Iterator[Value]:
     """What lists, tuples and dicts hold now, at any depth."""
-    if len(values) == 1 and values[0] is not None and type(values[0]) not in (Choice, Seq, Map):
+    if len(values) == 1 and values[0] is not None and type(values[0]) not in _NESTING:
         yield values[0]
         return
-    pending = [value for value in reversed(values) if value is not None]
-    seen: set[int] = set()
+    pending = list(values[::-1])
+    seen: set[Value] = set()
     while pending:
         value = pending.pop()
-        if id(value) in seen:
+        if value is None or value in seen:
             continue
-        seen.add(id(value))
-        if isinstance(value, Choice):
-            pending += reversed(value.options)
-        elif isinstance(value, Seq):
-            pending += reversed(value.items)
-        elif isinstance(value, Map):
-            pending += [entry.value for entry in reversed(value.entries)]
-            pending += [entry.key for entry in value.entries if keys]
-        else:
+        seen.add(value)
+        if type(value) not in _NESTING:
             yield value
+        elif type(value) is Seq:
+            pending += value.items[::-1]
+        elif type(value) is Choice:
+            pending += value.options[::-1]
+        elif type(value) is Map:
+            pending += [entry.value for entry in reversed(value.entries)]
+            if keys:
+                pending += [entry.key for entry in value.entries]
 
 
 def nodes_in(*values: Value | None) -> list[Node]:
     """The nodes in nested containers, and those that the TensorFlow objects among them were made from."""
     found = []
-    for leaf in leaves(*values):
-        if isinstance(leaf, Node):
+    is_flat = len(values) == 1 and type(values[0]) not in _NESTING
+    for leaf in values if is_flat else leaves(*values):
+        if type(leaf) is Node:
             found.append(leaf)
-        elif isinstance(leaf, Special):
+        elif type(leaf) is Special and leaf.held:
             found += nodes_in(*leaf.held)
     return found
 

@@ -11,6 +11,7 @@ from migrator.api.signatures import new_symbol
 
 _UPGRADE_MARK = re.compile(r"\(input_tensor=|1 - \(")  # how tf_upgrade_v2 writes reductions and dropout
 _UNLISTED = ("tf.keras", "tf.raw_ops", "tf.experimental")  # TF2 has them, and the table does not list their members
+_IN_BOTH = ("tf.python", "tf.__", "tf.losses", "tf.metrics", "tf.initializers", "tf.compat")
 
 
 def tensorflow_imports(file: File) -> dict[str, str]:
@@ -36,9 +37,7 @@ def _is_tf1_only(full: str) -> bool:
             return False
         owner = new_symbol(name.rpartition(".")[0])
         if lookup(name) and (name.count(".") == 1 or owner is None or owner.kind == "module"):
-            return not name.startswith(
-                ("tf.python", "tf.__", "tf.losses", "tf.metrics", "tf.initializers", "tf.compat")
-            )
+            return not name.startswith(_IN_BOTH)
         name = name.rpartition(".")[0]
     return False
 
@@ -66,7 +65,7 @@ def is_upgraded(file: File, sources: Sources) -> bool:
     """Whether it runs on TensorFlow 2 through `tf.compat.v1`, so that its plain `tf` names have their new meaning."""
     if ".compat.v1." not in file.text:
         return False
-    is_marked = any(map(sources.mention, ("disable_eager_execution", "disable_v2_behavior"))) or _UPGRADE_MARK.search(
-        file.text
-    )
-    return bool(is_marked) and not any(_is_tf1_only(full) for full in _full_names(file) if ".compat.v1" not in full)
+    keeps_graphs = sources.mention("disable_eager_execution") or sources.mention("disable_v2_behavior")
+    if not keeps_graphs and not _UPGRADE_MARK.search(file.text):
+        return False
+    return not any(_is_tf1_only(full) for full in _full_names(file) if ".compat.v1" not in full)
