@@ -42,15 +42,23 @@ def elements(vm: Machine, value: Value, site: ast.AST) -> tuple[list[Value], boo
         return [Special("dimension")], False
     if isinstance(value, Instance):
         for name in ("__next__", "__iter__", "__getitem__"):
-            if any(name in cls.names for cls in value.cls.lineage):
-                arguments = Arguments([vm.host()] if name == "__getitem__" else [])
-                result = vm.call(vm.attribute(value, name, site), arguments, site, direct=False)
-                return (
-                    elements(vm, result, site)[0] if name == "__iter__" and result is not value else [result]
-                ), False
+            if value.cls.defines(name):
+                return _iterate_through(vm, value, name, site), False
     if isinstance(value, Const) and value.value is None:
         return [], False
     return [member_of(value)], False
+
+
+def _iterate_through(vm: Machine, instance: Instance, method: str, site: ast.AST) -> list[Value]:
+    arguments = Arguments([vm.host()] if method == "__getitem__" else [])
+    result = vm.call(vm.attribute(instance, method, site), arguments, site, direct=False)
+    if method == "__iter__" and result is not instance:
+        return elements(vm, result, site)[0]
+    return [result]
+
+
+def exact_length(value: Value) -> int | None:
+    return len(value.items) if isinstance(value, Seq) and value.exact else None
 
 
 def member_of(value: Value) -> Host:
@@ -63,7 +71,7 @@ def part_of(vm: Machine, node: Node, site: ast.AST, *indices: Value) -> Node:
 
 def unpack(vm: Machine, value: Value, count: int, site: ast.AST) -> list[Value]:
     if isinstance(value, Choice):
-        fitting = [o for o in value.options if not (isinstance(o, Seq) and o.exact and len(o.items) != count)]
+        fitting = [option for option in value.options if exact_length(option) in (None, count)]
         rows = [unpack(vm, option, count, site) for option in fitting if not isinstance(option, Const)]
         return [join(row[at] for row in rows) for at in range(count)]
     if isinstance(value, Node):
@@ -92,28 +100,47 @@ def found_under(mapping: Map, key: Value) -> list[Value]:
     return [entry.value for entry in mapping.entries if _may_equal(entry.key, key)]
 
 
+def _position(sequence: Seq, index: Value) -> int | None:
+    """The index as a number, if it surely names one of the items."""
+    if not (sequence.exact and isinstance(index, Const) and isinstance(index.value, int)):
+        return None
+    return index.value if -len(sequence.items) <= index.value < len(sequence.items) else None
+
+
+def _constant_slice(index: Seq) -> slice | None:
+    bounds = [bound.value for bound in index.items if isinstance(bound, Const)]
+    if len(bounds) < len(index.items) or not all(bound is None or type(bound) is int for bound in bounds):
+        return None
+    return slice(*bounds) if bounds[2] != 0 else None
+
+
+def _sequence_item(vm: Machine, sequence: Seq, index: Value) -> Value:
+    if isinstance(index, Seq) and index.kind == "slice":
+        if sequence.exact and (bounds := _constant_slice(index)):
+            return vm.sequence(sequence.items[bounds], kind=sequence.kind)
+        return vm.select(vm.sequence(sequence.items, False, sequence.kind))
+    at = _position(sequence, index)
+    return vm.select(join(sequence.items)) if at is None else sequence.items[at]
+
+
+def _map_item(vm: Machine, mapping: Map, key: Value, site: ast.AST) -> Value:
+    note_key(vm, key, site)
+    found = found_under(mapping, key)
+    if mapping.factory and not any(isinstance(item, Holder) for item in found):
+        default = vm.call(mapping.factory, Arguments(), site, direct=False)
+        found.append(default)
+        if isinstance(default, Holder):
+            set_item(vm, mapping, key, default, site)
+    return join(found) if isinstance(key, Const) and mapping.exact else vm.select(join(found))
+
+
 def get_item(vm: Machine, value: Value, index: Value, site: ast.AST) -> Value:
     if isinstance(value, Choice):
         return join(get_item(vm, option, index, site) for option in value.options if not isinstance(option, Const))
     if isinstance(value, Seq):
-        if isinstance(index, Seq) and index.kind == "slice":
-            if value.exact and all(isinstance(bound, Const) for bound in index.items):
-                bounds = [bound.value for bound in index.items if isinstance(bound, Const)]
-                if all(bound is None or type(bound) is int for bound in bounds) and bounds[2] != 0:
-                    return vm.sequence(value.items[slice(*bounds)], kind=value.kind)
-            return vm.select(vm.sequence(value.items, False, value.kind))
-        at = index.value if isinstance(index, Const) and isinstance(index.value, int) else None
-        if value.exact and at is not None and -len(value.items) <= at < len(value.items):
-            return value.items[at]
-        return vm.select(join(value.items))
+        return _sequence_item(vm, value, index)
     if isinstance(value, Map):
-        note_key(vm, index, site)
-        found = found_under(value, index)
-        if value.factory and not any(isinstance(one, Holder) for one in found):
-            found.append(vm.call(value.factory, Arguments(), site, direct=False))
-            if isinstance(found[-1], Holder):
-                set_item(vm, value, index, found[-1], site)
-        return join(found) if isinstance(index, Const) and value.exact else vm.select(join(found))
+        return _map_item(vm, value, index, site)
     if isinstance(value, Node):
         return part_of(vm, value, site, index)
     if isinstance(value, Special) and value.kind == "shape":
@@ -142,8 +169,7 @@ def set_item(vm: Machine, target: Value, index: Value, value: Value, site: ast.A
             put(vm, holder, index, value, vm.mutate(holder, [value], site) and holder is target, site)
         elif isinstance(holder, Seq):
             sure = vm.mutate(holder, [value], site) and holder is target
-            at = index.value if isinstance(index, Const) and isinstance(index.value, int) else None
-            if holder.exact and at is not None and -len(holder.items) <= at < len(holder.items):
+            if (at := _position(holder, index)) is not None:
                 holder.items[at] = value if sure else join([holder.items[at], value])
             else:
                 holder.items += elements(vm, value, site)[0] if isinstance(index, Seq) else [value]
@@ -167,7 +193,7 @@ def note_escape(vm: Machine, values: list[Value], site: ast.AST, receiver: str) 
     """Graph values that reach code which the analysis cannot see make the program impossible to follow."""
     for leaf in leaves(*values):
         lost_node = isinstance(leaf, Node) and leaf.kind != "variable"
-        if lost_node or isinstance(leaf, Special) and leaf.kind == "session":
+        if lost_node or (isinstance(leaf, Special) and leaf.kind == "session"):
             what = "a tensor" if lost_node else "the session"
             advice = "keep it in a plain list, dict or attribute, or port that call by hand"
             vm.report(site, Code.ESCAPE, f"{what} is handed to {receiver} that the analysis cannot follow; {advice}")

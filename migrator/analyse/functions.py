@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from functools import cache
+from functools import lru_cache
 
 from migrator.analyse.machine import MAX_CALL_DEPTH, Flow, Machine
 from migrator.analyse.sources import SCOPE_NODES, FunctionNode, dotted_parts
@@ -28,6 +28,7 @@ from migrator.analyse.values import (
     join,
 )
 
+_MAX_OPEN_CLOSURES = 8  # of one `def`, as when a decorator wraps functions that call each other
 _STYLES = ("staticmethod", "classmethod", "property", "cached_property", "contextmanager")
 
 
@@ -57,6 +58,11 @@ def decorated(vm: Machine, value: Value, decorators: list[ast.expr]) -> Value:
     return value
 
 
+def _annotated_names(node: ast.ClassDef) -> tuple[str, ...]:
+    targets = [statement.target for statement in node.body if isinstance(statement, ast.AnnAssign)]
+    return tuple(target.id for target in targets if isinstance(target, ast.Name))
+
+
 def define_class(vm: Machine, node: ast.ClassDef) -> Value:
     bases = [vm.evaluate(base) for base in node.bases]
     cls = Class(vm.execution, outer=vm.scope, frame=vm.frame, node=node, file=vm.frame.file, bases=bases)
@@ -66,13 +72,12 @@ def define_class(vm: Machine, node: ast.ClassDef) -> Value:
     finally:
         vm.scope = outer
     if any(isinstance(base, External) and base.name == "typing.NamedTuple" for base in bases):
-        targets = [s.target for s in node.body if isinstance(s, ast.AnnAssign)]
-        return TupleType(tuple(target.id for target in targets if isinstance(target, ast.Name)))
+        return TupleType(_annotated_names(node))
     vm.classes.append(cls)
     return decorated(vm, cls, node.decorator_list)
 
 
-@cache
+@lru_cache
 def _is_generator(node: FunctionNode) -> bool:
     pending = list(ast.iter_child_nodes(node))
     for part in pending:
@@ -94,7 +99,7 @@ def _bind_parameters(vm: Machine, function: Function, arguments: Arguments) -> N
             value = keywords.pop(parameter.arg)
         else:
             default = function.defaults.get(parameter.arg)
-            value = join([*arguments.more, *([default] if default else [])])
+            value = join([*arguments.more, default] if default else arguments.more)
         vm.bind(vm.scope, parameter.arg, value, parameter)
     if spec.vararg:
         rest = arguments.positional[len(positional) :] + arguments.more
@@ -105,11 +110,8 @@ def _bind_parameters(vm: Machine, function: Function, arguments: Arguments) -> N
         vm.bind(vm.scope, spec.kwarg.arg, vm.mapping(entries), spec.kwarg)
 
 
-def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST, direct: bool) -> Value:
+def _new_frame(vm: Machine, function: Function, arguments: Arguments, site: ast.AST, direct: bool) -> Frame:
     node = function.node
-    open_calls = [frame.function for frame in vm.stack if frame.node is node]
-    if len(vm.stack) > MAX_CALL_DEPTH or open_calls.count(function) >= 2 or len(open_calls) > 8:
-        return join([vm.host("recursion"), *arguments.all[function.owner is not None :]])
     first = arguments.get(0)
     frame = Frame(function.file, node, function, site, vm.execution, vm.frame.file, direct, start=vm.tick())
     frame.instance = first if isinstance(first, Instance) and function.owner in first.cls.lineage else None
@@ -117,6 +119,17 @@ def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST,
     frame.speculative = vm.frame.speculative
     frame.scope = Scope(vm.execution, outer=function.scope, frame=frame)
     frame.yields = [] if "yield" in function.file.text and _is_generator(node) else None
+    return frame
+
+
+def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST, direct: bool) -> Value:
+    node = function.node
+    open_calls = [frame.function for frame in vm.stack if frame.node is node]
+    if len(vm.stack) > MAX_CALL_DEPTH or open_calls.count(function) >= 2 or len(open_calls) > _MAX_OPEN_CLOSURES:
+        passed = arguments.all[1:] if function.owner else arguments.all
+        return join([vm.host("recursion"), *passed])
+    frame = _new_frame(vm, function, arguments, site, direct)
+    assert frame.scope
     vm.trace.frames.append(frame)
     vm.trace.visited.add(node.args)
     saved = vm.frame, vm.scope
@@ -138,19 +151,18 @@ def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST,
 
 
 def instantiate(vm: Machine, cls: Class, arguments: Arguments, site: ast.AST, direct: bool) -> Value:
+    instance = Instance(vm.execution, vm.branch, cls=cls)
+    has_constructor = cls.defines("__init__")
     for base in cls.foreign_bases:
-        if isinstance(base, TupleType) and not any("__init__" in own.names for own in cls.lineage):
-            instance = Instance(vm.execution, vm.branch, cls=cls)
+        if isinstance(base, TupleType) and not has_constructor:
             for at, field in enumerate(base.fields):
                 vm.bind(instance, field, arguments.get(at, field) or Host(), site)
             return instance
-    instance = Instance(vm.execution, vm.branch, cls=cls)
     vm.instances.append(instance)
-    if any("__init__" in own.names for own in cls.lineage):
+    if has_constructor:
         vm.call(_inherited(vm, cls.lineage, instance, "__init__", site) or Host(), arguments, site, direct)
     else:  # A dataclass, or a base that is a bag of attributes.
-        fields = [s.target for s in (cls.node.body if cls.node else ()) if isinstance(s, ast.AnnAssign)]
-        names = [field.id for field in fields if isinstance(field, ast.Name)]
+        names = _annotated_names(cls.node) if cls.node else ()
         for name, value in [*zip(names, arguments.positional, strict=False), *arguments.keywords.items()]:
             vm.bind(instance, name, value, site)
     return instance
@@ -158,8 +170,12 @@ def instantiate(vm: Machine, cls: Class, arguments: Arguments, site: ast.AST, di
 
 def getter_target(node: FunctionNode) -> str:
     """The attribute that a property only returns. Reading the property is reading that."""
-    body = [one for one in node.body if not isinstance(one, ast.Expr)] if isinstance(node.body, list) else []
-    parts = dotted_parts(body[0].value) if len(body) == 1 and isinstance(body[0], ast.Return) and body[0].value else []
+    if isinstance(node, ast.Lambda):
+        return ""
+    body = [statement for statement in node.body if not isinstance(statement, ast.Expr)]
+    if len(body) != 1 or not isinstance(body[0], ast.Return) or not body[0].value:
+        return ""
+    parts = dotted_parts(body[0].value)
     return parts[1] if len(parts) == 2 and parts[0] == "self" else ""
 
 
@@ -176,7 +192,8 @@ def _inherited(vm: Machine, lineage: list[Class], receiver: Value, name: str, si
         return value
     if value.style == "property" and (stored := getter_target(value.node)) in receiver.names:
         vm.trace.visited.add(value.node.args)
-        vm.trace.getters.setdefault(value.node, set()).update(one.node for one in receiver.names[stored].definitions)
+        stores = [definition.node for definition in receiver.names[stored].definitions]
+        vm.trace.getters.setdefault(value.node, set()).update(stores)
         return vm.read(receiver, stored, site)
     if value.style == "property":
         return vm.call(value, Arguments([receiver]), site, direct=False)

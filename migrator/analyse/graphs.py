@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -34,7 +34,10 @@ Item = TypeVar("Item")
 
 
 def special_of(value: Value | None, kind: str) -> Special | None:
-    return next((o for o in options(value or NONE) if isinstance(o, Special) and o.kind == kind), None)
+    for option in options(value or NONE):
+        if isinstance(option, Special) and option.kind == kind:
+            return option
+    return None
 
 
 @contextmanager
@@ -135,9 +138,8 @@ def session_run(vm: Machine, session: Value, call: ast.Call) -> Value:
 def node_run(vm: Machine, fetch: Value, execution: Execution, call: ast.Call) -> Value:
     """`tensor.eval()` and `op.run()`."""
     session = argument(call, 1, "session")
-    return run(
-        vm, "eval", vm.evaluate(session) if session else NONE, fetch, [execution], argument(call, 0, "feed_dict"), call
-    )
+    owner = vm.evaluate(session) if session else NONE
+    return run(vm, "eval", owner, fetch, [execution], argument(call, 0, "feed_dict"), call)
 
 
 def step_count(vm: Machine, call: ast.Call) -> Value:
@@ -164,22 +166,37 @@ def scipy_run(vm: Machine, problem: Value, execution: Execution, call: ast.Call)
     return NONE
 
 
-def _feed_entries(vm: Machine, feed: ast.expr | None) -> list[Entry]:
-    alternatives = options(vm.evaluate(feed)) if feed else []
-    maps = [option for option in alternatives if isinstance(option, Map)]
-    if feed and not all(isinstance(option, Map) or is_none(option) for option in alternatives):
+def _feed_key(vm: Machine, key: Value) -> Value:
+    """A string stands for the placeholder of that name."""
+    text = text_of(key)
+    if text is None:
+        return key
+    named = [node for node in vm.graphs[-1].nodes if node.kind == "input" and node.name == text.removesuffix(":0")]
+    return named[0] if len(named) == 1 and "/" not in text else Host()
+
+
+def _surely_has(feed: Value, key: Value) -> bool:
+    return isinstance(feed, Map) and any(entry.key is key and entry.sure for entry in feed.entries)
+
+
+def _feed_entries(vm: Machine, feed: ast.expr) -> list[Entry]:
+    alternatives = options(vm.evaluate(feed))
+    if not all(isinstance(option, Map) or is_none(option) for option in alternatives):
         vm.report(feed, Code.UNKNOWN_FEED, "cannot tell which inputs this feeds; build the feed as a plain dict")
     entries = []
-    for entry in (entry for one in maps for entry in one.entries):
-        key, text = entry.key, text_of(entry.key)
-        if text is not None:
-            named = [n for n in vm.graphs[-1].nodes if n.kind == "input" and n.name == text.removesuffix(":0")]
-            key = named[0] if len(named) == 1 and "/" not in text else Host()
-        if feed and not nodes_in(key) and not _are_placeless(list(leaves(key))):
+    for entry in [entry for option in alternatives if isinstance(option, Map) for entry in option.entries]:
+        key = _feed_key(vm, entry.key)
+        if not nodes_in(key) and not _are_placeless(leaves(key)):
             vm.report(feed, Code.UNKNOWN_FEED, "a key of this feed is not a placeholder that the analysis can follow")
-        everywhere = all(any(other.key is entry.key and other.sure for other in one.entries) for one in maps)
-        entries.append(Entry(key, entry.value, everywhere and len(maps) == len(alternatives)))
+        entries.append(Entry(key, entry.value, all(_surely_has(option, entry.key) for option in alternatives)))
     return entries
+
+
+def _session_of(vm: Machine, owner: Value) -> Special | None:
+    if is_none(owner):
+        return vm.sessions[-1] if vm.sessions else None
+    candidates = [option for option in options(owner) if isinstance(option, Special) and option.kind == "session"]
+    return candidates[0] if len(candidates) == 1 else None
 
 
 def run(
@@ -191,33 +208,33 @@ def run(
     feed: ast.expr | None,
     call: ast.Call,
 ) -> Value:
-    entries = _feed_entries(vm, feed)
+    entries = _feed_entries(vm, feed) if feed else []
     found = list(leaves(fetch))
     nodes = [leaf for leaf in found if isinstance(leaf, Node)]
     actions = [leaf for leaf in found if isinstance(leaf, Special) and leaf.kind == "action"]
     strays = [leaf for leaf in found if not isinstance(leaf, Node) and leaf not in actions and not is_none(leaf)]
     if any(not isinstance(stray, Const) for stray in strays) and not (nodes and _are_placeless(strays)):
-        if not any(isinstance(stray, Host) and stray.origin == "refused" for stray in strays):
+        if not any(_is_from(stray, "refused") for stray in strays):
             advice = "pass tensors that the program builds itself, through plain variables, attributes or containers"
             vm.report(executions[0].node, Code.UNKNOWN_FETCH, f"cannot tell what this fetches; {advice}")
         return vm.host()
-    candidates = [one for one in options(owner) if isinstance(one, Special) and one.kind == "session"]
-    session = (candidates[0] if len(candidates) == 1 else None) or (
-        vm.sessions[-1] if vm.sessions and is_none(owner) else None
-    )
+    session = _session_of(vm, owner)
     keys = [entry.key for entry in entries]
     sure = nodes_in(*(entry.key for entry in entries if entry.sure))
-    vm.trace.runs.append(
-        Run(*vm.here(call), form, session, fetch, executions, nodes, actions, feed, keys, nodes_in(*keys), sure)
-    )
-    vm.trace.runs[-1].is_deferred = any(not frame.direct or frame.yields is not None for frame in vm.stack)
+    record = Run(*vm.here(call), form, session, fetch, executions, nodes, actions, feed, keys, nodes_in(*keys), sure)
+    record.is_deferred = any(not frame.direct or frame.yields is not None for frame in vm.stack)
+    vm.trace.runs.append(record)
     vm.host_effect(call)
     return _fetched(vm, fetch, call)
 
 
-def _are_placeless(strays: list[Value]) -> bool:
+def _is_from(value: Value, origin: str) -> bool:
+    return isinstance(value, Host) and value.origin == origin
+
+
+def _are_placeless(strays: Iterable[Value]) -> bool:
     """Whether these stand for nothing: an attribute that another configuration sets, or an empty container's item."""
-    return all(isinstance(stray, Const) or isinstance(stray, Host) and stray.origin == "attribute" for stray in strays)
+    return all(isinstance(stray, Const) or _is_from(stray, "attribute") for stray in strays)
 
 
 def _fetched(vm: Machine, fetch: Value, site: ast.AST) -> Value:

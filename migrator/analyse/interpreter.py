@@ -39,7 +39,7 @@ from migrator.analyse.values import (
     options,
 )
 
-_WATCHED = (Node, Special, Choice)
+_WATCHED = frozenset([Node, Special, Choice])
 _TEST_SESSIONS = ("cached_session", "test_session", "session")
 
 
@@ -62,13 +62,15 @@ class Interpreter(Machine):
     def evaluate(self, node: ast.expr) -> Value:
         if type(node) is ast.Call:
             value = self._call_expression(node)
+        elif evaluator := EVALUATORS.get(type(node)):
+            value = evaluator(self, node)
         else:
-            value = EVALUATORS.get(type(node), lambda vm, node: Host())(self, node)
+            return Host()
         if type(value) is Api:
             self.trace.references[node] = self.frame.file, value
         elif type(value) is External:
             self.trace.externals[node] = self.frame.file, value.name
-        elif type(value) in _WATCHED or type(value) is Method and value.name == "run":
+        elif type(value) in _WATCHED or (type(value) is Method and value.name == "run"):
             self.trace.uses.append(Use(*self.here(node), value))
         return value
 
@@ -104,9 +106,9 @@ class Interpreter(Machine):
             return None
         # An object from outside, such as the argument of a function that the project never calls.
         has_feed = argument(call, -1, "feed_dict", "session") is not None
-        if func.attr == "run" and ("sess" in ast.unparse(func.value).lower() or call.args and has_feed):
+        if func.attr == "run" and ("sess" in ast.unparse(func.value).lower() or (call.args and has_feed)):
             return graphs.session_run(self, receiver, call)
-        if has_feed or func.attr == "eval" and not call.args and "torch" not in self.frame.file.text:
+        if has_feed or (func.attr == "eval" and not call.args and "torch" not in self.frame.file.text):
             return graphs.node_run(self, receiver, execution, call)
         return None
 
@@ -117,7 +119,7 @@ class Interpreter(Machine):
             return External(f"{owner.name}.{name}")
         if isinstance(owner, Module):
             return imports.module_member(self, owner, name, site)
-        if isinstance(owner, Instance | Class | Super):
+        if isinstance(owner, (Instance, Class, Super)):
             return functions.member(self, owner, name, site)
         if isinstance(owner, Choice):
             return join(self.attribute(option, name, site) for option in owner.options if not is_none(option))
@@ -126,10 +128,10 @@ class Interpreter(Machine):
         if isinstance(owner, Special):
             return members.special_attribute(self, owner, name, site)
         if isinstance(owner, Function) and name == "__name__":
-            return Const(getattr(owner.node, "name", "<lambda>"))
+            return Const(owner.own_name)
         if isinstance(owner, Seq) and name in owner.fields:
             return owner.items[owner.fields.index(name)]
-        if isinstance(owner, Seq | Map) or isinstance(owner, Function) and name == "setter":
+        if isinstance(owner, (Seq, Map)) or (isinstance(owner, Function) and name == "setter"):
             return Method(owner, name)
         parent = self.frame.file.parents.get(site)
         if isinstance(parent, ast.Call) and parent.func is site:
@@ -142,15 +144,7 @@ class Interpreter(Machine):
         if isinstance(callee, Function):
             return functions.invoke(self, callee, arguments, site, direct)
         if isinstance(callee, Partial):
-            keywords = {**callee.keywords, **arguments.keywords}
-            whole = Arguments(
-                callee.args + arguments.positional,
-                keywords,
-                arguments.more,
-                arguments.started,
-                arguments.implicit + len(callee.args),
-            )
-            return self.call(callee.callee, whole, site, direct)
+            return self.call(callee.callee, callee.completed(arguments), site, direct)
         if isinstance(callee, Class):
             return functions.instantiate(self, callee, arguments, site, direct)
         if isinstance(callee, Instance):
@@ -159,6 +153,9 @@ class Interpreter(Machine):
             callees = [option for option in callee.options if not is_none(option)]
             return self.either(partial(self.call, option, arguments, site, direct) for option in callees)
         self.trace.foreign_calls.add(site)
+        return self._call_foreign(callee, arguments, site)
+
+    def _call_foreign(self, callee: Value, arguments: Arguments, site: ast.AST) -> Value:
         if isinstance(callee, Api):
             return operations.apply_row(self, callee.row, arguments, site) if callee.row else Host("refused")
         if isinstance(callee, External):
@@ -170,9 +167,8 @@ class Interpreter(Machine):
         if isinstance(callee, Special):
             return members.call_special_method(self, callee, "__call__", arguments, site)
         if isinstance(callee, TupleType):
-            made = self.sequence(
-                [arguments.get(at, f) or join(arguments.more) for at, f in enumerate(callee.fields)], kind="tuple"
-            )
+            items = [arguments.get(at, field) or join(arguments.more) for at, field in enumerate(callee.fields)]
+            made = self.sequence(items, kind="tuple")
             made.fields = callee.fields
             return made
         if nodes_in(*arguments.all) and self._is_open_function(callee):

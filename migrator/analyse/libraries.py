@@ -1,42 +1,32 @@
-"""Calls of Python's built-ins and of libraries other than TensorFlow."""
+"""Calls of code outside the project and TensorFlow: what they may change, show or call back."""
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable
 from functools import partial
 
 from migrator.analyse import containers
-from migrator.analyse.expressions import fold, set_attribute, shown
-from migrator.analyse.imports import outside
 from migrator.analyse.machine import Machine
+from migrator.analyse.operators import fold, shown
+from migrator.analyse.standard import HANDLERS
 from migrator.analyse.values import (
-    NONE,
-    Api,
     Arguments,
-    Class,
     Const,
-    Entry,
-    External,
     Function,
     Host,
     Instance,
-    Map,
-    Module,
-    Node,
     Partial,
     Seq,
-    Super,
-    TupleType,
     Value,
-    join,
     leaves,
     nodes_in,
-    options,
-    text_of,
 )
-from migrator.findings import Code
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
 
 # Calls that give the same result each time and change nothing. Any other call must happen once, in its old order.
 _PURE = re.compile(
@@ -44,335 +34,21 @@ _PURE = re.compile(
     r"((numpy|math|scipy|os\.path|re|operator|itertools|functools|six|collections|copy|string|typing|inspect)\..*"
     r"|(?!(print|input|open|next|exec|eval|exit|quit)$)\w+)$"
 )
-_CHANGING_METHODS = frozenset(
-    [
-        "append",
-        "extend",
-        "insert",
-        "pop",
-        "remove",
-        "clear",
-        "update",
-        "setdefault",
-        "add",
-        "sort",
-        "reverse",
-        "fill",
-        "resize",
-        "put",
-        "popleft",
-        "parse",
-        "parse_json",
-        "set_hparam",
-        "override_from_dict",
-    ]
-)
+_CHANGING_METHODS = _words("""
+    append extend insert pop remove clear update setdefault add sort reverse fill resize put popleft parse parse_json
+    set_hparam override_from_dict
+""")
 _CHANGING_FUNCTIONS = (".shuffle", ".copyto", ".put", ".putmask", ".place", ".fill_diagonal", ".at")
 _ITERATORS = ("zip", "map", "filter", "enumerate", "reversed", "iter", "itertools.chain")
 _VIEWS = ("asarray", "reshape", "ravel", "squeeze", "transpose", "expand_dims", "view")  # They share their memory.
-_PURE_METHODS = frozenset(
-    [
-        "all",
-        "any",
-        "argmax",
-        "argmin",
-        "argsort",
-        "as_list",
-        "astype",
-        "copy",
-        "count",
-        "decode",
-        "dot",
-        "encode",
-        "endswith",
-        "find",
-        "flatten",
-        "format",
-        "get",
-        "group",
-        "index",
-        "item",
-        "items",
-        "join",
-        "keys",
-        "lower",
-        "lstrip",
-        "max",
-        "mean",
-        "min",
-        "ravel",
-        "replace",
-        "reshape",
-        "rsplit",
-        "rstrip",
-        "split",
-        "squeeze",
-        "startswith",
-        "std",
-        "strip",
-        "sum",
-        "toarray",
-        "tocoo",
-        "todense",
-        "tolist",
-        "transpose",
-        "upper",
-        "values",
-    ]
-)
+_PURE_METHODS = _words("""
+    all any argmax argmin argsort as_list astype copy count decode dot encode endswith find flatten format get group
+    index item items join keys lower lstrip max mean min ravel replace reshape rsplit rstrip split squeeze startswith
+    std strip sum toarray tocoo todense tolist transpose upper values
+""")
 _SHOWING = re.compile(r"(print|str|repr|format|\w*(Error|Exception)|(logging|warnings|pprint|absl\.logging)\..*)$")
+_CASTS = {"int": int, "float": float, "str": str}
 _HARMLESS = frozenset(["len", "type", "id", "callable", "hash", "issubclass", "any", "all", "bool", "range", "int"])
-
-Handler = Callable[[Machine, Arguments, ast.AST], Value]
-
-
-def _first(vm: Machine, arguments: Arguments, site: ast.AST) -> tuple[list[Value], bool]:
-    return containers.elements(vm, arguments.positional[0], site) if arguments.positional else ([], not arguments.more)
-
-
-def _call_often(vm: Machine, function: Value, arguments: list[Value], site: ast.AST) -> Value:
-    return vm.repeatedly(partial(vm.call, function, Arguments(arguments), site, False))
-
-
-def _copy(kind: str, ordered: bool, vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    items, exact = _first(vm, arguments, site)
-    if kind == "set":
-        vm.inspect(site, join(items), "identity")
-    if key := arguments.keywords.get("key"):
-        _call_often(vm, key, [join(items)], site)
-    return vm.sequence(items, exact and ordered, kind)
-
-
-def _reversed(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    items, exact = _first(vm, arguments, site)
-    return vm.sequence(items[::-1], exact)
-
-
-def _zip(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    if arguments.more:  # `zip(*pairs)`
-        row = join(arguments.all)
-        widths = {len(o.items) if isinstance(o, Seq) and o.exact else -1 for o in options(row)}
-        if len(widths) == 1 and min(widths) > 0:
-            return vm.sequence(vm.sequence([item], False) for item in containers.unpack(vm, row, min(widths), site))
-        return vm.sequence([vm.sequence(containers.elements(vm, row, site)[0], False)], False)
-    columns = [containers.elements(vm, value, site) for value in arguments.positional]
-    if all(exact for _, exact in columns):
-        return vm.sequence(
-            vm.sequence(row, kind="tuple") for row in zip(*(items for items, _ in columns), strict=False)
-        )
-    return vm.sequence([vm.sequence([join(items) for items, _ in columns], kind="tuple")], False)
-
-
-def _enumerate(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    items, exact = _first(vm, arguments, site)
-    counted = exact and len(arguments.all) == 1
-    pairs = [vm.sequence([Const(at) if counted else Host(), item], kind="tuple") for at, item in enumerate(items)]
-    return vm.sequence(pairs, exact)
-
-
-def _dict(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    entries = [entry for value in arguments.positional for entry in containers.entries_of(vm, value, site)]
-    entries += [Entry(Const(word), value) for word, value in arguments.keywords.items()]
-    return vm.mapping(entries + [Entry(Host(), value, False) for value in arguments.more])
-
-
-def _default_dict(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    mapping = vm.mapping()
-    mapping.factory = arguments.get(0)
-    return mapping
-
-
-def _map(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    function, *columns = arguments.positional or [Host()]
-    rows, exact = containers.elements(vm, _zip(vm, Arguments(columns), site), site)
-    calls = [containers.unpack(vm, row, len(columns), site) for row in rows]
-    if exact:
-        return vm.sequence([vm.call(function, Arguments(call), site, direct=False) for call in calls])
-    return vm.sequence([_call_often(vm, function, call, site) for call in calls], False)
-
-
-def _filter(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    _map(vm, arguments, site)
-    return vm.sequence(containers.elements(vm, arguments.get(1) or NONE, site)[0], False)
-
-
-def _reduce(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    item = join(containers.elements(vm, arguments.get(1) or NONE, site)[0])
-    return _call_often(vm, arguments.get(0) or Host(), [arguments.get(2) or item, item], site)
-
-
-def _arithmetic(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    if isinstance(arguments.get(1), Seq):  # `sum(lists, [])`
-        return vm.sequence(leaves(*arguments.all), False)
-    return vm.node("tensor", site, arguments.all, "operator") if nodes_in(*arguments.all) else vm.host()
-
-
-def _pick(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    picked = vm.select(join(arguments.positional if len(arguments.positional) > 1 else _first(vm, arguments, site)[0]))
-    if key := arguments.keywords.get("key"):
-        _call_often(vm, key, [picked], site)
-    return picked
-
-
-def _next(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    vm.host_effect(site)
-    if isinstance(source := arguments.get(0), Seq) and nodes_in(source):
-        containers.extend(vm, source, [], False, site)
-    return join(_first(vm, arguments, site)[0] + arguments.positional[1:])
-
-
-def _getattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    owner, name = arguments.get(0) or Host(), text_of(arguments.get(1))
-    if isinstance(owner, Api):
-        if owner.name in ("tf.nn", "tf") and name is None:
-            return Host("tensorflow")  # An activation, picked by its name.
-        return vm.report(site, Code.GRAPH_API, "a TensorFlow name is looked up by a string; write the name out")
-    if isinstance(owner, Instance) and name and len(arguments.positional) > 2:
-        vm.inspect(site, owner, "hasattr")
-    if isinstance(owner, Instance | Module):
-        if name is None:
-            holders = [owner, *owner.cls.lineage] if isinstance(owner, Instance) else [owner]
-            known = [key for holder in holders for key in holder.names if not key.startswith("__")]
-            return join([Host(), *(vm.attribute(owner, key, site) for key in known)])
-        return join([vm.attribute(owner, name, site), *(arguments.positional[2:] if name not in owner.names else [])])
-    return join([Host(), *arguments.positional[2:]])
-
-
-def _setattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    owner, name, value = arguments.get(0) or Host(), text_of(arguments.get(1)), arguments.get(2) or Host()
-    if name is None:
-        containers.note_escape(vm, [value], site, "`setattr` with a name")
-        if isinstance(owner, Instance):  # It may be any of the plain attributes.
-            bindings = {key: one for holder in [*owner.cls.lineage, owner] for key, one in holder.names.items()}
-            for key in [key for key, one in bindings.items() if isinstance(one.value, Const | Host)]:
-                vm.bind(owner, key, join([bindings[key].value, vm.host()]), site)
-        elif isinstance(owner, Host):
-            containers.change_host(vm, owner, [], site)
-    else:
-        set_attribute(vm, owner, name, value, site)
-    return NONE
-
-
-def _hasattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    owner, name = arguments.get(0), text_of(arguments.get(1))
-    if isinstance(owner, Api) and name:
-        found = outside(f"{owner.spelling}.{name}")
-        return Const(not isinstance(found, Api) or found.row is not None, shim=True)
-    if isinstance(owner, Instance) and name:
-        vm.inspect(site, owner, "hasattr")
-        binding = owner.names.get(name)
-        if binding is None and not any(name in cls.names for cls in owner.cls.lineage):
-            return (
-                Const(False)
-                if all(getattr(base, "name", "") == "object" for base in owner.cls.foreign_bases)
-                else Host()
-            )
-        now = set(vm.execution.chain())
-        if binding and not any(
-            one.undecided and one not in now for made in binding.definitions for one in made.execution.chain()
-        ):
-            return Const(True)
-    return Host()
-
-
-def _isinstance(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    value, kinds = arguments.get(0) or Host(), list(leaves(arguments.get(1)))
-    names = {kind.name for kind in kinds if isinstance(kind, External)}
-    if len(names) == len(kinds) and names <= {"list", "tuple", "dict", "str", "int", "float", "bool"}:
-        if isinstance(value, Seq | Map):
-            return Const((value.kind if isinstance(value, Seq) else "dict") in names)
-        if isinstance(value, Node) and not value.traits & {"nest"} and value.op != "part":
-            return Const(False)
-    return Host()
-
-
-def _super(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    function = vm.frame.function
-    after = arguments.get(0) or (function.owner if function else None)
-    return Super(after, arguments.get(1) or vm.frame.instance or after) if isinstance(after, Class) else Host()
-
-
-def _named_tuple(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    words = [text_of(leaf) for leaf in leaves(arguments.get(1, "field_names"))]
-    return TupleType(tuple(" ".join(filter(None, words)).replace(",", " ").split())) if all(words) else Host()
-
-
-def _partial(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    callee = arguments.get(0) or Host()
-    if isinstance(callee, Api):
-        vm.inspect(site, callee, "partial")
-    return Partial(callee, arguments.positional[1:], arguments.keywords)
-
-
-def _shallow_copy(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    value = arguments.get(0) or Host()
-    if isinstance(value, Map):
-        return _dict(vm, arguments, site)
-    return vm.sequence(value.items, value.exact, value.kind) if isinstance(value, Seq) else vm.host()
-
-
-def _view(name: str, vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    return vm.call(vm.attribute(arguments.get(0) or Host(), name, site), Arguments(), site, direct=False)
-
-
-def _namespace(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    instance = Instance(vm.execution, vm.branch)
-    for word, value in arguments.keywords.items():
-        vm.bind(instance, word, value, site)
-    return instance
-
-
-def _dynamic(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    vm.inspect(site, Host(), "dynamic")
-    return Host()
-
-
-HANDLERS: dict[str, Handler] = {
-    "list": partial(_copy, "list", True),
-    "tuple": partial(_copy, "tuple", True),
-    "iter": partial(_copy, "list", False),
-    "sorted": partial(_copy, "list", False),
-    "set": partial(_copy, "set", False),
-    "frozenset": partial(_copy, "set", False),
-    "collections.deque": partial(_copy, "list", False),
-    "tqdm.tqdm": partial(_copy, "list", True),
-    "itertools.chain": lambda vm, arguments, site: vm.sequence(leaves(*arguments.all), False),
-    "reversed": _reversed,
-    "zip": _zip,
-    "enumerate": _enumerate,
-    "dict": _dict,
-    "collections.OrderedDict": _dict,
-    "collections.defaultdict": _default_dict,
-    "collections.namedtuple": _named_tuple,
-    "types.SimpleNamespace": _namespace,
-    "map": _map,
-    "filter": _filter,
-    "reduce": _reduce,
-    "functools.reduce": _reduce,
-    "functools.partial": _partial,
-    "functools.wraps": lambda vm, arguments, site: External("functools.same"),
-    "functools.same": lambda vm, arguments, site: arguments.get(0) or Host(),
-    "sum": _arithmetic,
-    "abs": _arithmetic,
-    "pow": _arithmetic,
-    "min": _pick,
-    "max": _pick,
-    "next": _next,
-    "getattr": _getattr,
-    "setattr": _setattr,
-    "hasattr": _hasattr,
-    "isinstance": _isinstance,
-    "super": _super,
-    "vars": lambda vm, arguments, site: vm.attribute(arguments.get(0) or Host(), "__dict__", site),
-    "copy.copy": _shallow_copy,
-    "dir": lambda vm, arguments, site: first if isinstance(first := arguments.get(0), Api) else Host(),
-    "six.iteritems": partial(_view, "items"),
-    "six.itervalues": partial(_view, "values"),
-    "eval": _dynamic,
-    "exec": _dynamic,
-    "globals": _dynamic,
-    "locals": _dynamic,
-}
 
 
 def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -> Value:
@@ -383,16 +59,8 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
         if name in _ITERATORS and isinstance(result, Seq):
             result.kind = "iterator"
         return result
-    if name == "len" and isinstance(first, Instance) and any("__len__" in cls.names for cls in first.cls.lineage):
-        return vm.call(vm.attribute(first, "__len__", site), Arguments(), site, direct=False)
-    if isinstance(first, Host) and name.startswith("numpy.") and name.removeprefix("numpy.") in _VIEWS:
-        return containers.member_of(first)
-    if isinstance(first, Const) and name in ("int", "float", "str"):
-        return fold({"int": int, "float": float, "str": str}[name], first)
-    if name == "type" and isinstance(first, Instance):
-        return first.cls
-    if name == "len" and isinstance(first, Seq) and first.exact:
-        return Const(len(first.items))
+    if first and (known := _known_result(vm, name, first, site)):
+        return known
     if not _PURE.match(name):
         vm.host_effect(site)
     if _SHOWING.match(name):
@@ -401,14 +69,35 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
         for node in nodes_in(*arguments.all):
             vm.inspect(site, node, "shape")
     else:
-        if name.endswith(".shuffle") and isinstance(first, Seq):
-            containers.extend(vm, first, [], False, site)
-        for changed in (first if name.endswith(_CHANGING_FUNCTIONS) else None, arguments.keywords.get("out")):
-            if isinstance(changed, Host):
-                containers.change_host(vm, changed, [], site)
+        _note_changes(vm, name, arguments, site)
         if hand_over(vm, f"`{name}`, a function", arguments, site):
             return Host("refused")
     return vm.host(name)
+
+
+def _known_result(vm: Machine, name: str, first: Value, site: ast.AST) -> Value | None:
+    """The result of a call, where its first argument settles it."""
+    if name == "len" and isinstance(first, Instance) and first.cls.defines("__len__"):
+        return vm.call(vm.attribute(first, "__len__", site), Arguments(), site, direct=False)
+    if name == "len" and isinstance(first, Seq) and first.exact:
+        return Const(len(first.items))
+    if name == "type" and isinstance(first, Instance):
+        return first.cls
+    if name in _CASTS and isinstance(first, Const):
+        return fold(_CASTS[name], first)
+    if isinstance(first, Host) and name.startswith("numpy.") and name.removeprefix("numpy.") in _VIEWS:
+        return containers.member_of(first)
+    return None
+
+
+def _note_changes(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -> None:
+    first, out = arguments.get(0), arguments.keywords.get("out")
+    if isinstance(first, Seq) and name.endswith(".shuffle"):
+        containers.extend(vm, first, [], False, site)
+    if isinstance(first, Host) and name.endswith(_CHANGING_FUNCTIONS):
+        containers.change_host(vm, first, [], site)
+    if isinstance(out, Host):
+        containers.change_host(vm, out, [], site)
 
 
 def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -> bool:
@@ -419,11 +108,12 @@ def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -
     if not (callbacks and passed):
         containers.note_escape(vm, arguments.all, site, receiver)
     for callback in callbacks:
-        given = Arguments(list(passed.items)) if isinstance(passed, Seq) and "target" in arguments.keywords else None
+        if isinstance(passed, Seq) and "target" in arguments.keywords:  # A thread or a process.
+            given = Arguments(list(passed.items))
+        else:
+            given = Arguments(more=[Host(), *leaves(passed)])
         vm.execution.repeats = True
-        result = vm.repeatedly(
-            partial(vm.call, callback, given or Arguments(more=[Host(), *leaves(passed)]), site, False)
-        )
+        result = vm.repeatedly(partial(vm.call, callback, given, site, False))
         containers.note_escape(vm, [result], site, receiver)
     return any(problem.node is site for problem in vm.trace.problems[problems:])
 

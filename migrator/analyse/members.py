@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse import graphs, operations
+from migrator.analyse import graphs, operations, primitives
 from migrator.analyse.machine import Machine
+from migrator.analyse.sources import File
 from migrator.analyse.values import (
     NONE,
     Arguments,
@@ -43,19 +44,23 @@ _OPTIMIZER_CONSTANTS = frozenset(["GATE_NONE", "GATE_OP", "GATE_GRAPH"])
 
 
 def _unsupported(vm: Machine, what: str, site: ast.AST) -> Host:
-    return vm.report(
-        site, Code.GRAPH_API, f"`{what}` works on the graph itself, which TensorFlow 2 does not keep; port it by hand"
-    )
+    message = f"`{what}` works on the graph itself, which TensorFlow 2 does not keep; port it by hand"
+    return vm.report(site, Code.GRAPH_API, message)
+
+
+def _is_key(node: ast.AST, file: File) -> bool:
+    parent = file.parents.get(node)
+    if isinstance(parent, ast.Dict):
+        return node in parent.keys
+    return node is getattr(parent, "slice", None) or node is getattr(parent, "key", None)
 
 
 def node_attribute(vm: Machine, node: Node, name: str, site: ast.AST) -> Value:
     if name in _NODE_METHODS:
         return Method(node, name)
-    parent = vm.frame.file.parents.get(site)
-    is_key = site in (getattr(parent, "slice", None), getattr(parent, "key", None)) or site in getattr(
-        parent, "keys", ()
-    )
-    if name == "name" and is_key and node.kind == "input":  # A feed knows a placeholder by its name, too.
+    if (
+        name == "name" and node.kind == "input" and _is_key(site, vm.frame.file)
+    ):  # A feed knows a placeholder by its name, too.
         vm.inspect(site, node, "name as key")
         return node
     if name in ("shape", "dtype", "name", "device", "trainable"):
@@ -80,7 +85,7 @@ def call_node_method(vm: Machine, node: Node, name: str, arguments: Arguments, s
         return Special("shape")
     vm.inspect(site, node, name)
     if name in _ASSIGNING:
-        return operations.assignment(vm, name, node, arguments.all, site)
+        return primitives.assignment(vm, name, node, arguments.all, site)
     if name == "load":
         return NONE
     if name == "set_shape":
@@ -91,6 +96,14 @@ def call_node_method(vm: Machine, node: Node, name: str, arguments: Arguments, s
     if name in ("eval", "run", "minimize"):
         return vm.report(site, Code.UNKNOWN_FETCH, f"`{name}` is passed around as a function; call it directly")
     return vm.node("tensor", site, [node], name)
+
+
+def _iterator_initializer(vm: Machine, iterator: Special, site: ast.AST) -> Value:
+    vm.inspect(site, iterator, "initializer")
+    is_fed = any(node.kind == "input" for node in upstream(iterator.nodes))
+    if is_fed and iterator.source and not graphs.stand_in(vm, iterator.source, site):
+        return vm.report(site, Code.STRUCTURE, "give this iterator's dataset a name of its own in this scope")
+    return vm.node("effect", site, iterator.nodes, "iterator.initializer")
 
 
 def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -> Value:
@@ -107,11 +120,7 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
     if kind == "session" and name == "graph_def":
         return vm.special("config", site)
     if kind == "iterator" and name == "initializer":
-        vm.inspect(site, special, name)
-        if special.nodes and special.source and any(node.kind == "input" for node in upstream(special.nodes)):
-            if not graphs.stand_in(vm, special.source, site):
-                return vm.report(site, Code.STRUCTURE, "give this iterator's dataset a name of its own in this scope")
-        return vm.node("effect", site, special.nodes, "iterator.initializer")
+        return _iterator_initializer(vm, special, site)
     if kind in ("scope", "saver", "average") and name in ("name", "reuse", "original_name_scope", "last_checkpoints"):
         return Host()
     if kind == "optimizer" and name in _OPTIMIZER_CONSTANTS:
@@ -121,12 +130,9 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
         if row.target:
             vm.inspect(site, special, f"row {row.name}")
         if name.endswith(("variables", "weights")):
-            return vm.sequence(operations.variables_of(vm), False)
-        return (
-            join(operations.variables_of(vm))
-            if name in ("kernel", "bias", "gamma", "beta") or "moving" in name
-            else Host()
-        )
+            return vm.sequence(primitives.variables_of(vm), False)
+        is_weight = name in ("kernel", "bias", "gamma", "beta") or "moving" in name
+        return join(primitives.variables_of(vm)) if is_weight else Host()
     return Method(special, name)
 
 
@@ -139,23 +145,19 @@ def _optimize(vm: Machine, optimizer: Special, name: str, arguments: Arguments, 
     if name not in ("minimize", "compute_gradients", "apply_gradients"):
         return _unsupported(vm, name, site)
     if any(isinstance(held, Function) for held in optimizer.held):
-        return vm.report(
-            site, Code.ARGUMENT, "this optimizer got a function for a hyperparameter; pass its result, or a variable"
-        )
+        message = "this optimizer got a function for a hyperparameter; pass its result, or a variable"
+        return vm.report(site, Code.ARGUMENT, message)
     first = arguments.get(0, "loss", "grads_and_vars")
     listed = arguments.get(2 if name == "minimize" else 1, "var_list") if name != "apply_gradients" else first
-    reached = [node for node in upstream(nodes_in(first)) if node.kind == "variable"]
-    trained = [node for node in nodes_in(listed) if node.kind == "variable"] if not is_none(listed) else reached
-    trained.sort(key=lambda node: node.time)
+    candidates = upstream(nodes_in(first)) if is_none(listed) else nodes_in(listed)
+    trained = sorted((node for node in candidates if node.kind == "variable"), key=lambda node: node.time)
     if name == "compute_gradients":
-        gradient = operations.gradient(vm, first, listed, [], site, name)
+        gradient = primitives.gradient(vm, first, listed, [], site, name)
         return vm.sequence([vm.sequence([gradient, join(trained)], kind="tuple")], False)
-    step = nodes_in(arguments.get(1, "global_step"))
+    writes = trained + nodes_in(arguments.get(1, "global_step"))
     traits = ["gradient"] if name == "minimize" else []
     operands = [node for node in nodes_in(first) if node.kind != "variable" or name == "minimize"]
-    return vm.node(
-        "effect", site, [*operands, optimizer], name, traits, writes=trained + step, sources=nodes_in(listed)
-    )
+    return vm.node("effect", site, [*operands, optimizer], name, traits, writes=writes, sources=nodes_in(listed))
 
 
 def _average(vm: Machine, average: Special, name: str, arguments: Arguments, site: ast.AST) -> Value:
@@ -169,7 +171,7 @@ def _average(vm: Machine, average: Special, name: str, arguments: Arguments, sit
             vm.inspect(site, node, "shape")
         return average.nodes[0]
     if name == "variables_to_restore":
-        return vm.mapping([Entry(Host(), join(operations.variables_of(vm)), False)])
+        return vm.mapping([Entry(Host(), join(primitives.variables_of(vm)), False)])
     return Host() if name == "average_name" else _unsupported(vm, name, site)
 
 

@@ -9,8 +9,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 from migrator.analyse import containers, functions, graphs, imports
-from migrator.analyse.expressions import MAX_UNROLLED, assign, binary, set_attribute, truth
+from migrator.analyse.expressions import MAX_UNROLLED, assign, set_attribute
 from migrator.analyse.machine import Flow, Machine
+from migrator.analyse.operators import binary, truth
 from migrator.analyse.sources import names_in, parents_under, statements_in, walk
 from migrator.analyse.trace import Binding
 from migrator.analyse.values import (

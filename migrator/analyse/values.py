@@ -199,6 +199,10 @@ class Partial(Value):
     args: list[Value]
     keywords: dict[str, Value] = field(default_factory=dict)
 
+    def completed(self, given: Arguments) -> Arguments:
+        positional, keywords = self.args + given.positional, self.keywords | given.keywords
+        return Arguments(positional, keywords, given.more, given.started, given.implicit + len(self.args))
+
 
 @dataclass(eq=False, repr=False)
 class Method(Value):

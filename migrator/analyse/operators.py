@@ -1,0 +1,192 @@
+"""Python's operators and truth tests on abstract values. Constants are folded, and tensors give new nodes."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from migrator.analyse import containers
+from migrator.analyse.machine import Machine
+from migrator.analyse.values import (
+    Api,
+    Arguments,
+    Choice,
+    Class,
+    Const,
+    External,
+    Function,
+    Host,
+    Instance,
+    Map,
+    Module,
+    Node,
+    Partial,
+    Seq,
+    Special,
+    Value,
+    is_none,
+    join,
+    leaves,
+    nodes_in,
+    options,
+    text_of,
+)
+from migrator.api import lookup
+
+_FOLDED: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.USub: operator.neg,
+    ast.In: lambda item, whole: item in whole,
+    ast.NotIn: lambda item, whole: item not in whole,
+}
+_OPERATOR_METHODS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.MatMult: "matmul"}
+
+
+def fold(function: Callable[..., Any], *operands: Value) -> Value:
+    """`function` of constants, or an unknown value."""
+    constants = [operand for operand in operands if isinstance(operand, Const)]
+    if len(constants) < len(operands):
+        return Host()
+    try:
+        result = function(*(constant.value for constant in constants))
+    except (TypeError, ValueError, LookupError, ArithmeticError):
+        return Host()
+    if isinstance(result, str) and len(result) > 1000:
+        return Host()
+    return Const(result, any(constant.shim for constant in constants))
+
+
+def truth(vm: Machine, value: Value, site: ast.AST) -> bool | None:
+    if isinstance(value, Const):
+        return bool(value.value)
+    if isinstance(value, Choice):
+        answers = {truth(vm, option, site) for option in value.options}
+        return answers.pop() if len(answers) == 1 else None
+    if isinstance(value, Seq) and value.exact:
+        return bool(value.items)
+    if isinstance(value, Map) and value.exact:
+        return bool(value.entries)
+    if isinstance(value, Node | Special):
+        vm.inspect(site, value, "test")
+        return True if value.kind in ("variable", "session", "saver", "optimizer") else None
+    if isinstance(value, Api):
+        return True if value.row and value.row.gives != "value" else None
+    return True if isinstance(value, Function | Class | Partial | Module) else None
+
+
+def _is_formatting(left: Value, right: Value) -> bool:
+    return text_of(left) is not None or (isinstance(left, Host) and isinstance(right, Seq))
+
+
+def binary(vm: Machine, op: ast.operator, left: Value, right: Value, site: ast.AST) -> Value:
+    if isinstance(op, ast.Mod) and _is_formatting(left, right):
+        shown(vm, [right], site)
+        parts = right.items if isinstance(right, Seq) and right.exact else [right]
+        return fold(lambda text, *rest: text % rest, left, *parts)
+    sides = [*options(left), *options(right)]
+    kinds = set(map(type, sides))
+    if Seq in kinds and not any(isinstance(side, Node) and "nest" not in side.traits for side in sides):
+        if not isinstance(op, ast.Add):  # Repetition, or an operation on sets.
+            return vm.sequence([item for side in sides if isinstance(side, Seq) for item in side.items], False)
+        first, first_is_exact = containers.elements(vm, left, site)
+        second, second_is_exact = containers.elements(vm, right, site)
+        return vm.sequence(first + second, first_is_exact and second_is_exact)
+    if Node in kinds:
+        return vm.node("tensor", site, [left, right], "operator")
+    if Special in kinds and any(isinstance(side, Special) and side.kind == "dimension" for side in sides):
+        return Special("dimension")
+    if isinstance(left, Instance):
+        method = f"__{_OPERATOR_METHODS.get(type(op), '')}__"
+        if left.cls.defines(method):
+            return vm.call(vm.attribute(left, method, site), Arguments([right]), site, direct=False)
+    result = fold(_FOLDED[type(op)], left, right) if type(op) in _FOLDED else None
+    return result if isinstance(result, Const) else vm.host()
+
+
+def shown(vm: Machine, values: list[Value], site: ast.AST) -> None:
+    for leaf in leaves(*values):
+        if isinstance(leaf, Node):
+            vm.inspect(site, leaf, "print")
+
+
+def unary(vm: Machine, node: ast.UnaryOp) -> Value:
+    operand = vm.evaluate(node.operand)
+    if isinstance(node.op, ast.Not):
+        answer = truth(vm, operand, node.operand)
+        return Host() if answer is None else Const(not answer, isinstance(operand, Const) and operand.shim)
+    if nodes_in(operand):
+        return vm.node("tensor", node, [operand], "operator")
+    return fold(operator.neg, operand) if isinstance(node.op, ast.USub) else vm.host()
+
+
+def boolean(vm: Machine, node: ast.BoolOp) -> Value:
+    deciding = isinstance(node.op, ast.Or)
+    results: list[Value] = []
+    for part in node.values:
+        value = vm.evaluate(part)
+        answer = deciding if part is node.values[-1] else truth(vm, value, part)
+        if answer is None:
+            results += [option for option in options(value) if not (deciding and is_none(option))]
+        elif answer == deciding:
+            results.append(value)
+            break
+    return vm.select(join(results)) if len(results) > 1 else join(results)
+
+
+def _equals_none(value: Value) -> bool | None:
+    """None where that is not known."""
+    if isinstance(value, Choice):
+        answers = set(map(_equals_none, value.options))
+        return answers.pop() if len(answers) == 1 else None
+    if isinstance(value, Host | External) or (isinstance(value, Node) and "optional" in value.traits):
+        return None
+    return is_none(value)
+
+
+def _membership(vm: Machine, item: Const, whole: Value, negated: bool, site: ast.AST) -> Const | None:
+    if isinstance(whole, Api) and isinstance(item.value, str):  # `"name" in dir(tf)`
+        return Const((lookup(f"{whole.name}.{item.value}") is not None) != negated, shim=True)
+    if isinstance(whole, Seq | Map):
+        vm.inspect(site, whole, "member")
+        members, exact = containers.elements(vm, whole, site)
+        constants = [member.value for member in members if isinstance(member, Const)]
+        if exact and len(constants) == len(members):
+            return Const(any(constant == item.value for constant in constants) != negated)
+    return None
+
+
+def compare(vm: Machine, node: ast.Compare) -> Value:
+    left, *others = [vm.evaluate(part) for part in (node.left, *node.comparators)]
+    op, right = node.ops[0], others[0]
+    negated = isinstance(op, ast.IsNot | ast.NotEq | ast.NotIn)
+    if isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE) and nodes_in(left, right):
+        return vm.node("tensor", node, [left, right], "operator")
+    if len(others) > 1:
+        return Host()
+    if isinstance(op, ast.Is | ast.IsNot | ast.Eq | ast.NotEq) and is_none(right):
+        if any(isinstance(option, Special | Node) for option in options(left)):
+            vm.inspect(node, left, "none")
+        answer = _equals_none(left)
+        return Host() if answer is None else Const(answer != negated)
+    if any(isinstance(option, Node) for option in options(left)):
+        vm.inspect(node, left, "same" if isinstance(op, ast.Is | ast.IsNot) else "identity")
+        return Host()
+    is_search = isinstance(op, ast.In | ast.NotIn)
+    if is_search and isinstance(left, Const) and (found := _membership(vm, left, right, negated, node)):
+        return found
+    if isinstance(op, ast.Is | ast.IsNot):
+        return fold(lambda one, other: (one is other) != negated, left, right) if _is_flag(right) else Host()
+    return fold(_FOLDED[type(op)], left, right)
+
+
+def _is_flag(value: Value) -> bool:
+    return isinstance(value, Const) and isinstance(value.value, bool)

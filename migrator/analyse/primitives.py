@@ -1,0 +1,254 @@
+"""TensorFlow functions that need more than their row: sessions, placeholders, variables, collections and so on."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable
+from functools import partial
+
+from migrator.analyse import graphs
+from migrator.analyse.machine import Flow, Machine
+from migrator.analyse.values import (
+    NONE,
+    Api,
+    Arguments,
+    Const,
+    Function,
+    Host,
+    Instance,
+    Node,
+    Partial,
+    Special,
+    Value,
+    is_none,
+    leaves,
+    nodes_in,
+    text_of,
+    upstream,
+)
+from migrator.api.row import Row
+from migrator.findings import Code
+
+Handler = Callable[[Machine, Row, Arguments, ast.AST], Value]
+_VARIABLE_KEYS = ("variables", "weights", "biases", "global_step")
+
+
+def variables_of(vm: Machine) -> list[Node]:
+    return [node for node in vm.graphs[-1].nodes if node.kind == "variable"]
+
+
+def call_back(vm: Machine, arguments: Arguments, site: ast.AST, operand: Callable[[], Value]) -> list[Value]:
+    """TensorFlow calls the functions that it is given while it builds the graph."""
+    results: list[Value] = []
+
+    def call(callee: Value) -> Flow:
+        results.append(vm.call(callee, Arguments(more=[operand()]), site, direct=False))
+        return Flow.NEXT
+
+    for leaf in leaves(*arguments.all):
+        if isinstance(leaf, (Function, Partial)) or (isinstance(leaf, Instance) and leaf.cls.defines("__call__")):
+            vm.maybe(partial(call, leaf))
+    return results
+
+
+def _session(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    target = arguments.named(row, "target")
+    if not is_none(target) and text_of(target) != "" and not isinstance(target, Special):
+        vm.report(site, Code.DISTRIBUTED, "this session runs on a server; use a `tf.distribute` strategy instead")
+    graph = graphs.special_of(arguments.named(row, "graph"), "graph") or vm.graphs[-1]
+    session = vm.special("session", site, graph=graph)
+    if row.name == "tf.InteractiveSession":
+        vm.sessions[:] = [session]
+    return session
+
+
+def _reset(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    vm.graphs[0] = vm.special("graph", site, graph=None)
+    return NONE
+
+
+def _placeholder(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    default = [arguments.get(0, "input")] if row.name.endswith("default") else []
+    name = graphs.full_name(vm, arguments.named(row, "name"))
+    computed = [node for node in nodes_in(*default) if node.kind == "tensor"]
+    if any(node.kind != "tensor" or node.traits & {"random", "stateful"} for node in upstream(computed)):
+        return vm.node("tensor", site, default, row.name, name=name)  # Like any tensor, it may be fed.
+    return vm.node("input", site, default, row.name, name=name, initial=nodes_in(*arguments.all))
+
+
+def _variable(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    name = graphs.full_name(vm, arguments.named(row, "name") if "step" not in row.name else Const("global_step"))
+    if name and row.name != "tf.Variable" and (known := [node for node in variables_of(vm) if node.name == name]):
+        vm.special("lookup", site)
+        return known[0]
+    first = len(vm.trace.nodes)
+    results = call_back(vm, arguments, site, Host)
+    mark_inner(vm, first)
+    initial = nodes_in(*arguments.all, *results)
+    trainable = arguments.named(row, "trainable")
+    is_trainable = is_none(trainable) or isinstance(trainable, Api) or getattr(trainable, "value", False)
+    traits = [] if is_trainable else ["untrainable"]
+    return vm.node("variable", site, (), row.name, traits, name=name, initial=initial, started=arguments.started)
+
+
+def mark_inner(vm: Machine, first: int) -> None:
+    for node in vm.trace.nodes[first:]:
+        node.traits |= {"inner"}
+
+
+def assignment(vm: Machine, op: str, target: Value | None, operands: list[Value], site: ast.AST) -> Node:
+    # The target is no input: writing a variable does not read it.
+    written = [node for node in upstream(nodes_in(target)) if node.kind == "variable"]
+    chained = [node for node in nodes_in(target) if node.kind != "variable"]
+    return vm.node("effect", site, [*chained, *operands], op, ["valued"], writes=written)
+
+
+def _assign(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    target = arguments.get(0, "ref")
+    return assignment(vm, row.name, target, [value for value in arguments.all if value is not target], site)
+
+
+def _group(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    actions = [leaf for leaf in leaves(*arguments.all) if isinstance(leaf, Special) and leaf.kind == "action"]
+    if actions and any(isinstance(leaf, Node) for leaf in leaves(*arguments.all)):
+        return vm.report(site, Code.STRUCTURE, "this groups an initializer with other ops; run the initializer apart")
+    if actions:
+        return vm.special("action", site, actions, row=row)
+    return vm.node("effect", site, arguments.all, row.name)
+
+
+def _action(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    return vm.special("action", site, arguments.all[:1] if "var_list" in row.params else (), row=row)
+
+
+def gradient(vm: Machine, ys: Value | None, xs: Value | None, others: list[Value], site: ast.AST, op: str) -> Node:
+    sources = nodes_in(xs)
+    return vm.node("tensor", site, [ys, xs, *others], op, ["gradient", "optional"], sources=sources)
+
+
+def _gradients(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    node = gradient(vm, arguments.named(row, "ys"), arguments.named(row, "xs"), arguments.all, site, row.name)
+    return vm.sequence([node], False)
+
+
+def _scipy(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    for name in ("equalities", "inequalities", "var_to_bounds"):
+        if not is_none(arguments.named(row, name)):
+            vm.report(site, Code.ARGUMENT, f"`{name}` is not supported; call `scipy.optimize.minimize` yourself")
+    return vm.node("tensor", site, arguments.all, "scipy", ["gradient", "records", "scopes"])
+
+
+def collection_key(value: Value | None) -> str | None:
+    if isinstance(value, Api):
+        return value.name.rpartition(".")[2].lower().removeprefix("global_")
+    return text_of(value)
+
+
+def collected(vm: Machine, key: str | None, scope: Value | None) -> list[Node]:
+    collections = vm.graphs[-1].collections
+    nodes = list(collections.get("", []))  # added under a key that is not known
+    if key is None:
+        nodes += [node for collection in collections.values() for node in collection]
+    else:
+        nodes += collections.get(key, [])
+    prefix = text_of(scope) or ""
+    if prefix.replace("/", "").replace("_", "").isalnum():  # Anything else may be a pattern.
+        nodes = [node for node in nodes if node.name is None or node.name.startswith(prefix)]
+    if key in (None, "regularization_losses"):
+        nodes += variables_of(vm)
+    return nodes
+
+
+def _may_be_under(variable: Node, prefix: str) -> bool:
+    is_pattern = not re.fullmatch(r"[\w/]*", prefix)
+    if is_pattern or variable.scope is None:
+        return True
+    return variable.scope.startswith(prefix) or prefix.startswith(variable.scope)
+
+
+def _holds_variables(vm: Machine, key: str) -> bool:
+    added = vm.graphs[-1].collections.get(key, [])
+    return key.endswith(_VARIABLE_KEYS) and all(node.kind == "variable" for node in added)
+
+
+def _query(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    vm.special("lookup", site)
+    key = collection_key(arguments.get(0, "key")) if "collection" in row.name else "variables"
+    if key and _holds_variables(vm, key):
+        prefix = text_of(arguments.named(row, "scope")) or ""
+        chosen = [node for node in variables_of(vm) if _may_be_under(node, prefix)]
+        return vm.sequence(chosen or variables_of(vm) or [Host("attribute")], False)
+    nodes = collected(vm, key, arguments.get(1, "scope"))
+    if key != "regularization_losses" and all(node.kind in ("variable", "input") for node in nodes):
+        if not nodes and key not in ("update_ops", "summaries", "losses"):
+            nodes = variables_of(vm)[:1]  # It stands for what a layer may have added.
+        return vm.sequence(nodes, False)
+    return vm.sequence([vm.node("tensor", site, nodes, "collection", ["records"])], False)
+
+
+def _add_to_collection(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    vm.special("lookup", site)
+    for node in nodes_in(arguments.get(1, "value")):
+        added = node if node.kind == "variable" else vm.node("tensor", site, [node], "collected", ["records"])
+        for key in leaves(arguments.get(0, "name", "names")):
+            vm.graphs[-1].collections.setdefault(collection_key(key) or "", []).append(added)
+    return NONE
+
+
+def _run_app(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    script = vm.modules[vm.entry.path].names
+    main = arguments.get(0, "main") or (script["main"].value if "main" in script else NONE)
+    return vm.call(main, Arguments([Host()]), site, direct=False)
+
+
+def _object(kind: str, vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    return vm.special(kind, site, arguments.all, row=row)
+
+
+def _each(handler: Handler, names: str) -> dict[str, Handler]:
+    return {f"tf.{name}": handler for name in names.split()}
+
+
+HANDLERS: dict[str, Handler] = {
+    "tf.Session": _session,
+    "tf.InteractiveSession": _session,
+    "tf.get_default_session": lambda vm, row, arguments, site: (
+        vm.sessions[-1] if vm.sessions else vm.special("session", site)
+    ),
+    "tf.Graph": lambda vm, row, arguments, site: vm.special("graph", site, graph=None),
+    "tf.get_default_graph": lambda vm, row, arguments, site: vm.graphs[-1],
+    "tf.reset_default_graph": _reset,
+    "tf.control_dependencies": partial(_object, "controls"),
+    "tf.name_scope": partial(_object, "name_scope"),
+    "tf.gradients": _gradients,
+    "tf.contrib.opt.ScipyOptimizerInterface": _scipy,
+    "tf.app.run": _run_app,
+    "tf.set_random_seed": partial(_object, "seed"),
+    **dict.fromkeys(["tf.ConfigProto", "tf.GPUOptions", "tf.RunOptions", "tf.RunMetadata"], partial(_object, "config")),
+    **dict.fromkeys(["tf.placeholder", "tf.sparse_placeholder", "tf.placeholder_with_default"], _placeholder),
+    **dict.fromkeys(["tf.group", "tf.no_op"], _group),
+    **dict.fromkeys(["tf.add_to_collection", "tf.add_to_collections"], _add_to_collection),
+    **_each(
+        _variable,
+        """Variable get_variable get_local_variable train.get_or_create_global_step train.create_global_step
+        train.get_global_step contrib.framework.variable contrib.framework.model_variable""",
+    ),
+    **_each(
+        _assign,
+        """assign assign_add assign_sub scatter_update scatter_add scatter_sub scatter_mul scatter_div
+        scatter_min scatter_max scatter_nd_update scatter_nd_add scatter_nd_sub""",
+    ),
+    **_each(
+        _action,
+        """global_variables_initializer local_variables_initializer variables_initializer
+        initialize_all_variables initialize_variables tables_initializer""",
+    ),
+    **_each(
+        _query,
+        """global_variables trainable_variables local_variables model_variables moving_average_variables
+        get_collection get_collection_ref contrib.framework.get_variables contrib.framework.get_model_variables
+        contrib.framework.get_trainable_variables contrib.framework.get_variables_by_suffix
+        contrib.framework.get_variables_by_name contrib.framework.get_variables_to_restore""",
+    ),
+}
