@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
+from functools import cached_property
 
 from migrator.analyse.sources import File, argument
 from migrator.analyse.trace import Problem, Use
-from migrator.analyse.values import Choice, Node, Special, nodes_in, options, upstream
+from migrator.analyse.values import Choice, Node, Special, Value, nodes_in, options, upstream
 from migrator.api import lookup
 from migrator.api.row import Row
 from migrator.findings import Code
 from migrator.plan.calls.renames import target_text
+from migrator.plan.calls.syntax import is_literal
 from migrator.plan.edits import TF, Edits, use
 from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.replay.host_work import Replay
@@ -34,6 +36,7 @@ class GraphCalls:
     def __init__(self, facts: Facts, sessions: Sessions, replay: Replay, edits: Edits) -> None:
         self.facts, self.sessions, self.replay, self.edits = facts, sessions, replay, edits
         self.warnings: list[Problem] = []
+        self._writes_summaries: dict[ast.AST, bool] = {}
         self.nodes: dict[ast.AST, list[Node]] = defaultdict(list)
         for node in facts.trace.nodes:
             self.nodes[node.site].append(node)
@@ -62,9 +65,9 @@ class GraphCalls:
                 self._seed(call, file)
         for found in self.facts.trace.inspections:
             self._member(found)
-        for site, name in self.facts.trace.stand_ins.items():
+        for site, stand_in in self.facts.trace.stand_ins.items():
             if site not in edits.replaced:
-                edits.replaced[site] = edits.code(name)
+                edits.replaced[site] = edits.code(stand_in)
 
     def _variable(self, call: ast.Call) -> None:
         edits, made = self.edits, self.nodes[call]
@@ -72,35 +75,28 @@ class GraphCalls:
         initial = argument(call, 0, "initial_value")
         if not self.sessions.uses_store or initial is None or isinstance(initial, ast.Lambda):
             return
-        draws = [
-            (variable, node) for variable in made for node in upstream(variable.initial) if "random" in node.traits
-        ]
-        is_changing = draws or any(one.kind == "variable" for variable in made for one in upstream(variable.initial))
+        sources = [(variable, node) for variable in made for node in upstream(variable.initial)]
+        is_changing = any("random" in node.traits or node.kind == "variable" for _, node in sources)
         in_step = not made or any(self.facts.units.in_step(node.execution) for node in made)
-        if any(isinstance(part, ast.Call | ast.BinOp) for part in ast.walk(initial)) and (
-            in_step or is_changing and self.sessions.reinitializes
-        ):
+        is_repeated = in_step or (is_changing and self.sessions.reinitializes)
+        if is_repeated and any(isinstance(part, ast.Call | ast.BinOp) for part in ast.walk(initial)):
             edits.wrap(initial, "lambda: ", "")
-        for variable, node in draws if self.sessions.reinitializes else ():
-            if node.time < variable.started:
+        if self.sessions.reinitializes:
+            drawn_before = [one for one, node in sources if "random" in node.traits and node.time < one.started]
+            for variable in dict.fromkeys(drawn_before):
                 self._draw_later(variable, initial)
 
     def _draw_later(self, variable: Node, initial: ast.expr) -> None:
         """An initializer that runs again draws again, so the earlier statement that draws becomes a function."""
-        reads = [read for read in self.facts.trace.reads if read.node is initial]
+        reads = self.facts.reads_at.get(initial)
         slot = self.facts.slots.of(reads[0]) if reads else None
-        makers = [one.execution for one in slot.definitions] if slot else []
+        makers = [definition.execution for definition in slot.definitions] if slot else []
         is_own = slot is not None and {read.node for read in slot.reads} == {initial}
-        is_whole = all(
-            any(one.covers(node.time) for one in makers)
-            for node in upstream(variable.initial)
-            if "random" in node.traits
-        )
-        if not is_own or not is_whole or not all(isinstance(one.node, ast.Assign) for one in makers):
-            refuse(
-                variable,
-                "this variable is initialized more than once, from a draw made elsewhere; write the draw in this call",
-            )
+        draws = [node for node in upstream(variable.initial) if "random" in node.traits]
+        is_whole = all(any(maker.covers(draw.time) for maker in makers) for draw in draws)
+        if not is_own or not is_whole or not all(isinstance(maker.node, ast.Assign) for maker in makers):
+            advice = "write the draw in this call"
+            refuse(variable, f"this variable is initialized more than once, from a draw made elsewhere; {advice}")
         for maker in makers:
             assert isinstance(maker.node, ast.Assign)
             for part in ast.walk(maker.node.value):
@@ -112,7 +108,7 @@ class GraphCalls:
         given = {name: argument(call, at, name) for at, name in enumerate(row.params)}
         target, checked = given["ref"], given.get("validate_shape")
         values = [given.get(name) for name in (("value",) if method.startswith("assign") else ("indices", "updates"))]
-        if target is None or None in values or getattr(checked, "value", None) is False:
+        if target is None or None in values or is_literal(checked, False):
             message = f"`{row.name}` is supported with plain arguments and a fixed shape; port this call by hand"
             self.facts.trace.problems.append(Problem(file, call, Code.ARGUMENT, message))
             return
@@ -129,77 +125,85 @@ class GraphCalls:
 
     def _seed(self, call: ast.Call, file: File) -> None:
         self.edits.replaced[call.func] = use("set_random_seed") if self.needs_seed_store else f"{TF}.random.set_seed"
-        if self.unseeded or any(
-            node.kind == "variable" and node.op != "tf.Variable" and "step" not in node.op
-            for node in self.facts.trace.nodes
-        ):
-            message = "draws without a seed of their own stay repeatable and keep their distribution, but are other numbers than TensorFlow 1's"
+        if self.unseeded or self._has_implicit_draws:
+            message = (
+                "draws without a seed of their own stay repeatable and keep their distribution, "
+                "but are other numbers than TensorFlow 1's"
+            )
             self.warnings.append(Problem(file, call, Code.SEED, message))
 
+    @cached_property
+    def _has_implicit_draws(self) -> bool:
+        """Whether a layer or `get_variable` makes a variable, whose initializer may draw."""
+        variables = (node for node in self.facts.trace.nodes if node.kind == "variable")
+        return any(variable.op != "tf.Variable" and "step" not in variable.op for variable in variables)
+
     def _member(self, found: Use) -> None:
-        edits, node, how = self.edits, found.node, found.how
+        node, how = found.node, found.how
         tensors = [one for one in options(found.value) if isinstance(one, Node) and one.kind in ("tensor", "effect")]
-        in_step = self.facts.units.in_step(found.execution)
         if isinstance(found.value, Special):
             self._object_member(found, found.value)
-        elif (
-            how == "load"
-            and isinstance(node, ast.Call)
-            and isinstance(node.func, ast.Attribute)
-            and (value := argument(node, 0, "value"))
-        ):
-            edits.replaced[node] = f"{edits.operand(node.func.value)}.assign({edits.code(value)})"
-        elif (
-            how == "augment"
-            and isinstance(node, ast.AugAssign)
-            and any(one.kind == "variable" for one in nodes_in(found.value))
-        ):
-            if type(node.op) in _OPERATORS and isinstance(found.value, Node | Choice):
-                target = edits.code(node.target)
-                edits.replaced[node] = f"{target} = {target} {_OPERATORS[type(node.op)]} {edits.operand(node.value)}"
-        elif (how == "op" and tensors or how == "name as key") and isinstance(node, ast.Attribute):
-            edits.replaced[node] = edits.operand(node.value)
-        elif how == "name" and tensors and not any("selected" in one.traits for one in tensors):
-            self._tensor_name(found, tensors)
-        elif (
-            how in ("identity", "key")
-            and tensors
-            and (in_step or not self.facts.is_traced(tensors[0]))
-            and not any(one.op == "part" for one in tensors)
-        ):
-            if not any(run.feed for run in self.facts.trace.runs if tensors[0] in run.fed):
-                refuse(
-                    found,
-                    "this tells tensors apart by identity, and TensorFlow 2 compares their values; use `is`, or names as keys",
-                )
+        elif how == "load" and isinstance(node, ast.Call):
+            self._load(node)
+        elif how == "augment" and isinstance(node, ast.AugAssign):
+            self._augment(node, found.value)
+        elif (how == "name as key" or (how == "op" and tensors)) and isinstance(node, ast.Attribute):
+            self.edits.replaced[node] = self.edits.operand(node.value)
+        elif how == "name" and tensors and not any("selected" in tensor.traits for tensor in tensors):
+            self._tensor_name(found)
+        elif how in ("identity", "key") and tensors:
+            self._check_identity(found, tensors)
         elif how == "set" and nodes_in(found.value):
             refuse(found, "this sets an attribute on a tensor or variable; keep that value beside it instead")
 
-    def _tensor_name(self, found: Use, tensors: list[Node]) -> None:
-        statement = found.execution.node
-        is_label = isinstance(statement, ast.Expr | ast.Assign) and (
-            "summary" in ast.unparse(statement) or "print" in ast.unparse(statement)
-        )
-        if not is_label and "summary" not in ast.unparse(found.frame.node)[:2000]:
-            refuse(
-                found,
-                "tensors have no stable names in TensorFlow 2; pass the name that this needs as a string",
-                Code.GRAPH_API,
-            )
+    def _load(self, call: ast.Call) -> None:
+        edits = self.edits
+        if isinstance(call.func, ast.Attribute) and (value := argument(call, 0, "value")):
+            edits.replaced[call] = f"{edits.operand(call.func.value)}.assign({edits.code(value)})"
+
+    def _augment(self, statement: ast.AugAssign, value: Value) -> None:
+        """`v += 1` bound the name to a new tensor. TensorFlow 2's variables reject it."""
+        edits, operator = self.edits, _OPERATORS.get(type(statement.op))
+        if operator and isinstance(value, Node | Choice) and any(node.kind == "variable" for node in nodes_in(value)):
+            target = edits.code(statement.target)
+            edits.replaced[statement] = f"{target} = {target} {operator} {edits.operand(statement.value)}"
+
+    def _check_identity(self, found: Use, tensors: list[Node]) -> None:
+        is_tensor_there = self.facts.units.in_step(found.execution) or not self.facts.is_traced(tensors[0])
+        if is_tensor_there and tensors[0] not in self._feed_keys and not any(one.op == "part" for one in tensors):
+            advice = "use `is`, or names as keys"
+            refuse(found, f"this tells tensors apart by identity, and TensorFlow 2 compares their values; {advice}")
+
+    @cached_property
+    def _feed_keys(self) -> set[Node]:
+        return {node for run in self.facts.trace.runs if run.feed for node in run.fed}
+
+    def _tensor_name(self, found: Use) -> None:
+        if not self._is_label(found):
+            message = "tensors have no stable names in TensorFlow 2; pass the name that this needs as a string"
+            refuse(found, message, Code.GRAPH_API)
         assert isinstance(found.node, ast.Attribute)
-        owner = found.node.value.value if getattr(found.node.value, "attr", "") == "op" else found.node.value  # type: ignore[attr-defined]
-        suffix = '.partition(":")[0]' if owner is not found.node.value else ""
+        owner, suffix = found.node.value, ""
+        if isinstance(owner, ast.Attribute) and owner.attr == "op":
+            owner, suffix = owner.value, '.partition(":")[0]'
         self.edits.replaced[found.node] = f'getattr({self.edits.code(owner)}, "name", "tensor"){suffix}'
+
+    def _is_label(self, found: Use) -> bool:
+        """Whether a tensor's name seems only to be printed, or to label a summary."""
+        statement, function = found.execution.node, found.frame.node
+        text = ast.unparse(statement) if isinstance(statement, ast.Expr | ast.Assign) else ""
+        if "summary" in text or "print" in text:
+            return True
+        if function not in self._writes_summaries:
+            self._writes_summaries[function] = "summary" in ast.unparse(function)[:2000]
+        return self._writes_summaries[function]
 
     def _object_member(self, found: Use, special: Special) -> None:
         edits, node = self.edits, found.node
+        row = lookup(found.how.removeprefix("row ")) if found.how.startswith("row ") else None
         if special.kind == "dimension" and found.how == "value" and isinstance(node, ast.Attribute):
             edits.replaced[node] = edits.operand(node.value)
-        elif (
-            found.how.startswith("row ")
-            and isinstance(node, ast.Attribute)
-            and (row := lookup(found.how.removeprefix("row ")))
-        ):
+        elif row and isinstance(node, ast.Attribute):
             edits.replaced[node] = f"{target_text(row.target)}({edits.code(node.value)})"
         elif special.kind == "iterator" and found.how == "initializer" and isinstance(node, ast.Attribute):
             dataset = self.facts.trace.stand_ins.get(node)

@@ -5,15 +5,15 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NoReturn
 
 from migrator.analyse.trace import Definition, Execution, Frame, Read
 from migrator.analyse.values import (
+    FOREVER,
     Choice,
     Holder,
     Instance,
     Map,
-    Module,
     Node,
     Scope,
     Seq,
@@ -49,9 +49,9 @@ class Need:
     @property
     def is_named_in_test(self) -> bool:
         """`if op is not None` can test the name that the caller passed."""
-        return self.handover == "name" and isinstance(
-            self.read.file.parents[self.node], ast.Compare | ast.If | ast.IfExp
-        )
+        if self.handover != "name":
+            return False
+        return isinstance(self.read.file.parents[self.node], ast.Compare | ast.If | ast.IfExp)
 
     @property
     def origin(self) -> Read:
@@ -67,14 +67,20 @@ class Needs:
         self.escapes: dict[int, list[Read]] = defaultdict(list)  # by the id of the value that host code passes on
         self.displays: dict[ast.AST, Value] = {}  # carried containers, written out again
         self._places: dict[Execution, Place] = {}
+        self._holds_traced: dict[Slot, bool] = {}
         for slot in facts.slots.all:
-            for read in slot.reads if slot.kind == "local" else ():
-                if not facts.units.in_step(read.execution) and self._makers(read):
-                    for value in {id(one): one for one in (read.value, *options(read.value))}:
-                        self.escapes[value].append(read)
+            if slot.kind == "local":
+                self._note_escapes(slot)
         for unit in facts.units.by_node.values():
-            for execution in unit.executions if unit.in_step else ():
-                self._collect(execution)
+            if unit.in_step:
+                for execution in unit.executions:
+                    self._collect(execution)
+
+    def _note_escapes(self, slot: Slot) -> None:
+        for read in slot.reads:
+            if not self.facts.units.in_step(read.execution) and self._makers(read):
+                for identity in {id(value) for value in (read.value, *options(read.value))}:
+                    self.escapes[identity].append(read)
 
     def place(self, execution: Execution) -> Place:
         if execution not in self._places:
@@ -85,62 +91,66 @@ class Needs:
         frame = execution.frame
         if frame.instance and frame.instance in self.facts.units.models:
             return frame.instance
-        nodes = self.facts.nodes[execution] or [
-            one
-            for read in self.facts.reads[execution]
-            for one in self.facts.contents(read.value, read.time)
-            if isinstance(one, Node)
-        ]
+        nodes = self.facts.nodes[execution] or self._nodes_read(execution)
         assert frame.scope
         return frame.scope, nodes[-1].graph if nodes else execution.graph
 
-    def _makers(self, read: Read, before: int | None = None) -> list[Definition]:
-        older = [one for one in read.definitions if before is None or one.time < before]
-        return [one for one in older if self.facts.units.in_step(one.execution)]
+    def _nodes_read(self, execution: Execution) -> list[Node]:
+        held = (value for read in self.facts.reads[execution] for value in self.facts.contents(read.value, read.time))
+        return [value for value in held if isinstance(value, Node)]
+
+    def _makers(self, read: Read, before: int = FOREVER) -> list[Definition]:
+        return [one for one in read.definitions if one.time < before and self.facts.units.in_step(one.execution)]
 
     def _collect(self, execution: Execution) -> None:
-        facts = self.facts
-        for read in facts.outer_reads(execution):
-            slot, lexical = facts.slots.of(read), facts.is_lexical(read)
-            makers = self._makers(read, execution.start)
-            others = [one for one in read.definitions if one.time < execution.start and one not in makers]
-            need = Need("host", read, read.node, slot, lexical=lexical)
-            if slot.kind == "local" and self._only_reaches_state(execution, read):
-                self.escapes[id(read.value)].append(read)
-            elif slot.kind == "local":
-                need.kind, need.makers = "value", makers
-                need.seeds = [one for one in others if facts.held_nodes(one.value, "input")]
-                if any(one not in need.seeds for one in others):
-                    advice = "give the tensor a name of its own"
-                    refuse(
-                        read, f"`{read.name}` may be a tensor that is built here, or a value from the caller; {advice}"
-                    )
-            elif makers:  # It lies in an attribute, or in an object that step code made.
-                needed = [one for one in makers if facts.holds_traced(one.value) or self._holds_input(one)]
-                needed = makers if any(facts.holds_traced(one.value) for one in slot.definitions) else needed
-                needed = [] if self._only_reaches_state(execution, read) else needed
-                self._link(execution, needed)
-                if needed:
-                    self._link_changes(execution, read)
-                    continue
-            elif any(facts.holds_traced(one.value, read.time) for one in others):
-                self._carry(execution, need)
-                continue
-            elif any(facts.held_nodes(one.value, "input", read.time) for one in others):
-                need.kind = "input"
-            self._add(execution, need)
-        for node in facts.nodes[execution]:
+        for read in self.facts.outer_reads(execution):
+            self._collect_read(execution, read)
+        for node in self.facts.nodes[execution]:
             for operand in node.inputs:
-                maker = facts.outermost(operand.execution)
-                if maker and maker is not execution and operand.time < node.time and facts.is_traced(operand):
-                    self.after[execution].append((maker, operand))
-                for marker in operand.inputs:  # A shape that was set later.
-                    if (
-                        marker.op == "set_shape"
-                        and (maker := facts.outermost(marker.execution))
-                        and maker.end < execution.start
-                    ):
-                        self.after[execution].append((maker, None))
+                self._link_operand(execution, node, operand)
+
+    def _collect_read(self, execution: Execution, read: Read) -> None:
+        facts = self.facts
+        need = Need("host", read, read.node, facts.slots.of(read), lexical=facts.is_lexical(read))
+        makers = self._makers(read, execution.start)
+        from_host = [one for one in read.definitions if one.time < execution.start and one not in makers]
+        if need.slot.kind == "local" and self._only_reaches_state(execution, read):
+            self.escapes[id(read.value)].append(read)
+        elif need.slot.kind == "local":
+            if not all(facts.holds_input(definition.value) for definition in from_host):
+                advice = "give the tensor a name of its own"
+                refuse(read, f"`{read.name}` may be a tensor that is built here, or a value from the caller; {advice}")
+            need.kind, need.makers, need.seeds = "value", makers, from_host
+        elif makers:  # It lies in an attribute, or in an object that step code made.
+            needed = self._tensor_makers(need.slot, makers)
+            if needed and not self._only_reaches_state(execution, read):
+                self._link(execution, needed)
+                self._link_changes(execution, read)
+                return
+        elif any(facts.holds_traced(definition.value, read.time) for definition in from_host):
+            self._carry(execution, need)
+            return
+        elif any(facts.holds_input(definition.value, read.time) for definition in from_host):
+            need.kind = "input"
+        self._add(execution, need)
+
+    def _tensor_makers(self, slot: Slot, makers: list[Definition]) -> list[Definition]:
+        """All of them if the slot ever holds a step's value, and otherwise those that hold an input."""
+        if slot not in self._holds_traced:
+            self._holds_traced[slot] = any(self.facts.holds_traced(one.value) for one in slot.definitions)
+        if self._holds_traced[slot]:
+            return makers
+        return [maker for maker in makers if self.facts.holds_traced_or_input(maker.value)]
+
+    def _link_operand(self, execution: Execution, node: Node, operand: Node) -> None:
+        maker = self.facts.outermost(operand.execution)
+        if maker and maker is not execution and operand.time < node.time and self.facts.is_traced(operand):
+            self.after[execution].append((maker, operand))
+        for marker in operand.inputs:
+            if marker.op == "set_shape":  # A shape that was set later.
+                setter = self.facts.outermost(marker.execution)
+                if setter and setter.end < execution.start:
+                    self.after[execution].append((setter, None))
 
     def _only_reaches_state(self, execution: Execution, read: Read) -> bool:
         """Whether a fetch goes through an object that step code made only to get at a variable."""
@@ -149,10 +159,7 @@ class Needs:
         reads = {one.node: one for one in self.facts.reads[execution]}
         while (parent := read.file.parents[read.node]) in reads:
             read = reads[parent]
-        return not self.facts.holds_traced(read.value) and not self.facts.held_nodes(read.value, "input")
-
-    def _holds_input(self, definition: Definition) -> bool:
-        return bool(self.facts.held_nodes(definition.value, "input"))
+        return not self.facts.holds_traced_or_input(read.value)
 
     def _add(self, execution: Execution, need: Need) -> None:
         self.of[execution].append(need)
@@ -167,80 +174,77 @@ class Needs:
 
     def _link_changes(self, execution: Execution, read: Read) -> None:
         for held in self.facts.contents(read.value, read.time):
-            for mutation in held.mutations if isinstance(held, Holder) else ():
+            if not isinstance(held, Holder):
+                continue
+            for mutation in held.mutations:
                 changer = self.facts.outermost(mutation.execution)
                 if changer and mutation.time < execution.start and self.facts.units.in_step(changer):
                     self.after[execution].append((changer, None))
 
     def _carry(self, execution: Execution, need: Need) -> None:
         """Follows a value that came through host code back to the slot that it left."""
-        node, value = need.read.node, need.read.value
-        parents = need.read.file.parents
-        while not self._escape_of(value, need.read) and (item := _item(value, node, parents.get(node))):
+        read = need.read
+        node, value, parents = read.node, read.value, read.file.parents
+        while not (escape := self._escape_of(value, read)) and (item := _item(value, node, parents.get(node))):
             node, value = parents[node], item
         if not self.facts.holds_traced(value):
-            need.kind, need.node, need.value = "input" if self.facts.held_nodes(value, "input") else "host", node, value
-            self._add(execution, need)
-            return
-        if isinstance(value, Choice) and need.lexical and not self._escape_of(value, need.read):
-            found = [self._escape_of(option, need.read) for option in value.options if not is_none(option)]
-            for escape in filter(None, found) if all(found) else ():  # Host code chose, and now passes a name.
-                slot = self.facts.slots.of(escape)
-                self._add(
-                    execution,
-                    Need(
-                        "value",
-                        need.read,
-                        node,
-                        slot,
-                        self._makers(escape),
-                        [],
-                        escape,
-                        part=f"[{slot.name!r}]",
-                        handover="name",
-                    ),
-                )
-            if all(found):
-                return
-        parts = [value] if self._escape_of(value, need.read) else _parts(value)
-        escapes = [self._escape_of(part, need.read) for part in parts]
-        if not parts or not all(escapes) or not need.lexical and parts != [value]:
-            advice = "pass the object that owns it instead, or build and run it in one function"
-            refuse(need.read, f"cannot follow the tensor in `{need.read.name}` back to where it is built; {advice}")
-        carried = [
-            Need(
-                "value",
-                need.read,
-                node,
-                self.facts.slots.of(escape),
-                self._makers(escape),
-                [],
-                escape,
-                need.lexical,
-                value=escape.value,
-            )
-            for escape in escapes
-            if escape
-        ]
-        if parts != [value]:
-            self.displays[node] = value
-            labels = (
-                [getattr(entry.key, "value", None) for entry in value.entries]
-                if isinstance(value, Map)
-                else range(len(parts))
-            )
-            for one, label in zip(carried, labels, strict=True):
-                one.part = f"[{label!r}]"
-        for one in carried:
-            self._add(execution, one)
+            need.kind = "input" if self.facts.holds_input(value) else "host"
+            need.node, need.value = node, value
+            found = [need]
+        elif escape:
+            found = [self._carried(need, node, escape, value=escape.value)]
+        elif isinstance(value, Choice):
+            found = self._carried_options(need, node, value)
+        else:
+            found = self._carried_parts(need, node, value)
+        for carried in found:
+            self._add(execution, carried)
+
+    def _carried(self, need: Need, node: ast.AST, escape: Read, value: Value | None = None) -> Need:
+        slot, makers = self.facts.slots.of(escape), self._makers(escape)
+        return Need("value", need.read, node, slot, makers, carried=escape, lexical=need.lexical, value=value)
+
+    def _carried_options(self, need: Need, node: ast.AST, choice: Choice) -> list[Need]:
+        """Host code chose among tensors, and now passes a name."""
+        candidates = [option for option in choice.options if not is_none(option)]
+        found = [self._carried(need, node, escape) for escape in self._escapes_of_all(candidates, need)]
+        for carried in found:
+            carried.part, carried.handover = f"[{carried.slot.name!r}]", "name"
+        return found
+
+    def _carried_parts(self, need: Need, node: ast.AST, container: Value) -> list[Need]:
+        """Host code put tensors in a container, which the step writes out again."""
+        parts = _labelled_parts(container)
+        if not parts:
+            _refuse_lost(need.read)
+        escapes = self._escapes_of_all([part for _, part in parts], need)
+        self.displays[node] = container
+        found = [self._carried(need, node, escape, value=escape.value) for escape in escapes]
+        for carried, (label, _) in zip(found, parts, strict=True):
+            carried.part = f"[{label!r}]"
+        return found
+
+    def _escapes_of_all(self, values: list[Value], need: Need) -> list[Read]:
+        """One mention can stand for several tensors only in the unit's own text, and if each can be followed."""
+        escapes = [escape for value in values if (escape := self._escape_of(value, need.read))]
+        if not need.lexical or len(escapes) < len(values):
+            _refuse_lost(need.read)
+        return escapes
 
     def _escape_of(self, value: Value, read: Read) -> Read | None:
-        found = [escape for escape in self.escapes.get(id(value), ()) if escape.time < read.time]
-        if not found and isinstance(value, Choice):
-            each = [self._escape_of(option, read) for option in value.options if not is_none(option)]
-            slots = {self.facts.slots.of(one) if one else None for one in each}
-            return each[-1] if len(slots) == 1 else None
-        return found[-1] if found else None
+        for escape in reversed(self.escapes.get(id(value), [])):
+            if escape.time < read.time:
+                return escape
+        if not isinstance(value, Choice):
+            return None
+        each = [self._escape_of(option, read) for option in value.options if not is_none(option)]
+        slots = {self.facts.slots.of(one) if one else None for one in each}
+        return each[-1] if len(slots) == 1 else None
+
+
+def _refuse_lost(read: Read) -> NoReturn:
+    advice = "pass the object that owns it instead, or build and run it in one function"
+    refuse(read, f"cannot follow the tensor in `{read.name}` back to where it is built; {advice}")
 
 
 def _item(value: Value, node: ast.AST, parent: ast.AST | None) -> Value | None:
@@ -260,11 +264,12 @@ def _item(value: Value, node: ast.AST, parent: ast.AST | None) -> Value | None:
     return None
 
 
-def _parts(value: Value) -> list[Value]:
+def _labelled_parts(value: Value) -> list[tuple[object, Value]]:
+    """The items of a container that is fully known, each with its index or key."""
     if isinstance(value, Seq) and value.exact and not value.fields:
-        return value.items
+        return list(enumerate(value.items))
     if isinstance(value, Map) and value.exact:
-        return [entry.value for entry in value.entries]
+        return [(getattr(entry.key, "value", None), entry.value) for entry in value.entries]
     return []
 
 
@@ -281,9 +286,3 @@ def is_visible(owner: object, scope: Scope | None) -> bool:
     while scope and scope is not owner:
         scope = scope.outer
     return scope is not None
-
-
-def module_of(scope: Scope) -> Scope:
-    while scope.outer and not isinstance(scope, Module):
-        scope = scope.outer
-    return scope
