@@ -24,6 +24,7 @@ from migrator.plan.methods.classes import write_classes
 from migrator.plan.methods.group_methods import GroupWriter
 from migrator.plan.methods.layout import Layout
 from migrator.plan.methods.lifting import Lifting
+from migrator.plan.methods.setups import Setups
 from migrator.plan.methods.statements import Statements
 from migrator.plan.methods.step_methods import StepWriter, run_of
 from migrator.plan.models import optimizers
@@ -93,8 +94,7 @@ def _run_stages(facts: Facts, files: list[File], skipped: set[ast.AST], edits: E
     held = [unit for unit in computing if unit not in with_run]
     replay.plan(held, guards, effects, sessions.sees_slots, hoisted)
     placement.find_homes(held, captures)
-    layout = Layout(captures)
-    layout.find_setup()
+    setups = Setups(captures)
     optimizers.hoist(hoisted, captures)
     for unit in held:
         captures.plan(unit)
@@ -130,7 +130,7 @@ def _run_stages(facts: Facts, files: list[File], skipped: set[ast.AST], edits: E
     _stop_for([*renames.problems, *trace.problems])
 
     # The classes. They come last, since a set-up can move past the statements that were removed.
-    write_classes(layout, sites, builds, held, methods)
+    write_classes(Layout(setups, captures), sites, builds, held, methods)
     if sessions.uses_store:
         reset_between_tests(trace, edits)
     dead.keep_model_state()

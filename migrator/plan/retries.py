@@ -29,8 +29,9 @@ def split_if_scope(execution: Execution | None) -> None:
 
 def split_around(inner: Execution, unit: Execution) -> None:
     """Opens the unit's outermost call or block that holds `inner`, if it is of a kind that can be opened."""
-    path = [one for one in inner.chain() if one.start >= unit.start][::-1]
+    path = [execution for execution in inner.chain() if execution.start >= unit.start]
     split_if_scope(unit)
-    callee = next((one.frame for one in path if one.frame is not unit.frame), None)
-    if callee and callee.direct and isinstance(callee.node, ast.FunctionDef) and not hasattr(unit.node, "body"):
+    callee = next((execution.frame for execution in reversed(path) if execution.frame is not unit.frame), None)
+    is_simple = not hasattr(unit.node, "body")
+    if is_simple and callee and callee.direct and isinstance(callee.node, ast.FunctionDef):
         raise Split(callee.node)

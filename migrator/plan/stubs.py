@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Mapping
 
 from migrator.analyse.sources import File, inner_blocks, names_in
-from migrator.analyse.trace import Problem, Trace
+from migrator.analyse.trace import Execution, Problem, Trace
 from migrator.findings import Code
 
 _MAX_OPTIONAL_LINES = 30
@@ -19,18 +19,26 @@ def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt,
     stubs: dict[ast.stmt, str] = {}
     findings = []
     for problem in problems:
-        block = None if problem.code in _NEVER else _uncalled_body(problem, called) or _optional_branch(problem, trace)
+        if problem.code in _NEVER:
+            return None
+        uncalled = _uncalled_body(problem, called)
+        block = uncalled or _optional_branch(problem, trace)
         if not block:
             return None
         if block[0] not in stubs:
             stubs |= dict.fromkeys(block, "")
             stubs[block[-1]] = "not migrated from TensorFlow 1: see the lines above"
-            where = "nothing calls" if _uncalled_body(problem, called) else "an option selects"
+            where = "nothing calls" if uncalled else "an option selects"
             message = f"code that {where} now raises NotImplementedError, since {problem.message}"
             findings.append(Problem(problem.file, problem.node, Code.STUBBED, message))
+    return (stubs, findings) if _leaves_enough_runs(stubs, trace) else None
+
+
+def _leaves_enough_runs(stubs: Mapping[ast.stmt, str], trace: Trace) -> bool:
+    """Whether at least half of the program's runs still happen."""
     real = [run for run in trace.runs if not run.frame.speculative]
-    left = [run for run in real if not any(one.node in stubs for one in run.execution.chain())]
-    return (stubs, findings) if left and len(left) * 2 >= len(real) else None
+    left = [run for run in real if not any(outer.node in stubs for outer in run.execution.chain())]
+    return bool(left) and len(left) * 2 >= len(real)
 
 
 def left_out(trace: Trace, stubs: Mapping[ast.stmt, str]) -> set[ast.AST]:
@@ -44,24 +52,33 @@ def left_out(trace: Trace, stubs: Mapping[ast.stmt, str]) -> set[ast.AST]:
 
 
 def _uncalled_body(problem: Problem, called: set[ast.AST]) -> list[ast.stmt] | None:
-    functions = [
-        one for one in problem.file.ancestors(problem.node) if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef)
-    ]
-    function = next((one for one in reversed(functions) if one not in called), None)
-    if function is None or not any(problem.file.contains(one, problem.node) for one in function.body):
+    """The body of the outermost function around the problem that nothing calls."""
+    around = problem.file.ancestors(problem.node)
+    functions = [node for node in around if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
+    function = next((node for node in reversed(functions) if node not in called), None)
+    if function is None or not any(problem.file.contains(statement, problem.node) for statement in function.body):
         return None
-    return function.body[ast.get_docstring(function) is not None :]
+    return _without_docstring(function)
 
 
 def _optional_branch(problem: Problem, trace: Trace) -> list[ast.stmt] | None:
+    """The branch that an option selects, or the body of a function that only such branches call."""
     if block := _branch_around(problem.node, problem.file):
         return block
-    functions = [one for one in problem.file.ancestors(problem.node) if isinstance(one, ast.FunctionDef)]
-    frames = [frame for frame in trace.frames if functions and frame.node is functions[0]]
-    callers = [[one for one in frame.caller.chain()] for frame in frames if frame.caller]
-    if callers and all(any(_branch_around(one.node, one.file) for one in chain) for chain in callers):
-        return functions[0].body[ast.get_docstring(functions[0]) is not None :]
+    function = next((node for node in problem.file.ancestors(problem.node) if isinstance(node, ast.FunctionDef)), None)
+    callers = [frame.caller for frame in trace.frames if frame.node is function and frame.caller]
+    if function and callers and all(map(_is_behind_option, callers)):
+        return _without_docstring(function)
     return None
+
+
+def _is_behind_option(execution: Execution) -> bool:
+    return any(_branch_around(outer.node, outer.file) for outer in execution.chain())
+
+
+def _without_docstring(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt]:
+    start = 0 if ast.get_docstring(function) is None else 1
+    return function.body[start:]
 
 
 def _branch_around(node: ast.AST, file: File) -> list[ast.stmt] | None:
@@ -82,7 +99,7 @@ def _is_option(statement: ast.If, file: File) -> bool:
     """Whether the condition only looks at settings, as opposed to the progress of a loop or the state of a file."""
     if any(isinstance(node, ast.Call | ast.BinOp | ast.Subscript) for node in ast.walk(statement.test)):
         return False
-    loops = [one for one in file.ancestors(statement) if isinstance(one, ast.For | ast.While)]
+    loops = [node for node in file.ancestors(statement) if isinstance(node, ast.For | ast.While)]
     changing = {
         node.id
         for loop in loops

@@ -5,304 +5,167 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from migrator.analyse.sources import statements_in
+from migrator.analyse.sources import File, statements_in
 from migrator.analyse.trace import Execution
-from migrator.analyse.values import Instance, Module, Node, Special
+from migrator.analyse.values import Module
 from migrator.plan.edits import TF, Line, Method, NewClass, use
 from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
+from migrator.plan.methods.setups import Setups, local_slots
+from migrator.plan.methods.sinking import Sinking
 from migrator.plan.models.captures import Captures
 from migrator.plan.models.homes import Home
 
-_STATEFUL = ("optimizer", "average", "cell", "layer", "batch_norm_layer", "dropout_layer", "template", "iterator")
-
 
 class Layout:
-    def __init__(self, captures: Captures) -> None:
-        self.captures, self.facts, self.homes, self.edits = captures, captures.facts, captures.homes, captures.edits
-        self.setup: dict[Home, dict[ast.AST, Unit]] = defaultdict(dict)
+    def __init__(self, setups: Setups, captures: Captures) -> None:
+        self.setups, self.captures = setups, captures
+        self.facts, self.homes, self.edits = captures.facts, captures.homes, captures.edits
         self.after: dict[ast.stmt, list[Line]] = defaultdict(list)  # builds
         self.anchors: dict[Home, ast.stmt] = {}  # the class takes this statement's place, or comes before it
 
-    def find_setup(self) -> None:
-        """Statements that make a script's variables and optimizers. What they name becomes the model's."""
-        facts = self.facts
-        wants_home = not self.homes.all and bool(facts.trace.runs)
-        for unit in facts.units.by_node.values():
-            execution = unit.executions[0]
-            if unit.role != "host" or not isinstance(
-                unit.node, ast.Assign | ast.For | ast.With | ast.If | ast.Expr | ast.AnnAssign
-            ):
-                continue
-            creates = any(node.kind == "variable" for node in facts.nodes[execution])
-            place = self.captures.needs.place(execution) if creates or self._holds_state(execution) else None
-            if (
-                place is None
-                or isinstance(place, Instance)
-                or execution.frame.speculative
-                and not self.homes.known(place)
-            ):
-                continue
-            if self.homes.known(place) or creates and wants_home:
-                self._add_setup(unit, self.homes.of_unit(execution), creates)
-
-    def _holds_state(self, execution: Execution) -> bool:
-        if any(one.kind in _STATEFUL for one in self.facts.specials[execution]):
-            return True
-        values = [
-            held
-            for one in self.facts.definitions[execution]
-            if self.facts.is_lexical(one)
-            for held in self.facts.contents(one.value, execution.end)
-        ]
-        is_plain = not self.facts.host_effects[execution] and not any(isinstance(one, Special) for one in values)
-        return (
-            is_plain
-            and isinstance(execution.node, ast.Assign)
-            and any(isinstance(one, Node) and one.kind == "variable" for one in values)
-        )
-
-    def _add_setup(self, unit: Unit, home: Home, creates: bool) -> None:
-        facts = self.facts
-        if unit.node in self.setup[home]:
-            return
-        self.setup[home][unit.node] = unit
-        related = [
-            facts.units.of(one.holder.creator)
-            for execution in unit.executions
-            for one in facts.mutations[execution]
-            if any(facts.held_nodes(value, "variable") for value in one.added)
-        ]
-        for slot in self._slots(unit):
-            holds = any(
-                getattr(held, "kind", "") in ("variable", *_STATEFUL) or isinstance(held, Instance)
-                for one in slot.definitions
-                for held in facts.contents(one.value)
-            )
-            is_used = isinstance(unit.node, ast.Assign) or any(
-                facts.units.of(read.execution) is not unit for read in slot.reads
-            )
-            if (
-                holds
-                and is_used
-                and self.captures.can_own(slot)
-                and (creates or any(facts.units.in_step(read.execution) for read in slot.reads))
-            ):
-                self.captures.own(slot, home)
-                related += [facts.units.of(one.execution) for one in slot.definitions]
-        for other in related:
-            if other and other.role == "host" and other.frame.node is unit.frame.node:
-                self._add_setup(other, home, creates)
-
-    def _slots(self, unit: Unit) -> list[Slot]:
-        made = [
-            one
-            for execution in unit.executions
-            for one in self.facts.definitions[execution]
-            if one.owner is execution.frame.scope
-        ]
-        return list(dict.fromkeys(map(self.facts.slots.of, made)))
-
     def place(self, home: Home, units: list[Unit], uses: list[Execution]) -> list[Line]:
         """Chooses where the class of a script's model goes, and gives the lines of its `__init__`."""
-        own = {unit.node: unit for unit in units} | self.setup[home]
-        own |= {
-            unit.node: unit
-            for slot, (owner, _) in self.captures.owned.items()
-            if owner is home
-            for one in slot.definitions
-            if (unit := self.facts.units.of(one.execution))
-        }
+        own = self._own_units(home, units)
         statements = [node for node in own if isinstance(node, ast.stmt)]
-        statements += [
-            step.node
-            for one in uses
-            for step in one.chain()
-            if step.frame.node is home.node
-            and isinstance(step.node, ast.stmt)
-            and (step is one or not hasattr(step.node, "body"))
-        ]
-        block, start = self._first_block(home, statements, [node for node in own if isinstance(node, ast.stmt)])
+        candidates = self._statements_from_first(home, statements, _using_statements(home, uses))
+        sinking = Sinking(self.captures, home, own, uses)
         lines: list[Line] = []
-        sunk: list[Unit] = []
-        anchor = None
-        for statement in block[start:]:
+        self.anchors[home] = candidates[0]
+        for statement in candidates:
             unit = own.get(statement)
-            if unit is None and (statement in self.edits.removed or not self._blocks(statement, sunk, own, uses)):
+            if unit is None:
+                if statement not in self.edits.removed and sinking.stops_at(statement):
+                    break
                 continue
-            if unit is None or self._needs_instance(unit, sunk, home):
+            is_built = statement in self.after
+            if self._build_binds_names(statement) or sinking.needs_instance(unit, is_built):
                 break
-            anchor = statement
+            self.anchors[home] = statement
             lines += self.captures.before.pop(statement, [])
             if unit.role == "host":
                 lines.append(statement)
                 self.edits.moved.add(statement)
-            if unit.role == "host" or unit in self.captures.capturing or statement in self.after:
-                sunk.append(unit)
+            if unit.role == "host" or unit in self.captures.capturing or is_built:
+                sinking.add(unit)
             lines += self.after.pop(statement, [])
-        self.anchors[home] = anchor or block[start]
-        self._own_what_leaves(sunk, home)
+        self._own_what_leaves([unit for unit in sinking.units.values() if unit.role == "host"], home)
         return lines
 
-    def _first_block(self, home: Home, statements: list[ast.stmt], own: list[ast.stmt]) -> tuple[list[ast.stmt], int]:
+    def _own_units(self, home: Home, units: list[Unit]) -> dict[ast.AST, Unit]:
+        """The model's code, its set-up, and whatever else binds its names."""
+        own = {unit.node: unit for unit in units} | self.setups.of[home]
+        for slot, (owner, _) in self.captures.owned.items():
+            if owner is home:
+                makers = (self.facts.units.of(definition.execution) for definition in slot.definitions)
+                own.update((unit.node, unit) for unit in makers if unit)
+        return own
+
+    def _statements_from_first(self, home: Home, own: list[ast.stmt], using: list[ast.stmt]) -> list[ast.stmt]:
+        """The rest of the innermost block from which the class is visible to all that needs it."""
         file = home.file
-        first = min(own or statements, key=lambda node: (node.lineno, node.col_offset))
+        first = min(own or using, key=lambda node: (node.lineno, node.col_offset))
         for outer in list(file.ancestors(first)):
             if outer is home.node:
                 break
-            is_scope = any(one.only_names for one in self.facts.executions[outer])
-            if isinstance(outer, ast.stmt) and (is_scope or not isinstance(outer, ast.With)):
-                branch = next(
-                    one
-                    for one in (first, *file.ancestors(first))
-                    if file.parents[one] is outer
-                    or file.parents[file.parents[one]] is outer
-                    and isinstance(one, ast.stmt)
-                )
-                inside = set(statements_in(file.block_of(branch))) if isinstance(branch, ast.stmt) else set()
-                if not inside.issuperset(statements):
-                    first = outer
-        while (
-            isinstance(parent := file.parents[first], ast.If) and parent.orelse == [first] and isinstance(first, ast.If)
-        ):
-            first = parent
-        block = file.block_of(first)
-        return block, block.index(first)
-
-    def _blocks(self, statement: ast.stmt, sunk: list[Unit], own: dict[ast.AST, Unit], uses: list[Execution]) -> bool:
-        """Whether the statement has to come after the set-up that precedes it."""
-        facts, trace = self.facts, self.facts.trace
-        if any(inner in own for inner in statements_in([statement], enter_scopes=False)):
-            return True
-        earlier = [execution for unit in sunk for execution in unit.executions]
-        read = {(one.owner, one.name) for execution in earlier for one in facts.outer_reads(execution)}
-        values = {
-            id(held)
-            for execution in earlier
-            for one in facts.outer_reads(execution)
-            for held in facts.contents(one.value)
-        }
-        has_effects = any(facts.host_effects[execution] for execution in earlier)
-        makers = set(sunk) | {unit for unit in own.values() if unit.role == "compute"}
-        for execution in facts.executions[statement]:
-            if any(execution.covers(one.start) for one in uses) or facts.between(trace.runs, execution):
-                return True
-            if any(
-                facts.units.of(made.execution) in makers
-                for one in facts.between(trace.reads, execution)
-                for made in one.definitions
-            ):
-                return True
-            if not sunk:
+            is_name_scope = any(execution.only_names for execution in self.facts.executions[outer])
+            if isinstance(outer, ast.With) and not is_name_scope:
                 continue
-            if any((one.owner, one.name) in read for one in facts.between(trace.definitions, execution)):
-                return True
-            if any(id(one.holder) in values for one in facts.between(trace.mutations, execution)):
-                return True
-            if any(one.how == "change" for one in facts.between(trace.inspections, execution)):
-                return True
-            if has_effects and facts.between(trace.host_effects, execution):
-                return True
-            if any(
-                one.kind not in ("session", "config", "name_scope", "initializer")
-                for one in facts.between(trace.specials, execution)
-            ):
-                return True
-            if any(node.kind == "variable" for node in facts.between(trace.nodes, execution)):
-                return True
-        return isinstance(statement, ast.Return | ast.Break | ast.Continue) or any(
-            isinstance(one, ast.Return | ast.Break | ast.Continue) for one in statements_in([statement], False)
-        )
+            if isinstance(outer, ast.stmt) and not _branch_holding(first, outer, file).issuperset([*own, *using]):
+                first = outer
+        while isinstance(first, ast.If) and isinstance(parent := file.parents[first], ast.If):
+            if parent.orelse != [first]:
+                break
+            first = parent  # Nothing can come before an `elif`.
+        block = file.block_of(first)
+        return block[block.index(first) :]
 
-    def _needs_instance(self, unit: Unit, sunk: list[Unit], home: Home) -> bool:
-        """Whether running it needs the model under its own name, which `__init__` comes before."""
-        facts = self.facts
-        if any(isinstance(line, str) and not line.startswith(use("build")) for line in self.after.get(unit.node, ())):
-            return True  # It binds plain names.
-        if any(getattr(node, "id", "") == "self" for node in ast.walk(unit.node)):
-            return True
-        if unit.role == "compute" and unit.node not in self.after:
-            return False
-        inside = {one.node for one in sunk} | {unit.node}
-        running = (
-            [unit]
-            if unit.role == "host"
-            else [
-                one
-                for one in facts.units.by_node.values()
-                if one.role == "compute"
-                and one.frame.node is home.node
-                and one.executions[0].start <= unit.executions[0].start
-            ]
-        )
-        for read in (read for one in running for execution in one.executions for read in facts.outer_reads(execution)):
-            maker = facts.units.of(read.definitions[-1].execution)
-            is_moved = maker is not None and (maker.node in inside or facts.slots.of(read).kind == "owned")
-            if is_moved and not facts.is_lexical(read) and facts.slots.of(read).kind != "local":
-                return True
-        is_global = any(
-            isinstance(one.owner, Module) and one.execution.frame.function
-            for execution in unit.executions
-            for one in facts.definitions[execution]
-        )
-        return unit.role == "host" and (is_global or not all(self.captures.can_own(slot) for slot in self._slots(unit)))
+    def _build_binds_names(self, statement: ast.stmt) -> bool:
+        lines = self.after.get(statement, ())
+        return any(isinstance(line, str) and not line.startswith(use("build")) for line in lines)
 
-    def _own_what_leaves(self, sunk: list[Unit], home: Home) -> None:
-        inside = {unit for unit in sunk if unit.role == "host"}
-        for unit in inside:
-            for slot in self._slots(unit):
-                mentions = [*slot.reads, *slot.definitions]
-                if any(self.facts.units.of(one.execution) not in inside for one in mentions):
+    def _own_what_leaves(self, moved: list[Unit], home: Home) -> None:
+        """A name that `__init__` binds and other code mentions becomes an attribute."""
+        inside, unit_of = set(moved), self.facts.units.of
+        for unit in moved:
+            for slot in local_slots(unit, self.facts):
+                mentioning = {unit_of(read.execution) for read in slot.reads}
+                mentioning |= {unit_of(definition.execution) for definition in slot.definitions}
+                if not mentioning <= inside:
                     self.captures.own(slot, home)
 
     def emit(self, home: Home, setup: list[Line], uses_support_base: bool) -> None:
+        """Writes a script's class, and makes its one instance."""
         members: list[Line] = [f"{flag} = False" for flag in home.flags]
-        members += [Method("__init__", [], ["super().__init__()", *setup])] if setup else []
+        if setup:
+            members.append(Method("__init__", [], ["super().__init__()", *setup]))
         base = use("Module") if uses_support_base or home.keeps_host_values else f"{TF}.Module"
-        lines: list[Line] = [
-            NewClass(home.class_name, home.instance_name, base, members + home.methods),
-            f"{home.instance_name} = {home.class_name}()",
-        ]
-        shared = (
-            one
-            for one in self.facts.trace.definitions
-            if one.execution.frame.node is home.node and isinstance(one.owner, Module)
-        )
-        if home.frame and home.frame.function and any(self.facts.units.in_step(one.execution) for one in shared):
-            lines.insert(0, f"global {home.instance_name}")  # The function made its tensors global.
-        self.edits.instead[self.anchors[home]] += lines
+        lines = self.edits.instead[self.anchors[home]]
+        if self._makes_tensors_global(home):
+            lines.append(f"global {home.instance_name}")
+        lines.append(NewClass(home.class_name, home.instance_name, base, members + home.methods))
+        lines.append(f"{home.instance_name} = {home.class_name}()")
+
+    def _makes_tensors_global(self, home: Home) -> bool:
+        if not home.frame or not home.frame.function:
+            return False
+        own = (made for made in self.facts.trace.definitions if made.execution.frame.node is home.node)
+        return any(isinstance(made.owner, Module) and self.facts.units.in_step(made.execution) for made in own)
 
     def emit_remaining_lines(self) -> None:
         """The captures and builds that no `__init__` took stay beside their statements."""
         for node, lines in self.captures.before.items():
-            assert isinstance(node, ast.stmt)
-            self.edits.instead[node] += lines
+            if isinstance(node, ast.stmt):
+                self.edits.instead[node] += lines
         for statement, lines in self.after.items():
             self.edits.after[statement] += lines
 
     def rename_owned(self) -> None:
-        facts, edits = self.facts, self.edits
-        seen = {one.node for one in facts.trace.reads} | {one.node for one in facts.trace.definitions}
-        files = {home.file for home, _ in self.captures.owned.values()}
+        """Mentions of the model's names become attributes. The plain name stays too, if some cannot be changed."""
+        trace, owned = self.facts.trace, self.captures.owned
+        seen = {read.node for read in trace.reads} | {definition.node for definition in trace.definitions}
         unseen_names = {
-            file: {node.id for node in file.parents if type(node) is ast.Name and node not in seen} for file in files
+            file: {node.id for node in file.parents if type(node) is ast.Name and node not in seen}
+            for file in {home.file for home, _ in owned.values()}
         }
-        for slot, (home, name) in self.captures.owned.items():
-            elsewhere = False
+        for slot, (home, name) in owned.items():
+            keeps_name = not home.cls and slot.name in unseen_names[home.file]
             for node, file in slot.mentions.items():
                 if file is home.file and isinstance(node, ast.Name):
-                    edits.replaced[node] = f"{home.this}.{name}"
+                    self.edits.replaced[node] = f"{home.this}.{name}"
                 else:
-                    elsewhere = True
-            unseen = not home.cls and slot.name in unseen_names[home.file]
-            if elsewhere or unseen:
-                unit = facts.units.of(slot.definitions[-1].execution)
-                assert unit and isinstance(unit.node, ast.stmt)
-                is_sunk = unit.role == "host" and unit.node in edits.moved
-                built = next(
-                    (node for node in self.after if unit.role == "compute" and node.lineno >= unit.node.lineno),
-                    unit.node,
-                )  # type: ignore[attr-defined]
-                edits.after[
-                    self.anchors[home] if is_sunk or built is unit.node and unit.role == "compute" else built
-                ].append(f"{slot.name} = {home.this}.{name}")  # type: ignore[index]
+                    keeps_name = True
+            if keeps_name:
+                self.edits.after[self._where_set(slot, home)].append(f"{slot.name} = {home.this}.{name}")
+
+    def _where_set(self, slot: Slot, home: Home) -> ast.stmt:
+        """The statement after which the model has this attribute."""
+        unit = self.facts.units.of(slot.definitions[-1].execution)
+        assert unit and isinstance(unit.node, ast.stmt)
+        statement = unit.node
+        if unit.role == "compute":
+            built = next((later for later in self.after if later.lineno >= statement.lineno), statement)
+            return self.anchors[home] if built is statement else built
+        return self.anchors[home] if unit.role == "host" and statement in self.edits.moved else statement
+
+
+def _using_statements(home: Home, uses: list[Execution]) -> list[ast.stmt]:
+    """The statements of the model's own scope that are a use, or a call that leads to one."""
+    found = []
+    for used in uses:
+        for outer in used.chain():
+            is_innermost = outer is used or not hasattr(outer.node, "body")
+            if is_innermost and outer.frame.node is home.node and isinstance(outer.node, ast.stmt):
+                found.append(outer.node)
+    return found
+
+
+def _branch_holding(inner: ast.stmt, outer: ast.stmt, file: File) -> set[ast.stmt]:
+    """All statements within that block of `outer` which holds `inner`. A handler or a case may lie between."""
+    for node in (inner, *file.ancestors(inner)):
+        parent = file.parents[node]
+        if isinstance(node, ast.stmt) and (parent is outer or file.parents[parent] is outer):
+            return set(statements_in(file.block_of(node)))
+        if parent is outer:
+            break
+    return set()

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from migrator.analyse.sources import FunctionNode, dotted_parts
 from migrator.analyse.trace import Execution, Frame, Problem
+from migrator.analyse.values import Namespace
 from migrator.findings import Code
 from migrator.plan.edits import Edits, use
 from migrator.plan.flow.facts import Facts, refuse
@@ -18,7 +19,7 @@ from migrator.plan.flow.units import encloses
 
 class Lifting:
     def __init__(self, facts: Facts, needs: Needs, edits: Edits, vanishes: Callable[[ast.AST], bool]) -> None:
-        self.facts, self.needs, self.edits = facts, needs, edits
+        self.facts, self.edits = facts, edits
         self.warnings: list[Problem] = []
         self.arguments: dict[Need, ast.AST] = {}  # stands for the argument that the unit's own call passes
         self._names: dict[Slot, str] = {}
@@ -31,45 +32,40 @@ class Lifting:
             self._callees[frame.call].append(frame)
         for execution, listed in list(needs.of.items()):
             deep = [need for need in listed if need.kind != "host" and not need.lexical and not vanishes(need.node)]
-            for need in deep:
-                if any(other.slot is need.slot and other.origin.owner is not need.origin.owner for other in deep):
-                    refuse(
-                        need.read,
-                        f"one statement reads `{need.read.name}` of several models through helpers; pass the tensors in",
-                    )
-                self._lift(need, execution)
+            self._lift_all(deep, execution)
         self._add_parameters()
 
+    def _lift_all(self, needs: list[Need], execution: Execution) -> None:
+        owners: dict[Slot, set[Namespace]] = defaultdict(set)
+        for need in needs:
+            owners[need.slot].add(need.origin.owner)
+        for need in needs:
+            if len(owners[need.slot]) > 1:
+                refuse(
+                    need.read,
+                    f"one statement reads `{need.read.name}` of several models through helpers; pass the tensors in",
+                )
+            self._lift(need, execution)
+
     def _lift(self, need: Need, execution: Execution) -> None:
-        frames = frames_between(execution, need.read.frame)
-        holders = [
-            at for at, frame in enumerate(frames) if frame.file is need.read.file and encloses(frame.node, need.node)
-        ]
-        if not holders:
-            refuse(need.read, f"cannot pass `{need.read.name}` down to here; make it a parameter of this function")
-        frames = frames[: holders[0] + 1]
-        # A function that is written inside another one on the way sees that one's parameter.
-        frames = [
-            frame
-            for at, frame in enumerate(frames)
-            if not any(one.file is frame.file and encloses(one.node, frame.node) for one in frames[:at])
-        ]
         unit = self.facts.units.by_node[execution.node]
-        frames = [frame for frame in frames if not unit.spans(frame.node, frame.file)]
+        frames = [frame for frame in _frames_on_the_way(need, execution) if not unit.spans(frame.node, frame.file)]
         name = self._name(need, frames)
         self.edits.replaced[need.node] = name
         for frame in frames:
+            is_outermost = frame is frames[0]
             self._parameters[frame.node][need.slot] = None
-            if unit.role == "loose" and frame is frames[0]:
-                message = f"`{getattr(frame.node, 'name', 'lambda')}` now takes the tensor `{name}` as an argument; its callers must pass it"
+            if is_outermost and unit.role == "loose":
+                function = getattr(frame.node, "name", "lambda")
+                message = f"`{function}` now takes the tensor `{name}` as an argument; its callers must pass it"
                 self.warnings.append(Problem(frame.file, frame.node, Code.CALLERS, message))
                 continue
             assert frame.call
             if (frame.call, need.slot) not in self._passed:
-                stand_in = ast.Name(name) if frame is frames[0] else None
+                stand_in = ast.Name(name) if is_outermost else None
                 self._passed[frame.call, need.slot] = stand_in
                 self._pass(frame, need, f"{name}={self.edits.code(stand_in) if stand_in else name}")
-            if frame is frames[0] and (argument := self._passed[frame.call, need.slot]):
+            if is_outermost and (argument := self._passed[frame.call, need.slot]):
                 self.arguments[need] = argument
 
     def _name(self, need: Need, frames: list[Frame]) -> str:
@@ -111,9 +107,20 @@ class Lifting:
     def _add_parameters(self) -> None:
         for function, slots in self._parameters.items():
             assert isinstance(function, FunctionNode)
-            passed_always = [
-                all((frame.call, slot) in self._passed or frame.speculative for frame in self._frames[function])
-                for slot in slots
-            ]
-            optional = bool(function.args.defaults) or not all(passed_always)
-            self.edits.lists[function].added += [self._names[slot] + "=None" * optional for slot in slots]
+            callers = [frame.call for frame in self._frames[function] if not frame.speculative]
+            is_always_passed = all((call, slot) in self._passed for call in callers for slot in slots)
+            default = "" if is_always_passed and not function.args.defaults else "=None"
+            self.edits.lists[function].added += [self._names[slot] + default for slot in slots]
+
+
+def _frames_on_the_way(need: Need, execution: Execution) -> list[Frame]:
+    """The calls, outermost first, that must each pass the tensor on."""
+    frames = frames_between(execution, need.read.frame)
+    found = []
+    for at, frame in enumerate(frames):
+        # A function that is written inside another one on the way sees that one's parameter.
+        if not any(outer.file is frame.file and encloses(outer.node, frame.node) for outer in frames[:at]):
+            found.append(frame)
+        if frame.file is need.read.file and encloses(frame.node, need.node):
+            return found
+    refuse(need.read, f"cannot pass `{need.read.name}` down to here; make it a parameter of this function")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import keyword
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+_PARAMETERS = 1  # the number of the statement that stands for them
 
 
 class Mention(NamedTuple):
@@ -16,28 +19,57 @@ class Mention(NamedTuple):
 
 @dataclass
 class _Life:
+    """Time has two ticks for each statement: one at which it reads, and one at which it writes."""
+
     wishes: list[str]
-    kin: object  # values of one kin had this name side by side in the source, so within a statement they cannot clash
+    kin: object
     first: int
     last: int
     written: set[int] = field(default_factory=set)  # in which statements
 
+    @property
+    def first_statement(self) -> int:
+        return self.first // 2
 
-@dataclass
+    @property
+    def last_statement(self) -> int:
+        return self.last // 2
+
+    def may_follow(self, holder: _Life) -> bool:
+        """Whether it can take the name that `holder` has."""
+        if holder.last < self.first:
+            return True
+        if holder.kin != self.kin:
+            return False
+        if self.first_statement == self.last_statement and self.first_statement in holder.written:
+            return True  # It lives and dies within a statement that then sets the other.
+        return self.first_statement > _PARAMETERS and holder.last_statement <= self.first_statement
+
+
 class Locals:
-    reserved: set[str] = field(default_factory=lambda: {"self", "feed", "tape"})
-    _lives: dict[Hashable, _Life] = field(default_factory=dict)
-    _names: dict[Hashable, str] = field(default_factory=dict)
-    _now: int = 0
+    """Hears of each statement in turn, the parameters being the first, and then gives out the names."""
+
+    def __init__(self) -> None:
+        self.reserved = {"self", "feed", "tape"}
+        self._lives: dict[Hashable, _Life] = {}
+        self._names: dict[Hashable, str] = {}
+        self._statements = 0
 
     def statement(self, reads: Iterable[Mention], writes: Iterable[Mention] = (), compound: bool = False) -> None:
         """A simple statement reads before it writes. A compound one may do either at any time."""
-        self._now += 2
-        for offsets, mentions in (((0, compound), reads), ((not compound, 1), writes)):
-            for key, wishes, kin in mentions:
-                life = self._lives.setdefault(key, _Life(_public_first(wishes), kin, self._now + offsets[0], 0))
-                life.last = self._now + offsets[1]
-                life.written.update([self._now // 2] * (mentions is writes))
+        self._statements += 1
+        start, end = 2 * self._statements, 2 * self._statements + 1
+        for mention in reads:
+            self._extend(mention, start, end if compound else start)
+        for mention in writes:
+            self._extend(mention, start if compound else end, end).written.add(self._statements)
+
+    def _extend(self, mention: Mention, first: int, last: int) -> _Life:
+        if mention.key not in self._lives:
+            self._lives[mention.key] = _Life(_public_first(mention.wishes), mention.kin, first, last)
+        life = self._lives[mention.key]
+        life.last = last
+        return life
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._lives
@@ -48,24 +80,24 @@ class Locals:
         return self._names[key]
 
     def _assign(self) -> None:
-        holders: dict[str, _Life] = {}
-        wished = {life.wishes[0] for life in self._lives.values()}
+        holders: dict[str, _Life] = {}  # of each name, the value that needs it longest
+        first_wishes = {life.wishes[0] for life in self._lives.values()}
+        for key, life in sorted(self._lives.items(), key=lambda pair: (pair[1].first_statement, pair[1].last)):
+            allowed = (name for name in _candidates(life.wishes, first_wishes) if name not in self.reserved)
+            name = next(name for name in allowed if name not in holders or life.may_follow(holders[name]))
+            self._names[key] = name
+            if name not in holders or holders[name].last <= life.last:
+                holders[name] = life
 
-        def is_free(name: str, life: _Life) -> bool:
-            held = holders.get(name)
-            if name in self.reserved or keyword.iskeyword(name):
-                return False
-            if held and held.kin == life.kin and life.first // 2 == life.last // 2 and life.first // 2 in held.written:
-                return True  # It lives and dies within a statement that then sets the other.
-            return (
-                held is None or held.last < life.first or held.kin == life.kin and held.last // 2 <= life.first // 2 > 1
-            )
 
-        for key, life in sorted(self._lives.items(), key=lambda pair: (pair[1].first // 2, pair[1].last)):
-            spare = (f"{life.wishes[0]}_{number}" for number in range(2, len(self._lives) + len(self.reserved) + 3))
-            candidates = (life.wishes[0], *(name for name in (*life.wishes[1:], *spare) if name not in wished))
-            name = self._names[key] = next(name for name in candidates if is_free(name, life))
-            holders[name] = max(life, holders.get(name, life), key=lambda one: one.last)
+def _candidates(wishes: list[str], first_wishes: set[str]) -> Iterator[str]:
+    """The names to try. A value that cannot have its first wish leaves those of the others alone."""
+    if not keyword.iskeyword(wishes[0]):
+        yield wishes[0]
+    numbered = (f"{wishes[0]}_{number}" for number in itertools.count(2))
+    for name in itertools.chain(wishes[1:], numbered):
+        if name not in first_wishes and not keyword.iskeyword(name):
+            yield name
 
 
 def _public_first(wishes: list[str]) -> list[str]:

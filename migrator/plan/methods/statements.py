@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from migrator.analyse.trace import Definition
+from migrator.analyse.trace import Definition, Read
 from migrator.analyse.values import Map, Seq, Value
 from migrator.plan.edits import Block, Line, Method
 from migrator.plan.flow.needs import Need
@@ -85,7 +85,8 @@ class Statements:
         found = set()
         for execution in unit.executions:
             needed = {need.read for need in self.builder.needs.of[execution]}
-            for mention in (*facts.definitions[execution], *facts.reads[execution]):
+            mentions: list[Definition | Read] = [*facts.definitions[execution], *facts.reads[execution]]
+            for mention in mentions:
                 if facts.slots.of(mention).kind != "host" or mention.time < execution.start or mention in needed:
                     found.add(mention.name)
         return found
@@ -106,9 +107,9 @@ class Statements:
             else:
                 method.names[node] = _display(container, names)
         for slot, name in of_slot.items():
-            for mention in (*slot.definitions, *slot.reads):
-                if isinstance(mention.node, ast.Name | ast.Attribute) and unit.spans(mention.node, mention.file):
-                    method.names.setdefault(mention.node, name)
+            for node, file in slot.mentions.items():
+                if isinstance(node, ast.Name | ast.Attribute) and unit.spans(node, file):
+                    method.names.setdefault(node, name)
 
     def move(self, unit: Unit) -> Line:
         """Takes the statement from its place, and gives it as a line of a method."""

@@ -140,7 +140,7 @@ class StepWriter:
     def _add_actions(self, run: Run, pieces: list[Piece]) -> None:
         """Executes the fetches that give no value."""
         parts = self.results.of(run).parts
-        fetching = next(piece for piece in reversed(pieces) if piece.unit and piece.unit.role == "fetch")
+        fetching = next(piece for piece in reversed(pieces) if piece.is_fetch)
         for part in parts:
             if part.how == "act":
                 fetching.lines += as_loop(part.node, self.edits) or [self.edits.code(part.node)]

@@ -14,9 +14,11 @@ def only_callee(method: Method, home: Home) -> Method | None:
     found = re.fullmatch(r"(return )?self\.(\w+)\((.*)\)", line) if isinstance(line, str) else None
     if not found or found[3] != ", ".join(method.parameters):
         return None
-    callee = next((one for one in home.methods if isinstance(one, Method) and one.name == found[2]), None)
-    gives = callee is not None and (callee.returns is not None or str(callee.body[-1]).startswith("return"))
-    return callee if callee and (bool(found[1]) == gives or not method.decorators) else None
+    callee = next((other for other in home.methods if isinstance(other, Method) and other.name == found[2]), None)
+    if callee is None:
+        return None
+    callee_returns = callee.returns is not None or str(callee.body[-1]).startswith("return")
+    return callee if bool(found[1]) == callee_returns or not method.decorators else None
 
 
 def absorb(step: Method, group: Method, home: Home, homes: list[Home]) -> None:

@@ -1,0 +1,111 @@
+"""A script's set-up sinks past other statements to meet in one `__init__`. This says when it can sink no further."""
+
+from __future__ import annotations
+
+import ast
+
+from migrator.analyse.sources import statements_in
+from migrator.analyse.trace import Execution, Read
+from migrator.analyse.values import Module, Namespace
+from migrator.plan.flow.units import Unit
+from migrator.plan.methods.setups import local_slots
+from migrator.plan.models.captures import Captures
+from migrator.plan.models.homes import Home
+
+_HARMLESS = ("session", "config", "name_scope", "initializer")  # objects that may as well be made before the set-up
+
+
+class Sinking:
+    def __init__(self, captures: Captures, home: Home, own: dict[ast.AST, Unit], uses: list[Execution]) -> None:
+        self.captures, self.facts, self.home = captures, captures.facts, home
+        self.own, self.uses = own, uses
+        self.units: dict[ast.AST, Unit] = {}  # those that have sunk so far
+        self._makers = {unit for unit in own.values() if unit.role == "compute"}
+        self._names_read: set[tuple[Namespace, str]] = set()
+        self._values_read: set[int] = set()  # by identity
+        self._has_effects = False
+        self._helper_reads: dict[Unit, list[Read]] = {}
+
+    def add(self, unit: Unit) -> None:
+        self.units[unit.node] = unit
+        self._makers.add(unit)
+        for execution in unit.executions:
+            self._has_effects |= bool(self.facts.host_effects[execution])
+            for read in self.facts.outer_reads(execution):
+                self._names_read.add((read.owner, read.name))
+                self._values_read.update(map(id, self.facts.contents(read.value)))
+
+    def stops_at(self, statement: ast.stmt) -> bool:
+        """Whether the statement has to come after the set-up that precedes it."""
+        for inner in statements_in([statement], enter_scopes=False):
+            if inner in self.own or isinstance(inner, ast.Return | ast.Break | ast.Continue):
+                return True
+        executions = self.facts.executions[statement]
+        if any(self._uses_model(execution) for execution in executions):
+            return True
+        return bool(self.units) and any(self._disturbs(execution) for execution in executions)
+
+    def _uses_model(self, execution: Execution) -> bool:
+        facts = self.facts
+        if any(execution.covers(use.start) for use in self.uses) or facts.between(facts.trace.runs, execution):
+            return True
+        reads = facts.between(facts.trace.reads, execution)
+        return any(facts.units.of(made.execution) in self._makers for read in reads for made in read.definitions)
+
+    def _disturbs(self, execution: Execution) -> bool:
+        """Whether it changes what the set-up reads, or does something whose order with the set-up shows."""
+        between, trace = self.facts.between, self.facts.trace
+        if any((made.owner, made.name) in self._names_read for made in between(trace.definitions, execution)):
+            return True
+        if any(id(mutation.holder) in self._values_read for mutation in between(trace.mutations, execution)):
+            return True
+        if any(use.how == "change" for use in between(trace.inspections, execution)):
+            return True
+        if self._has_effects and between(trace.host_effects, execution):
+            return True
+        if any(special.kind not in _HARMLESS for special in between(trace.specials, execution)):
+            return True
+        return any(node.kind == "variable" for node in between(trace.nodes, execution))
+
+    def needs_instance(self, unit: Unit, is_built: bool) -> bool:
+        """Whether running it needs the model under its own name, which `__init__` comes before."""
+        if any(getattr(node, "id", "") == "self" for node in ast.walk(unit.node)):
+            return True
+        if unit.role == "compute" and not is_built:
+            return False
+        if any(self._has_moved(read, unit) for running in self._run_with(unit) for read in self._deep_reads(running)):
+            return True
+        if unit.role != "host":
+            return False
+        return self._sets_global(unit) or not all(map(self.captures.can_own, local_slots(unit, self.facts)))
+
+    def _run_with(self, unit: Unit) -> list[Unit]:
+        """A build may run any of the model's code that comes before it."""
+        if unit.role == "host":
+            return [unit]
+        start = unit.executions[0].start
+        computing = (other for other in self.facts.units.by_node.values() if other.role == "compute")
+        return [
+            other for other in computing if other.frame.node is self.home.node and other.executions[0].start <= start
+        ]
+
+    def _deep_reads(self, unit: Unit) -> list[Read]:
+        """What the functions that it calls read from outside, and will not get as a parameter."""
+        facts = self.facts
+        if unit not in self._helper_reads:
+            reads = (read for execution in unit.executions for read in facts.outer_reads(execution))
+            self._helper_reads[unit] = [
+                read for read in reads if not facts.is_lexical(read) and facts.slots.of(read).kind != "local"
+            ]
+        return self._helper_reads[unit]
+
+    def _has_moved(self, read: Read, unit: Unit) -> bool:
+        """Whether the name will be the model's once `unit` has sunk too."""
+        maker = self.facts.units.of(read.definitions[-1].execution)
+        if maker is None:
+            return False
+        return maker is unit or maker.node in self.units or self.facts.slots.of(read).kind == "owned"
+
+    def _sets_global(self, unit: Unit) -> bool:
+        definitions = (made for execution in unit.executions for made in self.facts.definitions[execution])
+        return any(isinstance(made.owner, Module) and made.execution.frame.function for made in definitions)
