@@ -6,7 +6,8 @@ import ast
 from collections import defaultdict
 from dataclasses import dataclass
 
-from migrator.analyse.trace import Execution
+from migrator.analyse.trace import Definition, Execution
+from migrator.analyse.values import Holder, Instance
 from migrator.plan.edits import use
 from migrator.plan.flow.demands import Demand, closure
 from migrator.plan.flow.facts import refuse
@@ -14,7 +15,7 @@ from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
 from migrator.plan.models.homes import Home
 from migrator.plan.models.sites import Sites
-from migrator.plan.models.steps import Step, merge, share_inputs
+from migrator.plan.models.steps import Item, Step, merge, share_inputs
 
 _BLIND = ("optimizer", "initializer", "regularizer", "session", "config")  # Making one looks at no variable.
 
@@ -22,7 +23,6 @@ _BLIND = ("optimizer", "initializer", "regularizer", "session", "config")  # Mak
 @dataclass
 class Build:
     home: Home
-    pending: list[Unit]
     last: Unit  # it follows this one
     steps: list[Step]
 
@@ -35,78 +35,89 @@ class Builds:
         self.exports: dict[Step, list[Slot]] = {}
         self._exported: dict[Unit, dict[Slot, None]] = defaultdict(dict)
         for slot in self.facts.slots.all:
-            for definition in slot.definitions if slot.exported else ():
-                if (unit := self.facts.units.of(definition.execution)) and unit.role == "compute":
-                    self._exported[unit][slot] = None
-                    filling = (
-                        one for held in self.facts.contents(definition.value) for one in getattr(held, "mutations", ())
-                    )
-                    for filler in filter(None, (self.facts.units.of(one.execution) for one in filling)):
-                        if filler.role == "compute" and filler.frame.node is unit.frame.node:
-                            self._exported[filler][slot] = None
+            if slot.exported:
+                for definition in slot.definitions:
+                    for unit in self._exporters(definition):
+                        self._exported[unit][slot] = None
         self._units = {unit.node: unit for unit in units}
         self._wanted = {unit for unit in units if unit in self.builder.captures.replay.built or unit in self._exported}
-        blocks = {
-            id(block): (block, unit)
-            for unit in units
-            if unit in self._wanted and isinstance(unit.node, ast.stmt) and (block := unit.file.block_of(unit.node))
-        }
-        for block, _ in blocks.values():
+        blocks = (
+            unit.file.block_of(unit.node) for unit in units if unit in self._wanted and isinstance(unit.node, ast.stmt)
+        )
+        for block in {id(block): block for block in blocks}.values():
             self._walk(block)
 
     @property
     def own_steps(self) -> list[Step]:
         return [step for variants in self.variants for step in variants]
 
+    def _exporters(self, definition: Definition) -> list[Unit]:
+        """The unit that makes the value, and those of the same function that fill it."""
+        maker = self.facts.units.of(definition.execution)
+        if maker is None or maker.role != "compute":
+            return []
+        units = [maker]
+        holders = (held for held in self.facts.contents(definition.value) if isinstance(held, Holder))
+        for holder in holders:
+            for mutation in holder.mutations:
+                filler = self.facts.units.of(mutation.execution)
+                if filler and filler.role == "compute" and filler.frame.node is maker.frame.node:
+                    units.append(filler)
+        return units
+
     def _walk(self, block: list[ast.stmt]) -> None:
+        """Puts each build off for as long as no statement can tell, so that few are needed."""
         pending: list[Unit] = []
         last = None
-        for statement in [*block, None]:
-            unit = self._units.get(statement) if statement else None
-            if pending and last and (statement is None or self._observes(statement, unit, pending)):
+        for statement in block:
+            unit = self._units.get(statement)
+            if pending and last and (self._unit_observes(unit, pending) if unit else self._host_observes(statement)):
                 self._add(pending, last)
                 pending = []
             if unit:
                 last = unit
-                pending += [unit] * (unit in self._wanted)
+                if unit in self._wanted:
+                    pending.append(unit)
+        if pending and last:
+            self._add(pending, last)
 
-    def _observes(self, statement: ast.stmt, unit: Unit | None, pending: list[Unit]) -> bool:
-        """Whether the statement could tell that the pending units have not run yet."""
-        facts, homes = self.facts, self.builder.homes
-        if unit:
-            if homes.of_unit(unit.executions[0]) is not homes.of_unit(pending[0].executions[0]):
+    def _unit_observes(self, unit: Unit, pending: list[Unit]) -> bool:
+        """Whether the unit could tell that the pending ones have not run yet."""
+        homes = self.builder.homes
+        if homes.of_unit(unit.executions[0]) is not homes.of_unit(pending[0].executions[0]):
+            return True
+        if unit in self.builder.captures.capturing and self._reads_state(unit, pending):
+            return True
+        exported = {slot for earlier in pending for slot in self._exported[earlier]}
+        names = {slot.name for slot in exported}
+        return any(slot.name in names and slot not in exported for slot in self._exported[unit])
+
+    def _reads_state(self, unit: Unit, makers: list[Unit]) -> bool:
+        facts = self.facts
+        reads = (read for execution in unit.executions for read in facts.outer_reads(execution))
+        state = (read for read in reads if facts.slots.of(read).kind in ("kept", "owned"))
+        return any(facts.units.of(read.definitions[-1].execution) in makers for read in state)
+
+    def _host_observes(self, statement: ast.stmt) -> bool:
+        if not isinstance(statement, ast.Assign | ast.FunctionDef | ast.Expr | ast.Import | ast.ImportFrom):
+            return True
+        return any(map(self._looks_or_acts, self.facts.executions[statement]))
+
+    def _looks_or_acts(self, execution: Execution) -> bool:
+        facts, trace = self.facts, self.facts.trace
+        if any(special.kind not in _BLIND for special in facts.between(trace.specials, execution)):
+            return True
+        if any(node.kind != "input" for node in facts.between(trace.nodes, execution)):
+            return True
+        if facts.between(trace.host_effects, execution) or facts.between(trace.mutations, execution):
+            return True
+        for read in facts.between(trace.reads, execution):
+            if facts.slots.of(read).kind != "host" and facts.units.in_step(read.definitions[-1].execution):
                 return True
-            names = {slot.name for one in pending for slot in self._exported[one]}
-            reads = [read for execution in unit.executions for read in facts.outer_reads(execution)]
-            captures_state = unit in self.builder.captures.capturing and any(
-                facts.slots.of(read).kind in ("kept", "owned")
-                and facts.units.of(read.definitions[-1].execution) in pending
-                for read in reads
-            )
-            return captures_state or any(
-                slot.name in names and not any(slot in self._exported[one] for one in pending)
-                for slot in self._exported[unit]
-            )
-        for execution in facts.executions[statement]:
-            if any(one.kind not in _BLIND for one in facts.between(facts.trace.specials, execution)):
+        for definition in facts.between(trace.definitions, execution):
+            if facts.rebindings[definition.owner, definition.name][0] is not definition:
                 return True
-            if any(node.kind != "input" for node in facts.between(facts.trace.nodes, execution)):
-                return True
-            if any(facts.between(events, execution) for events in (facts.trace.host_effects, facts.trace.mutations)):
-                return True
-            if any(
-                facts.slots.of(read).kind != "host" and facts.units.in_step(read.definitions[-1].execution)
-                for read in facts.between(facts.trace.reads, execution)
-            ):
-                return True
-            if any(
-                facts.rebindings[one.owner, one.name][0] is not one
-                for one in facts.between(facts.trace.definitions, execution)
-            ):
-                return True
-            if any(one.how == "change" for one in facts.between(facts.trace.inspections, execution)):
-                return True
-        return not isinstance(statement, ast.Assign | ast.FunctionDef | ast.Expr | ast.Import | ast.ImportFrom)
+        return any(inspection.how == "change" for inspection in facts.between(trace.inspections, execution))
 
     def _add(self, pending: list[Unit], last: Unit) -> None:
         home = self.builder.homes.of_unit(pending[0].executions[0])
@@ -117,7 +128,7 @@ class Builds:
             steps = variants[:1]
             self.variants.append(variants)
             self.exports |= dict.fromkeys(variants, exports)
-        self.all.append(Build(home, pending, last, steps))
+        self.all.append(Build(home, last, steps))
 
     def _existing(self, pending: list[Unit], last: Unit, home: Home) -> list[Step] | None:
         """Steps that the program has anyway, and that reach the pending units in their order."""
@@ -140,12 +151,12 @@ class Builds:
 
     def _covers_all(self, step: Step, last: Unit) -> bool:
         """Whether it was planned for each class whose instances come by here."""
-        place = self.builder.needs.place
+        planned = [execution for demand in step.demands for execution in demand.executions]
+        return self._classes(last.executions) <= self._classes(planned)
 
-        def kinds(executions: list[Execution]) -> set[object]:
-            return {getattr(getattr(place(one), "cls", None), "node", None) for one in executions}
-
-        return kinds(last.executions) <= kinds([one for demand in step.demands for one in demand.executions])
+    def _classes(self, executions: list[Execution]) -> set[ast.AST | None]:
+        places = map(self.builder.needs.place, executions)
+        return {place.cls.node if isinstance(place, Instance) else None for place in places}
 
     def _can_build(self, step: Step, last: Unit) -> bool:
         if step.host_parameters or any(demand.cut or self.builder.effects.skipped[demand] for demand in step.demands):
@@ -154,20 +165,20 @@ class Builds:
         for item, execution in step.executions.items():
             if any("gradient" in node.traits and node.site not in wanted for node in self.facts.nodes[execution]):
                 return False  # A build traces postponed effects too, and this step opens no tape for that one.
-            if self.builder.owners.goes_with_run(execution):
-                if (
-                    self.facts.nodes[execution]
-                    or self.facts.specials[execution]
-                    or any(need.kind != "value" for need in self.builder.needs.of[execution])
-                ):
-                    return False
-            elif not any(
-                execution.start <= one.start and self.builder.needs.place(one) == self.builder.needs.place(execution)
-                for one in last.executions
-            ):
-                if item.route == "self" or execution.start > last.executions[0].start:
-                    return False
+            if not self._is_ready(item, execution, last):
+                return False
         return True
+
+    def _is_ready(self, item: Item, execution: Execution, last: Unit) -> bool:
+        """Whether the item can run right after `last`: it only names tensors, or the program has passed it."""
+        needs = self.builder.needs
+        if self.builder.owners.goes_with_run(execution):
+            makes_something = self.facts.nodes[execution] or self.facts.specials[execution]
+            return not makes_something and all(need.kind == "value" for need in needs.of[execution])
+        place = needs.place(execution)
+        if any(execution.start <= later.start and needs.place(later) == place for later in last.executions):
+            return True
+        return item.route != "self" and execution.start <= last.executions[0].start
 
     def _new_steps(self, pending: list[Unit]) -> list[Step]:
         rounds: dict[tuple[object, object], list[Execution]] = defaultdict(list)
@@ -191,10 +202,7 @@ class Builds:
     def lines(self, build: Build, shortcuts: dict[Step, str]) -> list[str]:
         lines = []
         for step in build.steps:
-            targets = ", ".join(
-                f"self.{slot.name}" if slot.is_attribute else slot.name for slot in self.exports.get(step, ())
-            )
-            lines.append(
-                f"{targets + ' = ' if targets else ''}{use('build')}({build.home.this}.{shortcuts.get(step, step.name)})"
-            )
+            call = f"{use('build')}({build.home.this}.{shortcuts.get(step, step.name)})"
+            targets = [f"self.{slot.name}" if slot.is_attribute else slot.name for slot in self.exports.get(step, ())]
+            lines.append(f"{', '.join(targets)} = {call}" if targets else call)
         return lines

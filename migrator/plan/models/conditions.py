@@ -5,15 +5,15 @@ from __future__ import annotations
 import ast
 
 from migrator.analyse.sources import statements_in
-from migrator.analyse.trace import Execution
-from migrator.analyse.values import Instance
+from migrator.analyse.trace import Execution, Frame
+from migrator.analyse.values import Instance, Special
 from migrator.plan.flow.demands import Demand
 from migrator.plan.flow.facts import refuse
 from migrator.plan.flow.needs import Place
 from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
 from migrator.plan.models.captures import Captures
-from migrator.plan.models.steps import Step
+from migrator.plan.models.steps import Item, Step
 from migrator.plan.retries import Split
 
 
@@ -22,53 +22,51 @@ class Conditions:
         self.captures, self.with_run = captures, with_run
         self.facts, self.place = captures.facts, captures.needs.place
         self.flags: dict[Unit, str] = {}  # the attribute that says whether the program has reached the unit
+        self._lies_in_loop: dict[tuple[Special, ast.AST], bool] = {}
 
     def check(self, step: Step, demand: Demand, execution: Execution, root: Place) -> None:
         unit, place = self.facts.units.by_node[execution.node], self.place(execution)
         last = demand.run.execution if demand.run else demand.executions[-1]
-        shared = {*last.chain(), *_birth(root)}
+        shared, birth = {*last.chain(), *_birth(root)}, _birth(place)
         around = [one for one in execution.chain() if one is not execution and not isinstance(one.node, ast.Try)]
         doubts = [one for one in around if one.undecided and one not in shared]
-        has_twin = any(self.place(one) != place and one.node is execution.node for one in demand.executions)
-        if not has_twin and any(one in _birth(place) for one in doubts):
+        if any(doubt in birth for doubt in doubts) and not self._has_twin(execution, demand):
             refuse(execution, "this model is made only under a condition, and run outside it; make it in every case")
         if self._is_repeated(execution):
             self._check_repeated(step, demand, execution, is_sure=not doubts)
         may_return_first = execution.skippable and execution.frame not in {one.frame for one in last.chain()}
-        if may_return_first and self._rivals(unit) or any(one not in _birth(place) for one in doubts):
+        if (may_return_first and self._rivals(unit)) or any(doubt not in birth for doubt in doubts):
             self._flag(unit)
+
+    def _has_twin(self, execution: Execution, demand: Demand) -> bool:
+        """Whether the demand needs the same statement for another model too."""
+        place = self.place(execution)
+        return any(other.node is execution.node and self.place(other) != place for other in demand.executions)
 
     def check_merged(self, step: Step) -> None:
         """A unit that some of the step's runs come before, or that their model lacks, must not run for them."""
-        for item, execution in step.executions.items():
-            if item.unit.role == "fetch" or item.unit in self.with_run:
-                continue
-            for demand in step.demands:
-                places = set(map(self.place, demand.all_executions))
-                own = [one for one in item.unit.executions if self.place(one) in places]
-                if own and (demand.run is None or own[0].start < demand.run.time):
-                    continue
-                if (
-                    not own
-                    and item.route != "self"
-                    and not any(item.route == other.route for other in step.items if other is not item)
-                ):
-                    refuse(
-                        execution, "only some of the models that one run serves have this part; write one run for each"
-                    )
-                if own:
-                    self.leave_choice_to_host(item.unit)
-                    step.is_eager = True  # A trace would keep the flag's first value.
-                self._flag(item.unit)
+        places = {demand: set(map(self.place, demand.all_executions)) for demand in step.demands}
+        for item in step.executions:
+            if item.unit.role != "fetch" and item.unit not in self.with_run:
+                for demand in step.demands:
+                    self._check_reached(step, item, demand, places[demand])
+
+    def _check_reached(self, step: Step, item: Item, demand: Demand, places: set[Place]) -> None:
+        first = next((execution for execution in item.unit.executions if self.place(execution) in places), None)
+        if first:
+            if demand.run is None or first.start < demand.run.time:
+                return
+            self.leave_choice_to_host(item.unit)
+            step.is_eager = True  # A trace would keep the flag's first value.
+        elif item.route != "self" and not any(item.route == other.route for other in step.items if other is not item):
+            advice = "write one run for each"
+            refuse(step.executions[item], f"only some of the models that one run serves have this part; {advice}")
+        self._flag(item.unit)
 
     def _slots(self, unit: Unit) -> set[Slot]:
-        made = (
-            one
-            for execution in unit.executions
-            for one in self.facts.definitions[execution]
-            if self.facts.is_lexical(one)
-        )
-        return {slot for slot in map(self.facts.slots.of, made) if slot.kind == "local"}
+        made = (definition for execution in unit.executions for definition in self.facts.definitions[execution])
+        slots = map(self.facts.slots.of, filter(self.facts.is_lexical, made))
+        return {slot for slot in slots if slot.kind == "local"}
 
     def _rivals(self, unit: Unit) -> set[Unit]:
         """The other units that set the same names."""
@@ -78,8 +76,9 @@ class Conditions:
     def leave_choice_to_host(self, unit: Unit) -> None:
         """`op = slow` builds nothing. If no rival does either, they all stay, and pass on the name of an op."""
         choosers = [unit, *self._rivals(unit)]
-        if len(choosers) > 1 and not any(self.facts.nodes[one] for each in choosers for one in each.executions):
-            raise Split(*statements_in(each.node for each in choosers if isinstance(each.node, ast.stmt)))
+        executions = (execution for chooser in choosers for execution in chooser.executions)
+        if len(choosers) > 1 and not any(self.facts.nodes[execution] for execution in executions):
+            raise Split(*statements_in(chooser.node for chooser in choosers if isinstance(chooser.node, ast.stmt)))
 
     def _rounds(self, execution: Execution) -> list[Execution]:
         unit = self.facts.units.by_node[execution.node]
@@ -92,17 +91,15 @@ class Conditions:
     def _is_rebuilt(self, execution: Execution) -> bool:
         """Whether a loop holds the whole model and its runs, so that each round has a new one."""
         place = self.place(execution)
-        loops = [
-            one
-            for one in execution.chain()
-            if one is not execution and one.frame is execution.frame and isinstance(one.node, ast.For | ast.While)
-        ]
-        if isinstance(place, Instance) or not loops:
+        loop = _innermost_loop(execution)
+        if isinstance(place, Instance) or loop is None:
             return False
-        events = [node.execution for node in place[1].nodes] + [
-            run.execution for run in self.facts.trace.runs if run.nodes and run.nodes[0].graph is place[1]
-        ]
-        return all(any(one.node is loops[0].node for one in event.chain()) for event in events)
+        graph = place[1]
+        if (graph, loop) not in self._lies_in_loop:
+            events = [node.execution for node in graph.nodes]
+            events += [run.execution for run in self.facts.trace.runs if run.nodes and run.nodes[0].graph is graph]
+            self._lies_in_loop[graph, loop] = all(_is_within(event, loop) for event in events)
+        return self._lies_in_loop[graph, loop]
 
     def _check_repeated(self, step: Step, demand: Demand, execution: Execution, is_sure: bool) -> None:
         unit = self.facts.units.by_node[execution.node]
@@ -121,25 +118,42 @@ class Conditions:
         if unit in self.flags:
             return
         execution = unit.executions[0]
-        frame = execution.frame
-        calls = [
-            one.caller
-            for one in self.facts.trace.frames
-            if one.node is frame.node and one.instance is frame.instance and not one.speculative
-        ]
-        if frame.instance and frame.caller and sum(not one.excludes(frame.caller) for one in filter(None, calls)) > 1:
+        if self._is_called_again(execution.frame):
             self.leave_choice_to_host(unit)
-            refuse(
-                execution, "this is built under a condition, in a method that is called again; build it in every case"
-            )
+            advice = "build it in every case"
+            refuse(execution, f"this is built under a condition, in a method that is called again; {advice}")
         home = self.captures.homes.of_unit(execution)
         first = next((one.name for one in self.facts.definitions[execution] if self.facts.is_lexical(one)), "part")
         flag = self.flags[unit] = home.names.fresh(f"has_{first.strip('_')}")
         home.flags.append(flag)
         self.captures.before[unit.node].append(f"{home.this}.{flag} = True")
 
+    def _is_called_again(self, frame: Frame) -> bool:
+        """Whether the program may call this method more than once for one instance."""
+        if frame.instance is None or frame.caller is None:
+            return False
+        same = (one for one in self.facts.trace.frames if one.node is frame.node and one.instance is frame.instance)
+        callers = [call.caller for call in same if call.caller and not call.speculative]
+        return sum(not caller.excludes(frame.caller) for caller in callers) > 1
+
+
+def _innermost_loop(execution: Execution) -> ast.AST | None:
+    """Of those around the statement in its own function."""
+    for around in execution.chain():
+        if around is not execution and around.frame is execution.frame and isinstance(around.node, ast.For | ast.While):
+            return around.node
+    return None
+
+
+def _is_within(execution: Execution, statement: ast.AST) -> bool:
+    return any(around.node is statement for around in execution.chain())
+
 
 def _birth(place: Place) -> list[Execution]:
     """The statements that were executing when the model came to be."""
-    maker = place.creator if isinstance(place, Instance) else place[0].frame.caller if place[0].frame else None
+    if isinstance(place, Instance):
+        maker = place.creator
+    else:
+        frame = place[0].frame
+        maker = frame.caller if frame else None
     return list(maker.chain()) if maker else []

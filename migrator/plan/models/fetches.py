@@ -12,6 +12,7 @@ from migrator.analyse.sources import argument
 from migrator.analyse.trace import Definition, Run
 from migrator.analyse.values import Node, Seq, Special, Value, is_none, leaves, nodes_in, options
 from migrator.plan.edits import Edits, use
+from migrator.plan.flow.slots import Slot
 from migrator.plan.replay.effects import GROUPS, Effects
 
 
@@ -39,6 +40,10 @@ class Results:
         self._slot_of = {one.node: self.facts.slots.of(one) for one in self.facts.trace.definitions}
         self._acting = {node.site for node in self.facts.trace.nodes if node.kind == "effect"}
         self._vanished: set[ast.AST] = set()
+        self._groups: dict[ast.AST, list[Node]] = defaultdict(list)  # the calls of `group` and its like
+        for node in self.facts.trace.nodes:
+            if node.op in GROUPS:
+                self._groups[node.site].append(node)
         for run in self.facts.trace.runs:
             self._runs[run.node].append(run)
 
@@ -64,63 +69,39 @@ class Results:
         nodes = [execution.node for execution in run.fetching if isinstance(execution.node, ast.expr)]
         if run.form == "scipy":
             return Fetches([Fetch(node, "value") for node in nodes], "unpacked", [])
-        whole, statement = nodes[0], run.file.parents[run.node]
-        is_display = isinstance(whole, ast.List | ast.Tuple) and not any(isinstance(e, ast.Starred) for e in whole.elts)
-        is_display = is_display and all(isinstance(one.fetch, Seq) and one.fetch.exact for one in self._runs[run.node])
-        elements: list[ast.expr] = whole.elts if is_display else [whole]  # type: ignore[attr-defined]
-        targets = statement.targets if isinstance(statement, ast.Assign) and len(statement.targets) == 1 else []
-        pattern = targets[0].elts if targets and is_display and isinstance(targets[0], ast.Tuple | ast.List) else None
-        unpacks = (
-            pattern is not None
-            and len(pattern) == len(elements)
-            and not any(isinstance(t, ast.Starred) for t in pattern)
-        )
-        ignored = (
-            isinstance(statement, ast.Expr)
-            or bool(targets)
-            and not unpacks
-            and self._is_unread(targets[0])
-            and getattr(targets[0], "id", "") == "_"
-        )
+        whole, statement, runs = nodes[0], run.file.parents[run.node], self._runs[run.node]
+        display = _elements(whole) if all(isinstance(one.fetch, Seq) and one.fetch.exact for one in runs) else None
+        target = statement.targets[0] if isinstance(statement, ast.Assign) and len(statement.targets) == 1 else None
+        pattern = _elements(target)
+        if display is None or pattern is None or len(pattern) != len(display):
+            pattern = None
+        is_ignored = isinstance(statement, ast.Expr) or (target is not None and self._is_discard(target))
         parts, kept = [], []
-        for at, node in enumerate(elements):
-            values = [
-                one.fetch.items[at] if is_display and isinstance(one.fetch, Seq) else one.fetch
-                for one in self._runs[run.node]
-            ]
-            is_op = (
-                isinstance(node, ast.Attribute)
-                and node.attr == "op"
-                or run.form == "eval"
-                and run.node.func.attr == "run"
-            )  # type: ignore[attr-defined]
-            is_void = is_op or all(
-                isinstance(one, Node | Special) and self._is_void(one) for value in values for one in options(value)
-            )
-            target = pattern[at] if unpacks and pattern else None
-            only_acts = all(getattr(leaf, "kind", "") in ("effect", "action") for leaf in leaves(*values))
-            unwanted = (
-                ignored
-                or target is not None
-                and self._is_unread(target)
-                and (is_void or only_acts or getattr(target, "id", "") == "_")
-            )
-            if unwanted or is_void and target is None:
+        for at, node in enumerate([whole] if display is None else display):
+            values = [one.fetch if display is None else _item(one.fetch, at) for one in runs]
+            receiver = pattern[at] if pattern else None
+            if is_ignored or not self._is_wanted(run, node, values, receiver):
                 parts.append(Fetch(node, self._how(node, values)))
             else:
                 parts.append(Fetch(node, "value"))
-                kept += [target] if target else []
-        if ignored or unpacks and not kept:
+                if receiver:
+                    kept.append(receiver)
+        if is_ignored or (pattern is not None and not kept):
             return Fetches(parts, "nothing", [])
-        return Fetches(parts, "unpacked" if unpacks else "as written", kept)
+        return Fetches(parts, "as written" if pattern is None else "unpacked", kept)
 
-    def _is_void(self, value: Node | Special) -> bool:
-        return (
-            value.kind == "action"
-            or isinstance(value, Node)
-            and value.kind == "effect"
-            and "valued" not in value.traits
-        )
+    def _is_wanted(self, run: Run, node: ast.expr, values: list[Value], target: ast.expr | None) -> bool:
+        """Whether the step must return this fetch. `target` is what it is unpacked into."""
+        is_void = _is_op(run, node) or all(_is_void(option) for value in values for option in options(value))
+        if target is None:
+            return not is_void
+        if not self._is_unread(target):
+            return True
+        only_acts = all(getattr(leaf, "kind", "") in ("effect", "action") for leaf in leaves(*values))
+        return not (is_void or only_acts or self._is_discard(target))
+
+    def _is_discard(self, target: ast.expr) -> bool:
+        return isinstance(target, ast.Name) and target.id == "_" and self._is_unread(target)
 
     def _is_unread(self, target: ast.expr) -> bool:
         return isinstance(target, ast.Name) and target in self._slot_of and not self._slot_of[target].reads
@@ -134,25 +115,22 @@ class Results:
     def dissolve(self, edits: Edits) -> None:
         """`control_dependencies` and `group` become plain statements where all that they name acts at once."""
         for site, blocks in self.effects.blocks.items():
-            assert isinstance(site, ast.Call) and blocks[0].execution
-            file = blocks[0].execution.frame.file
-            form, item = self.effects.block_form(site), file.parents[site]
-            statement, listed = file.parents.get(item), argument(site, 0, "control_inputs")
-            is_known = all(isinstance(leaf, Node) or is_none(leaf) for block in blocks for leaf in leaves(*block.held))
-            in_library = any(block.execution and block.execution.frame.speculative for block in blocks) and not is_known
-            if form or in_library or not isinstance(statement, ast.With) or listed is None:
-                edits.replaced[site.func] = use(form or "control_dependencies")
-                continue
-            edits.lists[statement].dropped.add(item)
-            if any(nodes_in(*block.held) for block in blocks) or self._is_plain(listed):
-                edits.before[statement] += self._as_statements([listed], edits)
-            if len(edits.lists[statement].dropped) == len(statement.items):
-                edits.unwrapped[statement] = statement.body
-        groups: dict[ast.AST, list[Node]] = defaultdict(list)
-        for node in self.facts.trace.nodes:
-            if node.op in GROUPS:
-                groups[node.site].append(node)
-        self._groups = groups
+            assert isinstance(site, ast.Call)
+            self._dissolve_block(site, blocks, edits)
+
+    def _dissolve_block(self, site: ast.Call, blocks: list[Special], edits: Edits) -> None:
+        assert blocks[0].execution
+        file = blocks[0].execution.frame.file
+        form, item = self.effects.block_form(site), file.parents[site]
+        statement, listed = file.parents.get(item), argument(site, 0, "control_inputs")
+        if form or _names_unknown_inputs(blocks) or not isinstance(statement, ast.With) or listed is None:
+            edits.replaced[site.func] = use(form or "control_dependencies")
+            return
+        edits.lists[statement].dropped.add(item)
+        if any(nodes_in(*block.held) for block in blocks) or self._is_plain(listed):
+            edits.before[statement] += self._as_statements([listed], edits)
+        if len(edits.lists[statement].dropped) == len(statement.items):
+            edits.unwrapped[statement] = statement.body
 
     def _as_statements(self, expressions: list[ast.expr], edits: Edits) -> list[str]:
         lines: list[str] = []
@@ -168,34 +146,37 @@ class Results:
 
     def drop_unused_names(self, edits: Edits, replaced: Collection[ast.AST]) -> None:
         """An effect whose name only ordered things needs no name. `replaced` holds the mentions in host code."""
-        slots = [slot for slot in self.facts.slots.all if slot.kind == "local" and not slot.exported]
-        slots = [slot for slot in slots if all(self._only_acts(one.value) for one in slot.definitions)]
+        mentions = self._mentions_of_effects()
         size = -1
         while size != len(self._vanished):
             size = len(self._vanished)
-            for slot in slots:
-                carried = [
-                    need.node
-                    for listed in self.effects.needs.of.values()
-                    for need in listed
-                    if need.carried and need.slot is slot
-                ]
-                if all(
-                    self.vanishes(node) or node in replaced for node in [*(read.node for read in slot.reads), *carried]
-                ):
+            for slot, nodes in mentions.items():
+                if all(self.vanishes(node) or node in replaced for node in nodes):
                     for definition in slot.definitions:
                         self._drop_name(definition, edits)
         for site, nodes in self._groups.items():
             assert isinstance(site, ast.Call)
             edits.replaced[site.func] = use(nodes[0].op.removeprefix("tf."))
 
+    def _mentions_of_effects(self) -> dict[Slot, list[ast.AST]]:
+        """For each name that holds only effects, where it is read, directly or through host code."""
+        slots = (slot for slot in self.facts.slots.all if slot.kind == "local" and not slot.exported)
+        mentions = {
+            slot: [read.node for read in slot.reads]
+            for slot in slots
+            if all(self._only_acts(definition.value) for definition in slot.definitions)
+        }
+        for needs in self.effects.needs.of.values():
+            for need in needs:
+                if need.carried and need.slot in mentions:
+                    mentions[need.slot].append(need.node)
+        return mentions
+
     def _only_acts(self, value: Value) -> bool:
         found = [leaf for leaf in leaves(value) if not is_none(leaf)]
-        return (
-            bool(found)
-            and all(getattr(leaf, "kind", "") == "effect" for leaf in found)
-            and not self.effects.holds_postponed(value)
-        )
+        if not found or not all(isinstance(leaf, Node) and leaf.kind == "effect" for leaf in found):
+            return False
+        return not self.effects.holds_postponed(value)
 
     def _drop_name(self, definition: Definition, edits: Edits) -> None:
         statement = definition.file.parents.get(definition.node)
@@ -212,6 +193,39 @@ class Results:
         else:
             return
         self._vanish(definition.node)
+
+
+def _elements(node: ast.AST | None) -> list[ast.expr] | None:
+    """Those of a list or a tuple that is written out, without a star."""
+    if isinstance(node, ast.List | ast.Tuple) and not any(isinstance(element, ast.Starred) for element in node.elts):
+        return node.elts
+    return None
+
+
+def _item(fetch: Value, at: int) -> Value:
+    assert isinstance(fetch, Seq)
+    return fetch.items[at]
+
+
+def _is_op(run: Run, node: ast.expr) -> bool:
+    """Whether the source says that it wants no value: `run(x.op)` or `x.run()`."""
+    if isinstance(node, ast.Attribute) and node.attr == "op":
+        return True
+    callee = run.node.func if isinstance(run.node, ast.Call) else None
+    return run.form == "eval" and isinstance(callee, ast.Attribute) and callee.attr == "run"
+
+
+def _is_void(value: Value) -> bool:
+    if isinstance(value, Node):
+        return value.kind == "effect" and "valued" not in value.traits
+    return isinstance(value, Special) and value.kind == "action"
+
+
+def _names_unknown_inputs(blocks: list[Special]) -> bool:
+    """Whether a caller outside the project decides what the block waits for."""
+    if not any(block.execution and block.execution.frame.speculative for block in blocks):
+        return False
+    return not all(isinstance(leaf, Node) or is_none(leaf) for block in blocks for leaf in leaves(*block.held))
 
 
 def as_loop(node: ast.AST, edits: Edits) -> list[str]:

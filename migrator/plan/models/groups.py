@@ -33,57 +33,63 @@ class Group:
         return None
 
 
+Call = tuple[Group | None, list[Item]]  # the method to call, or None for an item that the step holds itself
+
+
 def group_units(
     units: list[Unit], steps: list[Step], homes: Homes, effects: Effects, replay: Replay
 ) -> dict[Unit, Group]:
+    """Each unit joins the latest group that fits it, unless that would put it before something that it must follow."""
     facts, needs = effects.facts, effects.needs
     users: dict[Unit, set[tuple[Step, str]]] = defaultdict(set)
     for step in steps:
         for route, unit in step.items:
             users[unit].add((step, route))
     # A step puts what it was fed between the unit that makes that tensor and those that use it.
-    fed = {facts.units.of(one.execution) for step in steps for demand in step.demands for one in demand.cut}
+    fed = {facts.units.of(cut.execution) for step in steps for demand in step.demands for cut in demand.cut}
     groups: list[Group] = []
     position: dict[Unit, int] = {}
     last_ordered: dict[object, int] = {}
-    upstream: dict[Unit, int] = {}
     for unit in _in_source_order(units, needs):
-        execution = unit.executions[0]
-        earlier = {facts.units.of(one) for each in unit.executions for one, _ in needs.after[each]} - {unit}
-        # Creating state, acting, and changing a container each keep their order.
-        orders: list[object] = ["state"] * (unit in replay.recorded or unit in replay.built) + ["effect"] * (
-            unit in effects.late
-        )
-        orders += [
-            held
-            for need in needs.of[execution]
-            if need.kind == "value"
-            for held in facts.contents(need.origin.value)
-            if isinstance(held, Holder) and held.mutations
-        ]
-        floor = max(
-            [*(upstream.get(one, 0) for one in earlier if one), *(last_ordered.get(order, 0) for order in orders)],
-            default=0,
-        )
-        floor = max([floor, *(upstream[one] + 1 for one in earlier if one in fed and one in upstream)])
-        wish = Group(homes.of_unit(execution), frozenset(users[unit]), unit in effects.late)
-        fitting = (at for at in range(len(groups) - 1, floor - 1, -1) if _fits(groups[at], wish, earlier, unit))
-        at = next(fitting, len(groups))
+        earlier, orders = _predecessors(unit, needs), _orders(unit, effects, replay)
+        floors = [position[other] + 1 if other in fed else position[other] for other in earlier if other in position]
+        floors += [last_ordered.get(order, 0) for order in orders]
+        wish = Group(homes.of_unit(unit.executions[0]), frozenset(users[unit]), unit in effects.late)
+        allowed = range(max(floors, default=0), len(groups))
+        at = next((at for at in reversed(allowed) if _fits(groups[at], wish, earlier)), len(groups))
         if at == len(groups):
             groups.append(wish)
         groups[at].units.append(unit)
-        position[unit] = upstream[unit] = at
+        position[unit] = at
         last_ordered.update(dict.fromkeys(orders, at))
     return {unit: groups[at] for unit, at in position.items()}
 
 
+def _predecessors(unit: Unit, needs: Needs) -> set[Unit]:
+    executions = (earlier for execution in unit.executions for earlier, _ in needs.after[execution])
+    return {other for other in map(needs.facts.units.of, executions) if other and other is not unit}
+
+
+def _orders(unit: Unit, effects: Effects, replay: Replay) -> list[object]:
+    """The sequences in which the unit must keep its place: creating state, acting, and changing each container."""
+    orders: list[object] = []
+    if unit in replay.recorded or unit in replay.built:
+        orders.append("state")
+    if unit in effects.late:
+        orders.append("effect")
+    for need in effects.needs.of[unit.executions[0]]:
+        if need.kind == "value":
+            contents = effects.facts.contents(need.origin.value)
+            orders += [held for held in contents if isinstance(held, Holder) and held.mutations]
+    return orders
+
+
 def _in_source_order(units: list[Unit], needs: Needs) -> list[Unit]:
     """One order that agrees with each model's own, though some models skip some units."""
+    unit_of = {execution: unit for unit in units for execution in unit.executions}
     sequences: dict[Place, dict[Unit, None]] = defaultdict(dict)
-    for execution, unit in sorted(
-        ((one, unit) for unit in units for one in unit.executions), key=lambda pair: pair[0].start
-    ):
-        sequences[needs.place(execution)][unit] = None
+    for execution in sorted(unit_of, key=lambda execution: execution.start):
+        sequences[needs.place(execution)][unit_of[execution]] = None
     moment: dict[Unit, tuple[int, int]] = {}
     for sequence in sequences.values():
         following = None
@@ -95,15 +101,17 @@ def _in_source_order(units: list[Unit], needs: Needs) -> list[Unit]:
     return sorted(units, key=moment.__getitem__)
 
 
-def _fits(group: Group, wish: Group, earlier: set[Unit | None], unit: Unit) -> bool:
+def _fits(group: Group, wish: Group, earlier: set[Unit]) -> bool:
     if group.home is not wish.home or group.users != wish.users or group.is_late != wish.is_late:
         return False
-    return bool(group.users) or not earlier.isdisjoint(group.units) and not wish.is_late
+    if group.users:
+        return True
+    return not wish.is_late and not earlier.isdisjoint(group.units)  # What no step needs joins what it builds on.
 
 
-def calls_of(step: Step, groups: dict[Unit, Group]) -> list[tuple[Group | None, list[Item]]]:
+def calls_of(step: Step, groups: dict[Unit, Group]) -> list[Call]:
     """The step's items, with those of each group that is a method of its own gathered into one call."""
-    calls: list[tuple[Group | None, list[Item]]] = []
+    calls: list[Call] = []
     gathered: dict[tuple[Group, str], list[Item]] = {}
     for item in step.items:
         group = groups.get(item.unit)
@@ -116,20 +124,21 @@ def calls_of(step: Step, groups: dict[Unit, Group]) -> list[tuple[Group | None, 
     return _in_dependency_order(step, calls)
 
 
-def _in_dependency_order(
-    step: Step, calls: list[tuple[Group | None, list[Item]]]
-) -> list[tuple[Group | None, list[Item]]]:
+def _in_dependency_order(step: Step, calls: list[Call]) -> list[Call]:
     index = {item: at for at, (_, items) in enumerate(calls) for item in items}
     waits: dict[int, set[int]] = defaultdict(set)
     for first, then in step.after:
         if index[first] != index[then]:
             waits[index[then]].add(index[first])
     order: dict[int, None] = {}
-    while len(order) < len(calls):
-        ready = next((at for at in range(len(calls)) if at not in order and waits[at] <= order.keys()), None)
+    remaining = list(range(len(calls)))
+    while remaining:
+        ready = next((at for at in remaining if waits[at] <= order.keys()), None)
         if ready is None:
-            stuck = next(items[0] for at, (_, items) in enumerate(calls) if at not in order)
-            refuse(step.executions[stuck], "two models each need the other's tensors in turn; build them in one class")
+            _, stuck = calls[remaining[0]]
+            advice = "build them in one class"
+            refuse(step.executions[stuck[0]], f"two models each need the other's tensors in turn; {advice}")
+        remaining.remove(ready)
         order[ready] = None
     return [calls[at] for at in order]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from migrator.analyse.sources import File
@@ -41,32 +41,27 @@ class Home:
     @property
     def scope(self) -> Scope | None:
         """The innermost scope that its methods see."""
-        return self.cls.outer if self.cls else self.frame.scope if self.frame else None
+        if self.cls:
+            return self.cls.outer
+        return self.frame.scope if self.frame else None
 
     def sees_name(self, read: Read) -> bool:
         """Whether the name means the same in its methods."""
-        scope = self.scope
-        while scope and read.name not in scope.names:
-            scope = scope.outer
-        is_hidden = (
-            scope is not None
-            and scope is not read.owner
-            and scope.frame is not None
-            and scope.frame.node is not getattr(getattr(read.owner, "frame", None), "node", None)
-        )
-        return self.sees(read.owner) and not is_hidden
+        binder = next((scope for scope in self._scopes() if read.name in scope.names), None)
+        if binder and binder is not read.owner and binder.frame and not _is_same_code(binder, read.owner):
+            return False  # Another binding hides it.
+        return self.sees(read.owner)
 
     def sees(self, owner: object) -> bool:
-        scope = self.scope
-        if is_visible(owner, scope):
+        if is_visible(owner, self.scope):
             return True
-        # Another call of the same function, or the same module under another entry point.
-        frame = getattr(owner, "frame", None)
-        while scope and frame and not isinstance(owner, Class):
-            if scope.frame and scope.frame.node is frame.node:
-                return True
+        return not isinstance(owner, Class) and any(_is_same_code(scope, owner) for scope in self._scopes())
+
+    def _scopes(self) -> Iterator[Scope]:
+        scope = self.scope
+        while scope:
+            yield scope
             scope = scope.outer
-        return False
 
 
 class Homes:
@@ -101,29 +96,32 @@ class Homes:
         scope, graph = place
         frame = scope.frame
         assert frame
-        twins = [home for home in self.all if home.frame and home.frame.node is frame.node and home.frame is not frame]
-        home = next(
-            (home for home in twins if home.graph and home.graph.site is graph.site), twins[0] if twins else None
-        )
+        home = self._twin(frame, graph)
         if home is None:
             home = Home(frame.file, frame.node, Names(_MODULE_ATTRIBUTES), frame=frame, graph=graph)
-            home.class_name, home.instance_name = self._new_names(frame)
+            home.class_name, home.instance_name = self._new_names()
             self.all.append(home)
         self._by_place[place] = home
         return home
 
-    def _new_names(self, frame: Frame) -> tuple[str, str]:
-        for wish in itertools.chain(("Model", "Network", "Steps"), (f"Model{number}" for number in itertools.count(2))):
-            numbered = any(home.class_name for home in self.all) and not wish[-1].isdigit() and wish != "Model"
-            if not numbered and {wish, wish.lower()}.isdisjoint(self.names.taken):
-                self.names.taken.update((wish, wish.lower()))
-                return wish, wish.lower()
-        raise AssertionError
+    def _twin(self, frame: Frame, graph: Special) -> Home | None:
+        """The home that another call of the same function has, preferably for the same graph."""
+        twins = [home for home in self.all if home.frame and home.frame.node is frame.node and home.frame is not frame]
+        same_graph = [home for home in twins if home.graph and home.graph.site is graph.site]
+        return next(iter(same_graph + twins), None)
+
+    def _new_names(self) -> tuple[str, str]:
+        """For a new class and its instance. Only the first class tries other words before it takes a number."""
+        words = ["Model"] if any(home.class_name for home in self.all) else ["Model", "Network", "Steps"]
+        wishes = itertools.chain(words, (f"Model{number}" for number in itertools.count(2)))
+        name = next(wish for wish in wishes if self.names.taken.isdisjoint((wish, wish.lower())))
+        self.names.taken.update((name, name.lower()))
+        return name, name.lower()
 
     def of_class(self, cls: Class) -> Home:
         assert cls.node and cls.file
         if cls.node not in self._by_class:
-            home = self._by_class[cls.node] = Home(cls.file, cls.node, self._family(cls), cls, class_name="")
+            home = self._by_class[cls.node] = Home(cls.file, cls.node, self._family(cls), cls)
             self.all.append(home)
         return self._by_class[cls.node]
 
@@ -131,31 +129,41 @@ class Homes:
         """One set of names for all classes with a common base, since they share their instances."""
         root = cls.lineage[-1].node
         if root not in self._families:
-            classes = {
-                own.node: own
-                for model in self.facts.units.models
-                if model.cls.lineage[-1].node is root
-                for own in model.cls.lineage
-            }
-            freed = {node for slot in self.facts.slots.all if self._is_freed(slot) for node in slot.mentions}
-            taken = {name for own in classes.values() for name in own.names}
-            listed = [own.names["__slots__"].value for own in classes.values() if "__slots__" in own.names]
-            taken.update(filter(None, map(text_of, leaves(*listed))))
-            for node in filter(None, classes):
-                taken.update(part.attr for part in ast.walk(node) if _is_own_attribute(part) and part not in freed)  # type: ignore[attr-defined]
-            taken.update(
-                one.name
-                for one in self.facts.trace.definitions
-                if isinstance(one.owner, Instance) and one.owner.cls.node in classes and one.node not in freed
-            )
-            self._families[root] = Names({*taken, *_MODULE_ATTRIBUTES})
+            lineages = (model.cls.lineage for model in self.facts.units.models)
+            classes = {member.node: member for lineage in lineages if lineage[-1].node is root for member in lineage}
+            self._families[root] = Names({*self._attributes(classes), *_MODULE_ATTRIBUTES})
         return self._families[root]
+
+    def _attributes(self, classes: dict[ast.ClassDef | None, Class]) -> Iterator[str]:
+        """The names that the classes and their instances go on using."""
+        freed = {node for slot in self.facts.slots.all if self._is_freed(slot) for node in slot.mentions}
+        for node, cls in classes.items():
+            yield from cls.names
+            if "__slots__" in cls.names:
+                yield from filter(None, map(text_of, leaves(cls.names["__slots__"].value)))
+            if node:
+                yield from (attribute.attr for attribute in _own_attributes(node) if attribute not in freed)
+        for definition in self.facts.trace.definitions:
+            owner = definition.owner
+            if isinstance(owner, Instance) and owner.cls.node in classes and definition.node not in freed:
+                yield definition.name
 
     def _is_freed(self, slot: Slot) -> bool:
         """Whether the attribute goes away, so that a method can have its name."""
-        in_steps = all(self.facts.units.in_step(one.execution) for one in [*slot.definitions, *slot.reads])
-        return slot.kind == "local" and slot.is_attribute and in_steps
+        if slot.kind != "local" or not slot.is_attribute:
+            return False
+        executions = [definition.execution for definition in slot.definitions] + [read.execution for read in slot.reads]
+        return all(map(self.facts.units.in_step, executions))
 
 
-def _is_own_attribute(node: ast.AST) -> bool:
-    return isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self"
+def _is_same_code(scope: Scope, other: object) -> bool:
+    """Whether they are two calls of one function, or one module under two entry points."""
+    if not isinstance(other, Scope) or scope.frame is None or other.frame is None:
+        return False
+    return scope.frame.node is other.frame.node
+
+
+def _own_attributes(cls: ast.ClassDef) -> Iterator[ast.Attribute]:
+    for node in ast.walk(cls):
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "self":
+            yield node

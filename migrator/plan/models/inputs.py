@@ -34,9 +34,9 @@ class Inputs:
         return StepInput(entry, _input_name(need), [value], min((node.time for node in nodes), default=0), read)
 
     def _entry(self, draft: Draft, need: Need, value: Value, execution: Execution, base: str | None) -> str | None:
+        """Prefers an expression that does not start from a host parameter."""
         step = draft.step
         entry = self._as_mentioned(draft, need, value, execution, base)
-        # A description is looked up before the call, so it should not start from a parameter.
         parameters = {parameter.name for parameter in step.host_parameters.values()}
         if entry is None or entry.partition(".")[0] in parameters:
             routes = {place: text for place, text in draft.routes.items() if text.partition(".")[0] not in parameters}
