@@ -109,7 +109,8 @@ class Builds:
             return True
         if any(node.kind != "input" for node in facts.between(trace.nodes, execution)):
             return True
-        if facts.between(trace.host_effects, execution) or facts.between(trace.mutations, execution):
+        effects, mutations = facts.between(trace.host_effects, execution), facts.between(trace.mutations, execution)
+        if effects or mutations:
             return True
         for read in facts.between(trace.reads, execution):
             if facts.slots.of(read).kind != "host" and facts.units.in_step(read.definitions[-1].execution):

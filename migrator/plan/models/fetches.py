@@ -154,9 +154,9 @@ class Results:
                 if all(self.vanishes(node) or node in replaced for node in nodes):
                     for definition in slot.definitions:
                         self._drop_name(definition, edits)
-        for site, nodes in self._groups.items():
+        for site, groups in self._groups.items():
             assert isinstance(site, ast.Call)
-            edits.replaced[site.func] = use(nodes[0].op.removeprefix("tf."))
+            edits.replaced[site.func] = use(groups[0].op.removeprefix("tf."))
 
     def _mentions_of_effects(self) -> dict[Slot, list[ast.AST]]:
         """For each name that holds only effects, where it is read, directly or through host code."""
