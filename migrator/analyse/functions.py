@@ -128,6 +128,7 @@ def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST,
     if len(vm.stack) > MAX_CALL_DEPTH or open_calls.count(function) >= 2 or len(open_calls) > _MAX_OPEN_CLOSURES:
         passed = arguments.all[1:] if function.owner else arguments.all
         return join([vm.host("recursion"), *passed])
+    vm.spend(site)
     frame = _new_frame(vm, function, arguments, site, direct)
     assert frame.scope
     vm.trace.frames.append(frame)

@@ -137,9 +137,11 @@ def session_run(vm: Machine, session: Value, call: ast.Call) -> Value:
 
 def node_run(vm: Machine, fetch: Value, execution: Execution, call: ast.Call) -> Value:
     """`tensor.eval()` and `op.run()`."""
-    session = argument(call, 1, "session")
+    nodes = [option for option in options(fetch) if isinstance(option, Node)]
+    is_variable = bool(nodes) and all(node.kind == "variable" for node in nodes)  # Its `eval` takes no feed.
+    session = argument(call, 0 if is_variable else 1, "session")
     owner = vm.evaluate(session) if session else NONE
-    return run(vm, "eval", owner, fetch, [execution], argument(call, 0, "feed_dict"), call)
+    return run(vm, "eval", owner, fetch, [execution], argument(call, -1 if is_variable else 0, "feed_dict"), call)
 
 
 def step_count(vm: Machine, call: ast.Call) -> Value:

@@ -138,13 +138,16 @@ class Machine:
         self.trace.problems.append(Problem(self.frame.file, node, code, message, self.execution))
         return Host("refused")
 
-    def begin(self, node: ast.AST) -> Execution:
+    def spend(self, node: ast.AST) -> None:
         self.budget -= 1
         if self.budget < 0:
             message = (
-                f"the analysis passed its limit of {MAX_STATEMENTS:,} statements here; --exclude or split this file"
+                f"the analysis passed its limit of {MAX_STATEMENTS:,} statements and calls here; --exclude this file"
             )
             raise Refusal(Problem(self.frame.file, node, Code.LIMIT, message))
+
+    def begin(self, node: ast.AST) -> Execution:
+        self.spend(node)
         self.execution = Execution(node, self.frame, self.execution, self.tick(), self.frame.file, self.graphs[-1])
         self.execution.branches = self.journals[-1].branches if self.journals else ()
         self.execution.skippable = self.frame.may_have_left

@@ -40,6 +40,9 @@ _NODE_METHODS = _ASSIGNING | {
 _GRAPH_INTERNALS = frozenset(
     ["inputs", "outputs", "consumers", "type", "node_def", "initial_value", "control_inputs", "count_up_to"]
 )
+_GRAPH_FUNCTIONS = frozenset(
+    "device name_scope control_dependencies add_to_collection add_to_collections get_collection get_collection_ref".split()
+)
 _OPTIMIZER_CONSTANTS = frozenset(["GATE_NONE", "GATE_OP", "GATE_GRAPH"])
 
 
@@ -192,6 +195,8 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
             return NONE
         if name in ("get_tensor_by_name", "get_operation_by_name"):
             return graphs.by_name(vm, arguments.get(0, "name"), site)
+        if name in _GRAPH_FUNCTIONS and special is vm.graphs[-1] and isinstance(site, ast.Call):
+            vm.trace.default_graph_calls[site] = vm.frame.file
         return _unsupported(vm, f"{kind}.{name}", site)
     if kind == "saver" and name in ("save", "restore", "recover_last_checkpoints"):
         session = graphs.special_of(arguments.get(0, "sess"), "session")

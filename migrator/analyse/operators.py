@@ -177,6 +177,9 @@ def compare(vm: Machine, node: ast.Compare) -> Value:
             vm.inspect(node, left, "none")
         answer = _equals_none(left)
         return Host() if answer is None else Const(answer != negated)
+    if isinstance(op, ast.Eq | ast.NotEq) and any(isinstance(one, Node) for one in [*options(left), *options(right)]):
+        vm.inspect(node, join([left, right]), "equality")
+        return Host()
     if any(isinstance(option, Node) for option in options(left)):
         vm.inspect(node, left, "same" if isinstance(op, ast.Is | ast.IsNot) else "identity")
         return Host()

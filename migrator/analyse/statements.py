@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from functools import lru_cache, partial
 from typing import Any
 
-from migrator.analyse import containers, functions, graphs, imports
+from migrator.analyse import containers, functions, graphs, imports, latches
 from migrator.analyse.expressions import MAX_UNROLLED, assign, set_attribute
 from migrator.analyse.machine import Flow, Machine
 from migrator.analyse.operators import binary, truth
@@ -70,6 +70,16 @@ def augmented(vm: Machine, statement: ast.AugAssign) -> None:
 def branching(vm: Machine, statement: ast.If) -> Flow:
     test = vm.evaluate(statement.test)
     answer = truth(vm, test, statement.test)
+    if latches.passes(vm, statement):
+        return Flow.NEXT
+    first_node = len(vm.trace.nodes)
+    flow = _run_branches(vm, statement, test, answer)
+    if answer:
+        latches.close(vm, statement, vm.trace.nodes[first_node:])
+    return flow
+
+
+def _run_branches(vm: Machine, statement: ast.If, test: Value, answer: bool | None) -> Flow:
     if answer is not None:
         taken = statement.body if answer else statement.orelse
         if isinstance(test, Const) and test.shim:

@@ -168,6 +168,21 @@ class Run(Event):
     def line(self) -> int:
         return getattr(self.node, "lineno", 1)
 
+    @property
+    def fed_variables(self) -> list[Node]:
+        return [node for node in self.fed if node.kind == "variable"]
+
+
+@dataclass(eq=False, repr=False)
+class Latch:
+    """An `if` that builds a model the first time: its body sets the attribute that its test finds unset."""
+
+    file: File
+    owner: Instance
+    name: str
+    bindings: dict[str, Binding]  # those that the body gave the instance
+    time: int  # when it ended
+
 
 @dataclass(eq=False, repr=False)
 class Trace:
@@ -195,6 +210,8 @@ class Trace:
     conditionals: dict[ast.IfExp, ast.AST] = field(default_factory=dict)  # each with the function that holds it
     settings: dict[str, list[int]] = field(default_factory=dict)  # when an outside object, such as FLAGS, is set
     deletions: dict[tuple[Namespace, str], list[int]] = field(default_factory=dict)
+    latches: dict[tuple[ast.If, Instance], Latch] = field(default_factory=dict)
+    default_graph_calls: dict[ast.Call, File] = field(default_factory=dict)  # of methods that are functions too
     visited: set[ast.AST] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     clock: int = 0

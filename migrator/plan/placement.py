@@ -6,13 +6,15 @@ import ast
 from collections import defaultdict
 
 from migrator.analyse.trace import Definition, Event, Execution
-from migrator.analyse.values import Host
+from migrator.analyse.values import Host, nodes_in
 from migrator.plan.flow.demands import Demand
 from migrator.plan.flow.facts import Facts, refuse
-from migrator.plan.flow.restating import name_part, separate_branches
 from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
 from migrator.plan.models.captures import Captures
+from migrator.plan.restate.branches import separate_branches, touches_step
+from migrator.plan.restate.expressions import name_part, separate_targets
+from migrator.plan.retries import Split
 
 _LASTING = ("input", "variable")  # the kinds of node that are made once for many runs
 
@@ -101,6 +103,33 @@ def _self_contained(candidates: list[Unit], facts: Facts) -> set[Unit]:
 def _bound_slots(unit: Unit, facts: Facts) -> set[Slot]:
     definitions = [definition for execution in unit.executions for definition in facts.definitions[execution]]
     return {facts.slots.of(definition) for definition in definitions if facts.is_lexical(definition)}
+
+
+def split_mixed_statements(computing: list[Unit], facts: Facts) -> None:
+    """Of a statement that also prepares data for host code, only the graph code moves."""
+    for unit in computing:
+        separate_targets(unit, facts)
+        if not isinstance(unit.node, ast.If) or not all(execution.undecided for execution in unit.executions):
+            continue
+        children = [*unit.node.body, *unit.node.orelse]
+        on_host = [one for child in children for one in facts.executions[child] if not touches_step(one, facts)]
+        if any(_serves_host_code(execution, facts) for execution in on_host) and not _may_run_again(unit):
+            raise Split(unit.node)
+
+
+def _serves_host_code(execution: Execution, facts: Facts) -> bool:
+    trace = facts.trace
+    if facts.between(trace.nodes, execution) or facts.between(trace.specials, execution):
+        return False
+    slots = [facts.slots.of(made) for made in facts.between(trace.definitions, execution) if facts.is_lexical(made)]
+    plain = [
+        slot for slot in slots if slot.kind == "owned" and not any(nodes_in(one.value) for one in slot.definitions)
+    ]
+    return any(not facts.units.in_step(read.execution) for slot in plain for read in slot.reads)
+
+
+def _may_run_again(unit: Unit) -> bool:
+    return len(unit.executions) > 1 or any(outer.repeats for outer in unit.executions[0].chain())
 
 
 def keep_host_work_in_place(computing: list[Unit], with_run: set[Unit], facts: Facts) -> None:

@@ -18,7 +18,6 @@ from migrator.plan.flow.demands import align, check_feeds, demands_of
 from migrator.plan.flow.facts import Facts
 from migrator.plan.flow.handover import mark_handed_over
 from migrator.plan.flow.needs import Needs
-from migrator.plan.flow.restating import join_looped_runs
 from migrator.plan.methods.assembly import write_methods
 from migrator.plan.methods.classes import write_classes
 from migrator.plan.methods.group_methods import GroupWriter
@@ -42,6 +41,7 @@ from migrator.plan.replay.guards import Guards
 from migrator.plan.replay.host_work import Replay
 from migrator.plan.replay.sessions import Sessions
 from migrator.plan.resets import reset_between_tests
+from migrator.plan.restate.idioms import restate_idioms
 from migrator.plan.retries import Split
 from migrator.plan.stubs import left_out
 
@@ -56,8 +56,8 @@ class Plan:
 def plan(trace: Trace, files: list[File], stubs: Mapping[ast.stmt, str]) -> Plan:
     """Runs the stages, and starts again whenever one of them asks for smaller units."""
     skipped = left_out(trace, stubs)
+    restate_idioms(trace)
     _stop_for([*name_problems(trace, skipped), *trace.problems])
-    join_looped_runs(trace)
     split: set[ast.AST] = set()
     while True:
         edits = Edits(stubbed=dict(stubs), unwrapped={shim: kept for shim, (_, kept) in trace.shims.items()})
@@ -73,6 +73,8 @@ def _run_stages(facts: Facts, files: list[File], skipped: set[ast.AST], edits: E
     trace = facts.trace
     _stop_for(trace.problems)
     placement.check_loose_nodes(facts)
+    computing = [unit for unit in facts.units.by_node.values() if unit.role == "compute"]
+    placement.split_mixed_statements(computing, facts)
 
     # What the runs need.
     sessions, needs = Sessions(facts), Needs(facts)
@@ -85,7 +87,6 @@ def _run_stages(facts: Facts, files: list[File], skipped: set[ast.AST], edits: E
     guards = Guards(effects, demands)
 
     # Where the code goes: with its run, or into a model that holds it.
-    computing = [unit for unit in facts.units.by_node.values() if unit.role == "compute"]
     homes, replay = Homes(facts, needs, files), Replay(facts, needs, demands, sessions.reinitializes)
     captures = Captures(facts, needs, replay, homes, edits)
     hoisted = optimizers.find_hoistable(computing, facts)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from migrator.analyse.sources import File, inner_blocks, names_in
+from migrator.analyse.sources import File, dotted_parts, inner_blocks, names_in
 from migrator.analyse.trace import Execution, Problem, Trace
 from migrator.findings import Code
 
@@ -106,4 +107,14 @@ def _is_option(statement: ast.If, file: File) -> bool:
         for node in ast.walk(loop)
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
     }
-    return names_in(statement.test).isdisjoint({"__name__", *changing})
+    return names_in(statement.test).isdisjoint({"__name__", *changing}) and not _tests_state(statement.test, file)
+
+
+def _tests_state(test: ast.expr, file: File) -> bool:
+    """Whether it reads an attribute of `self` that is set in several places."""
+    tested = {
+        node.attr for node in ast.walk(test) if isinstance(node, ast.Attribute) and dotted_parts(node)[:1] == ["self"]
+    }
+    stores = (node for node in file.parents if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store))
+    setters = Counter(store.attr for store in stores if store.attr in tested)
+    return any(count > 1 for count in setters.values())

@@ -29,6 +29,7 @@ _SUPPLIED = {
     "tf.no_op": "no_op",
     "tf.control_dependencies": "control_dependencies",
 }
+_BY_VALUE = "TensorFlow 2 compares their values; use `is`, or names as keys"
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.FloorDiv: "//", ast.Mod: "%"}
 
 
@@ -151,6 +152,10 @@ class GraphCalls:
             self.edits.replaced[node] = self.edits.operand(node.value)
         elif how == "name" and tensors and not any("selected" in tensor.traits for tensor in tensors):
             self._tensor_name(found)
+        elif how == "equality" and isinstance(node, ast.Compare):
+            self._equality(node, found)
+        elif how == "identity" and self._is_step_input(found):
+            refuse(found, f"this tells placeholders apart by identity, and {_BY_VALUE}")
         elif how in ("identity", "key") and tensors:
             self._check_identity(found, tensors)
         elif how == "set" and nodes_in(found.value):
@@ -171,8 +176,21 @@ class GraphCalls:
     def _check_identity(self, found: Use, tensors: list[Node]) -> None:
         is_tensor_there = self.facts.units.in_step(found.execution) or not self.facts.is_traced(tensors[0])
         if is_tensor_there and tensors[0] not in self._feed_keys and not any(one.op == "part" for one in tensors):
-            advice = "use `is`, or names as keys"
-            refuse(found, f"this tells tensors apart by identity, and TensorFlow 2 compares their values; {advice}")
+            refuse(found, f"this tells tensors apart by identity, and {_BY_VALUE}")
+
+    def _is_step_input(self, found: Use) -> bool:
+        is_input = any(isinstance(one, Node) and one.kind == "input" for one in options(found.value))
+        return is_input and self.facts.units.in_step(found.execution)
+
+    def _equality(self, comparison: ast.Compare, found: Use) -> None:
+        """Named variables, and the descriptions that host code gets, still compare by identity."""
+        constants = [one for one in nodes_in(found.value) if one.kind == "tensor" and not self.facts.is_traced(one)]
+        if constants or self.facts.units.in_step(found.execution):
+            sides = ", ".join(map(self.edits.code, [comparison.left, *comparison.comparators]))
+            negation = "not " if isinstance(comparison.ops[0], ast.NotEq) else ""
+            is_operand = isinstance(found.file.parents[comparison], ast.BinOp | ast.Compare | ast.Attribute)
+            text = f"{negation}{use('same_as')}({sides})"
+            self.edits.replaced[comparison] = f"({text})" if negation and is_operand else text
 
     @cached_property
     def _feed_keys(self) -> set[Node]:

@@ -90,7 +90,7 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
         return node.execution.frame.instance not in others and maker.frame.instance not in others
 
     roots = list(filter(is_own, run.nodes))
-    offered = {node for node in run.fed if node.kind != "input"}
+    offered = {node for node in run.fed if node.kind not in ("input", "variable")}
     fed = offered.intersection(run.surely_fed)
     cut, maybe_cut = _cut(run, fed, facts), _cut(run, offered - fed, facts)
     nodes = set(filter(is_own, upstream(roots, fed)))
@@ -98,6 +98,7 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
     needed = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed, others)
     executions = [execution for execution in needed if execution not in run.fetching]
     _check_gradients(run, nodes, offered)
+    _check_fed_variables(run, nodes)
     for execution in executions:
         if facts.units.role_of(execution) != "compute":
             message = "this fetches a tensor that was made inside the arguments of another run; name it in a statement"
@@ -137,6 +138,15 @@ def _check_gradients(run: Run, nodes: set[Node], fed: set[Node]) -> None:
             refuse(run, f"this trains variables through a tensor that it also feeds; {advice}", Code.UNKNOWN_FEED)
 
 
+def _check_fed_variables(run: Run, nodes: set[Node]) -> None:
+    """A variable gets its own value back after the step, which would undo an update."""
+    plain = {option for key in run.keys for option in options(key)}
+    written = {variable for node in nodes for variable in node.writes}
+    if any(variable in written or variable not in plain or run.form == "scipy" for variable in run.fed_variables):
+        message = "this feeds a variable that the run may also update; assign it before the run, or use a placeholder"
+        refuse(run, message, Code.UNKNOWN_FEED)
+
+
 def _variables_above(tensors: set[Node]) -> list[Node]:
     """The variables that a gradient reaches from these tensors."""
     stops = [node for node in upstream(tensors) if node.op == "tf.stop_gradient"]
@@ -147,9 +157,6 @@ def _cut(run: Run, fed: set[Node], facts: Facts) -> set[Definition]:
     """The definitions whose values the feed replaces."""
     if not fed:
         return set()
-    if any(node.kind == "variable" for node in fed):
-        message = "this feeds a variable, for one run only; assign it before the run, or use a placeholder"
-        refuse(run, message, Code.UNKNOWN_FEED)
     cut = set()
     covered: set[Node] = set()
     for definition in chain.from_iterable(slot.definitions for slot in facts.slots.all if slot.kind == "local"):

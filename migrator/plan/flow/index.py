@@ -10,7 +10,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Protocol, TypeVar
 
-from migrator.analyse.trace import Definition, Event, Execution, Read, Trace
+from migrator.analyse.trace import Definition, Event, Execution, Frame, Read, Trace
 from migrator.analyse.values import (
     FOREVER,
     Choice,
@@ -86,7 +86,7 @@ class TraceIndex:
                 found[definition.name].append(definition)
         return found
 
-    def between(self, events: list[Timed], execution: Execution) -> list[Timed]:
+    def between(self, events: list[Timed], execution: Execution | Frame) -> list[Timed]:
         """The events, which are in order of time, that happen during `execution`."""
         first = bisect_left(events, execution.start, key=_time_of)
         return events[first : bisect_left(events, execution.end, key=_time_of)]

@@ -24,6 +24,8 @@ from migrator.analyse.values import (
 )
 from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.flow.slots import Slot
+from migrator.plan.restate.expressions import name_argument
+from migrator.plan.restate.loops import index_loop
 
 # The object whose methods hold a unit at run time: an instance of the user's class, or one graph within one scope.
 Place = Instance | tuple[Scope, Special]
@@ -216,7 +218,7 @@ class Needs:
         """Host code put tensors in a container, which the step writes out again."""
         parts = _labelled_parts(container)
         if not parts:
-            _refuse_lost(need.read)
+            self._refuse_lost(need.read)
         escapes = self._escapes_of_all([part for _, part in parts], need)
         self.displays[node] = container
         found = [self._carried(need, node, escape, value=escape.value) for escape in escapes]
@@ -228,7 +230,7 @@ class Needs:
         """One mention can stand for several tensors only in the unit's own text, and if each can be followed."""
         escapes = [escape for value in values if (escape := self._escape_of(value, need.read))]
         if not need.lexical or len(escapes) < len(values):
-            _refuse_lost(need.read)
+            self._refuse_lost(need.read)
         return escapes
 
     def _escape_of(self, value: Value, read: Read) -> Read | None:
@@ -241,10 +243,11 @@ class Needs:
         slots = {self.facts.slots.of(one) if one else None for one in each}
         return each[-1] if len(slots) == 1 else None
 
-
-def _refuse_lost(read: Read) -> NoReturn:
-    advice = "pass the object that owns it instead, or build and run it in one function"
-    refuse(read, f"cannot follow the tensor in `{read.name}` back to where it is built; {advice}")
+    def _refuse_lost(self, read: Read) -> NoReturn:
+        index_loop(read, self.facts)
+        name_argument(read)
+        advice = "pass the object that owns it instead, or build and run it in one function"
+        refuse(read, f"cannot follow the tensor in `{read.name}` back to where it is built; {advice}")
 
 
 def _item(value: Value, node: ast.AST, parent: ast.AST | None) -> Value | None:

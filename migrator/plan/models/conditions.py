@@ -14,6 +14,7 @@ from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
 from migrator.plan.models.captures import Captures
 from migrator.plan.models.steps import Item, Step
+from migrator.plan.restate.loops import separate_inputs
 from migrator.plan.retries import Split
 
 
@@ -104,6 +105,7 @@ class Conditions:
     def _check_repeated(self, step: Step, demand: Demand, execution: Execution, is_sure: bool) -> None:
         unit = self.facts.units.by_node[execution.node]
         self.leave_choice_to_host(unit)
+        separate_inputs(execution, self.facts)
         advice = "build it once, outside the loop or method that reaches it again"
         if unit in self.captures.replay.recorded:
             refuse(execution, f"this creates state each time that it is reached, for one model; {advice}")

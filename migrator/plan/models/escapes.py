@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from migrator.analyse.sources import File, is_tested
 from migrator.analyse.trace import Read, Use
-from migrator.analyse.values import Instance, Node, Value, is_none, nodes_in, options
+from migrator.analyse.values import Instance, Map, Node, Seq, Value, is_none, nodes_in, options
 from migrator.plan.flow.facts import refuse
 from migrator.plan.models.carriers import Carriers
 from migrator.plan.models.sites import Sites
@@ -27,6 +27,7 @@ class Escapes:
         run_later = {need.carried.node for need in needs if need.carried}
         self._carriers = Carriers(self.builder.homes, self.edits)
         self._inspected = self._find_inspections()
+        self._walked = self._find_walked_containers()
         # The mentions, by what they become: nothing, a model, a name, a name or a step, and a description.
         self.unused: dict[ast.AST, File] = {}
         self._carrying: set[ast.AST] = set()
@@ -65,8 +66,22 @@ class Escapes:
                     inspected[operand].add("part")
         return inspected
 
+    def _find_walked_containers(self) -> set[Value]:
+        """Those that host code was given, and whose length or keys it uses."""
+        found = set()
+        for read in self.facts.trace.reads:
+            if not isinstance(read.value, Seq | Map) or self.facts.units.in_step(read.execution):
+                continue
+            parent = read.file.parents.get(read.node)
+            is_looped = isinstance(parent, ast.For | ast.comprehension) or parent in self.facts.trace.foreign_calls
+            is_asked = isinstance(parent, ast.Attribute) and parent.attr not in getattr(read.value, "fields", ())
+            if (is_looped or is_asked) and read not in self._escaping and read.node not in self.sites.consumed:
+                found.add(read.value)
+        return found
+
     def _uses(self, read: Read) -> set[str]:
-        return {how for node in nodes_in(read.value) for how in self._inspected.get(node, ())}
+        uses = {how for node in nodes_in(read.value) for how in self._inspected.get(node, ())}
+        return uses | {"walk"} if read.value in self._walked else uses
 
     def _is_looked_at(self, read: Read, is_run_later: bool) -> bool:
         uses, is_passed = self._uses(read), isinstance(read.file.parents[read.node], _PASSING)

@@ -16,6 +16,11 @@ def has_call(node: ast.AST | None) -> bool:
     return node is not None and any(isinstance(part, ast.Call) for part in ast.walk(node))
 
 
+def feeds_variables(step: Step) -> bool:
+    site = run_of(step.demands[0]).node
+    return any(demand.run and demand.run.node is site and demand.run.fed_variables for demand in step.demands)
+
+
 def match_feed(variants: list[Step], stand_ins: Container[ast.AST | None]) -> FeedArguments | None:
     """The parameter for each value of the feed, or None to pass it as a dict."""
     step = variants[0]
@@ -28,7 +33,7 @@ def match_feed(variants: list[Step], stand_ins: Container[ast.AST | None]) -> Fe
     described = [(key, value) for key, given in step.inputs.items() for value in given.values]
     whole = {option: key for key, value in described for option in (value, *options(value))}
     inner = {node for _, value in described for node in nodes_in(value)}
-    if any(node.kind == "input" and node.inputs for node in inner):
+    if any(node.kind == "input" and node.inputs for node in inner) or feeds_variables(step):
         return None
     runs = [demand.run for demand in step.demands if demand.run and demand.run.node is run.node]
     arguments = []

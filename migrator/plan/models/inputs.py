@@ -40,7 +40,7 @@ class Inputs:
         parameters = {parameter.name for parameter in step.host_parameters.values()}
         if entry is None or entry.partition(".")[0] in parameters:
             routes = {place: text for place, text in draft.routes.items() if text.partition(".")[0] not in parameters}
-            entry = self._by_value(step.home, value, routes)
+            entry = self._by_value(step.home, value, routes) or self._by_owner(step.home, need, routes)
         if entry is not None or not need.lexical:
             return entry
         if isinstance(need.node, ast.Attribute) and (attribute := _as_attribute(draft, need)):
@@ -65,6 +65,14 @@ class Inputs:
 
     def _by_value(self, home: Home, value: Value, routes: dict[Place, str]) -> str | None:
         return first_in_reach(filter(self._lasts, self.owners.definitions_of(value)), home, routes)
+
+    def _by_owner(self, home: Home, need: Need, routes: dict[Place, str]) -> str | None:
+        """An attribute of an object that the step has a name for."""
+        read = need.read
+        if need.lexical or not isinstance(read.owner, Instance) or need.node is not read.node:
+            return None
+        owner = self._by_value(home, read.owner, routes) if self.captures.is_stable(read) else None
+        return owner and f"{owner}.{read.name}"
 
     def _lasts(self, definition: Definition) -> bool:
         """Whether host code makes the binding, and nothing replaces it."""

@@ -8,7 +8,7 @@ from migrator.analyse.sources import argument
 from migrator.analyse.trace import Run
 from migrator.analyse.values import Node, Seq, Special, Value, leaves, options
 from migrator.plan.edits import Edits, use
-from migrator.plan.models.feeds import FeedArguments, has_call
+from migrator.plan.models.feeds import FeedArguments, feeds_variables, has_call
 from migrator.plan.models.fetches import Fetch, Fetches, Results, as_loop
 from migrator.plan.models.steps import Key, Step, run_of
 from migrator.plan.replay.sessions import Sessions
@@ -22,6 +22,8 @@ class RunEditor:
         run = run_of(step.demands[0])
         callee = self.edits.operand(step.selector.node) if step.selector else f"{step.receiver}.{name}"
         arguments = [f"{parameter.name}={parameter.argument}" for parameter in step.host_parameters.values()]
+        if feeds_variables(step):
+            callee = f"{use('feeding_variables')}({callee})"
         if feed is None:
             assert run.feed
             arguments.append(f"feed={self.edits.code(run.feed)}")

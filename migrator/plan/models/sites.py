@@ -75,7 +75,7 @@ class Sites:
             return True
         if any(need.kind != "host" for need in self._fetched(run)):
             return True
-        return bool(run.nodes) and has_call(run.feed)
+        return bool(run.nodes) and (has_call(run.feed) or bool(run.fed_variables))
 
     def _fetched(self, run: Run) -> list[Need]:
         return [need for execution in run.fetching for need in self.builder.needs.of[execution]]

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from migrator.analyse.sources import File, argument
-from migrator.analyse.trace import Execution, Problem, Read
-from migrator.analyse.values import Node, Special, Value, leaves, nodes_in, upstream
+from migrator.analyse.trace import Execution, Frame, Problem, Read
+from migrator.analyse.values import Instance, Node, Special, Value, leaves, nodes_in, upstream
 from migrator.findings import Code
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.flow.demands import Demand
 from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.flow.needs import Needs
 from migrator.plan.flow.units import Unit, encloses
+from migrator.plan.restate.expressions import name_operand
 from migrator.plan.retries import split_if_scope
 
 GROUPS = ("tf.group", "tf.no_op")
@@ -268,6 +269,7 @@ class Effects:
                 self._label(block.site, "dependencies")
 
     def edit(self, edits: Edits) -> None:
+        self._check_operands()
         for site in self.postponed:
             edits.wrap(site, f"{use('Update')}(lambda{self._bound_early(site, edits)}: ")
         for site, label in self.labels.items():
@@ -281,6 +283,19 @@ class Effects:
             elif site not in self.postponed:
                 node = next(node for node in self.facts.trace.nodes if node.site is site)
                 edits.wrap(site, f'{use("unless_skipped")}("{label}", lambda: ', f"{self._substitute(node, edits)})")
+
+    def _check_operands(self) -> None:
+        """An operand that creates variables or sets attributes must not wait with its op: other code relies on that."""
+        trace = self.facts.trace
+        for frame in trace.frames if self.postponed else ():
+            call, file, caller = frame.call, frame.call_file, frame.caller
+            if not call or not file or not caller or self.postponed.isdisjoint(file.ancestors(call)):
+                continue
+            creates = any(node.kind == "variable" for node in self.facts.between(trace.nodes, frame))
+            owners = (definition.owner for definition in self.facts.between(trace.definitions, frame))
+            if creates or any(isinstance(owner, Instance) and _is_older(owner, frame) for owner in owners):
+                name_operand(call, caller)
+                refuse(caller, "this creates state inside an op that only some runs want; do it in a statement before")
 
     def _substitute(self, node: Node, edits: Edits) -> str:
         """What unwanted code downstream gets in place of a skipped effect's value."""
@@ -336,6 +351,10 @@ class Effects:
         if kind == "owned":
             return False
         return isinstance(read.node, ast.Name) or (kind == "local" and self.facts.is_lexical(read))
+
+
+def _is_older(instance: Instance, frame: Frame) -> bool:
+    return instance.creator is None or instance.creator.start < frame.start
 
 
 def _is_in_loop(node: ast.AST, file: File) -> bool:

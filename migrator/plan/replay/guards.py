@@ -10,10 +10,10 @@ from migrator.analyse.values import Holder, Node, nodes_in, options, upstream
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.flow.demands import Demand
 from migrator.plan.flow.facts import refuse
-from migrator.plan.flow.restating import name_inner_call
 from migrator.plan.flow.units import encloses
 from migrator.plan.replay.effects import GROUPS, Effects
 from migrator.plan.replay.host_changes import LASTING
+from migrator.plan.restate.expressions import name_inner_call
 from migrator.plan.retries import split_around, split_if_scope
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return)

@@ -15,7 +15,7 @@ from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.flow.liveness import is_fed_at_start
 
 _WHOLESALE = ("tf.global_variables_initializer", "tf.initialize_all_variables", "tf.local_variables_initializer")
-_BY_IDENTITY = ("name", "op", "identity", "key", "test", "initializer", "initialized_value")
+_BY_IDENTITY = ("name", "op", "identity", "equality", "key", "test", "initializer", "initialized_value")
 _DEVICE_OPTIONS = re.compile("allow_growth|memory_fraction|device_count|parallelism_threads|visible_device_list")
 _LISTINGS = ("global_variables", "get_collection", "get_variables", "Saver", "initialized")
 _SLOT_METHODS = ("variables", "get_slot", "get_slot_names", "variables_to_restore")
