@@ -4,83 +4,88 @@ from __future__ import annotations
 
 import ast
 import builtins
-import symtable
-import warnings
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
 from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Problem
 from migrator.api.signatures import new_symbol
 from migrator.findings import Code
+from migrator.rewrite.symbols import is_global, symbol_table
 from migrator.rewrite.text import comments_of
 
+_UNLISTED = ("keras", "raw_ops")  # The table of signatures does not cover these modules.
 
-def _unbound(text: str, path: str) -> set[str]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        top = symtable.symtable(text, path, "exec")
-    read, bound = set(), set(dir(builtins))
+
+def _unbound(file: File) -> set[str]:
+    top = symbol_table(file.text, file.path)
+    read: set[str] = set()
+    bound = set(dir(builtins))
     tables = [top]
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():
-            if table is top or symbol.is_global() and not symbol.is_local():
-                if symbol.is_assigned() or symbol.is_imported():
-                    bound.add(symbol.get_name())
-                elif symbol.is_referenced():
-                    read.add(symbol.get_name())
+            if table is not top and not is_global(symbol):
+                continue
+            if symbol.is_assigned() or symbol.is_imported():
+                bound.add(symbol.get_name())
+            elif symbol.is_referenced():
+                read.add(symbol.get_name())
     return read - bound
 
 
-def _leftovers(tree: ast.Module) -> Iterator[str]:
-    roots, chains = set(), set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
+def _leftovers(file: File) -> Iterator[str]:
+    """What the file still has of TensorFlow 1."""
+    roots: set[str] = set()
+    attributes = []
+    for node in file.parents:
+        if isinstance(node, ast.Attribute):
+            attributes.append(node)
+        elif isinstance(node, ast.Call):
+            if node.keywords and getattr(node.func, "attr", "") in ("run", "eval"):
+                yield from ("feed_dict" for given in node.keywords if given.arg == "feed_dict")
+        elif isinstance(node, ast.Import):
             roots.update(alias.asname or alias.name for alias in node.names if alias.name == "tensorflow")
             yield from (alias.name for alias in node.names if alias.name.startswith("tensorflow."))
-        elif (
-            isinstance(node, ast.ImportFrom)
-            and not node.level
-            and (node.module or "").partition(".")[0] == "tensorflow"
-        ):
-            yield node.module or ""
-        elif isinstance(node, ast.Attribute):
-            chains.add(tuple(dotted_parts(node)[:3]))
-        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("run", "eval"):
-            yield from ("feed_dict" for given in node.keywords if given.arg == "feed_dict")
-    for root, *rest in filter(None, chains):
-        if root in roots and not rest[0].startswith("__"):
-            first = new_symbol(f"tf.{rest[0]}")
-            is_module = first is not None and first.kind == "module" and rest[0] not in ("keras", "raw_ops")
-            if (
-                first is None
-                and rest[0] not in ("keras", "raw_ops")
-                or is_module
-                and rest[1:]
-                and not new_symbol(f"tf.{'.'.join(rest)}")
-            ):
-                yield ".".join([root, *rest])
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            module = node.module or ""
+            if module.partition(".")[0] == "tensorflow":
+                yield module
+    for chain in {tuple(dotted_parts(node)[:3]) for node in attributes}:
+        if chain and chain[0] in roots and not _is_in_tf2(*chain[1:]):
+            yield ".".join(chain)
+
+
+@cache
+def _is_in_tf2(name: str, member: str = "") -> bool:
+    if name.startswith("__") or name in _UNLISTED:
+        return True
+    symbol = new_symbol(f"tf.{name}")
+    if symbol is None:
+        return False
+    return symbol.kind != "module" or not member or new_symbol(f"tf.{name}.{member}") is not None
+
+
+def _fault(old: File, new: File, star_names: set[str], all_new_text: str) -> str | None:
+    try:
+        leftover = next(_leftovers(new), None)
+        unbound = _unbound(new) - {*star_names, "__file__"}
+    except SyntaxError as error:
+        return f"would not compile ({error.msg}: `{(error.text or '').strip()}`)"
+    if unbound and (missing := unbound - _unbound(old)):
+        return f"would read `{min(missing)}`, which nothing defines"
+    if leftover:
+        return f"would still use `{leftover}`"
+    for comment in Counter(comments_of(old.text)) - Counter(comments_of(new.text)):
+        if comment not in all_new_text:  # It may have moved to another file.
+            return f"would lose the comment `{comment}`"
+    return None
 
 
 def check(file: File, text: str, star_names: set[str], all_new_text: str) -> Problem | None:
-    def problem(cause: str) -> Problem:
-        return Problem(
-            file, file.tree, Code.CHECK, f"the migrated text {cause}, so the file is unchanged; please report this"
-        )
-
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(text)
-        unbound = _unbound(text, file.path)
-    except SyntaxError as error:
-        return problem(f"would not compile ({error.msg}: `{(error.text or '').strip()}`)")
-    unbound -= {*star_names, "__file__"}
-    if unbound and (missing := unbound - _unbound(file.text, file.path)):
-        return problem(f"would read `{min(missing)}`, which nothing defines")
-    if leftover := next(_leftovers(tree), None):
-        return problem(f"would still use `{leftover}`")
-    kept = comments_of(text)
-    lost = [comment for comment in Counter(comments_of(file.text)) - Counter(kept) if comment not in all_new_text]
-    return problem(f"would lose the comment `{lost[0]}`") if lost else None
+    fault = _fault(file, File(file.path, text), star_names, all_new_text)
+    if fault is None:
+        return None
+    message = f"the migrated text {fault}, so the file is unchanged; please report this"
+    return Problem(file, file.tree, Code.CHECK, message)

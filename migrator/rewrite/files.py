@@ -27,13 +27,29 @@ def _renamed_in(lines: Iterable[Line]) -> Iterator[ast.AST]:
 
 
 def _edited(edits: Edits) -> set[ast.AST]:
-    placed = [edits.before, edits.instead, edits.after, edits.members]
-    tables = [edits.replaced, edits.wrapped, edits.lists, edits.unwrapped, edits.expanded, edits.guarded, edits.stubbed]
-    nodes: set[ast.AST] = {*edits.removed, *edits.moved, *(node for table in tables for node in table)}  # type: ignore[attr-defined]
-    for table in placed:
-        for node, lines in table.items():  # type: ignore[attr-defined]
-            nodes.update([node, *_renamed_in(lines)] if lines else ())
+    nodes: set[ast.AST] = {*edits.replaced, *edits.wrapped, *edits.lists, *edits.removed, *edits.moved}
+    nodes.update(edits.unwrapped, edits.expanded, edits.guarded, edits.stubbed)
+    for table in (edits.before, edits.instead, edits.after, edits.members):
+        for node, lines in table.items():
+            if lines:
+                nodes.update([node], _renamed_in(lines))
     return nodes
+
+
+def _with_ancestors(nodes: Iterable[ast.AST], file: File) -> set[ast.AST]:
+    found: set[ast.AST] = set()
+    for node in nodes:
+        while node not in found and node is not file.tree:
+            found.add(node)
+            node = file.parents[node]
+    return found
+
+
+def _shares_tensorflow(file: File, files: list[File]) -> bool:
+    """Whether another file may get its `tf` from this one."""
+    stem = file.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+    texts = (other.text for other in files if f"{stem}.tf" in other.text or f"{stem} import " in other.text)
+    return any(re.search(rf"{re.escape(stem)}(\.tf\b| import (\*|.*\btf\b))", text) for text in texts)
 
 
 def rewrite(
@@ -45,24 +61,18 @@ def rewrite(
     texts: dict[ast.AST, Text] = {}
     changed = []
     for file in files:
-        own = edited & file.parents.keys()
-        if own:
+        if own := edited & file.parents.keys():
             text = Text(file)
             changed.append(text)
             texts.update(dict.fromkeys(file.parents, text))
-            for node in own:
-                while node not in touched and node is not file.tree:
-                    touched.add(node)
-                    node = file.parents[node]
+            touched |= _with_ancestors(own, file)
     expressions = Expressions(texts, edits, touched)
     results = {}
     for text in changed:
         file = text.file
-        stem = file.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-        is_shared = any(re.search(rf"{re.escape(stem)}(\.tf\b| import (\*|.*\btf\b))", other.text) for other in files)
-        new, names = with_imports(
-            Blocks(expressions, text).module(), file, support_module, star_names.get(file, set()), text.step, is_shared
-        )
+        marked = Blocks(expressions, text).module()
+        stars, is_shared = star_names.get(file, set()), _shares_tensorflow(file, files)
+        new, names = with_imports(marked, file, support_module, stars, text.step, is_shared)
         if new != file.text:
             results[file] = new, names
     _check_all_applied(expressions)
@@ -73,19 +83,13 @@ def _check_all_applied(expressions: Expressions) -> None:
     """An edit that the rendering passed over would leave code that runs, and computes something else."""
     edits = expressions.edits
     dropped = {node for edit in edits.lists.values() for node in edit.dropped}
-    gone = {*edits.replaced, *edits.removed, *edits.stubbed, *edits.expanded, *dropped, *expressions.renamed}
+    gone = dropped.union(edits.replaced, edits.removed, edits.stubbed, edits.expanded, edits.unwrapped)
+    gone |= expressions.renamed
     for node in [*edits.replaced, *(node for node, wraps in edits.wrapped.items() if wraps)]:
-        if node not in expressions.rendered and node not in dropped and node in expressions.texts:
-            file = expressions.texts[node].file
-            if not any(
-                one in gone or one in edits.unwrapped
-                for one in (*file.ancestors(node), node if isinstance(node, ast.stmt) else None)
-            ):
-                raise Refusal(
-                    Problem(
-                        file,
-                        node,
-                        Code.CHECK,
-                        "an edit here was not applied, so the file is unchanged; please report this",
-                    )
-                )
+        if node in expressions.rendered or node in dropped or node not in expressions.texts:
+            continue
+        file = expressions.texts[node].file
+        is_gone = isinstance(node, ast.stmt) and node in gone
+        if not is_gone and gone.isdisjoint(file.ancestors(node)):
+            message = "an edit here was not applied, so the file is unchanged; please report this"
+            raise Refusal(Problem(file, node, Code.CHECK, message))

@@ -5,17 +5,21 @@ from __future__ import annotations
 import ast
 import re
 import symtable
-import warnings
 
 from migrator.analyse.sources import File
 from migrator.plan.edits import END_MARK, IMPORT_MARK, MODEL_MARK
+from migrator.rewrite.symbols import is_global, symbol_table
 from migrator.rewrite.text import STRING_BREAK, STRING_OR_COMMENT
-from migrator.rewrite.wrapping import wrapped
+from migrator.rewrite.wrapping import WIDTH, wrapped
 
 _IMPORT = re.compile(f"{IMPORT_MARK}([^{END_MARK}]*){END_MARK}")
 _SELF_ALIAS = re.compile(f"(?m)^(\\w+) = {IMPORT_MARK}\\1{END_MARK}\\n")
 _NAME = re.compile(f"(?<![\\w.{IMPORT_MARK}])[^\\W\\d]\\w*")
 _TOP_IMPORT = re.compile(r"(?m)^(?:import [^\n]*|from \S+ import (?:\([^)]*\)[^\n]*|(?:[^\n]*\\\n)*[^\n]*))\n")
+_MODEL = re.compile(f"{MODEL_MARK}(\\w+){END_MARK}")
+_DEFINITION = re.compile(r"(?m)^(?:def|class) ")
+_FLAGS = re.compile(r"\b(?:flags|FLAGS)\b")
+_OPENING = re.compile(r"(?:[ \t]*(?:#[^\n]*)?\n)*(?:[rRuU]?(?:\"\"\"[^\n]*\"\"\"|'''[^\n]*''')[ \t]*\n)?")
 
 
 def _tensorflow_name(file: File) -> str | None:
@@ -33,133 +37,147 @@ def with_imports(
     text: str, file: File, support_module: str, star_names: set[str], step: str, is_shared: bool
 ) -> tuple[str, set[str]]:
     """The final text, and the names that it takes from the support module."""
-    text = re.sub(f"{MODEL_MARK}(\\w+){END_MARK}", r"\1", text)
+    text = _MODEL.sub(r"\1", text)
     claimed = set(_SELF_ALIAS.findall(text))  # `flags = tf.app.flags` is the import itself now.
-    text = _SELF_ALIAS.sub("", text)
+    if claimed:
+        text = _SELF_ALIAS.sub("", text)
     wanted = sorted({*_IMPORT.findall(text), *claimed})
     taken = (_clashes(text, wanted, file) | star_names) - claimed
-    names, statements, supplied = {}, [], []
+    names: dict[str, str] = {}
+    statements, supplied = [], []
     for key in wanted:
-        plain = key.rstrip(":")
-        if key == "tf" and (own := _tensorflow_name(file)):
-            names[key] = own
-            continue
-        is_imported = (
-            bool(re.search(f"(?m)^import {plain}$", text))
-            if key.endswith(":")
-            else key == "tf" and "tf" in star_names and "tf" not in file.identifiers - _read_only(file)
-        )
-        name = (
-            plain
-            if is_imported
-            else next(
-                one
-                for one in (
-                    plain,
-                    f"tf_{plain}" if key != "tf" else "tensorflow",
-                    *(f"{plain}_{n}" for n in range(2, 99)),
-                )
-                if one not in taken or key == "tf" and _is_free_tf(one, file)
-            )
-        )
-        names[key] = name
         if key == "tf":
-            statements += ["import tensorflow" + f" as {name}" * (name != "tensorflow")] * (
-                not re.search(f"(?m)^import tensorflow as {name}\\b", text)
-            )
+            names[key], statement = _import_tensorflow(text, file, taken)
         elif key.endswith(":"):
-            statements += [f"import {plain}" + f" as {name}" * (name != plain)] * (not is_imported)
+            names[key], statement = _import_module(key.rstrip(":"), text, taken)
         else:
-            supplied.append(plain + f" as {name}" * (name != plain))
+            names[key], statement = _free_name(key, taken), None
+            supplied.append(key)
+        if statement:
+            statements.append(statement)
     if supplied:
-        line = f"from {support_module} import {', '.join(supplied)}"
-        statements.append(
-            line if len(line) <= 120 else wrapped(f"from {support_module} import ({', '.join(supplied)})", "", step)
-        )
-    text = _insert(text, statements)
-    text = _IMPORT.sub(lambda found: names[found[1]], text)
-    text = _without_idle_tensorflow(text, file, is_shared).replace(STRING_BREAK, "\n")
-    return text, {key for key in wanted if key != "tf" and not key.endswith(":")}
+        statements.append(_import_from(support_module, [_aliased(key, names[key]) for key in supplied], step))
+    text = _IMPORT.sub(lambda found: names[found[1]], _insert(text, statements))
+    if not is_shared:
+        text = _without_idle_tensorflow(text, file)
+    return text.replace(STRING_BREAK, "\n"), set(supplied)
 
 
-def _without_idle_tensorflow(text: str, file: File, is_shared: bool) -> str:
-    """Drops `import tensorflow` if the migration took its last use. Another file's `import *` may still need it."""
+def _numbered(name: str) -> list[str]:
+    return [f"{name}_{number}" for number in range(2, 99)]
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    if name not in taken:
+        return name
+    return next(other for other in (f"tf_{name}", *_numbered(name)) if other not in taken)
+
+
+def _aliased(name: str, alias: str) -> str:
+    return name if alias == name else f"{name} as {alias}"
+
+
+def _import_tensorflow(text: str, file: File, taken: set[str]) -> tuple[str, str | None]:
+    """TensorFlow's name in the new text, and the statement that imports it if there is none yet."""
+    if own := _tensorflow_name(file):
+        return own, None
+    candidates = ("tf", "tensorflow", *_numbered("tf"))
+    name = next(name for name in candidates if name not in taken or not _assigns(file, name))
+    if re.search(f"(?m)^import tensorflow as {name}\\b", text):
+        return name, None
+    return name, f"import {_aliased('tensorflow', name)}"
+
+
+def _import_module(module: str, text: str, taken: set[str]) -> tuple[str, str | None]:
+    if re.search(f"(?m)^import {module}$", text):
+        return module, None
+    name = _free_name(module, taken)
+    return name, f"import {_aliased(module, name)}"
+
+
+def _import_from(module: str, members: list[str], step: str) -> str:
+    line = f"from {module} import {', '.join(members)}"
+    return line if len(line) <= WIDTH else wrapped(f"from {module} import ({', '.join(members)})", "", step)
+
+
+def _without_idle_tensorflow(text: str, file: File) -> str:
+    """Drops `import tensorflow` if the migration took its last use."""
     name = _tensorflow_name(file)
-    if not name or is_shared or not any(isinstance(node, ast.Name) and node.id == name for node in file.parents):
+    if not name or not any(isinstance(node, ast.Name) and node.id == name for node in file.parents):
         return text
     rest = re.sub(f"(?m)^import tensorflow(?: as {name})?\n", "", text)
-    code = STRING_OR_COMMENT.sub(lambda found: found[0] if found[0][0] != "#" and "{" in found[0] else "", rest)
+    if rest == text:
+        return text
+    code = STRING_OR_COMMENT.sub(lambda found: found[0] if _may_hold_code(found[0]) else "", rest)
     return text if re.search(rf"\b{name}\b", code) else rest
 
 
+def _may_hold_code(string_or_comment: str) -> bool:
+    return "{" in string_or_comment and not string_or_comment.startswith("#")
+
+
 def _clashes(text: str, wanted: list[str], file: File) -> set[str]:
-    """The wanted names that the new text binds itself, at the top or around a place that needs the import."""
-    words = set(_NAME.findall(text))
-    doubtful = {name for key in wanted if (name := key.rstrip(":")) in words and name != "tf"}
+    """The names that an import cannot have. A wanted one is free unless the new text binds it where it is needed."""
+    plain = {key.rstrip(":") for key in wanted if key != "tf"}
+    words = set(_NAME.findall(text)) if plain else set()
+    doubtful = (plain & words) - {"tf"}
     if not doubtful:
-        return file.identifiers - {key.rstrip(":") for key in wanted if key != "tf"}
+        return file.identifiers - plain
+    trial = _IMPORT.sub(lambda found: f"_wanted_{found[1].rstrip(':')}", text).replace(STRING_BREAK, "\n")
     try:
-        trial = _IMPORT.sub(lambda found: f"_wanted_{found[1].rstrip(':')}", text).replace(STRING_BREAK, "\n")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            top = symtable.symtable(trial, file.path, "exec")
+        top = symbol_table(trial, file.path)
     except SyntaxError:
         return words  # The check reports it.
-
-    def clashing(table: symtable.SymbolTable, hidden: set[str]) -> set[str]:
-        symbols = table.get_symbols()
-        own = {one.get_name() for one in symbols if one.is_local()} & doubtful
-        found = {name for name in hidden | own if f"_wanted_{name}" in table.get_identifiers()}
-        found |= {
-            one.get_name() for one in symbols if table is top or one.is_global() and not one.is_local()
-        } & doubtful
-        inherited = hidden if isinstance(table, symtable.Class) else hidden | own
-        return found.union(*(clashing(child, inherited) for child in table.get_children()))
-
-    return file.identifiers - {key.rstrip(":") for key in wanted if key != "tf"} | clashing(top, set())
+    at_top = doubtful.intersection(top.get_identifiers())
+    return (file.identifiers - plain) | at_top | _clashes_within(top, doubtful, set())
 
 
-def _read_only(file: File) -> set[str]:
-    return {"tf"} if _is_free_tf("tf", file) else set()
+def _clashes_within(table: symtable.SymbolTable, doubtful: set[str], hidden: set[str]) -> set[str]:
+    """The doubtful names that a scope uses as globals, or that a local hides where the import is needed."""
+    identifiers = table.get_identifiers()
+    symbols = [table.lookup(name) for name in doubtful if name in identifiers]
+    own = {symbol.get_name() for symbol in symbols if symbol.is_local()}
+    found = {name for name in hidden | own if f"_wanted_{name}" in identifiers}
+    found.update(symbol.get_name() for symbol in symbols if is_global(symbol))
+    inherited = hidden if isinstance(table, symtable.Class) else hidden | own
+    return found.union(*(_clashes_within(child, doubtful, inherited) for child in table.get_children()))
 
 
-def _is_free_tf(name: str, file: File) -> bool:
-    """Whether the file uses the name for TensorFlow alone, if at all."""
-    stores = (
-        node
-        for node in file.parents
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) or isinstance(node, ast.arg)
-    )
-    return not any(getattr(node, "id", None) == name or getattr(node, "arg", None) == name for node in stores)
+def _assigns(file: File, name: str) -> bool:
+    """Whether the name is a variable or a parameter anywhere in the file."""
+    for node in file.parents:
+        if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store):
+            return True
+        if isinstance(node, ast.arg) and node.arg == name:
+            return True
+    return False
 
 
 def _insert(text: str, statements: list[str]) -> str:
-    """After the imports that precede the first use, or else after the docstring and the opening comments."""
     if not statements:
         return text
-    first_use = text.find(IMPORT_MARK) % (len(text) + 1)
-    first_use = min(
-        [
-            first_use,
-            *(
-                found.start()
-                for found in re.finditer(r"\b(?:flags|FLAGS)\b", text)
-                if any("flags" in one.lower() for one in statements) and not _in_comment(text, found.start())
-            ),
-        ]
-    )
-    imports = [found for found in _TOP_IMPORT.finditer(text) if found.end() <= first_use or "__future__" in found[0]]
-    leading = [
-        found
-        for at, found in enumerate(imports)
-        if not re.search(r"(?m)^(def|class) ", text[: found.start()]) or at == 0
-    ]
-    if leading:
-        at = leading[-1].end()
-    else:
-        opening = re.match(r"(?:[ \t]*(?:#[^\n]*)?\n)*(?:[rRuU]?(?:\"\"\"[^\n]*\"\"\"|'''[^\n]*''')[ \t]*\n)?", text)
-        at = opening.end() if opening else 0
+    at = _place_for_imports(text, _first_use(text, statements))
     return text[:at] + "".join(f"{statement}\n" for statement in statements) + text[at:]
+
+
+def _first_use(text: str, statements: list[str]) -> int:
+    """Where the text first needs one of the new imports. An import of the flags may have replaced an assignment."""
+    first = text.find(IMPORT_MARK) if IMPORT_MARK in text else len(text)
+    if any("flags" in statement.lower() for statement in statements):
+        mentions = (found.start() for found in _FLAGS.finditer(text) if not _in_comment(text, found.start()))
+        return min(first, next(mentions, first))
+    return first
+
+
+def _place_for_imports(text: str, first_use: int) -> int:
+    """After the imports that precede the first use, or else after the docstring and the opening comments."""
+    imports = [found for found in _TOP_IMPORT.finditer(text) if found.end() <= first_use or "__future__" in found[0]]
+    if not imports:
+        opening = _OPENING.match(text)
+        return opening.end() if opening else 0
+    definition = _DEFINITION.search(text)
+    leading = [found for found in imports if not definition or found.start() < definition.start()]
+    return (leading[-1] if leading else imports[0]).end()
 
 
 def _in_comment(text: str, offset: int) -> bool:

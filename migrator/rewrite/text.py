@@ -16,6 +16,7 @@ STRING_BREAK = "\U000f0005"
 STRING_OR_COMMENT = re.compile(
     r"""\#[^\n]*|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*'""", re.DOTALL
 )
+Span = tuple[int, int, str]  # the start and end of a piece of text, and what takes its place
 
 
 def comments_of(text: str) -> list[str]:
@@ -30,13 +31,20 @@ def is_bare_string(statement: ast.AST) -> bool:
     )
 
 
+def indentation_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def shift_line(line: str, old: str, new: str) -> str:
+    return new + line[len(old) :] if line.startswith(old) and line.strip() else line
+
+
 def shift(text: str, old: str, new: str) -> str:
     """Moves every line but the first from one indentation to another."""
     if old == new or "\n" not in text:
         return text
     first, *rest = text.split("\n")
-    moved = [new + line[len(old) :] if line.startswith(old) and line.strip() else line for line in rest]
-    return "\n".join([first, *moved])
+    return "\n".join([first, *(shift_line(line, old, new) for line in rest)])
 
 
 class Text:
@@ -50,21 +58,29 @@ class Text:
             if found[0] == "#":
                 self._comments.append((match.start(), found.rstrip()))
                 return found
-            quotes[found[0]] += not found.startswith(found[0] * 3)
+            if not found.startswith(('"""', "'''")):
+                quotes[found[0]] += 1
             # A docstring is indented with the code around it.
             return found if match.start() in notes else found.replace("\n", STRING_BREAK)
 
         self._lines = file.text.split("\n")
-        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
-        notes = {self.start(one) for one in statements_in(file.tree.body) if is_bare_string(one) and one.col_offset}
+        self._line_starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        self._node_starts: dict[ast.AST, int] = {}
+        self._statements = list(statements_in(file.tree.body))
+        notes = {self.start(note) for note in self._statements if note.col_offset and is_bare_string(note)}
         self.source = STRING_OR_COMMENT.sub(protect, file.text)
         self.quote = "'" if quotes["'"] > quotes['"'] else '"'
 
     def _offset(self, line: int, column: int) -> int:
         text = self._lines[line - 1]
-        return self._starts[line - 1] + (column if text.isascii() else len(text.encode()[:column].decode()))
+        return self._line_starts[line - 1] + (column if text.isascii() else len(text.encode()[:column].decode()))
 
     def start(self, node: ast.AST) -> int:
+        if node not in self._node_starts:
+            self._node_starts[node] = self._find_start(node)
+        return self._node_starts[node]
+
+    def _find_start(self, node: ast.AST) -> int:
         if isinstance(node, ast.withitem):
             return self.start(node.context_expr)
         if decorators := getattr(node, "decorator_list", None):
@@ -75,6 +91,19 @@ class Text:
         if isinstance(node, ast.withitem):
             return self.end(node.optional_vars or node.context_expr)
         return self._offset(node.end_lineno, node.end_col_offset)  # type: ignore[attr-defined]
+
+    def of(self, node: ast.AST) -> str:
+        return self.source[self.start(node) : self.end(node)]
+
+    def spliced(self, start: int, end: int, spans: list[Span]) -> str:
+        pieces, at = [], start
+        for first, last, new in sorted(spans, key=lambda span: span[:2]):
+            pieces += [self.source[at:first], new]
+            at = max(at, last)
+        return "".join([*pieces, self.source[at:end]])
+
+    def end_with_tail(self, statement: ast.stmt) -> int:
+        return self.end(statement) + len(self.tail(statement))
 
     def line_start(self, offset: int) -> int:
         return self.source.rfind("\n", 0, offset) + 1
@@ -89,8 +118,8 @@ class Text:
 
     def indentation(self, node: ast.AST) -> str:
         """Of the line on which the node starts."""
-        line = self.source[self.line_start(self.start(node)) : self.start(node)].lstrip("\f")
-        return line[: len(line) - len(line.lstrip())]
+        start = self.start(node)
+        return indentation_of(self.source[self.line_start(start) : start].lstrip("\f"))
 
     def lead_start(self, statement: ast.stmt) -> int:
         """Where the comments and blank lines above a statement begin."""
@@ -117,7 +146,7 @@ class Text:
     def step(self) -> str:
         """One level of indentation."""
         steps: Counter[str] = Counter()
-        for statement in statements_in(self.file.tree.body):
+        for statement in self._statements:
             for block in inner_blocks(statement):
                 outer, inner = self.indentation(statement), self.indentation(block[0])
                 if self.begins_line(block[0]) and inner.startswith(outer) and inner != outer:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from migrator.plan.edits import END_MARK, IMPORT_MARK, MODEL_MARK
-from migrator.rewrite.text import STRING_BREAK, STRING_OR_COMMENT
+from migrator.rewrite.text import STRING_BREAK, STRING_OR_COMMENT, indentation_of
 
 WIDTH = 120
+_SHORTEST_BROKEN = 20  # Breaking a shorter pair of brackets gains nothing.
+_OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
+_PUNCTUATION = re.compile(r"[()\[\]{},]")
 _MARKS = re.compile(f"[{IMPORT_MARK}{MODEL_MARK}{END_MARK}]|:(?={END_MARK})")
 
 
@@ -23,88 +27,96 @@ def _masked(text: str) -> str:
 def _open_columns(text: str, first_indent: int) -> list[list[int]]:
     """For each line after the first, the columns just inside the brackets that are open at its start."""
     stack: list[int] = []
-    found = []
-    for number, line in enumerate(_masked(text).split("\n")):
-        if number:
-            found.append(list(stack))
-        for at, character in enumerate(line):
-            if character in "([{":
-                stack.append(_width(line[: at + 1]) + (first_indent if number == 0 else 0))
-            elif character in ")]}" and stack:
+    columns = []
+    for number, line in enumerate(_masked(text).split("\n")[:-1]):
+        for found in _PUNCTUATION.finditer(line):
+            if found[0] in _OPENERS:
+                stack.append(_width(line[: found.end()]) + (first_indent if number == 0 else 0))
+            elif found[0] in _CLOSERS and stack:
                 stack.pop()
-    return found
+        columns.append(list(stack))
+    return columns
 
 
 def breaks_outside_brackets(text: str) -> bool:
     """Whether an expression relied on parentheses that are not part of it."""
-    lines = _masked(text).split("\n")
-    return any(
-        not columns and not line.endswith("\\") for line, columns in zip(lines, _open_columns(text, 0), strict=False)
-    )
+    if "\n" not in text:
+        return False
+    breaks = zip(_masked(text).split("\n"), _open_columns(text, 0), strict=False)
+    return any(not columns and not line.endswith("\\") for line, columns in breaks)
 
 
 def hanging(text: str, indent: str, step: str) -> str:
     """Indents the continuation lines of an expression that starts in a new place."""
+    if STRING_BREAK in text:
+        return text
     lines = text.split("\n")
-    for number in range(1, len(lines) if STRING_BREAK not in text else 0):
+    for number in range(1, len(lines)):
         above = "\n".join([indent.expandtabs(4) + lines[0], *lines[1:number], ""])
-        columns = _open_columns(above, 0)[-1]
-        ends = {
-            _width(line.rstrip()): line for line in _masked(above).split("\n") if line.rstrip().endswith(tuple("([{"))
-        }
-        opener = ends.get(columns[-1]) if columns else None
-        if opener is not None or not columns or "\t" in indent:
-            base = (
-                indent
-                if opener is None or opener == _masked(above).partition("\n")[0]
-                else opener[: len(opener) - len(opener.lstrip())]
-            )
-            lines[number] = base + step * (not lines[number].lstrip().startswith(tuple(")]}"))) + lines[number].lstrip()
-        else:
-            lines[number] = " " * columns[-1] + lines[number].lstrip()
+        code = lines[number].lstrip()
+        lines[number] = _continuation(above, indent, "" if code.startswith(_CLOSERS) else step) + code
     return "\n".join(lines)
+
+
+def _continuation(above: str, indent: str, step: str) -> str:
+    """The indentation of the next line: under the open bracket, or one step in if that bracket ends its line."""
+    columns = _open_columns(above, 0)[-1]
+    if not columns:
+        return indent + step
+    lines = _masked(above).split("\n")
+    openers = {_width(line.rstrip()): line for line in lines if line.rstrip().endswith(_OPENERS)}
+    opener = openers.get(columns[-1])
+    if opener is None:
+        return indent + step if "\t" in indent else " " * columns[-1]
+    return (indent if opener == lines[0] else indentation_of(opener)) + step
 
 
 def realigned(old: str, new: str, indent: str) -> str:
-    old_lines, lines = old.split("\n"), new.split("\n")
-    if old == new or len(lines) != len(old_lines) or len(lines) == 1 or "\t" in old + indent or STRING_BREAK in old:
+    """Keeps the lines that stood under a bracket under it, now that the bracket has moved."""
+    if old == new or "\n" not in old or old.count("\n") != new.count("\n"):
         return new
-    before = _open_columns(old, len(indent))
-    for number in range(1, len(lines)):
-        column = len(old_lines[number]) - len(old_lines[number].lstrip())
-        now = _open_columns("\n".join(lines), len(indent))[number - 1]
-        if now and before[number - 1][-1:] == [column]:
-            lines[number] = " " * now[-1] + lines[number].lstrip()
+    if "\t" in old + indent or STRING_BREAK in old:
+        return new
+    old_lines, lines = old.split("\n"), new.split("\n")
+    for number, before in enumerate(_open_columns(old, len(indent)), start=1):
+        if before and before[-1] == len(indentation_of(old_lines[number])):
+            now = _open_columns("\n".join(lines), len(indent))[number - 1]
+            if now:
+                lines[number] = " " * now[-1] + lines[number].lstrip()
     return "\n".join(lines)
 
 
-def wrapped(line: str, indent: str, step: str, original: str = "") -> str:
-    """Breaks one long line inside its last outermost bracket, unless the author's own was as long."""
-    if (
-        "\n" in line
-        or _width(line) <= WIDTH
-        or _width(indent + original) > WIDTH
-        or STRING_BREAK in line
-        or "#" in line
-    ):
-        return line
-    masked, depth = _masked(line), 0
-    opening = closing = 0
-    commas: list[int] = []
-    for at, character in enumerate(masked):
-        if character in "([{":
+def _widest_brackets(line: str) -> list[int]:
+    """The positions of the widest outermost pair of brackets and of its own commas, in order."""
+    widest = [0, 0]
+    current: list[int] = []
+    depth = 0
+    for found in _PUNCTUATION.finditer(_masked(line)):
+        at = found.start()
+        if found[0] in _OPENERS:
             depth += 1
             if depth == 1:
-                start, inner = at, []
-        elif character in ")]}":
+                current = [at]
+        elif found[0] in _CLOSERS:
             depth -= 1
-            if depth == 0 and at - start > closing - opening:
-                opening, closing, commas = start, at, inner
-        elif character == "," and depth == 1:
-            inner.append(at)
-    if closing - opening < 20:
+            if depth == 0 and at - current[0] > widest[-1] - widest[0]:
+                widest = [*current, at]
+        elif depth == 1:
+            current.append(at)
+    return widest
+
+
+def wrapped(line: str, indent: str, step: str, original: str = "") -> str:
+    """Breaks one long line inside its widest outermost bracket, unless the author's own was as long."""
+    if "\n" in line or STRING_BREAK in line or "#" in line:
         return line
-    parts = [line[first + 1 : last].strip() for first, last in zip([opening, *commas], [*commas, closing], strict=True)]
+    if _width(line) <= WIDTH or _width(indent + original) > WIDTH:
+        return line
+    cuts = _widest_brackets(line)
+    opening, closing = cuts[0], cuts[-1]
+    if closing - opening < _SHORTEST_BROKEN:
+        return line
+    parts = [line[first + 1 : last].strip() for first, last in pairwise(cuts)]
     rows = [parts[0]]
     for part in parts[1:]:
         if _width(f"{indent}{step}{rows[-1]}, {part},") <= WIDTH:
