@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from functools import lru_cache
 
+from migrator.analyse import cells
 from migrator.analyse.machine import MAX_CALL_DEPTH, Flow, Machine
 from migrator.analyse.sources import SCOPE_NODES, FunctionNode, dotted_parts
 from migrator.analyse.trace import Frame
@@ -160,6 +161,7 @@ def instantiate(vm: Machine, cls: Class, arguments: Arguments, site: ast.AST, di
                 vm.bind(instance, field, arguments.get(at, field) or Host(), site)
             return instance
     vm.instances.append(instance)
+    cells.adopt(vm, instance, arguments, site)
     if has_constructor:
         vm.call(_inherited(vm, cls.lineage, instance, "__init__", site) or Host(), arguments, site, direct)
     else:  # A dataclass, or a base that is a bag of attributes.
@@ -206,7 +208,10 @@ def member(vm: Machine, owner: Instance | Class | Super, name: str, site: ast.AS
         receiver = owner.instance
         cls = receiver.cls if isinstance(receiver, Instance) else receiver
         lineage = cls.lineage if isinstance(cls, Class) and owner.after in cls.lineage else owner.after.lineage
-        return _inherited(vm, lineage[lineage.index(owner.after) + 1 :], receiver, name, site) or Method(owner, name)
+        found = _inherited(vm, lineage[lineage.index(owner.after) + 1 :], receiver, name, site)
+        if not found and isinstance(receiver, Instance) and receiver.base:
+            return cells.inherited(vm, receiver, name, site)
+        return found or Method(owner, name)
     if isinstance(owner, Class):
         if name == "__name__" and owner.node:
             return Const(owner.node.name)
@@ -223,4 +228,6 @@ def member(vm: Machine, owner: Instance | Class | Super, name: str, site: ast.AS
         return attributes
     if fallback := _inherited(vm, owner.cls.lineage, owner, "__getattr__", site):
         return vm.call(fallback, Arguments([Const(name)]), site, direct=False)
+    if owner.base:
+        return cells.inherited(vm, owner, name, site)
     return Method(owner, name) if owner.cls.is_test_case else Host("attribute")

@@ -222,12 +222,18 @@ def run(
         return vm.host()
     session = _session_of(vm, owner)
     keys = [entry.key for entry in entries]
-    sure = nodes_in(*(entry.key for entry in entries if entry.sure))
+    sure = nodes_in(*(entry.key for entry in entries if entry.sure and not _is_picked(entry.key)))
     record = Run(*vm.here(call), form, session, fetch, executions, nodes, actions, feed, keys, nodes_in(*keys), sure)
     record.is_deferred = any(not frame.direct or frame.yields is not None for frame in vm.stack)
     vm.trace.runs.append(record)
     vm.host_effect(call)
     return _fetched(vm, fetch, call)
+
+
+def _is_picked(key: Value) -> bool:
+    """Whether host code chose this key among several placeholders that all exist."""
+    inputs = [one for one in options(key) if isinstance(one, Node) and one.kind == "input"]
+    return len(inputs) > 1 and all("selected" in one.traits for one in inputs)
 
 
 def _is_from(value: Value, origin: str) -> bool:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from migrator.analyse import containers, functions, graphs, imports, libraries, members, operations
+from migrator.analyse import cells, containers, functions, graphs, imports, libraries, members, operations
 from migrator.analyse.expressions import EVALUATORS, arguments_of
 from migrator.analyse.machine import Flow, Machine
 from migrator.analyse.sources import File, Sources, argument
@@ -171,6 +171,10 @@ class Interpreter(Machine):
             made = self.sequence(items, kind="tuple")
             made.fields = callee.fields
             return made
+        if isinstance(callee, Host) and callee.origin == "getter":  # What a scope gives its `custom_getter`.
+            return self.node("variable", site, (), "tf.get_variable")
+        if isinstance(callee, Node):  # A method of something in a nest, such as a loop's TensorArray.
+            return self.node("tensor", site, [callee, *arguments.all], "part")
         if nodes_in(*arguments.all) and self._is_open_function(callee):
             return self.node("tensor", site, arguments.all, "unknown")
         if isinstance(callee, Host) and callee.origin in ("refused", "undefined"):
@@ -195,6 +199,8 @@ class Interpreter(Machine):
             return members.call_node_method(self, owner, name, arguments, site)
         if isinstance(owner, Special):
             return members.call_special_method(self, owner, name, arguments, site)
+        if isinstance(owner, Instance) and owner.base:
+            return cells.call_method(self, owner, name, arguments, site)
         if isinstance(owner, Instance):  # A test case.
             if name in _TEST_SESSIONS:
                 return self.special("session", site, source=owner)

@@ -27,6 +27,7 @@ from migrator.findings import Code
 
 _ASSIGNING = frozenset(["assign", "assign_add", "assign_sub"])
 _NODE_METHODS = _ASSIGNING | {
+    *("clone", "_replace", "stack"),  # of a cell's state, and of an array in it
     "eval",
     "run",
     "minimize",
@@ -40,9 +41,7 @@ _NODE_METHODS = _ASSIGNING | {
 _GRAPH_INTERNALS = frozenset(
     ["inputs", "outputs", "consumers", "type", "node_def", "initial_value", "control_inputs", "count_up_to"]
 )
-_GRAPH_FUNCTIONS = frozenset(
-    "device name_scope control_dependencies add_to_collection add_to_collections get_collection get_collection_ref".split()
-)
+_GRAPH_FUNCTIONS = ("device", "name_scope", "control_dependencies", "add_to_collection", "get_collection")
 _OPTIMIZER_CONSTANTS = frozenset(["GATE_NONE", "GATE_OP", "GATE_GRAPH"])
 
 
@@ -98,7 +97,7 @@ def call_node_method(vm: Machine, node: Node, name: str, arguments: Arguments, s
         return NONE
     if name in ("eval", "run", "minimize"):
         return vm.report(site, Code.UNKNOWN_FETCH, f"`{name}` is passed around as a function; call it directly")
-    return vm.node("tensor", site, [node], name)
+    return vm.node("tensor", site, [node, *arguments.all], name)
 
 
 def _iterator_initializer(vm: Machine, iterator: Special, site: ast.AST) -> Value:
@@ -195,7 +194,7 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
             return NONE
         if name in ("get_tensor_by_name", "get_operation_by_name"):
             return graphs.by_name(vm, arguments.get(0, "name"), site)
-        if name in _GRAPH_FUNCTIONS and special is vm.graphs[-1] and isinstance(site, ast.Call):
+        if name.startswith(_GRAPH_FUNCTIONS) and special is vm.graphs[-1] and isinstance(site, ast.Call):
             vm.trace.default_graph_calls[site] = vm.frame.file
         return _unsupported(vm, f"{kind}.{name}", site)
     if kind == "saver" and name in ("save", "restore", "recover_last_checkpoints"):

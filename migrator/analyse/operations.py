@@ -14,6 +14,7 @@ from migrator.analyse.values import (
     Arguments,
     Const,
     Host,
+    Instance,
     Node,
     Special,
     Value,
@@ -21,6 +22,7 @@ from migrator.analyse.values import (
     join,
     leaves,
     nodes_in,
+    options,
 )
 from migrator.api import for_call
 from migrator.api.row import Row
@@ -41,6 +43,12 @@ def _make_object(vm: Machine, row: Row, arguments: Arguments, receiver: Special 
         first = len(vm.trace.nodes)
         held += call_back(vm, arguments, site, lambda: vm.node("tensor", site))
         mark_inner(vm, first)
+    if row.object_type == "scope":  # The variables that are made under it pass through these.
+        first, hooks = len(vm.trace.nodes), [arguments.named(row, name) for name in ("custom_getter", "regularizer")]
+        call_back(vm, Arguments(list(filter(None, hooks))), site, lambda: Host("getter"))
+        mark_inner(vm, first)
+    if row.object_type == "tensor_array":  # It lasts for one run, and an eager one cannot enter a trace.
+        held = [vm.node("tensor", site, held, row.name, ["transient"])]
     if row.object_type == "iterator":  # Only its initializer needs what the dataset is made from.
         return vm.special("iterator", site, row=row, nodes=nodes_in(*held), source=held[0] if held else None)
     return vm.special(row.object_type, site, held, row=row)
@@ -126,13 +134,40 @@ def _make_host_value(vm: Machine, row: Row, arguments: Arguments, site: ast.AST)
     return vm.host(row.name)
 
 
+def _with_held(values: list[Value]) -> list[Value]:
+    """The values, and what the TensorFlow objects among them were made from, at any depth."""
+    found = list(leaves(*values))
+    for value in found:
+        if isinstance(value, Special):
+            found += [leaf for leaf in leaves(*value.held) if not any(leaf is known for known in found)]
+    return found
+
+
+def _dropout_rates(values: list[Value]) -> set[Value]:
+    """What dropout wrappers were given. A run that asks only for a cell's first state need not feed it."""
+    wrappers = [one for one in values if isinstance(one, Special) and one.row and "DropoutWrapper" in one.row.name]
+    return {option for wrapper in wrappers for held in wrapper.held for option in options(held)}
+
+
+def _state_makers(vm: Machine, values: list[Value], site: ast.AST) -> list[Value]:
+    """The `zero_state` methods of the project's own cells. TensorFlow reads their sizes too."""
+    cells = [value for value in values if isinstance(value, Instance) and value.base]
+    names = ("state_size", "output_size", "zero_state")
+    return [vm.attribute(cell, name, site) for cell in cells for name in names if cell.cls.defines(name)]
+
+
 def _inputs(vm: Machine, row: Row, arguments: Arguments, receiver: Special | None, site: ast.AST) -> list[Value]:
     """The operands, what the functions among them build, and the variables and collections that the op reads."""
     operands = _operands(receiver, arguments)
     if "py_func" not in row.name:  # Its function is host code, and runs with each step.
-        held = [value for leaf in leaves(*operands) if isinstance(leaf, Special) for value in leaf.held]
-        tensors = nodes_in(*operands)
-        operands += call_back(vm, Arguments(operands + held), site, lambda: vm.node("tensor", site, tensors, "part"))
+        reached, tensors = _with_held(operands), nodes_in(*operands)
+        called = _state_makers(vm, reached, site)
+        if row.name.endswith(("zero_state", "get_initial_state")):
+            rates = _dropout_rates(reached)
+            operands = [node for node in tensors if node not in rates]
+        else:
+            called += reached
+        operands += call_back(vm, Arguments(called), site, lambda: vm.node("tensor", site, tensors, "part"))
     if "variables" in row.traits:
         operands.append(vm.node("variable", site, (), row.name))
     for key in _tagged(row, "reads:"):

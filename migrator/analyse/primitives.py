@@ -27,6 +27,7 @@ from migrator.analyse.values import (
     text_of,
     upstream,
 )
+from migrator.api import lookup
 from migrator.api.row import Row
 from migrator.findings import Code
 
@@ -47,7 +48,8 @@ def call_back(vm: Machine, arguments: Arguments, site: ast.AST, operand: Callabl
         return Flow.NEXT
 
     for leaf in leaves(*arguments.all):
-        if isinstance(leaf, (Function, Partial)) or (isinstance(leaf, Instance) and leaf.cls.defines("__call__")):
+        is_callable_object = isinstance(leaf, Instance) and (leaf.base or leaf.cls.defines("__call__"))
+        if isinstance(leaf, (Function, Partial)) or is_callable_object:
             vm.maybe(partial(call, leaf))
     return results
 
@@ -130,6 +132,30 @@ def gradient(vm: Machine, ys: Value | None, xs: Value | None, others: list[Value
 def _gradients(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     node = gradient(vm, arguments.named(row, "ys"), arguments.named(row, "xs"), arguments.all, site, row.name)
     return vm.sequence([node], False)
+
+
+def _training_step(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    """`create_train_op` and `optimize_loss` take the gradients at once, and give a postponed update."""
+    loss, listed = arguments.get(0, "loss", "total_loss"), arguments.named(row, "variables")
+    listed, given = listed or arguments.named(row, "variables_to_train"), arguments.named(row, "update_ops")
+    updates = collected(vm, "update_ops", None) if is_none(given) else nodes_in(given)
+    settings = [value for value in arguments.all if value is not given]
+    step_row = lookup("tf.train.get_or_create_global_step")
+    assert step_row
+    step = nodes_in(arguments.named(row, "global_step")) or nodes_in(_variable(vm, step_row, Arguments(), site))
+    parts = call_back(vm, arguments, site, lambda: vm.node("tensor", site, settings, "part"))
+    state = vm.node("variable", site, (), row.name, ["untrainable"])
+    slopes = gradient(vm, loss, listed, [*settings, *parts, state], site, row.name)
+    slopes.traits |= {"records"}
+    if "adds:summaries" in row.traits:
+        if updates and vm.sources.mention("merge_all") and not arguments.named(row, "summaries"):
+            message = "in TF1 the summaries of this call also ran the update ops; pass `summaries=[]`"
+            vm.report(site, Code.ARGUMENT, message)
+        vm.graphs[-1].collections.setdefault("summaries", []).append(slopes)
+    candidates = upstream(nodes_in(loss)) if is_none(listed) else nodes_in(listed)
+    trained = sorted((node for node in candidates if node.kind == "variable"), key=lambda node: node.time)
+    traits = ["postpones", "valued", "records"]
+    return vm.node("effect", site, [slopes, *updates], row.name, traits, writes=[*trained, *step])
 
 
 def _scipy(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
@@ -224,6 +250,10 @@ HANDLERS: dict[str, Handler] = {
     "tf.gradients": _gradients,
     "tf.contrib.opt.ScipyOptimizerInterface": _scipy,
     "tf.app.run": _run_app,
+    **_each(
+        _training_step,
+        "contrib.layers.optimize_loss contrib.training.create_train_op contrib.slim.learning.create_train_op",
+    ),
     "tf.set_random_seed": partial(_object, "seed"),
     **dict.fromkeys(["tf.ConfigProto", "tf.GPUOptions", "tf.RunOptions", "tf.RunMetadata"], partial(_object, "config")),
     **dict.fromkeys(["tf.placeholder", "tf.sparse_placeholder", "tf.placeholder_with_default"], _placeholder),

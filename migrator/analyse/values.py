@@ -174,6 +174,7 @@ class Class(Scope):
 @dataclass(eq=False, repr=False)
 class Instance(Namespace):
     cls: Class = field(default_factory=Class)
+    base: Special | None = None  # of a subclass of one of TensorFlow's cells: the part that it inherits
 
 
 @dataclass(eq=False, repr=False)

@@ -6,7 +6,7 @@ from migrator.analyse.trace import Problem, Trace
 from migrator.analyse.values import Node, upstream
 from migrator.findings import Code
 
-_CHANGING = frozenset({"random", "stateful", "gradient"})
+_CHANGING = frozenset({"random", "stateful", "gradient", "transient"})
 _STEP_BOUND = ("collected", "collection")  # What a step adds to a collection lasts only for that step.
 
 

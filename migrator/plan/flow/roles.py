@@ -11,7 +11,7 @@ from migrator.plan.flow.index import TraceIndex
 from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
 
-_INPUT_WRAPPERS = ("dataset", "optimizer", "cell")
+_HOST_OBJECTS = ("action", "config", "seed")  # Any other object that is made from an input needs its tensor.
 
 
 def assign_roles(index: TraceIndex) -> None:
@@ -38,7 +38,7 @@ def _can_move(unit: Unit) -> bool:
 def _makes_live(execution: Execution, index: TraceIndex) -> bool:
     if not index.live.isdisjoint(index.nodes[execution]):
         return True
-    if any(special.kind in _INPUT_WRAPPERS and index.wraps_input(special) for special in index.specials[execution]):
+    if any(special.kind not in _HOST_OBJECTS and index.wraps_input(special) for special in index.specials[execution]):
         return True
     return any(_keeps_input_in_new_object(definition, execution, index) for definition in index.definitions[execution])
 

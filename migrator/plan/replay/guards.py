@@ -28,6 +28,7 @@ class Guards:
         self.static_uses: list[Use] = []  # of the shape of a tensor that may be missing
         self.own_records: set[ast.stmt] = set()
         self.executions: dict[ast.stmt, list[Execution]] = defaultdict(list)
+        self._fetched = {node for run in self.facts.trace.runs for node in run.nodes}
         self._plan(demands)
 
     def _plan(self, demands: list[Demand]) -> None:
@@ -102,7 +103,7 @@ class Guards:
     def _try(self, statement: Execution, unit: Execution, demand: Demand, absent: set[Node]) -> bool:
         """Guards the statement, if tests of its operands can tell when it lacks something."""
         node = statement.node
-        if not isinstance(node, _SIMPLE):
+        if not isinstance(node, _SIMPLE) or self._makes_wanted_cell(statement, demand):
             return False
         for given in self._given_by(statement, unit):
             if given in demand.sure or (given in demand.nodes and given not in absent):
@@ -116,6 +117,16 @@ class Guards:
         if wanting:
             self.operands.pop(node, None)
         return not wanting
+
+    def _makes_wanted_cell(self, statement: Execution, demand: Demand) -> bool:
+        """A first state needs the cell, but not all that the cell was made from."""
+        made = self.facts.between(self.facts.trace.specials, statement)
+        if not any(special.kind == "cell" for special in made):
+            return False
+        asked = (
+            use.value for use in self.facts.trace.inspections if any(node.site is use.node for node in demand.sure)
+        )
+        return any(held in made for value in asked for held in self.facts.contents(value))
 
     def _tested_earlier(self, statement: Execution, unit: Execution, absent: set[Node]) -> list[Use]:
         """For a list of missing tensors, say: the inputs that showed that before still show it."""
@@ -136,7 +147,18 @@ class Guards:
             values += statement.frame.results
         named = {held for value in values for held in facts.contents(value)}
         made = facts.between(facts.nodes[unit], statement)
-        return [node for node in made if node.kind != "variable" or node in named]
+        return [node for node in made if node in named or not self._stays_within(node, statement)]
+
+    def _stays_within(self, node: Node, statement: Execution) -> bool:
+        if node.kind == "variable":
+            return True
+        users = self.effects.consumers[node]
+        is_operand = node.kind == "tensor" and bool(users) and all(statement.covers(user.time) for user in users)
+        return (
+            is_operand
+            and node.traits <= {"random", "variables", "scopes", "records", "calls"}
+            and node not in self._fetched
+        )
 
     def _operands(self, statement: Execution, unit: Execution, absent: set[Node]) -> list[Use]:
         """The expressions in the statement that may be None before it starts, placeholders first."""

@@ -206,10 +206,20 @@ class Replay(Stability):
             if self.is_rebound(read) or (self.is_changed(read) and not self.is_changed_by_steps(read.value)):
                 self._freeze_read(read)
         for read in filter(is_repeated, self.facts.reads[execution]):
+            self._check_regularizer(read)
             if self.changes.is_own_count(read, execution) and self.is_rebound(read):
                 self._freeze_read(read)
             if self.is_changed_by_steps(read.value) and self.is_changed(read) and not self._is_passed_on(read):
                 self._freeze_read(read)
+
+    def _check_regularizer(self, read: Read) -> None:
+        """It is called when the losses are collected, so it would see what graph code binds after its variable."""
+        keywords = getattr(read.frame.call, "keywords", ())
+        if read.frame.direct or not any((given.arg or "").endswith("regularizer") for given in keywords):
+            return
+        later = (binding for binding in self.facts.bindings_of(read) if binding.time > read.time)
+        if any(self.facts.units.in_step(binding.execution) for binding in later):
+            refuse(read, f"`{read.name}` changes after this regularizer is made; bind it as a default argument")
 
     def _plan_inspections(self, execution: Execution) -> None:
         for found in self.facts.inspections[execution]:

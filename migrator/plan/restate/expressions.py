@@ -85,9 +85,12 @@ def name_argument(read: Read) -> None:
     positional = [*frame.function.node.args.posonlyargs, *frame.function.node.args.args]
     position = positional.index(parameter) - frame.implicit if parameter in positional else -1
     given, whole = argument(call, position, parameter.arg), file.statement_of(call)
-    if isinstance(given, ast.Attribute | ast.Subscript) and isinstance(whole, _Simple):
-        if not _is_lazy(given, whole, file):
-            _extract(file, whole, given, (dotted_parts(given) or [parameter.arg])[-1])
+    if (
+        isinstance(given, ast.Attribute | ast.Subscript)
+        and isinstance(whole, _Simple)
+        and not _is_lazy(given, whole, file)
+    ):
+        _extract(file, whole, given, (dotted_parts(given) or [parameter.arg])[-1])
 
 
 def name_operand(call: ast.AST, statement: Execution) -> None:
