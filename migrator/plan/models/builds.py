@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from migrator.analyse.trace import Definition, Execution
-from migrator.analyse.values import Holder, Instance
+from migrator.analyse.values import Holder, Instance, Node, nodes_in
 from migrator.plan.edits import use
 from migrator.plan.flow.demands import Demand, closure
 from migrator.plan.flow.facts import refuse
@@ -46,10 +46,27 @@ class Builds:
         )
         for block in {id(block): block for block in blocks}.values():
             self._walk(block)
+        self._check_keys()
 
     @property
     def own_steps(self) -> list[Step]:
         return [step for variants in self.variants for step in variants]
+
+    def _check_keys(self) -> None:
+        """Each build describes a tensor by a new object, so two descriptions of one are different keys."""
+        describers: dict[Node, set[Step]] = defaultdict(set)
+        for step, *_ in self.variants:
+            for slot in self.exports[step]:
+                for node in nodes_in(*(definition.value for definition in slot.definitions)):
+                    describers[node].add(step)
+        fed = {node for run in self.facts.trace.runs for node in run.fed}
+        for found in self.facts.trace.inspections:
+            value = found.value
+            if found.how in ("key", "equality") and isinstance(value, Node) and value.kind == "tensor":
+                if len(describers[value]) > 1 and value not in fed and not self.facts.units.in_step(found.execution):
+                    refuse(
+                        found, "this tells tensors apart by identity, which they lose between steps; use names as keys"
+                    )
 
     def _exporters(self, definition: Definition) -> list[Unit]:
         """The unit that makes the value, and those of the same function that fill it."""

@@ -120,7 +120,7 @@ class Captures:
     def _snapshot(self, node: ast.AST, read: Read, changes: bool) -> str:
         text = self.edits.bare(node)
         if is_iterator(read.value):
-            return f"list({text})"
+            return f"{self.facts.builtin('list')}({text})"
         if not changes:
             return text
         holds_objects = any(isinstance(held, Instance | Node | Special) for held in self.facts.contents(read.value))

@@ -31,6 +31,7 @@ class Conditions:
         shared, birth = {*last.chain(), *_birth(root)}, _birth(place)
         around = [one for one in execution.chain() if one is not execution and not isinstance(one.node, ast.Try)]
         doubts = [one for one in around if one.undecided and one not in shared]
+        doubts = [doubt for doubt in doubts if doubt in birth or not self._is_in_both_branches(execution, doubt)]
         if any(doubt in birth for doubt in doubts) and not self._has_twin(execution, demand):
             refuse(execution, "this model is made only under a condition, and run outside it; make it in every case")
         if self._is_repeated(execution):
@@ -38,6 +39,18 @@ class Conditions:
         may_return_first = execution.skippable and execution.frame not in {one.frame for one in last.chain()}
         if (may_return_first and self._rivals(unit)) or any(doubt not in birth for doubt in doubts):
             self._flag(unit)
+
+    def _is_in_both_branches(self, execution: Execution, doubt: Execution) -> bool:
+        """Whether the other branch of this `if` reaches the same statement for the same model, as surely."""
+        if not isinstance(doubt.node, ast.If) or not execution.branches:
+            return False
+        *outer, (choice, way) = execution.branches
+        if not doubt.covers(choice) or any(doubt.covers(earlier) for earlier, _ in outer):
+            return False
+        alike = (one for one in self.facts.units.by_node[execution.node].executions if not one.skippable)
+        return any(
+            one.branches == (*outer, (choice, 1 - way)) and self.place(one) == self.place(execution) for one in alike
+        )
 
     def _has_twin(self, execution: Execution, demand: Demand) -> bool:
         """Whether the demand needs the same statement for another model too."""

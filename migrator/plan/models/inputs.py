@@ -21,6 +21,7 @@ from migrator.plan.models.steps import StepInput
 class Inputs:
     def __init__(self, owners: Owners, captures: Captures) -> None:
         self.owners, self.captures, self.facts = owners, captures, captures.facts
+        self._building = {execution.frame for unit in captures.replay.built for execution in unit.executions}
 
     def describe(self, draft: Draft, need: Need, execution: Execution, base: str | None) -> StepInput:
         """`base` is the route to the unit's own model, or None for a unit that goes with its run."""
@@ -40,7 +41,9 @@ class Inputs:
         parameters = {parameter.name for parameter in step.host_parameters.values()}
         if entry is None or entry.partition(".")[0] in parameters:
             routes = {place: text for place, text in draft.routes.items() if text.partition(".")[0] not in parameters}
-            entry = self._by_value(step.home, value, routes) or self._by_owner(step.home, need, routes)
+            entry = self._by_value(step.home, value, routes, execution) or self._by_owner(
+                step.home, need, routes, execution
+            )
         if entry is not None or not need.lexical:
             return entry
         if isinstance(need.node, ast.Attribute) and (attribute := _as_attribute(draft, need)):
@@ -57,21 +60,24 @@ class Inputs:
         if attribute and need.node is read.node and self.captures.is_stable(read):
             return attribute
         is_alias = home.cls is not None and read.owner is execution.frame.scope and need.kind == "input"
-        if is_alias and (entry := self._by_value(home, value, {draft.root: "self"})):
+        if is_alias and (entry := self._by_value(home, value, {draft.root: "self"}, execution)):
             return entry
         if not base and execution.frame.instance is draft.root and dotted_parts(need.node)[:1] == ["self"]:
             base = "self"
         return self.captures.reach(need.node, execution, base if need.lexical else None, home)
 
-    def _by_value(self, home: Home, value: Value, routes: dict[Place, str]) -> str | None:
-        return first_in_reach(filter(self._lasts, self.owners.definitions_of(value)), home, routes)
+    def _by_value(self, home: Home, value: Value, routes: dict[Place, str], execution: Execution) -> str | None:
+        definitions = filter(self._lasts, self.owners.definitions_of(value))
+        if execution.frame in self._building:  # A build there may need the input before a later name has it.
+            definitions = filter(lambda definition: definition.time < execution.start, definitions)
+        return first_in_reach(definitions, home, routes)
 
-    def _by_owner(self, home: Home, need: Need, routes: dict[Place, str]) -> str | None:
+    def _by_owner(self, home: Home, need: Need, routes: dict[Place, str], execution: Execution) -> str | None:
         """An attribute of an object that the step has a name for."""
         read = need.read
         if need.lexical or not isinstance(read.owner, Instance) or need.node is not read.node:
             return None
-        owner = self._by_value(home, read.owner, routes) if self.captures.is_stable(read) else None
+        owner = self._by_value(home, read.owner, routes, execution) if self.captures.is_stable(read) else None
         return owner and f"{owner}.{read.name}"
 
     def _lasts(self, definition: Definition) -> bool:

@@ -33,7 +33,9 @@ class RunEditor:
         if run.form == "scipy":
             self.edits.replaced[run.node] = self._minimize(run, call)
         else:
-            self.edits.replaced[run.node] = f"int({call})" if run.form == "global_step" else call
+            self.edits.replaced[run.node] = (
+                f"{self.results.facts.builtin('int')}({call})" if run.form == "global_step" else call
+            )
             self._trim_targets(run)
 
     def _feed_arguments(self, feed: FeedArguments, parameters: dict[Key, str]) -> list[str]:
@@ -75,7 +77,7 @@ class RunEditor:
             if not edits.expanded[statement]:
                 edits.removed.add(statement)
         elif run.form == "global_step":
-            edits.replaced[run.node] = f"int({edits.code(whole)})"
+            edits.replaced[run.node] = f"{self.results.facts.builtin('int')}({edits.code(whole)})"
         elif _can_read_each(runs, fetches):
             edits.replaced[run.node] = self._read_each(whole, fetches)
         else:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
+from migrator.analyse.sources import File
 from migrator.analyse.trace import Definition, Execution, Use
-from migrator.analyse.values import Holder, Node, nodes_in, options, upstream
+from migrator.analyse.values import Holder, Map, Node, Seq, nodes_in, options, upstream
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.flow.demands import Demand
 from migrator.plan.flow.facts import refuse
 from migrator.plan.flow.units import encloses
 from migrator.plan.replay.effects import GROUPS, Effects
 from migrator.plan.replay.host_changes import LASTING
-from migrator.plan.restate.expressions import name_inner_call
+from migrator.plan.restate.expressions import DISPLAYS, name_inner_call, name_item
 from migrator.plan.retries import split_around, split_if_scope
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return)
@@ -93,6 +94,7 @@ class Guards:
         for statement in reversed(chain):
             if self._try(statement, unit, demand, absent):
                 return statement
+        name_item(node, unit)
         name_inner_call(node, self.facts.trace)
         split_around(node.execution, unit)
         assert demand.run
@@ -104,6 +106,8 @@ class Guards:
         """Guards the statement, if tests of its operands can tell when it lacks something."""
         node = statement.node
         if not isinstance(node, _SIMPLE) or self._makes_wanted_cell(statement, demand):
+            return False
+        if self._passes_on_container(statement, unit, demand.nodes - absent):
             return False
         for given in self._given_by(statement, unit):
             if given in demand.sure or (given in demand.nodes and given not in absent):
@@ -117,6 +121,14 @@ class Guards:
         if wanting:
             self.operands.pop(node, None)
         return not wanting
+
+    def _passes_on_container(self, statement: Execution, unit: Execution, wanted: set[Node]) -> bool:
+        """Whether None in place of its result would fail to unpack, or would lose an older tensor that is in there."""
+        if isinstance(statement.node, ast.Return):
+            return any(isinstance(one, Seq | Map) for result in statement.frame.results for one in options(result))
+        value = getattr(statement.node, "value", None)
+        uses = (found for found in self.facts.uses[unit] if found.execution is statement and found.value in wanted)
+        return any(_is_item_of(found.node, value, statement.file) for found in uses)
 
     def _makes_wanted_cell(self, statement: Execution, demand: Demand) -> bool:
         """A first state needs the cell, but not all that the cell was made from."""
@@ -236,6 +248,14 @@ def _assigned(statement: ast.stmt) -> list[ast.expr]:
     if isinstance(statement, ast.AugAssign | ast.AnnAssign):
         return [statement.target]
     return statement.targets if isinstance(statement, ast.Assign) else []
+
+
+def _is_item_of(node: ast.AST, whole: ast.AST | None, file: File) -> bool:
+    while isinstance(file.parents.get(node), DISPLAYS):
+        node = file.parents[node]
+        if node is whole:
+            return True
+    return False
 
 
 def _covers(statements: list[Execution], time: int) -> bool:

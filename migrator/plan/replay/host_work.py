@@ -305,7 +305,7 @@ class Replay(Stability):
             for node, file in sites.items():
                 if covered.isdisjoint(file.ancestors(node)):
                     if node in self.listed:
-                        edits.wrap(node, "list(")
+                        edits.wrap(node, f"{self.facts.builtin('list')}(")
                     edits.wrap(node, f"{use(wrapper)}(lambda: ")
         for statement in self.first_only:
             guard = edits.guarded.setdefault(statement, Guard([]))

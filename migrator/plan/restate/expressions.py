@@ -15,6 +15,7 @@ from migrator.plan.restate.text import restate, separator, source_of, span
 from migrator.plan.retries import Restate
 
 _LAZY = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.IfExp, ast.BoolOp)
+DISPLAYS = (ast.Tuple, ast.List, ast.Dict)
 _Simple = ast.Assign | ast.AugAssign | ast.Return | ast.Expr
 
 
@@ -73,6 +74,21 @@ def name_inner_call(node: Node, trace: Trace) -> None:
     for part in ast.walk(whole):
         if part in calls and isinstance(part, ast.expr) and part is not whole.value and not _is_lazy(part, whole, file):
             _extract(file, whole, part, "inner")
+
+
+def name_item(node: Node, unit: Execution) -> None:
+    """`return out, -likelihood` becomes two statements, so that a guard can skip the second item alone."""
+    part, execution = node.site, node.execution
+    while execution.start >= unit.start:
+        whole, file = execution.node, execution.file
+        if isinstance(whole, _Simple) and isinstance(whole.value, DISPLAYS):
+            around = [outer for outer in (part, *file.ancestors(part)) if file.contains(whole.value, outer)]
+            item = next((outer for outer in reversed(around) if not isinstance(outer, DISPLAYS)), None)
+            if isinstance(item, ast.expr) and not isinstance(item, ast.Starred | ast.Name):
+                _extract(file, whole, item, "result")
+        if not execution.frame.caller or not execution.frame.call:
+            return
+        part, execution = execution.frame.call, execution.frame.caller
 
 
 def name_argument(read: Read) -> None:

@@ -139,6 +139,8 @@ def index_loop(read: Read, facts: Facts) -> None:
     loop = next((outer for outer in file.ancestors(target) if isinstance(outer, _Loop)), None)
     if loop is None or not isinstance(target, ast.Name) or any(made.node is not target for made in slot.definitions):
         return
+    if any(facts.builtin(name) != name for name in ("range", "len")):
+        return
     around = loop if isinstance(loop, ast.For) else file.parents[loop]
     mentions = [node for node in slot.mentions if isinstance(node, ast.Name) and node is not target]
     if not all(file.contains(around, node) for node in slot.mentions):
