@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import deque
 
 from migrator.analyse.machine import Machine
 from migrator.analyse.values import (
@@ -20,6 +21,7 @@ from migrator.analyse.values import (
     Seq,
     Special,
     Value,
+    is_none,
     join,
     leaves,
     options,
@@ -59,6 +61,13 @@ def _iterate_through(vm: Machine, instance: Instance, method: str, site: ast.AST
 
 def exact_length(value: Value) -> int | None:
     return len(value.items) if isinstance(value, Seq) and value.exact else None
+
+
+def may_have(value: Value, attribute: str) -> bool:
+    """Whether the program could read it without failing. If not, this value only comes from a forced branch."""
+    if isinstance(value, Seq) and attribute not in value.fields:
+        return attribute.startswith("_") or any(hasattr(kind, attribute) for kind in (list, set, deque))
+    return not is_none(value)
 
 
 def member_of(value: Value) -> Host:

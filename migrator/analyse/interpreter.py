@@ -122,7 +122,9 @@ class Interpreter(Machine):
         if isinstance(owner, (Instance, Class, Super)):
             return functions.member(self, owner, name, site)
         if isinstance(owner, Choice):
-            return join(self.attribute(option, name, site) for option in owner.options if not is_none(option))
+            return join(
+                self.attribute(option, name, site) for option in owner.options if containers.may_have(option, name)
+            )
         if isinstance(owner, Node):
             return members.node_attribute(self, owner, name, site)
         if isinstance(owner, Special):

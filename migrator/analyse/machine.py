@@ -46,7 +46,7 @@ from migrator.analyse.values import (
 )
 from migrator.findings import Code
 
-MAX_STATEMENTS = 300_000
+MAX_STATEMENTS = 150_000
 MAX_CALL_DEPTH = 40
 
 

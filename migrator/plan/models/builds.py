@@ -61,12 +61,10 @@ class Builds:
                     describers[node].add(step)
         fed = {node for run in self.facts.trace.runs for node in run.fed}
         for found in self.facts.trace.inspections:
-            value = found.value
-            if found.how in ("key", "equality") and isinstance(value, Node) and value.kind == "tensor":
-                if len(describers[value]) > 1 and value not in fed and not self.facts.units.in_step(found.execution):
-                    refuse(
-                        found, "this tells tensors apart by identity, which they lose between steps; use names as keys"
-                    )
+            if found.how not in ("key", "equality") or self.facts.units.in_step(found.execution):
+                continue
+            if any(node.kind == "tensor" and len(describers[node]) > 1 for node in set(nodes_in(found.value)) - fed):
+                refuse(found, "this tells tensors apart by identity, which they lose between steps; use names as keys")
 
     def _exporters(self, definition: Definition) -> list[Unit]:
         """The unit that makes the value, and those of the same function that fill it."""
