@@ -8,6 +8,7 @@ from migrator.api.signatures import public_name
 
 _PACKAGES = {"tensorflow": "tf", "tensorflow_core": "tf", "tf_slim": "tf.contrib.slim"}
 _VERSIONS = {"v1": "tf", "v2": "tf2"}
+_SEQ2SEQ_MODULES = ("attention_wrapper", "basic_decoder", "decoder", "helper", "loss")
 
 
 def _modules(public: str, *paths: str) -> dict[str, str]:
@@ -26,10 +27,12 @@ SAME_MEMBERS = {
     **_modules("tf.logging", "python.platform.tf_logging"),
     **_modules("tf.nest", "python.util.nest", "contrib.framework.nest"),
     **_modules("tf.test", "python.platform.test"),
-    **_modules("tf.distributions", "contrib.distributions"),
     **_modules(
         "tf.contrib.layers",
         "contrib.layers.python.layers",
+        "contrib.layers.layers",
+        "contrib.slim.initializers",
+        "contrib.slim.regularizers",
         *(f"contrib.layers.python.layers.{module}" for module in ("layers", "initializers", "regularizers")),
     ),
     **_modules(
@@ -41,6 +44,10 @@ SAME_MEMBERS = {
         "tf.contrib.rnn",
         *(f"contrib.rnn.python.ops.{module}" for module in ("core_rnn_cell", "rnn", "rnn_cell")),
     ),
+    **_modules("tf.contrib.layers.utils", "contrib.layers.python.layers.utils", "contrib.slim.utils"),
+    **_modules("tf.contrib.metrics", "contrib.slim.metrics"),
+    **_modules("tf.contrib.crf", "contrib.crf.python.ops.crf"),
+    **_modules("tf.contrib.seq2seq", *(f"contrib.seq2seq.python.ops.{module}" for module in _SEQ2SEQ_MODULES)),
     **_modules("tf.contrib.legacy_seq2seq", "contrib.legacy_seq2seq.python.ops.seq2seq"),
 }
 

@@ -126,12 +126,12 @@ class _SlotOptimizer(Optimizer):
     """An optimizer that keeps state for each variable, and updates with one of TensorFlow's fused kernels."""
 
     kernel: str
+    kernel_options: dict[str, Any] = {}
     initial_slots: dict[str, float]  # in creation order, which decides their names
     slot_aliases: dict[str, str] = {}  # what `get_slot` calls them, where the kernel has another name
 
     def __init__(self, use_locking: bool, name: str, **hyperparameters: Any) -> None:
         super().__init__(use_locking, name, **hyperparameters)
-        self.kernel_options = {"use_locking": use_locking}
         self.slot_labels: dict[str, str | None] = {}
         # Shared with the copies of this optimizer that later traces construct.
         self._slots, self._scalars = once(lambda: ({}, {}))
@@ -151,7 +151,7 @@ class _SlotOptimizer(Optimizer):
 
     def _update(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
         arguments = {slot: state.handle for slot, state in self._slots[variable.ref()].items()}
-        arguments.update(values, var=variable.handle, **self.kernel_options)
+        arguments.update(values, var=variable.handle, use_locking=self.use_locking, **self.kernel_options)
         if isinstance(gradient, tf.IndexedSlices):
             kernel = getattr(tf.raw_ops, f"ResourceSparseApply{self.kernel}")
             kernel(grad=gradient.values, indices=gradient.indices, **arguments)
@@ -184,7 +184,7 @@ class Momentum(_SlotOptimizer):
         use_nesterov: bool = False,
     ) -> None:
         super().__init__(use_locking, name, lr=learning_rate, momentum=momentum)
-        self.kernel_options["use_nesterov"] = use_nesterov
+        self.kernel_options = {"use_nesterov": use_nesterov}
 
 
 class Adam(_SlotOptimizer):
@@ -215,15 +215,24 @@ class Adam(_SlotOptimizer):
         return self._scalars[beta]
 
     def _update(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
-        if not isinstance(gradient, tf.IndexedSlices):
-            return super()._update(gradient, variable, values)
-        # There is no sparse kernel: every row decays and moves, with or without a gradient.
+        update = self._update_rows if isinstance(gradient, tf.IndexedSlices) else super()._update
+        update(gradient, variable, values)
+
+    def _update_rows(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
+        """There is no sparse kernel: every row decays and moves, with or without a gradient."""
+        m, v = self._moved_moments(gradient, variable, values)
+        variable.assign_sub(self._change(m, v, values))
+
+    def _moved_moments(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> tuple[Any, Any]:
         m, v = self._slots[variable.ref()].values()
         for moment, beta, rows in (m, values["beta1"], gradient.values), (v, values["beta2"], gradient.values**2):
             moment.assign(moment * beta)
             moment.scatter_add(tf.IndexedSlices(rows * (1 - beta), gradient.indices))
+        return m, v
+
+    def _change(self, m: Any, v: Any, values: dict[str, tf.Tensor]) -> tf.Tensor:
         rate = values["lr"] * tf.sqrt(1 - values["beta2_power"]) / (1 - values["beta1_power"])
-        variable.assign_sub(rate * m / (tf.sqrt(v) + values["epsilon"]))
+        return rate * m / (tf.sqrt(v) + values["epsilon"])
 
 
 class RMSProp(_SlotOptimizer):

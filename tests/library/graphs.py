@@ -288,101 +288,45 @@ def moving_averages(tf, x):
 
 
 @graph
-def cells(tf, seq, lengths):
-    rnn = tf.contrib.rnn
-    constant = tf.constant_initializer(0.2)
-    every = [
-        rnn.BasicRNNCell(2, tf.nn.relu),
-        rnn.BasicLSTMCell(2, 0.5),
-        rnn.GRUCell(2),
-        rnn.GRUCell(2, kernel_initializer=tf.random_normal_initializer(), bias_initializer=constant, name="mine"),
-        rnn.LSTMCell(3, True, 0.4, None, 2, 0.1, state_is_tuple=False),
-        rnn.OutputProjectionWrapper(rnn.ResidualWrapper(rnn.GRUCell(3)), 2, tf.nn.tanh),
-    ]
-    return [tf.nn.dynamic_rnn(cell, seq, lengths, dtype=tf.float32) for cell in every]
-
-
-@graph
-def stacked_cells(tf, seq, x, lengths):
-    rnn = tf.nn.rnn_cell
-    cell = rnn.MultiRNNCell([rnn.LSTMCell(3), rnn.GRUCell(2)])
-    state = (rnn.LSTMStateTuple(x, x * 2), cell.zero_state(tf.shape(x)[0], tf.float32)[1])
-    shared = rnn.MultiRNNCell([rnn.BasicLSTMCell(3, state_is_tuple=False)] * 2, False)
-    outputs = [
-        tf.nn.dynamic_rnn(cell, seq, initial_state=state),
-        tf.nn.dynamic_rnn(cell, tf.transpose(seq, [1, 0, 2]), lengths, state, time_major=True, scope="again"),
-        tf.nn.static_rnn(shared, tf.unstack(seq, axis=1)[:3], dtype=tf.float32, sequence_length=lengths, scope="s"),
-        rnn.BasicRNNCell(3)(x, x),
-        rnn.BasicRNNCell(3)(x, x, scope="given"),
-        len(cell.trainable_variables),
-    ]
-    with tf.variable_scope(tf.get_variable_scope(), reuse=True):
-        twin = rnn.MultiRNNCell([rnn.LSTMCell(3), rnn.GRUCell(2)])
-        return [outputs, tf.nn.static_rnn(twin, [x, x], dtype=tf.float32)]
-
-
-@graph
-def dropout_wrapper(tf, seq, keep):
-    rnn = tf.nn.rnn_cell
-    plain = rnn.DropoutWrapper(rnn.BasicLSTMCell(4), 0.8, keep, 0.9)
-    held = rnn.DropoutWrapper(rnn.GRUCell(4), keep, 0.6, 0.8, True, 3, tf.float32)
-    return [tf.nn.dynamic_rnn(cell, seq, dtype=tf.float32) for cell in (plain, held)]
-
-
-@graph
-def seeded_dropout(tf, seq, x, on):
-    rnn = tf.nn.rnn_cell
-    plain = rnn.DropoutWrapper(rnn.BasicLSTMCell(4), 0.8, 0.7, 0.9, seed=3)
-    held = rnn.DropoutWrapper(rnn.GRUCell(4), 0.6, 0.6, 0.8, True, 3, tf.float32, seed=4)
-    outputs = [tf.nn.static_rnn(cell, tf.unstack(seq, axis=1)[:2], dtype=tf.float32) for cell in (plain, held)]
-    return [outputs, tf.layers.dropout(x, seed=5, training=on), tf.contrib.layers.dropout(x, seed=6)]
-
-
-@graph
-def bidirectional(tf, seq, lengths):
-    rnn, steps, options = tf.contrib.rnn, tf.unstack(seq, axis=1)[:4], {"dtype": tf.float32}
-
-    def cells(count):
-        return [rnn.BasicRNNCell(2) for _ in range(count)]
-
+def contrib_losses(tf, x, y, seq, classes, weights):
+    losses, chance, hot = tf.contrib.slim.losses, tf.sigmoid(x), tf.one_hot(classes, 3)
+    guess = tf.argmax(x, 1, output_type=tf.int32)
     return [
-        tf.nn.bidirectional_dynamic_rnn(rnn.BasicLSTMCell(2), rnn.GRUCell(3), seq, lengths, **options),
-        rnn.static_bidirectional_rnn(*cells(2), steps, sequence_length=lengths, **options),
-        rnn.stack_bidirectional_rnn(cells(2), cells(2), steps[:2], **options),
-        rnn.stack_bidirectional_dynamic_rnn(cells(2), cells(2), seq, scope="deep", **options),
+        losses.compute_weighted_loss(seq, weights),
+        losses.absolute_difference(x, y, weights[:, None]),
+        losses.mean_squared_error(x, y, 0.5),
+        losses.log_loss(chance, hot, hot * 2, 0.01),
+        losses.sigmoid_cross_entropy(x, hot, weights, 0.2),
+        losses.softmax_cross_entropy(x, tf.nn.softmax(y), weights, 0.2),
+        losses.sparse_softmax_cross_entropy(x, classes[:, None], weights),
+        losses.get_total_loss(),
+        [tf.contrib.metrics.accuracy(guess, classes, each) for each in (None, 2.0, weights)],
     ]
 
 
 @graph
-def sequence_losses(tf, seq, tokens, lengths):
-    mask = tf.sequence_mask(lengths, 5, tf.float32) * 0.5
-    flags = [(1, 1, 0, 0), (1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1), (0, 0, 1, 1)]
-    lists, legacy = [tf.unstack(each, axis=1) for each in (seq, tokens, mask)], tf.contrib.legacy_seq2seq
-    return [
-        [tf.contrib.seq2seq.sequence_loss(seq, tokens, mask, *map(bool, each)) for each in flags],
-        legacy.sequence_loss_by_example(*lists),
-        legacy.sequence_loss(*lists),
-        legacy.sequence_loss(*lists, False, False, lambda labels, logits: logits[:, 0] * tf.cast(labels, tf.float32)),
+def streaming_metrics(tf, x, y, classes, weights):
+    guess, m = tf.argmax(x, 1), tf.contrib.metrics
+    pairs = [
+        m.streaming_accuracy(guess, classes, weights),
+        m.streaming_mean(x),
+        m.streaming_mean_iou(guess, classes, 4),
+        m.streaming_auc(tf.sigmoid(x), y > 0, weights, 7, curve="PR"),
+        m.streaming_precision(x > 0.3, y > 0),
+        m.streaming_false_negatives(labels=y > 0, predictions=x > 0.3),
     ]
+    return {"outputs": [value for value, _ in pairs], "updates": [update for _, update in pairs]}
 
 
 @graph
-def legacy_decoders(tf, seq, x):
-    steps, legacy = tf.unstack(seq, axis=1)[:3], tf.contrib.legacy_seq2seq
+def small_helpers(tf, x, seq, on):
+    with tf.op_scope([x], None, "op") as name, tf.variable_op_scope([x], None, "old", tf.ones_initializer()):
+        w = tf.get_variable("w", [3])
+    lower = tf.linalg.LinearOperatorLowerTriangular(seq[:, :3])
     return [
-        legacy.rnn_decoder(steps, x, tf.contrib.rnn.GRUCell(3)),
-        legacy.rnn_decoder(steps, x, tf.contrib.rnn.GRUCell(3), lambda last, step: last * step, "looped"),
-        legacy.tied_rnn_seq2seq(steps, steps, tf.contrib.rnn.BasicRNNCell(2)),
-    ]
-
-
-@graph
-def decoders(tf, seq, x, lengths, classes):
-    s2s, cell, head = tf.contrib.seq2seq, tf.contrib.rnn.GRUCell(3), tf.layers.Dense(4)
-    taught = s2s.BasicDecoder(cell, s2s.TrainingHelper(seq, lengths), x, head)
-    greedy = s2s.BasicDecoder(cell, s2s.GreedyEmbeddingHelper(tf.get_variable("table", [4, 3]), classes, 1), x, head)
-    return [
-        s2s.dynamic_decode(taught, impute_finished=True),
-        s2s.dynamic_decode(s2s.BasicDecoder(cell, s2s.TrainingHelper(seq, lengths + 1), x), True),
-        s2s.dynamic_decode(greedy, maximum_iterations=4),
+        name,
+        tf.contrib.framework.smart_cond(on, lambda: x * w, lambda: x),
+        tf.contrib.framework.smart_cond(False, lambda: tf.get_variable("unmade", [3]), lambda: x * 2),
+        lower.to_dense(),
+        lower.matvec(x),
     ]

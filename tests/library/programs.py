@@ -91,3 +91,19 @@ def banana(tf, point):
 
 
 BANANA_START = [np.float64([-1.2, 1]), np.float64(0.5), np.float64([3])]
+
+
+def best_paths(tf):
+    random = np.random.RandomState(2)
+    found = [tf.contrib.crf.viterbi_decode(random.randn(steps, 3), random.randn(3, 3)) for steps in (1, 6)]
+    return [[[int(tag) for tag in tags], float(score)] for tags, score in found]
+
+
+def configure_projector(tf):
+    config = tf.contrib.tensorboard.plugins.projector.ProjectorConfig(model_checkpoint_dir="runs")
+    words = config.embeddings.add()
+    words.tensor_name, words.metadata_path = "net/words:0", 'the "words".tsv'
+    words.sprite.image_path = "faces.png"
+    words.sprite.single_image_dim.extend([28, 28])
+    config.embeddings.add(tensor_path="plain.tsv", tensor_shape=[4, 2])
+    return config

@@ -1,6 +1,6 @@
 """Record what TensorFlow 1.15 gives for `graphs.py` and `programs.py`, into `recorded/`.
 
-Run it with an interpreter that has TensorFlow 1.15: `python tests/library/record.py`.
+Run it with an interpreter that has TensorFlow 1.15: `python -m tests.library.record`.
 """
 
 import contextlib
@@ -13,17 +13,23 @@ import sys
 import tempfile
 from pathlib import Path
 
-import graphs
 import numpy as np
-import programs
 import tensorflow as tf
-from measure import pinned_draws, weighted_total
+from tensorflow.contrib.layers.python.layers import utils as layer_utils
+from tensorflow.contrib.rnn.python.ops import core_rnn_cell
+from tensorflow.contrib.tensorboard.plugins import projector
 from tensorflow.examples.tutorials.mnist import input_data
 from tensorflow.python.util import tf_decorator
+
+from tests.library import graphs, programs, sequence_graphs  # noqa: F401 - the last adds to GRAPHS
+from tests.library.measure import pinned_draws, weighted_total
 
 HERE = Path(__file__).parent
 RECORDED = HERE / "recorded"
 tf.python = sys.modules["tensorflow.python"]  # so that names under it can be spelled like the public ones
+tf.contrib.rnn._linear = core_rnn_cell._linear
+tf.contrib.layers.utils = layer_utils
+tf.contrib.tensorboard.plugins.projector = projector
 
 
 def plain(value):
@@ -151,6 +157,8 @@ def main():
         "graphs": {name: record_graph(name, function, saved) for name, function in graphs.GRAPHS.items()},
         "digits": record_digits(),
         "words": programs.learn_words(tf),
+        "paths": programs.best_paths(tf),
+        "projector": str(programs.configure_projector(tf)),
         "summaries": record_summaries(),
         "datasets": record_datasets(),
         "scipy": record_scipy(),

@@ -13,6 +13,7 @@ from migrator.support.gradients import gradient_tape
 from migrator.support.inputs import Input, build, takes
 from migrator.support.replay import creates_variables
 from migrator.support.updates import run_updates
+from tests.library import sequence_graphs  # noqa: F401 - it adds to GRAPHS
 from tests.library.graphs import GRAPHS, INPUTS
 from tests.library.measure import pinned_draws, weighted_total
 

@@ -6,7 +6,7 @@ import pytest
 
 from migrator.api import library, lookup
 
-PROTOS = {"tf.Summary", "tf.Event", "tf.HistogramProto"}
+PROTOS = {"tf.Summary", "tf.Event", "tf.HistogramProto", "tf.contrib.tensorboard.plugins.projector.ProjectorConfig"}
 CALLED = [
     row
     for row in library.ROWS

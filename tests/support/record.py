@@ -16,10 +16,14 @@ class Api:
     identity_initializer = tf.initializers.identity
     xavier_initializer = staticmethod(tf.contrib.layers.xavier_initializer)
     contrib_variance_scaling_initializer = staticmethod(tf.contrib.layers.variance_scaling_initializer)
+    create_train_op = staticmethod(tf.contrib.training.create_train_op)
+    slim_create_train_op = staticmethod(tf.contrib.slim.learning.create_train_op)
+    optimize_loss = staticmethod(tf.contrib.layers.optimize_loss)
 
     def __getattr__(self, name):
         name = name.replace("seeded_", "")
         places = [(tf.train, name + "Optimizer"), (tf, name), (tf.train, name), (tf.nn, name), (tf.initializers, name)]
+        places.append((tf.contrib.opt, name + "Optimizer"))
         return next(getattr(*place) for place in places if hasattr(*place))
 
 

@@ -40,11 +40,67 @@ OPTIMIZERS = {
     "adadelta": ("Adadelta", {"epsilon": 1e-2}),
     "ftrl": ("Ftrl", {"l1_regularization_strength": 0.01, "linear_name": "line"}),
     "shrinkage": ("Ftrl", {"l2_regularization_strength": 0.1, "l2_shrinkage_regularization_strength": 0.2}),
+    "lazy_adam": ("LazyAdam", {"beta1": 0.5}),
+    "nadam": ("Nadam", {"beta1": 0.5}),
 }
 for label, optimizer in OPTIMIZERS.items():
     SCENARIOS["dense_" + label] = functools.partial(train, *optimizer, False, "float32")
     SCENARIOS["sparse_" + label] = functools.partial(train, *optimizer, True, "float32")
 SCENARIOS["float64_adam"] = functools.partial(train, "Adam", {}, False, "float64")
+
+
+@scenario
+def weight_decay(api, x):
+    """TF1 let the decay race with the forward pass, so these gradients do not depend on the variables."""
+    updates = []
+    for optimizer in api.AdamW(0.1, 0.05), api.MomentumW(0.1, 0.05, 0.5, use_nesterov=True):
+        dense, sparse = api.variable(TABLE.astype("float32")), api.variable(TABLE.astype("float32"))
+        loss = tf.reduce_sum(dense * x[0]) + tf.reduce_sum(tf.gather(sparse, [0, 0, tf.shape(x)[0] - 1]) * x[1])
+        updates.append(optimizer.minimize(loss, var_list=[dense, sparse]))
+    return updates
+
+
+@scenario
+def chosen_decay(api, x):
+    a, b, c, d = (api.variable(2.0, name=name) for name in "abcd")
+    first, second = api.MomentumW(0.1, 0.01, 0.5), api.MomentumW(0.1, 0.01, 0.5)
+    applied = first.apply_gradients(first.compute_gradients(3 * a + b, [a, b]), decay_var_list=[a])
+    return applied, second.minimize(3 * c + d, var_list=[c, d], decay_var_list=[c])
+
+
+def _fit(api, x):
+    table, bias = api.variable(TABLE.astype("float32"), name="table"), api.variable(0.5, name="bias")
+    rows = tf.gather(table, [0, 0, 3])
+    return tf.reduce_mean(tf.square(tf.matmul(x, rows, transpose_b=True) + tf.square(bias))), table
+
+
+@scenario
+def slim_train_op(api, x):
+    loss, table = _fit(api, x)
+    options = {"clip_gradient_norm": 2.0, "gradient_multipliers": {table: 0.5, "bias": 3.0}}
+    with api.variable_scope("train"):
+        return api.slim_create_train_op(loss, api.Adam(0.1, epsilon=1.0), **options)
+
+
+@scenario
+def train_op_with_transform(api, x):
+    return api.create_train_op(
+        _fit(api, x)[0], api.Momentum(0.1, 0.5), None, transform_grads_fn=lambda pairs: pairs[1:]
+    )
+
+
+@scenario
+def optimized_loss(api, x):
+    loss, step = _fit(api, x)[0], api.get_or_create_global_step()
+    options = {"gradient_multipliers": {"bias:0": 3.0}, "clip_gradients": 2.0, "summaries": ["gradient_norm"]}
+    options["learning_rate_decay_fn"] = lambda rate, step: api.exponential_decay(rate, step, 2, 0.5)
+    return api.optimize_loss(loss, step, 0.1, "Momentum", **options)
+
+
+@scenario
+def optimized_loss_by_class(api, x):
+    options = {"name": "fit", "increment_global_step": False, "clip_gradients": lambda pairs: pairs[:1]}
+    return api.optimize_loss(_fit(api, x)[0], api.get_or_create_global_step(), tf.constant(0.1), api.Adam, **options)
 
 
 @scenario

@@ -7,8 +7,8 @@ Two conventions go beyond `Row`'s own:
 - A method row with a target is rewritten as a call of that target, with the object as the first argument.
 """
 
-from migrator.api.library import data, layers, recurrent, training
+from migrator.api.library import contrib, data, layers, recurrent, training
 from migrator.api.row import Row
 
-ROWS: tuple[Row, ...] = (*layers.ROWS, *recurrent.ROWS, *training.ROWS, *data.ROWS)
-ALIASES: dict[str, str] = {**layers.ALIASES, **recurrent.ALIASES, **training.ALIASES, **data.ALIASES}
+ROWS: tuple[Row, ...] = (*layers.ROWS, *recurrent.ROWS, *training.ROWS, *data.ROWS, *contrib.ROWS)
+ALIASES: dict[str, str] = {**layers.ALIASES, **recurrent.ALIASES, **training.ALIASES, **data.ALIASES, **contrib.ALIASES}

@@ -25,6 +25,7 @@ _CORE = {  # (module of contrib, module of the core): the members that both have
     ("cluster_resolver", "distribute.cluster_resolver"): """
         ClusterResolver GCEClusterResolver KubernetesClusterResolver SimpleClusterResolver SlurmClusterResolver
         TFConfigClusterResolver TPUClusterResolver""",
+    ("distributions", "distributions"): "Categorical Normal kl_divergence",
     ("lookup", "lookup"): "KeyValueTensorInitializer TextFileIndex TextFileInitializer",
     ("signal", "signal"): """
         frame hamming_window hann_window inverse_stft inverse_stft_window_fn linear_to_mel_weight_matrix

@@ -53,7 +53,8 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
         train.ChiefSessionCreator train.WorkerSessionCreator train.basic_train_loop train.CheckpointSaver*
         train.FeedFnHook train.FinalOpsHook train.GlobalStepWaiterHook train.LoggingTensorHook train.Nan*
         train.ProfilerHook train.SecondOrStepTimer train.StepCounterHook train.StopAtStepHook train.SummarySaverHook
-        data.experimental.CheckpointInputPipelineHook contrib.slim.learning contrib.slim.evaluation contrib.training""",
+        data.experimental.CheckpointInputPipelineHook contrib.slim.learning.train contrib.slim.learning.train_step
+        contrib.slim.evaluation contrib.training.train contrib.training.evaluate_*""",
         "A managed session initializes, restores, saves and stops out of sight. Open a plain tf.Session, write those "
         "steps in the loop with a tf.train.Saver, and migrate again.",
     ),
@@ -93,8 +94,8 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.GRAPH_API,
-        """Operation NoGradient RegisterGradient add_check_numerics_ops colocate_with container op_scope init_scope
-        variable_op_scope VariableScope variable_creator_scope get_seed get_session_handle get_session_tensor
+        """Operation NoGradient RegisterGradient add_check_numerics_ops colocate_with container init_scope
+        VariableScope variable_creator_scope get_seed get_session_handle get_session_tensor
         delete_session_tensor wrap_function CriticalSection register_tensor_conversion_function
         nondifferentiable_batch_function autograph.to_* xla experimental contrib.graph_editor contrib.copy_graph
         test.assert_equal_graph_def errors.raise_exception_on_not_ok_status recompute_grad grad_pass_through""",
@@ -128,8 +129,9 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
         Code.REMOVED_API,
         """train.Optimizer train.AdagradDAOptimizer train.Proximal* train.sdca_* train.experimental contrib.opt
         train.noisy_linear_cosine_decay""",
-        "The support module has GradientDescent, Momentum, Adam, RMSProp, Adagrad, Adadelta and Ftrl, and the other "
-        "schedules. Use one of those, or write the update with tf.gradients and tf.assign.",
+        "The support module has GradientDescent, Momentum, Adam, RMSProp, Adagrad, Adadelta, Ftrl, LazyAdam, Nadam, "
+        "AdamW and MomentumW, and the other schedules. Use one of those, or write the update with tf.gradients and "
+        "tf.assign.",
     ),
     (
         Code.REMOVED_API,
@@ -145,7 +147,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.REMOVED_API,
-        "distributions contrib.bayesflow",
+        "distributions contrib.distributions contrib.bayesflow",
         "Only Normal and Categorical are migrated. Write the density and the draw with plain ops, and migrate again.",
     ),
     (

@@ -8,12 +8,11 @@ from typing import Any
 import tensorflow as tf
 
 from migrator.support.draws import seeded_random_uniform
-from migrator.support.initializers import zeros_initializer
-from migrator.support.library.cells import LSTMStateTuple, RNNCell
+from migrator.support.initializers import random_uniform_initializer
+from migrator.support.library.cells import LSTMStateTuple, RNNCell, linear_map
 from migrator.support.library.dense import dropout_layer
-from migrator.support.library.layer import activation_function, known_size, refuse_arguments
-from migrator.support.replay import once
-from migrator.support.scopes import get_variable
+from migrator.support.library.layer import activation_function, refuse_arguments
+from migrator.support.scopes import get_variable, get_variable_scope
 
 
 class CellWrapper(RNNCell):
@@ -23,6 +22,9 @@ class CellWrapper(RNNCell):
         super().__init__()
         self.cell = self.wrapped_cell = cell
         self.state_size, self.output_size = cell.state_size, cell.output_size
+
+    def zero_state(self, batch_size: Any, dtype: Any) -> Any:
+        return self.cell.zero_state(batch_size, dtype)
 
     @property
     def weights(self) -> list[tf.Variable]:
@@ -100,25 +102,61 @@ class DropoutWrapper(CellWrapper):
 
 
 def _memory_flags(state: Any) -> list[bool]:
-    """For each tensor in the state, whether it is the memory of an LSTM."""
+    """For each tensor in the state, whether it is kept whole, as the memory of an LSTM is."""
     if isinstance(state, LSTMStateTuple):
         return [True, False]
+    if isinstance(state, tf.TensorArray):
+        return [True]
     return [flag for part in state for flag in _memory_flags(part)] if tf.nest.is_nested(state) else [False]
 
 
-class OutputProjectionWrapper(RNNCell):
+class _WrapperWithVariables(RNNCell):
+    def __init__(self, cell: RNNCell, reuse: Any) -> None:
+        super().__init__(_reuse=reuse)
+        self._cell = cell
+        self.state_size, self.output_size = cell.state_size, cell.output_size
+
+    def zero_state(self, batch_size: Any, dtype: Any) -> Any:
+        return self._cell.zero_state(batch_size, dtype)
+
+
+class OutputProjectionWrapper(_WrapperWithVariables):
     """Adds a dense layer to the outputs of a cell."""
 
     def __init__(self, cell: RNNCell, output_size: int, activation: Any = None, reuse: Any = None) -> None:
-        super().__init__(_reuse=reuse)
-        self._cell, self._activation = cell, activation_function(activation)
-        self.state_size, self.output_size = cell.state_size, output_size
+        super().__init__(cell, reuse)
+        self.output_size, self._activation = output_size, activation_function(activation)
 
     def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
         outputs, state = self._cell(inputs, state)
-        kernel, bias = once(lambda: self._projection(outputs.shape, outputs.dtype))
-        return self._activation(tf.nn.bias_add(tf.matmul(outputs, kernel), bias)), state
+        return self._activation(linear_map(outputs, self.output_size, True)), state
 
-    def _projection(self, shape: tf.TensorShape, dtype: tf.DType) -> tuple[tf.Variable, tf.Variable]:
-        kernel = get_variable("kernel", [known_size(shape, -1), self.output_size], dtype)
-        return kernel, get_variable("bias", [self.output_size], dtype, zeros_initializer())
+
+class InputProjectionWrapper(_WrapperWithVariables):
+    """Puts a dense layer before a cell. `input_size` never had an effect."""
+
+    def __init__(
+        self, cell: RNNCell, num_proj: int, activation: Any = None, input_size: Any = None, reuse: Any = None
+    ) -> None:
+        super().__init__(cell, reuse)
+        self._num_proj, self._activation = num_proj, activation_function(activation)
+
+    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+        return self._cell(self._activation(linear_map(inputs, self._num_proj, True)), state)
+
+
+class EmbeddingWrapper(_WrapperWithVariables):
+    """Feeds a cell the embeddings of ids. By default they start with unit variance."""
+
+    def __init__(
+        self, cell: RNNCell, embedding_classes: int, embedding_size: int, initializer: Any = None, reuse: Any = None
+    ) -> None:
+        super().__init__(cell, reuse)
+        self._table_shape, self._initializer = [embedding_classes, embedding_size], initializer
+
+    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+        usual = get_variable_scope().initializer or random_uniform_initializer(-(3**0.5), 3**0.5)
+        table = get_variable(
+            "embedding", self._table_shape, tf.nest.flatten(state)[0].dtype, self._initializer or usual
+        )
+        return self._cell(tf.gather(table, tf.reshape(inputs, [-1])), state)

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from migrator.support.initializers import constant_initializer
 from migrator.support.library.layer import Layer, activation_function, known_size, refuse_arguments
-from migrator.support.scopes import get_variable_scope, variable_scope
+from migrator.support.scopes import get_variable, get_variable_scope, variable_scope
 
 
 class LSTMStateTuple(NamedTuple):
@@ -22,13 +22,23 @@ class LSTMStateTuple(NamedTuple):
 
 
 class RNNCell(Layer):
+    """A subclass defines the two sizes, and either `call`, with `build` if it likes, or `__call__` itself."""
+
     state_size: Any
     output_size: Any
 
     def __call__(self, inputs: Any, state: Any, scope: Any = None) -> tuple[Any, Any]:  # type: ignore[override]
         # Entering the open scope again frees the default name afterwards, so two stacks there get the same name.
-        with variable_scope(scope or get_variable_scope(), auxiliary_name_scope=bool(scope)) as entered:
+        outer = scope or get_variable_scope()
+        with variable_scope(outer, custom_getter=self._get_and_hold, auxiliary_name_scope=bool(scope)) as entered:
             return super().__call__(inputs, state, scope=entered if scope else None)
+
+    def _get_and_hold(self, getter: Any, *args: Any, **kwargs: Any) -> Any:
+        """Lists what `get_variable` gives among the weights. One from `add_weight` is so listed twice, as in TF1."""
+        weight, held = getter(*args, **kwargs), self._made["_held"]
+        if isinstance(weight, tf.Variable) and not any(weight is one for one in held):
+            held.append(weight)
+        return weight
 
     def zero_state(self, batch_size: Any, dtype: Any) -> Any:
         batch = tf.reshape(batch_size, []) if tf.is_tensor(batch_size) else batch_size
@@ -56,6 +66,18 @@ def _affine(inputs: tf.Tensor, state: Any, kernel: tf.Variable, bias: tf.Variabl
     return tf.nn.bias_add(tf.matmul(tf.concat([inputs, state], 1), kernel), bias)
 
 
+def linear_map(
+    args: Any, output_size: int, bias: bool, bias_initializer: Any = None, kernel_initializer: Any = None
+) -> tf.Tensor:
+    """`concat(args) @ kernel + bias`, with those variables taken from the open scope."""
+    joined = tf.concat(tf.nest.flatten(args), 1)
+    kernel = get_variable("kernel", [known_size(joined.shape, 1), output_size], joined.dtype, kernel_initializer)
+    outputs = tf.matmul(joined, kernel)
+    if not bias:
+        return outputs
+    return tf.nn.bias_add(outputs, get_variable("bias", [output_size], joined.dtype, bias_initializer or tf.zeros))
+
+
 class BasicRNNCell(LayerRNNCell):
     def __init__(
         self, num_units: int, activation: Any = None, reuse: Any = None, name: Any = None, dtype: Any = None
@@ -75,6 +97,8 @@ class BasicRNNCell(LayerRNNCell):
 
 
 class GRUCell(LayerRNNCell):
+    _weight_names = ("gates/kernel", "gates/bias", "candidate/kernel", "candidate/bias")
+
     def __init__(
         self,
         num_units: int,
@@ -91,12 +115,12 @@ class GRUCell(LayerRNNCell):
         self._initializers = (kernel_initializer, bias_initializer)
 
     def build(self, input_shape: tf.TensorShape) -> None:
-        units, (kernel, bias) = self.output_size, self._initializers
+        units, names, (kernel, bias) = self.output_size, self._weight_names, self._initializers
         depth = known_size(input_shape, -1) + units
-        self._gate_kernel = self.add_weight("gates/kernel", [depth, 2 * units], initializer=kernel)
-        self._gate_bias = self.add_weight("gates/bias", [2 * units], initializer=bias or constant_initializer(1.0))
-        self._candidate_kernel = self.add_weight("candidate/kernel", [depth, units], initializer=kernel)
-        self._candidate_bias = self.add_weight("candidate/bias", [units], initializer=bias or "zeros")
+        self._gate_kernel = self.add_weight(names[0], [depth, 2 * units], initializer=kernel)
+        self._gate_bias = self.add_weight(names[1], [2 * units], initializer=bias or constant_initializer(1.0))
+        self._candidate_kernel = self.add_weight(names[2], [depth, units], initializer=kernel)
+        self._candidate_bias = self.add_weight(names[3], [units], initializer=bias or "zeros")
 
     def call(self, inputs: tf.Tensor, state: Any) -> tuple[Any, Any]:
         reset, keep = tf.split(tf.sigmoid(_affine(inputs, state, self._gate_kernel, self._gate_bias)), 2, 1)
@@ -192,6 +216,11 @@ class MultiRNNCell(RNNCell):
             raise ValueError("cells whose state is a tuple need state_is_tuple=True")
         self.state_size = self._sizes if state_is_tuple else sum(self._sizes)
         self.output_size = self._cells[-1].output_size
+
+    def zero_state(self, batch_size: Any, dtype: Any) -> Any:
+        if self._state_is_tuple:
+            return tuple(cell.zero_state(batch_size, dtype) for cell in self._cells)
+        return super().zero_state(batch_size, dtype)
 
     @property
     def weights(self) -> list[tf.Variable]:

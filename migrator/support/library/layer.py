@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import inspect
 import re
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +13,7 @@ import tensorflow as tf
 from migrator.support.collections import Computed
 from migrator.support.gradients import always_watch
 from migrator.support.initializers import glorot_uniform_initializer, ones_initializer, zeros_initializer
-from migrator.support.replay import once
+from migrator.support.replay import Record, once, replaying
 from migrator.support.scopes import get_variable, name_scope, variable_scope
 from migrator.support.store import current_store
 
@@ -19,8 +21,8 @@ from migrator.support.store import current_store
 class Layer:
     """Makes its variables on its first call, in a variable scope named after it.
 
-    The code that constructs a layer may run again in each trace. All the objects from one place share `_made`,
-    the attributes that the first of them got from `build`.
+    The code that constructs a layer may run again in each trace. All the objects from one place share `_made`: their
+    scope, their variables, and the attributes that `build` set.
     """
 
     def __init__(self, trainable: bool = True, name: Any = None, dtype: Any = None, _reuse: Any = None) -> None:
@@ -29,10 +31,18 @@ class Layer:
         self.built = False
         self._name = name
         self._reuse = _reuse
-        self._weights: list[tf.Variable] = []
-        self._scope: Any = None
+        self._needs_build = True
         self._made: dict[str, Any] = once(dict)
         vars(self).update(self._made)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Layer:
+        """A layer with the same settings, that makes variables of its own unless this one has been called."""
+        twin = memo[id(self)] = copy.copy(self)
+        twin._made = once(self._made.copy)
+        for key, value in vars(self).items():
+            if key not in self._made and any(isinstance(one, Layer) for one in tf.nest.flatten([value])):
+                setattr(twin, key, copy.deepcopy(value, memo))
+        return twin
 
     def build(self, input_shape: Any) -> None:
         """Create the variables, with `add_weight`."""
@@ -42,30 +52,44 @@ class Layer:
 
     def __call__(self, inputs: Any, *args: Any, scope: Any = None, **kwargs: Any) -> Any:
         inputs = tf.nest.map_structure(tf.convert_to_tensor, inputs)
-        reuse = once(lambda: self._build_first(inputs, scope))
-        vars(self).update(self._made)
-        for weight in self._weights:
-            always_watch(weight)
-        names = self._scope.original_name_scope
-        with variable_scope(self._scope, reuse=reuse, auxiliary_name_scope=False), name_scope(names):
+        own, reuse = once(lambda: self._start_call(inputs, scope))
+        self.dtype = self._made["dtype"]
+        with variable_scope(own, reuse=reuse, auxiliary_name_scope=False) as scope, name_scope(own.original_name_scope):
+            if self._needs_build:
+                self._build(inputs)
+            for weight in self._made["_held"]:
+                always_watch(weight)
+            if "scope" in inspect.signature(self.call).parameters:
+                kwargs["scope"] = scope
             return self.call(inputs, *args, **kwargs)
 
     apply = __call__
 
-    def _build_first(self, inputs: Any, scope: Any) -> Any:
-        """Build the layer unless that is done. Says whether this call reuses variables."""
-        if self._made:
-            return True
+    def _claim_scope(self, scope: Any = None) -> Any:
+        if not self._made:
+            scope = self.name if scope is None and self._reuse else scope
+            with variable_scope(scope, default_name=self.name, reuse=self._reuse) as own:
+                self._made.update(_own_scope=own, _held=[])
+        return self._made["_own_scope"]
+
+    def _start_call(self, inputs: Any, scope: Any) -> tuple[Any, Any]:
+        """The layer's scope, and whether this call reuses variables."""
+        own = self._claim_scope(scope)
+        if "_build_record" in self._made:
+            return own, True
+        self._made.update(_build_record=Record(), dtype=self.dtype or tf.nest.flatten(inputs)[0].dtype)
+        return own, self._reuse
+
+    def _build(self, inputs: Any) -> None:
         before = dict(vars(self))
-        if scope is None and self._reuse:
-            scope = self.name
-        with variable_scope(scope, default_name=self.name, reuse=self._reuse) as self._scope:
-            self.dtype = self.dtype or tf.nest.flatten(inputs)[0].dtype
-            self._weights = []
+        with replaying(self._made["_build_record"]):
             self.build(tf.nest.map_structure(lambda tensor: tensor.shape, inputs))
         self.built = True
-        self._made.update({key: value for key, value in vars(self).items() if value is not before.get(key, self)})
-        return self._reuse
+        new = {key: value for key, value in vars(self).items() if value is not before.get(key, self)}
+        # A tensor that was computed from the variables must be computed again after they have changed.
+        self._needs_build = any(isinstance(one, tf.Tensor) for one in tf.nest.flatten(list(new.values())))
+        if not self._needs_build:
+            self._made.update(new)
 
     def add_weight(
         self,
@@ -86,11 +110,12 @@ class Layer:
             if initializer not in named:
                 raise NotImplementedError(f"pass an initializer object in place of the name {initializer!r}")
             initializer = named[initializer]()
-        trainable = trainable and self.trainable
-        weight = layer_variable(name, shape, dtype or self.dtype, initializer, regularizer, trainable, constraint)
+        options = (dtype or self.dtype, initializer, regularizer, trainable in (None, True) and self.trainable)
+        with variable_scope(once(self._claim_scope), reuse=self.built or self._reuse, auxiliary_name_scope=False):
+            weight = layer_variable(name, shape, *options, constraint)
         if not isinstance(weight, tf.Variable):
             raise NotImplementedError("a layer keeps its weights, so a custom getter must give it variables")
-        self._weights.append(weight)
+        once(lambda: self._made["_held"].append(weight))
         return weight
 
     add_variable = add_weight
@@ -101,14 +126,14 @@ class Layer:
 
     @property
     def weights(self) -> list[tf.Variable]:
-        return sorted(self._made.get("_weights", ()), key=lambda weight: not weight.trainable)
+        return sorted(self._made.get("_held", ()), key=lambda weight: not weight.trainable)
 
     variables = property(lambda self: self.weights)
     trainable_weights = trainable_variables = property(lambda self: [w for w in self.weights if w.trainable])
     non_trainable_weights = non_trainable_variables = property(
         lambda self: [w for w in self.weights if not w.trainable]
     )
-    scope_name = property(lambda self: self._made["_scope"].name)
+    scope_name = property(lambda self: self._made["_own_scope"].name)
 
 
 def layer_variable(

@@ -13,10 +13,16 @@ from migrator.support.scopes import variable_scope
 
 
 def select_rows(condition: tf.Tensor, chosen: Any, others: Any) -> Any:
-    """Rows of `chosen` where the condition holds and of `others` (or zeros, if None) elsewhere, through nests."""
+    """Rows of `chosen` where the condition holds and of `others` (or zeros, if None) elsewhere, through nests.
+
+    What has no rows, such as a step counter, comes from `chosen`.
+    """
     flat = tf.nest.flatten(chosen)
     rest = map(tf.zeros_like, flat) if others is None else tf.nest.flatten(others)
-    rows = [tf.raw_ops.Select(condition=condition, x=x, y=y) for x, y in zip(flat, rest, strict=True)]
+    rows = [
+        x if isinstance(x, tf.TensorArray) or x.shape.rank == 0 else tf.raw_ops.Select(condition=condition, x=x, y=y)
+        for x, y in zip(flat, rest, strict=True)
+    ]
     return tf.nest.pack_sequence_as(chosen, rows)
 
 
@@ -29,13 +35,20 @@ def same_form(values: Any, model: Any) -> Any:
     """`values` in the structure and with the static shapes of `model`, as a loop's variables must keep them."""
     flat = tf.nest.flatten(values)
     for value, old in zip(flat, tf.nest.flatten(model), strict=True):
-        value.set_shape(old.shape)
+        if isinstance(value, tf.Tensor):
+            value.set_shape(old.shape)
     return tf.nest.pack_sequence_as(model, flat)
+
+
+def state_tensors(state: Any) -> Any:
+    return tf.nest.map_structure(
+        lambda one: one if isinstance(one, tf.TensorArray) else tf.convert_to_tensor(one), state
+    )
 
 
 def _starting_state(cell: RNNCell, initial_state: Any, batch_size: Any, dtype: Any) -> Any:
     if initial_state is not None:
-        return tf.nest.map_structure(tf.convert_to_tensor, initial_state)
+        return state_tensors(initial_state)
     if dtype is None:
         raise ValueError("give either initial_state or dtype")
     return cell.zero_state(batch_size, dtype)

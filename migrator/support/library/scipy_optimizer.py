@@ -83,5 +83,5 @@ def minimize_with_scipy(
         (loss, slopes, _), fetches = pending.pop() if pending else step()
         return loss, slopes, fetches or ()
 
-    callbacks = {"loss_callback": loss_callback, "step_callback": step_callback}
+    callbacks: dict[str, Any] = {"loss_callback": loss_callback, "step_callback": step_callback}
     scipy_minimize(evaluate, settings.variables, **settings.options, **callbacks)

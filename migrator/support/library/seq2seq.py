@@ -1,15 +1,15 @@
-"""Sequence losses, and decoders without attention or beam search."""
+"""The sequence loss, and decoders that loop until their rows have ended."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from migrator.support.control import while_loop
 from migrator.support.library.cells import RNNCell
-from migrator.support.library.rnn import same_form, select_rows, static_rnn, swap_batch_and_time
+from migrator.support.library.rnn import same_form, select_rows, state_tensors, swap_batch_and_time
 from migrator.support.scopes import variable_scope
 
 
@@ -41,78 +41,6 @@ def sequence_loss(
         count = tf.math.count_nonzero(weights, summed, dtype=losses.dtype)
         return tf.math.divide_no_nan(tf.reduce_sum(losses, summed), count)
     return losses
-
-
-def sequence_loss_by_example(
-    logits: Sequence[Any],
-    targets: Sequence[Any],
-    weights: Sequence[Any],
-    average_across_timesteps: bool = True,
-    softmax_loss_function: Callable[..., tf.Tensor] | None = None,
-    name: str | None = None,
-) -> tf.Tensor:
-    """The weighted cross-entropy of each row, from lists with one entry for each time step."""
-
-    def loss(logit: Any, target: Any) -> tf.Tensor:
-        if softmax_loss_function is None:
-            return tf.nn.sparse_softmax_cross_entropy_with_logits(tf.reshape(target, [-1]), logit)
-        return softmax_loss_function(labels=target, logits=logit)
-
-    total = tf.add_n(
-        [loss(logit, target) * weight for logit, target, weight in zip(logits, targets, weights, strict=True)]
-    )
-    return total / (tf.add_n(list(weights)) + 1e-12) if average_across_timesteps else total
-
-
-def legacy_sequence_loss(
-    logits: Sequence[Any],
-    targets: Sequence[Any],
-    weights: Sequence[Any],
-    average_across_timesteps: bool = True,
-    average_across_batch: bool = True,
-    softmax_loss_function: Callable[..., tf.Tensor] | None = None,
-    name: str | None = None,
-) -> tf.Tensor:
-    losses = sequence_loss_by_example(logits, targets, weights, average_across_timesteps, softmax_loss_function)
-    total = tf.reduce_sum(losses)
-    return total / tf.cast(tf.shape(targets[0])[0], total.dtype) if average_across_batch else total
-
-
-def rnn_decoder(
-    decoder_inputs: Sequence[Any],
-    initial_state: Any,
-    cell: RNNCell,
-    loop_function: Callable[[Any, int], Any] | None = None,
-    scope: Any = None,
-) -> tuple[list[Any], Any]:
-    """Unroll the cell. After the first step, `loop_function(last output, step)` replaces the given inputs."""
-    outputs: list[Any] = []
-    state = initial_state
-    with variable_scope(scope or "rnn_decoder") as inner:
-        for time, inputs in enumerate(decoder_inputs):
-            if time > 0:
-                if loop_function is not None:
-                    with variable_scope("loop_function", reuse=True):
-                        inputs = loop_function(outputs[-1], time)
-                inner.reuse_variables()
-            output, state = cell(inputs, state)
-            outputs.append(output)
-    return outputs, state
-
-
-def tied_rnn_seq2seq(
-    encoder_inputs: Sequence[Any],
-    decoder_inputs: Sequence[Any],
-    cell: RNNCell,
-    loop_function: Callable[[Any, int], Any] | None = None,
-    dtype: Any = tf.float32,
-    scope: Any = None,
-) -> tuple[list[Any], Any]:
-    """Encode and decode with the same variables."""
-    with variable_scope("combined_tied_rnn_seq2seq") as inner:
-        _, state = static_rnn(cell, encoder_inputs, dtype=dtype, scope=scope or "tied_rnn_seq2seq")
-        inner.reuse_variables()
-        return rnn_decoder(decoder_inputs, state, cell, loop_function, scope or "tied_rnn_seq2seq")
 
 
 class TrainingHelper:
@@ -167,7 +95,7 @@ def dynamic_decode(
 ) -> tuple[BasicDecoderOutput, Any, tf.Tensor]:
     """Decode until every row has ended. Gives the outputs, the last state and the length of each row."""
     finished, inputs = decoder.helper.next_inputs(0, None)
-    state = tf.nest.map_structure(tf.convert_to_tensor, decoder.initial_state)
+    state = state_tensors(decoder.initial_state)
     size = decoder.cell.output_size if decoder.output_layer is None else decoder.output_layer.units
     sinks = [
         tf.TensorArray(dtype, 0, dynamic_size=True, element_shape=[inputs.shape[0], *shape])

@@ -1,0 +1,76 @@
+"""The older losses and accuracy of contrib and slim. They take the predictions first."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from migrator.support.library.losses import (
+    Reduction,
+    absolute_difference,
+    compute_weighted_loss,
+    log_loss,
+    mean_squared_error,
+    sigmoid_cross_entropy,
+    softmax_cross_entropy,
+)
+
+_EACH: dict[str, Any] = {"loss_collection": None, "reduction": Reduction.NONE}
+
+
+def contrib_compute_weighted_loss(losses: Any, weights: Any = 1.0, scope: str | None = None) -> tf.Tensor:
+    """Weights of a lower rank line up with the first axes."""
+    losses, weights = tf.convert_to_tensor(losses), tf.cast(weights, tf.float32)
+    if len(weights.shape) > 1 and weights.shape[-1] in (1, None):
+        weights = tf.squeeze(weights, -1)
+    for _ in range(len(losses.shape) - len(weights.shape)):
+        weights = weights[..., None]
+    return compute_weighted_loss(losses, weights)
+
+
+def contrib_absolute_difference(
+    predictions: Any, labels: Any = None, weights: Any = 1.0, scope: str | None = None
+) -> tf.Tensor:
+    return contrib_compute_weighted_loss(absolute_difference(labels, predictions, **_EACH), weights)
+
+
+def contrib_mean_squared_error(
+    predictions: Any, labels: Any = None, weights: Any = 1.0, scope: str | None = None
+) -> tf.Tensor:
+    return contrib_compute_weighted_loss(mean_squared_error(labels, predictions, **_EACH), weights)
+
+
+def contrib_log_loss(
+    predictions: Any, labels: Any = None, weights: Any = 1.0, epsilon: float = 1e-7, scope: str | None = None
+) -> tf.Tensor:
+    return contrib_compute_weighted_loss(log_loss(labels, predictions, epsilon=epsilon, **_EACH), weights)
+
+
+def contrib_sigmoid_cross_entropy(
+    logits: Any, multi_class_labels: Any, weights: Any = 1.0, label_smoothing: float = 0, scope: str | None = None
+) -> tf.Tensor:
+    losses = sigmoid_cross_entropy(multi_class_labels, logits, label_smoothing=label_smoothing, **_EACH)
+    return contrib_compute_weighted_loss(losses, weights)
+
+
+def contrib_softmax_cross_entropy(
+    logits: Any, onehot_labels: Any, weights: Any = 1.0, label_smoothing: float = 0, scope: str | None = None
+) -> tf.Tensor:
+    losses = softmax_cross_entropy(onehot_labels, logits, label_smoothing=label_smoothing, **_EACH)
+    return contrib_compute_weighted_loss(losses, weights)
+
+
+def contrib_sparse_softmax_cross_entropy(
+    logits: Any, labels: Any, weights: Any = 1.0, scope: str | None = None
+) -> tf.Tensor:
+    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.reshape(labels, tf.shape(labels)[:1]), logits)
+    return contrib_compute_weighted_loss(losses, weights)
+
+
+def contrib_accuracy(predictions: Any, labels: Any, weights: Any = None, name: str | None = None) -> tf.Tensor:
+    """The weighted share of right predictions in this batch alone."""
+    right = tf.cast(tf.equal(predictions, labels), tf.float32)
+    if weights is None:
+        return tf.reduce_mean(right)
+    return tf.reduce_sum(right * weights) / tf.reduce_sum(tf.ones_like(right * weights) * weights)

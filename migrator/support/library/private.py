@@ -1,0 +1,35 @@
+"""Small helpers that programs imported from TensorFlow's own modules, and the oldest ways to open a scope."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from migrator.support.control import cond
+from migrator.support.replay import once
+from migrator.support.scopes import name_scope, variable_scope
+
+
+def smart_cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None = None) -> Any:
+    """`cond`, but if `pred` is known while the model is built, only the chosen branch is."""
+    known = pred
+    if tf.is_tensor(pred):
+        known = once(lambda: tf.get_static_value(pred) if tf.is_symbolic_tensor(pred) else None)
+    if known is None:
+        return cond(pred, true_fn, false_fn)
+    return true_fn() if known else false_fn()
+
+
+def slim_smart_cond(pred: Any, fn1: Any, fn2: Any, name: str | None = None) -> Any:
+    return smart_cond(pred, fn1, fn2)
+
+
+def op_scope(values: Any, name: str | None, default_name: str | None = None) -> Any:
+    return name_scope(name, default_name)
+
+
+def variable_op_scope(
+    values: Any, name_or_scope: Any, default_name: str | None = None, *args: Any, **kwargs: Any
+) -> Any:
+    return variable_scope(name_or_scope, default_name, values, *args, **kwargs)
