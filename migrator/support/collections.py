@@ -143,9 +143,9 @@ def report_uninitialized_variables(var_list: Any = None, name: str | None = None
 def forget_initialization() -> None:
     """Count every variable as uninitialized, and restart the random streams that have a seed of their own."""
     store = current_store()
-    for restart in store.stream_restarts:
+    for restart in store.seeding.stream_restarts:
         restart()
     for one in store.created:
         one.mark_initialized(False)
-        if one.unused_draw is not None and store.stream_restarts:
+        if one.unused_draw is not None and store.seeding.stream_restarts:
             one.draw()  # its stream has already given the value that is waiting

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from migrator.support.draws import separate_stream
 from migrator.support.inputs import map_nest, settled
 from migrator.support.replay import Record, once, replaying
+from migrator.support.seeds import separate_stream
 
 
 def _as_tensors(nest: Any) -> Any:

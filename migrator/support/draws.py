@@ -1,42 +1,24 @@
-"""Seeds, and random draws that have a seed of their own."""
+"""Random draws that have a seed of their own."""
 
 from __future__ import annotations
 
-import itertools
-import types
 from typing import Any
 
 import tensorflow as tf
 
 from migrator.support.replay import once
-from migrator.support.store import current_store
-
-_seeding = types.SimpleNamespace(seed=None, traces=itertools.count(1))
-
-
-def set_random_seed(seed: int | None) -> None:
-    def set_seed() -> None:
-        current_store().seed = _seeding.seed = seed
-        tf.random.set_seed(seed)
-
-    once(set_seed)
-
-
-def separate_stream(number: int = 0) -> None:
-    """Give this trace its own noise. Under a global seed, traces of the same form would draw the same numbers."""
-    if _seeding.seed is not None and not tf.executing_eagerly():
-        tf.random.set_seed(hash((int(_seeding.seed), number, next(_seeding.traces))) % 2**31)
+from migrator.support.seeds import seedings
 
 
 def seeded_stream(seed: int) -> tf.random.Generator:
     """The stream of one place in the code. It goes on from step to step, and gives what TensorFlow 1 gave."""
 
     def start() -> tf.random.Generator:
-        store, limit = current_store(), 2**31 - 1
-        key, block = int(87654321 if store.seed is None else store.seed) % limit, int(seed) % limit
+        seeding, limit = seedings[-1], 2**31 - 1
+        key, block = int(87654321 if seeding.seed is None else seeding.seed) % limit, int(seed) % limit
         counter = [0, block if key or block else limit]
         stream = tf.random.Generator.from_key_counter(key, counter, "philox")
-        store.stream_restarts.append(lambda: stream.reset_from_key_counter(key, counter))
+        seeding.stream_restarts.append(lambda: stream.reset_from_key_counter(key, counter))
         return stream
 
     return once(start)

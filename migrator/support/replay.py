@@ -16,7 +16,7 @@ import tensorflow as tf
 class _Running(threading.local):
     """What this thread is in the middle of."""
 
-    replay: _Replay | None = None
+    replay: Any = None  # the pass over a record that is under way
     step: dict[str, Any] | None = None  # holds what lasts only until the step returns
 
 

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from migrator.support.gradients import always_watch
 from migrator.support.replay import Record, first_call, once, outside_trace, replaying, variable_class
+from migrator.support.seeds import Seeding, seedings
 
 AUTO_REUSE = "auto"
 
@@ -48,24 +49,25 @@ def numbered_names(name: str) -> Iterator[str]:
 class VariableStore:
     """The variables, collections, names and seed of one model."""
 
-    def __init__(self) -> None:
+    def __init__(self, seeding: Seeding | None = None) -> None:
         self.collections: dict[Any, list[Any]] = {}
         self.created: list[Any] = []
         self.shared: dict[str, Any] = {}  # what `get_variable` can find
         self.scope = VariableScope()
         self.opened_scopes: set[str] = set()
         self.name_scope = ""  # empty, or ends in a slash
-        self.seed: int | None = None
-        self.stream_restarts: list[Callable[[], None]] = []
+        self.seeding = seeding or Seeding()
         self._names: set[str] = set()
 
     @contextlib.contextmanager
     def as_default(self) -> Iterator[VariableStore]:
         _stores.append(self)
+        seedings.append(self.seeding)
         try:
             yield self
         finally:
             _stores.pop()
+            seedings.pop()
 
     def claim(self, name: str) -> str:
         """The name, with a number if it is taken. Case does not tell names apart."""
@@ -74,7 +76,7 @@ class VariableStore:
         return name
 
 
-_stores = [VariableStore()]
+_stores = [VariableStore(seedings[0])]
 
 
 def current_store() -> VariableStore:
@@ -85,6 +87,7 @@ def reset_variables() -> None:
     """Start a new store, so that names are free again."""
     if first_call():
         _stores[0] = VariableStore()
+        seedings[0] = _stores[0].seeding
 
 
 def unique_name(name: str) -> str:

@@ -1,7 +1,7 @@
 import pytest
 import tensorflow as tf
 
-from migrator.support.draws import set_random_seed
+from migrator.support.seeds import set_random_seed
 from migrator.support.store import reset_variables
 
 

@@ -45,7 +45,8 @@ def record(scenario, checkpoint=None):
         final = session.run(variables)
         if checkpoint:
             tf.train.Saver().save(session, checkpoint, write_meta_graph=False, write_state=False)
-        session.run(initialize)
+        for one in variables + tf.local_variables():  # In one run, an initial value could read another's old value.
+            session.run(one.initializer)
         return {
             "steps": plain(steps),
             "names": [one.name for one in variables],

@@ -68,9 +68,26 @@ def test_the_whole_bundle_is_native():
     assert re.findall(f"{LEGACY}|migrator", bundle(available())) == []
 
 
-def test_a_small_program_gets_a_small_module():
-    source = bundle(["GradientDescent"])
-    assert "VariableStore" not in source and len(source.splitlines()) < 160
+@pytest.mark.parametrize(
+    ("names", "absent", "lines"),
+    [
+        ("GradientDescent", "VariableStore", 140),
+        ("GradientDescent Input takes set_random_seed separate_stream", "class Record", 420),
+        ("read_data_sets", "VariableStore", 180),
+        ("slim_flatten slim_max_pool2d", "VariableStore", 130),
+    ],
+)
+def test_a_small_program_gets_a_small_module(names, absent, lines):
+    source = bundle(names.split())
+    assert absent not in source and len(source.splitlines()) < lines
+
+
+def test_filling_signatures_changes_only_the_layout():
+    def definitions(text):
+        return {ast.dump(node) for node in ast.parse(text).body if isinstance(node, (ast.FunctionDef, ast.ClassDef))}
+
+    written = set().union(*(definitions(path.read_text(encoding="utf-8")) for path in SOURCES))
+    assert definitions(bundle(available())) <= written
 
 
 def test_an_unknown_name_is_an_error():

@@ -14,13 +14,13 @@ from migrator.support.collections import (
     report_uninitialized_variables,
 )
 from migrator.support.control import cond
-from migrator.support.draws import separate_stream, set_random_seed
 from migrator.support.gradients import gradient_tape, gradients
 from migrator.support.inputs import DefaultInput, Input, SparseInput, build, takes, to_numpy
 from migrator.support.module import Module
 from migrator.support.optimizers import Adam, GradientDescent
 from migrator.support.replay import creates_variables, first_call, frozen, own_record
 from migrator.support.scopes import get_variable
+from migrator.support.seeds import separate_stream, set_random_seed
 from migrator.support.store import VariableStore, variable
 from migrator.support.updates import Update, control_dependencies, group, postponed_dependencies, run_updates
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from migrator.support.collections import add_to_collection
+from migrator.support.library.layer import refuse_arguments
 from migrator.support.library.losses import spread_weights, squeeze_to_match
 from migrator.support.scopes import variable_scope
 from migrator.support.store import variable
@@ -37,12 +37,10 @@ def _tally(name: str, amount: tf.Tensor, shape: Any = ()) -> Tally:
 def _streaming(
     formula: Callable[..., tf.Tensor], tallies: Sequence[Tally], value_keys: Keys, update_keys: Keys
 ) -> Metric:
+    refuse_arguments(metrics_collections=value_keys or None, updates_collections=update_keys or None)
     totals = [total for total, _ in tallies]
     value = Reading(lambda: formula(*map(tf.identity, totals)))
     update = Update(lambda: formula(*(tf.identity(total.assign_add(amount)) for total, amount in tallies)))
-    for keys, item in [(value_keys, value), (update_keys, update)]:
-        for key in tf.nest.flatten(keys or ()):
-            add_to_collection(key, item)
     return value, update
 
 
@@ -256,15 +254,15 @@ def mean_iou_metric(
     counts = tf.math.confusion_matrix(labels, predictions, num_classes, weights, tf.float64)
     with variable_scope(name, "mean_iou"):
         tally = _tally("total_confusion_matrix", counts, [num_classes, num_classes])
-    matrix, update = _streaming(tf.identity, [tally], None, updates_collections)
-    matrix = tf.cast(matrix, tf.float32)
+    matrix, update = _streaming(tf.identity, [tally], metrics_collections, updates_collections)
+    return Reading(lambda: _mean_overlap(tf.cast(matrix(), tf.float32))), update
+
+
+def _mean_overlap(matrix: tf.Tensor) -> tf.Tensor:
     both = tf.linalg.diag_part(matrix)
     either = tf.reduce_sum(matrix, 0) + tf.reduce_sum(matrix, 1) - both
     total = tf.reduce_sum(tf.math.divide_no_nan(both, either))
-    value = tf.math.divide_no_nan(total, tf.math.count_nonzero(either, dtype=tf.float32))
-    for key in tf.nest.flatten(metrics_collections or ()):
-        add_to_collection(key, value)
-    return value, update
+    return tf.math.divide_no_nan(total, tf.math.count_nonzero(either, dtype=tf.float32))
 
 
 def auc_metric(

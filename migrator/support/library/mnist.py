@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from migrator.support.store import current_store
+from migrator.support.seeds import seedings
 
 MNIST_URL = "https://storage.googleapis.com/cvdf-datasets/mnist/"
 
@@ -32,7 +32,7 @@ class DataSet:
         seed: int | None = None,
     ) -> None:
         # TensorFlow 1 reseeded NumPy here, from the program's seed if it had one. Later draws depend on it.
-        _seed_numpy(seed, current_store().seed)
+        _seed_numpy(seed, seedings[-1].seed)
         dtype = tf.as_dtype(dtype)
         if dtype not in (tf.uint8, tf.float32):
             raise TypeError(f"images can be uint8 or float32, not {dtype.name}")

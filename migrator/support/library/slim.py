@@ -7,11 +7,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from migrator.support.collections import add_to_collection
 from migrator.support.initializers import xavier_initializer, zeros_initializer
 from migrator.support.library.arg_scope import add_arg_scope
 from migrator.support.library.dense import dropout_layer, flatten_layer, project
-from migrator.support.library.layer import known_size, layer_variable
+from migrator.support.library.layer import known_size, layer_variable, refuse_arguments
 from migrator.support.library.slim_variables import model_variable
 from migrator.support.library.spatial import (
     convolve,
@@ -38,11 +37,8 @@ def slim_weight(
 
 
 def slim_outputs(outputs: tf.Tensor, activation_fn: Any, collections: Any) -> tf.Tensor:
-    if activation_fn is not None:
-        outputs = activation_fn(outputs)
-    for key in tf.nest.flatten(collections or ()):
-        add_to_collection(key, outputs)
-    return outputs
+    refuse_arguments(outputs_collections=collections or None)
+    return outputs if activation_fn is None else activation_fn(outputs)
 
 
 def _bias_or_normalize(
