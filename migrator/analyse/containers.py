@@ -88,7 +88,15 @@ def unpack(vm: Machine, value: Value, count: int, site: ast.AST) -> list[Value]:
     if isinstance(value, Host):
         return [vm.host(value.origin) for _ in range(count)]
     items, exact = elements(vm, value, site)
-    return items if exact and len(items) == count else [join(items)] * count
+    return items if exact and len(items) == count else [_any_of(items) for _ in range(count)]
+
+
+def _any_of(items: list[Value]) -> Value:
+    """An item of a list that is not fully known. Two such items may be one node here, and two in the program."""
+    item = join(items)
+    if isinstance(item, Node):
+        item.traits |= {"many"}
+    return item
 
 
 def note_key(vm: Machine, key: Value, site: ast.AST) -> None:
@@ -129,7 +137,7 @@ def _sequence_item(vm: Machine, sequence: Seq, index: Value) -> Value:
             return vm.sequence(sequence.items[bounds], kind=sequence.kind)
         return vm.select(vm.sequence(sequence.items, False, sequence.kind))
     at = _position(sequence, index)
-    return vm.select(join(sequence.items)) if at is None else sequence.items[at]
+    return vm.select(_any_of(sequence.items)) if at is None else sequence.items[at]
 
 
 def _map_item(vm: Machine, mapping: Map, key: Value, site: ast.AST) -> Value:
@@ -140,7 +148,7 @@ def _map_item(vm: Machine, mapping: Map, key: Value, site: ast.AST) -> Value:
         found.append(default)
         if isinstance(default, Holder):
             set_item(vm, mapping, key, default, site)
-    return join(found) if isinstance(key, Const) and mapping.exact else vm.select(join(found))
+    return join(found) if isinstance(key, Const) and mapping.exact else vm.select(_any_of(found))
 
 
 def get_item(vm: Machine, value: Value, index: Value, site: ast.AST) -> Value:
@@ -177,6 +185,8 @@ def set_item(vm: Machine, target: Value, index: Value, value: Value, site: ast.A
             note_key(vm, index, site)
             put(vm, holder, index, value, vm.mutate(holder, [value], site) and holder is target, site)
         elif isinstance(holder, Seq):
+            if holder.kind == "sizes" and isinstance(value, Node):  # Code fills in the sizes that are not static.
+                value.traits |= {"size"}
             sure = vm.mutate(holder, [value], site) and holder is target
             if (at := _position(holder, index)) is not None:
                 holder.items[at] = value if sure else join([holder.items[at], value])
@@ -241,7 +251,7 @@ def call_sequence_method(vm: Machine, sequence: Seq, name: str, arguments: Argum
     elif name in ("pop", "popleft", "remove", "sort", "reverse", "clear", "discard"):
         extend(vm, sequence, [], False, site)
         vm.select(sequence)
-        return join(sequence.items) if name.startswith("pop") else NONE
+        return _any_of(sequence.items) if name.startswith("pop") else NONE
     elif name in ("index", "count"):
         vm.inspect(site, first, "identity")
         return vm.host()

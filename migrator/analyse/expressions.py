@@ -95,7 +95,9 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
             return NONE
         generator = node.generators[depth]
         items, exact = containers.elements(vm, vm.evaluate(generator.iter), generator.iter)
-        if not exact or len(items) > MAX_UNROLLED:
+        if not exact and (count := _unpacked_length(vm, node)):
+            items, exact = [join(items)] * count, True
+        elif not exact or len(items) > MAX_UNROLLED:
             items, exact = [join(items)], False
         for item in items:
             assign(vm, generator.target, item)
@@ -118,6 +120,15 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
     exact = bool(results) and all(entry.sure for entry in results)
     kind = "iterator" if isinstance(node, ast.GeneratorExp) else "list"
     return vm.sequence([entry.value for entry in results], exact, kind)
+
+
+def _unpacked_length(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> int:
+    """Three, for `a, b, c = [make() for _ in range(n)]`."""
+    match vm.frame.file.parents.get(node):
+        case ast.Assign(targets=[ast.Tuple(elts=names) | ast.List(elts=names)]):
+            is_plain = len(node.generators) == 1 and not node.generators[0].ifs
+            return len(names) if is_plain and not any(isinstance(name, ast.Starred) for name in names) else 0
+    return 0
 
 
 def assign(vm: Machine, target: ast.expr, value: Value) -> None:

@@ -70,9 +70,14 @@ def entered(vm: Machine, special: Special) -> Iterator[Value]:
         name = text_of(special.held[0]) if special.held else None
         with _pushed(vm.name_scopes, name), _pushed(vm.variable_scopes, name if special.kind == "scope" else None):
             yield special if special.kind == "scope" else Host()
-    else:
-        with _pushed(vm.argument_scopes, *(special.held[1:] if special.kind == "arg_scope" else ())):
+    elif special.kind == "arg_scope":  # What it gives can be entered again, and holds the outer blocks' arguments too.
+        saved = [scope for scope in options(special.held[0]) if isinstance(scope, Special)] if special.held else []
+        given = [*special.held[1:], *(value for scope in saved for value in scope.held[1:])]
+        special.held[1:] = [*vm.argument_scopes, *given]
+        with _pushed(vm.argument_scopes, *given):
             yield special
+    else:
+        yield special
 
 
 def full_name(vm: Machine, name: Value | None) -> str | None:

@@ -114,6 +114,8 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
         vm.inspect(site, special, name)
         return Host()
     if kind == "shape":
+        if name == "as_list":
+            return Method(special, name)
         return Host() if name in ("dims", "ndims", "rank") else Method(Host(), "as_list")  # All its methods are pure.
     if kind == "config":
         return special
@@ -179,6 +181,8 @@ def _average(vm: Machine, average: Special, name: str, arguments: Arguments, sit
 
 def call_special_method(vm: Machine, special: Special, name: str, arguments: Arguments, site: ast.AST) -> Value:
     kind = special.kind
+    if kind == "shape":
+        return vm.sequence([vm.host()], False, "sizes")
     vm.inspect(site, special, name)
     if kind == "optimizer":
         return _optimize(vm, special, name, arguments, site)

@@ -101,7 +101,8 @@ def binary(vm: Machine, op: ast.operator, left: Value, right: Value, site: ast.A
         second, second_is_exact = containers.elements(vm, right, site)
         return vm.sequence(first + second, first_is_exact and second_is_exact)
     if Node in kinds:
-        return vm.node("tensor", site, [left, right], "operator")
+        is_size = all("size" in node.traits for node in nodes_in(left, right))
+        return vm.node("tensor", site, [left, right], "operator", ["size"] if is_size else [])
     if Special in kinds and any(isinstance(side, Special) and side.kind == "dimension" for side in sides):
         return Special("dimension")
     if isinstance(left, Instance):
@@ -155,6 +156,8 @@ def _equals_none(value: Value) -> bool | None:
 def _membership(vm: Machine, item: Const, whole: Value, negated: bool, site: ast.AST) -> Const | None:
     if isinstance(whole, Api) and isinstance(item.value, str):  # `"name" in dir(tf)`
         return Const((lookup(f"{whole.name}.{item.value}") is not None) != negated, shim=True)
+    if isinstance(whole, Map) and whole.mirror:
+        vm.inspect(site, whole.mirror, "hasattr")
     if isinstance(whole, Seq | Map):
         vm.inspect(site, whole, "member")
         members, exact = containers.elements(vm, whole, site)

@@ -87,11 +87,22 @@ def _variable(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Val
     first = len(vm.trace.nodes)
     results = call_back(vm, arguments, site, Host)
     mark_inner(vm, first)
-    initial = nodes_in(*arguments.all, *results)
+    initial = _with_static_sizes(nodes_in(*arguments.all, *results))
     trainable = arguments.named(row, "trainable")
     is_trainable = is_none(trainable) or isinstance(trainable, Api) or getattr(trainable, "value", False)
     traits = [] if is_trainable else ["untrainable"]
     return vm.node("variable", site, (), row.name, traits, name=name, initial=initial, started=arguments.started)
+
+
+def _with_static_sizes(initial: list[Node]) -> list[Node]:
+    """A size that may be static or a tensor is static where a variable is made from it."""
+    pending = [node for node in initial if "size" not in node.traits]
+    kept, seen = list(pending), set(pending)
+    for node in pending:
+        node.inputs = [operand for operand in node.inputs if "size" not in operand.traits]
+        pending += [operand for operand in node.inputs if operand not in seen]
+        seen.update(node.inputs)
+    return kept
 
 
 def mark_inner(vm: Machine, first: int) -> None:

@@ -186,6 +186,13 @@ def _hasattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     return Host()
 
 
+def _dir(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
+    owner = arguments.get(0)
+    if isinstance(owner, Instance):
+        vm.inspect(site, owner, "hasattr")
+    return owner if isinstance(owner, Api) else Host()
+
+
 def _is_surely_bound(vm: Machine, binding: Binding) -> bool:
     """Whether each undecided block around its definitions is also around the present statement."""
     present = set(vm.execution.chain())
@@ -198,7 +205,7 @@ def _isinstance(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     names = {kind.name for kind in kinds if isinstance(kind, External)}
     if len(names) == len(kinds) and names <= {"list", "tuple", "dict", "str", "int", "float", "bool"}:
         if isinstance(value, Seq | Map):
-            return Const((value.kind if isinstance(value, Seq) else "dict") in names)
+            return Const((value.kind.replace("sizes", "list") if isinstance(value, Seq) else "dict") in names)
         if isinstance(value, Node) and "nest" not in value.traits and value.op != "part":
             return Const(False)
     return Host()
@@ -283,7 +290,7 @@ HANDLERS: dict[str, Handler] = {
     "super": _super,
     "vars": lambda vm, arguments, site: vm.attribute(arguments.get(0) or Host(), "__dict__", site),
     "copy.copy": _shallow_copy,
-    "dir": lambda vm, arguments, site: first if isinstance(first := arguments.get(0), Api) else Host(),
+    "dir": _dir,
     "six.iteritems": partial(_call_method, "items"),
     "six.itervalues": partial(_call_method, "values"),
     "eval": _dynamic,

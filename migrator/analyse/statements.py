@@ -55,7 +55,7 @@ def augmented(vm: Machine, statement: ast.AugAssign) -> None:
     else:
         old, write = vm.evaluate(target), partial(assign, vm, target)
     operand = vm.evaluate(statement.value)
-    if isinstance(old, Seq) and old.kind == "list" and isinstance(statement.op, ast.Add):
+    if isinstance(old, Seq) and old.kind in ("list", "sizes") and isinstance(statement.op, ast.Add):
         containers.extend(vm, old, *containers.elements(vm, operand, statement), statement)
         write(old)
     elif isinstance(old, Host) and not nodes_in(operand) and not isinstance(operand, Seq):
@@ -87,14 +87,26 @@ def _run_branches(vm: Machine, statement: ast.If, test: Value, answer: bool | No
             return vm.run_block(taken)
         # A constant at the top of a script is a setting that its owner edits, so both ways must work.
         if statement not in vm.forced and (vm.frame.function or "__name__" in names_in(statement.test)):
-            return vm.run_block(taken)
+            return vm.run_block(taken) if statement.orelse or not answer else _run_optional(vm, statement)
     vm.execution.undecided = True
     return vm.explore([partial(vm.run_block, statement.body), partial(vm.run_block, statement.orelse)])
 
 
+def _run_optional(vm: Machine, statement: ast.If) -> Flow:
+    """With another setting, a name that the body binds again would keep its tensor. So later reads see both."""
+    names = vm.scope.names
+    before = {name: names[name] for name in _assigned_in(statement) if name in names and nodes_in(names[name].value)}
+    flow = vm.run_block(statement.body)
+    for name, old in before.items():
+        if name in names and names[name] is not old:
+            definitions = tuple(dict.fromkeys(old.definitions + names[name].definitions))
+            vm.store(vm.scope, name, Binding(names[name].value, definitions))
+    return flow
+
+
 @lru_cache
-def _assigned_in(loop: ast.stmt) -> set[str]:
-    return {node.id for node in walk(loop) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+def _assigned_in(block: ast.stmt) -> set[str]:
+    return {node.id for node in walk(block) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
 
 def _repeat(vm: Machine, loop: ast.For | ast.AsyncFor | ast.While, iteration: Callable[[], Flow]) -> Flow:

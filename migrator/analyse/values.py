@@ -306,6 +306,11 @@ def is_none(value: Value | None) -> bool:
     return value is None or (isinstance(value, Const) and value.value is None)
 
 
+def stands_for_many(value: Value) -> bool:
+    """Whether two names that have this value may still hold different objects."""
+    return isinstance(value, Node) and "many" in value.traits
+
+
 def text_of(value: Value | None) -> str | None:
     return value.value if isinstance(value, Const) and isinstance(value.value, str) else None
 

@@ -28,9 +28,21 @@ class DeadCode:
                 self._remove_emptied_around(node, file)
         drop_parameters(dead)
         thin_out_results(dead)
-        for node in dead.nodes:
-            if node not in edits.replaced and dead.is_removable(node):
+        for node, file in dead.nodes.items():
+            if node not in edits.replaced and dead.is_removable(node) and not self._is_dropped_default(node, file):
                 edits.replaced[node] = "None"
+
+    def _is_dropped_default(self, node: ast.AST, file: File) -> bool:
+        """As in `def __init__(self, session=tf.Session())`."""
+        signature = file.parents.get(node)
+        if not isinstance(signature, ast.arguments) or file.parents[signature] not in self.edits.lists:
+            return False
+        pairs = [
+            *zip(signature.args[::-1], signature.defaults[::-1], strict=False),
+            *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+        ]
+        dropped = self.edits.lists[file.parents[signature]].dropped
+        return any(default is node and parameter in dropped for parameter, default in pairs)
 
     def _remove(self, node: ast.AST, file: File) -> None:
         edits, parent = self.edits, file.parents.get(node)

@@ -14,6 +14,7 @@ from migrator.findings import Code
 from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.flow.needs import Needs, Place
 from migrator.plan.flow.units import Unit
+from migrator.plan.restate.expressions import name_value
 from migrator.plan.retries import split_around
 
 
@@ -164,12 +165,31 @@ def _cut(run: Run, fed: set[Node], facts: Facts) -> set[Definition]:
         if held and held <= fed and all(map(nodes_in, options(definition.value))):
             cut.add(definition)
             covered |= held
+    cut -= {definition for definition in cut if _goes_on_from(definition, cut, facts)}
     for node in (fed & upstream(run.nodes, fed)) - covered:
         if unit := facts.outermost(node.execution):
             split_around(node.execution, unit)
         message = "this feeds a tensor that has no name of its own; assign it to one where it is made"
         refuse(run, message, Code.UNKNOWN_FEED)
     return cut
+
+
+def _goes_on_from(definition: Definition, cut: set[Definition], facts: Facts) -> bool:
+    """Whether the name only starts as a fed tensor, as a recurrent state does. It must then copy another name."""
+    others = (other for other in facts.slots.of(definition).definitions if other not in cut)
+    later = [other for other in others if other.owner is definition.owner and other.time > definition.time]
+    if all(other.execution.excludes(definition.execution) or other.node is definition.node for other in later):
+        return False
+    reads = facts.between(facts.trace.reads, definition.execution)
+    if not any(read.value is definition.value and cut.intersection(read.definitions) for read in reads):
+        name_value(definition)
+        advice = "give it a name that nothing else is assigned to"
+        refuse(
+            definition,
+            f"a run feeds this tensor, and `{definition.name}` is later bound again; {advice}",
+            Code.UNKNOWN_FEED,
+        )
+    return True
 
 
 def align(demands: list[Demand], facts: Facts, needs: Needs) -> None:
@@ -220,11 +240,18 @@ def check_feeds(demands: list[Demand]) -> None:
         if any(execution.undecided and not execution.repeats for execution in run.execution.chain()):
             continue
         fed_sites = {node.site for node in run.fed}  # A twin from the same call counts as fed.
-        for node in demand.sure:
+        optional = [node for node in demand.sure if _is_under_option(node, run)]
+        for node in demand.sure & upstream(run.nodes, optional):
             if _must_be_fed(node) and node.site not in fed_sites:
                 where = f"{node.execution.frame.file.path}:{_line_of(node.site)}"
                 message = f"this run seems to need the placeholder at {where}, and does not feed it"
                 refuse(run, message, Code.UNKNOWN_FEED)
+
+
+def _is_under_option(node: Node, run: Run) -> bool:
+    choices = {choice for choice, _ in run.execution.branches}
+    ifs = (outer for outer in node.execution.chain() if outer.undecided and isinstance(outer.node, ast.If))
+    return any(not any(outer.covers(choice) for choice in choices) for outer in ifs)
 
 
 def _must_be_fed(node: Node) -> bool:

@@ -21,9 +21,11 @@ from migrator.analyse.values import (
     Value,
     is_none,
     options,
+    stands_for_many,
 )
 from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.flow.slots import Slot
+from migrator.plan.flow.units import factory_methods
 from migrator.plan.restate.expressions import name_argument
 from migrator.plan.restate.loops import index_loop
 
@@ -70,6 +72,7 @@ class Needs:
         self.displays: dict[ast.AST, Value] = {}  # carried containers, written out again
         self._places: dict[Execution, Place] = {}
         self._holds_traced: dict[Slot, bool] = {}
+        self._factories = factory_methods(facts.trace)
         for slot in facts.slots.all:
             if slot.kind == "local":
                 self._note_escapes(slot)
@@ -91,7 +94,7 @@ class Needs:
 
     def _find_place(self, execution: Execution) -> Place:
         frame = execution.frame
-        if frame.instance and frame.instance in self.facts.units.models:
+        if frame.instance and frame.instance in self.facts.units.models and frame.node not in self._factories:
             return frame.instance
         nodes = self.facts.nodes[execution] or self._nodes_read(execution)
         assert frame.scope
@@ -234,7 +237,10 @@ class Needs:
         return escapes
 
     def _escape_of(self, value: Value, read: Read) -> Read | None:
-        for escape in reversed(self.escapes.get(id(value), [])):
+        escapes = self.escapes.get(id(value), [])
+        if stands_for_many(value) and len({self.facts.slots.of(escape) for escape in escapes}) > 1:
+            return None
+        for escape in reversed(escapes):
             if escape.time < read.time:
                 return escape
         if not isinstance(value, Choice):

@@ -100,6 +100,20 @@ def _builders(trace: Trace, live: set[Node]) -> set[Frame]:
     return builders
 
 
+def factory_methods(trace: Trace) -> set[ast.AST]:
+    """Methods that make placeholders, and return a new network from each of several calls on one instance."""
+    calls: dict[tuple[ast.AST, Instance], dict[Frame, None]] = defaultdict(dict)
+    for node in trace.nodes:
+        frame = node.execution.frame
+        if node.kind == "input" and frame.instance and not frame.speculative and nodes_in(*frame.results):
+            calls[frame.node, frame.instance][frame] = None
+    found = set()
+    for (method, _), (first, *others) in calls.items():
+        if any(first.caller and other.caller and not other.caller.excludes(first.caller) for other in others):
+            found.add(method)
+    return found
+
+
 class Units:
     def __init__(self, trace: Trace, live: set[Node], split: Collection[ast.AST]) -> None:
         self.trace = trace

@@ -24,7 +24,8 @@ class Lifting:
         self.arguments: dict[Need, ast.AST] = {}  # stands for the argument that the unit's own call passes
         self._names: dict[Slot, str] = {}
         self._parameters: dict[ast.AST, dict[Slot, None]] = defaultdict(dict)
-        self._passed: dict[tuple[ast.AST, Slot], ast.AST | None] = {}
+        self._passed: dict[tuple[object, Slot], ast.AST | None] = {}
+        self._bound: dict[ast.AST, list[str]] = defaultdict(list)  # what each callback gets through a partial
         self._frames: dict[ast.AST, list[Frame]] = defaultdict(list)
         self._callees: dict[ast.AST | None, list[Frame]] = defaultdict(list)
         for frame in facts.trace.frames:
@@ -61,11 +62,10 @@ class Lifting:
                 self.warnings.append(Problem(frame.file, frame.node, Code.CALLERS, message))
                 continue
             assert frame.call
-            if (frame.call, need.slot) not in self._passed:
-                stand_in = ast.Name(name) if is_outermost else None
-                self._passed[frame.call, need.slot] = stand_in
+            if (key := (_passing_place(frame), need.slot)) not in self._passed:
+                stand_in = self._passed[key] = ast.Name(name) if is_outermost else None
                 self._pass(frame, need, f"{name}={self.edits.code(stand_in) if stand_in else name}")
-            if is_outermost and (argument := self._passed[frame.call, need.slot]):
+            if is_outermost and (argument := self._passed[key]):
                 self.arguments[need] = argument
 
     def _name(self, need: Need, frames: list[Frame]) -> str:
@@ -96,7 +96,7 @@ class Lifting:
             given = [node for node in ast.walk(call) if dotted_parts(node)[-1:] == [name] and node is not call.func]
             if len(given) != 1:
                 refuse(need.read, f"this function is called back by a library; {advice}")
-            self.edits.wrap(given[0], f"{use('functools:')}.partial(", f", {argument})")
+            self._bound[given[0]].append(argument)
             return
         if call in self.facts.trace.foreign_calls:
             refuse(need.read, f"the call of this function also calls a library's; {advice}")
@@ -105,12 +105,19 @@ class Lifting:
             self._parameters[other.node][need.slot] = None
 
     def _add_parameters(self) -> None:
+        for callback, arguments in self._bound.items():
+            self.edits.wrap(callback, f"{use('functools:')}.partial(", f", {', '.join(arguments)})")
         for function, slots in self._parameters.items():
             assert isinstance(function, FunctionNode)
-            callers = [frame.call for frame in self._frames[function] if not frame.speculative]
+            callers = [_passing_place(frame) for frame in self._frames[function] if not frame.speculative]
             is_always_passed = all((call, slot) in self._passed for call in callers for slot in slots)
             default = "" if is_always_passed and not function.args.defaults else "=None"
             self.edits.lists[function].added += [self._names[slot] + default for slot in slots]
+
+
+def _passing_place(frame: Frame) -> object:
+    """A call passes its arguments to whatever it reaches. Each function that it hands to a library gets its own."""
+    return frame.call if frame.direct else (frame.call, frame.node)
 
 
 def _frames_on_the_way(need: Need, execution: Execution) -> list[Frame]:

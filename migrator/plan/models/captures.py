@@ -22,8 +22,12 @@ def is_session_like(read: Read) -> bool:
     return any(isinstance(one, Special) and one.kind in ("session", "config") for one in options(read.value))
 
 
-def is_imported(read: Read) -> bool:
-    return all(isinstance(definition.node, ast.alias) for definition in read.definitions)
+def is_spelled_out(read: Read) -> bool:
+    """Whether it names a part of TensorFlow by an import, or by an alias that goes and is written out instead."""
+    if not isinstance(read.value, Api):
+        return False
+    is_gone = read.value.row is not None and not read.value.row.target
+    return is_gone or all(isinstance(definition.node, ast.alias) for definition in read.definitions)
 
 
 class Captures:
@@ -77,7 +81,7 @@ class Captures:
             return True
         if (is_name and read.value is execution.frame.instance) or is_session_like(read):
             return True
-        if isinstance(read.value, Api) and read.node in self.facts.trace.references and is_imported(read):
+        if read.node in self.facts.trace.references and is_spelled_out(read):
             return True
         if is_name and not home.sees_name(read):
             return False

@@ -120,7 +120,7 @@ class Conditions:
         self.leave_choice_to_host(unit)
         separate_inputs(execution, self.facts)
         advice = "build it once, outside the loop or method that reaches it again"
-        if unit in self.captures.replay.recorded:
+        if unit in self.captures.replay.recorded and not self._only_collects(execution):
             refuse(execution, f"this creates state each time that it is reached, for one model; {advice}")
         if self._rivals(unit) or not is_sure:
             refuse(execution, f"this changes which tensors a run gets, each time that it is reached; {advice}")
@@ -128,6 +128,13 @@ class Conditions:
             if any(execution.start < one.start < demand.run.time for one in self._rounds(execution)):
                 refuse(execution, f"a run uses what an earlier execution of this statement built; {advice}")
             step.is_eager = True
+
+    def _only_collects(self, execution: Execution) -> bool:
+        """Whether it does no more than read a collection, as `merge_all` does."""
+        facts = self.facts
+        calls = facts.api_calls[execution]
+        reads = all(any(trait.startswith("reads:") for trait in call.row.traits) for call in calls)
+        return bool(calls) and reads and not facts.host_effects[execution] and not facts.specials[execution]
 
     def _flag(self, unit: Unit) -> None:
         if unit in self.flags:

@@ -6,11 +6,12 @@ import ast
 from collections import defaultdict
 
 from migrator.analyse.sources import File, is_tested
-from migrator.analyse.trace import Read, Use
+from migrator.analyse.trace import Definition, Read, Use
 from migrator.analyse.values import Instance, Map, Node, Seq, Value, is_none, nodes_in, options
 from migrator.plan.flow.facts import refuse
 from migrator.plan.models.carriers import Carriers
 from migrator.plan.models.sites import Sites
+from migrator.plan.restate.flags import ask_a_flag
 
 _HANDING_ON = (ast.Call, ast.keyword, ast.Return)
 _PASSING = (*_HANDING_ON, ast.Tuple, ast.List, ast.Dict, ast.Assign, ast.ImportFrom)
@@ -107,6 +108,7 @@ class Escapes:
             uses = self._uses(read)
             is_asked = is_tested(read.node, read.file) or uses & _EXISTENCE_TESTS
             if "same" in uses or (is_asked and self._may_be_none(read)):
+                ask_a_flag(self._definitions_like(read), self.facts.trace)
                 refuse(read, f"this asks which tensor `{read.name}` is, or whether it was built; {advice}")
         gone = self._vanishing_attributes()
         replaced = {read.value for read in self.reads if read.node not in self._described}
@@ -115,6 +117,14 @@ class Escapes:
             is_searched = found.how == "member" and not self.facts.units.in_step(found.execution)
             if (name and (_class_of(found.value), name) in gone) or (is_searched and found.value in replaced):
                 refuse(found, f"this asks whether a tensor was built; {advice}")
+
+    def _definitions_like(self, read: Read) -> list[Definition]:
+        """All that set this name, or this attribute in any instance of the class."""
+        owner = _class_of(read.owner) or read.owner
+        named = (definition for definition in self.facts.trace.definitions if definition.name == read.name)
+        return [definition for definition in named if (_class_of(definition.owner) or definition.owner) is owner] or [
+            *read.definitions
+        ]
 
     def _may_be_none(self, read: Read) -> bool:
         definitions = self.facts.slots.of(read).definitions
@@ -207,7 +217,14 @@ def _class_of(value: Value) -> Value | None:
 
 
 def _asked_attribute(found: Use) -> object:
-    """The name in a call of `hasattr`."""
-    if found.how == "hasattr" and isinstance(found.node, ast.Call):
-        return getattr(found.node.args[1], "value", None)
+    """The name in `hasattr(owner, name)`, or in `name in dir(owner)` and its like."""
+    if found.how != "hasattr":
+        return None
+    match found.node, found.file.parents[found.node]:
+        case (
+            (ast.Call(args=[_, ast.Constant(name), *_]), _)
+            | (ast.Compare(ast.Constant(name)), _)
+            | (_, ast.Compare(ast.Constant(name)))
+        ):
+            return name
     return None

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Container
 
 from migrator.analyse.trace import Run
-from migrator.analyse.values import Value, nodes_in, options
+from migrator.analyse.values import Value, nodes_in, options, stands_for_many
 from migrator.plan.models.steps import Key, Step, run_of
 
 FeedArguments = list[tuple[Key, ast.expr]]
@@ -31,6 +31,8 @@ def match_feed(variants: list[Step], stand_ins: Container[ast.AST | None]) -> Fe
     if len(variants) > 1 or not isinstance(feed, ast.Dict) or None in feed.keys:
         return None
     described = [(key, value) for key, given in step.inputs.items() for value in given.values]
+    if any(stands_for_many(value) for _, value in described):
+        return None
     whole = {option: key for key, value in described for option in (value, *options(value))}
     inner = {node for _, value in described for node in nodes_in(value)}
     if any(node.kind == "input" and node.inputs for node in inner) or feeds_variables(step):

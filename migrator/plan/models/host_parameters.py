@@ -7,7 +7,6 @@ import ast
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Definition, Read, Run
 from migrator.analyse.values import (
-    Api,
     Class,
     Const,
     External,
@@ -24,7 +23,7 @@ from migrator.plan.edits import Edits
 from migrator.plan.flow.facts import refuse
 from migrator.plan.flow.needs import Need
 from migrator.plan.flow.units import encloses
-from migrator.plan.models.captures import Captures, is_imported, is_session_like
+from migrator.plan.models.captures import Captures, is_session_like, is_spelled_out
 from migrator.plan.models.homes import Home
 from migrator.plan.models.owners import Draft
 from migrator.plan.models.steps import HostParameter, Step, run_of
@@ -73,7 +72,7 @@ class HostValues:
 
     def _needs_no_parameter(self, need: Need, home: Home) -> bool:
         read, owned = need.read, self.captures.owned
-        if is_session_like(read) or (isinstance(read.value, Api) and is_imported(read)):
+        if is_session_like(read) or is_spelled_out(read):
             return True
         return need.slot.kind == "owned" and (need.slot not in owned or owned[need.slot][0] is home)
 

@@ -7,7 +7,7 @@ import re
 
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Definition, Execution
-from migrator.analyse.values import Instance, Value
+from migrator.analyse.values import Instance, Value, stands_for_many
 from migrator.plan.flow.facts import refuse
 from migrator.plan.flow.needs import Need, Place
 from migrator.plan.models.captures import Captures
@@ -67,6 +67,8 @@ class Inputs:
         return self.captures.reach(need.node, execution, base if need.lexical else None, home)
 
     def _by_value(self, home: Home, value: Value, routes: dict[Place, str], execution: Execution) -> str | None:
+        if stands_for_many(value) and len({one.name for one in self.owners.definitions_of(value)}) > 1:
+            return None
         definitions = filter(self._lasts, self.owners.definitions_of(value))
         if execution.frame in self._building:  # A build there may need the input before a later name has it.
             definitions = filter(lambda definition: definition.time < execution.start, definitions)

@@ -94,8 +94,11 @@ class Owners:
 
     def _model_around(self, run: Run) -> Place:
         frame = run.frame
-        if frame.instance and frame.instance in self.facts.units.models:
-            return frame.instance
+        outer: Frame | None = frame
+        while outer and not outer.instance and outer.function:  # A closure has the `self` of the method around it.
+            outer = outer.function.scope.frame
+        if outer and outer.instance and outer.instance in self.facts.units.models:
+            return outer.instance
         graph, scope = run.nodes[0].graph, frame.scope
         while scope and not self.homes.known((scope, graph)):
             scope = scope.outer

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from migrator.analyse.trace import Execution, Read, Run
-from migrator.analyse.values import Value
+from migrator.analyse.values import Value, stands_for_many
 from migrator.findings import Code
 from migrator.plan.flow.demands import Demand
 from migrator.plan.flow.facts import refuse
@@ -125,7 +125,8 @@ def share_inputs(step: Step) -> None:
     """One input that is known under two names becomes one parameter."""
     first: dict[tuple[Value, ...], Key] = {}
     for key, given in list(step.inputs.items()):
-        kept = key if key.slot.kind == "local" else first.setdefault(tuple(given.values), key)
+        is_own = key.slot.kind == "local" or any(map(stands_for_many, given.values))
+        kept = key if is_own else first.setdefault(tuple(given.values), key)
         if kept != key:
             del step.inputs[key]
             step.keys = {at: kept if old == key else old for at, old in step.keys.items()}

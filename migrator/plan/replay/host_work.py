@@ -279,11 +279,13 @@ class Replay(Stability):
             self._freeze(change, change.node)
             return
         makes_only_state = bool(made) and self.facts.live.isdisjoint(made)
-        if makes_only_state and isinstance(statement.node, ast.Assign):
+        added = getattr(change, "added", ())
+        stores_variables = bool(made and added) and all(getattr(value, "kind", "") == "variable" for value in added)
+        if (makes_only_state or stores_variables) and isinstance(statement.node, ast.Assign):
             return  # Storing the same variable under the same key again changes nothing.
         if makes_only_state and isinstance(statement.node, ast.Expr):
             self.once[statement.node.value] = statement.file
-        elif made or any(self.facts.holds_traced(value) for value in getattr(change, "added", ())):
+        elif made or any(self.facts.holds_traced(value) for value in added):
             refuse(
                 change, "this stores a tensor in a container that outlives the graph code; return the tensor instead"
             )

@@ -6,7 +6,7 @@ import ast
 from typing import NoReturn
 
 from migrator.analyse.sources import File, argument, dotted_parts
-from migrator.analyse.trace import Execution, Read, Trace
+from migrator.analyse.trace import Definition, Execution, Read, Trace
 from migrator.analyse.values import Node
 from migrator.plan.flow.facts import Facts
 from migrator.plan.flow.units import Unit
@@ -89,6 +89,13 @@ def name_item(node: Node, unit: Execution) -> None:
         if not execution.frame.caller or not execution.frame.call:
             return
         part, execution = execution.frame.call, execution.frame.caller
+
+
+def name_value(definition: Definition) -> None:
+    """`state = first()` becomes `first_state = first(); state = first_state`."""
+    whole = definition.execution.node
+    if isinstance(whole, ast.Assign) and definition.node in whole.targets and not isinstance(whole.value, ast.Name):
+        _extract(definition.file, whole, whole.value, f"first_{definition.name.strip('_')}")
 
 
 def name_argument(read: Read) -> None:

@@ -6,10 +6,9 @@ import ast
 
 from migrator.analyse.sources import File, argument
 from migrator.analyse.trace import Trace
-from migrator.analyse.values import Node, Special, is_none, options
-from migrator.plan.names import Names
+from migrator.plan.restate.flags import ask_a_flag
 from migrator.plan.restate.loops import join_looped_runs
-from migrator.plan.restate.text import Positioned, restate, separator, source_of
+from migrator.plan.restate.text import restate, source_of
 
 
 def restate_idioms(trace: Trace) -> None:
@@ -53,35 +52,5 @@ def _list_cases(trace: Trace) -> None:
 
 
 def _test_flags_for_built_tensors(trace: Trace) -> None:
-    """`if self.loss is None: self.build()` asks about an attribute that goes away, so it asks a flag instead."""
     for latch in trace.latches.values():
-        stores = [made for made in trace.definitions if made.owner is latch.owner and made.name == latch.name]
-        values = [value for made in stores for value in options(made.value)]
-        if not any(isinstance(value, Node) and value.kind in ("tensor", "effect") for value in values):
-            continue
-        file = latch.file
-        statements = {file.parents[made.node]: made.value for made in stores if made.file is file}
-        tests = _none_tests(latch.name, file)
-        if len(statements) < len({made.node for made in stores}) or not tests:
-            continue
-        flag = Names(_attributes_in(file)).fresh(f"has_{latch.name.strip('_')}")
-        edits: dict[Positioned, str] = {}
-        for statement, value in statements.items():
-            if not isinstance(statement, ast.Assign) or not (is_none(value) or isinstance(value, Node | Special)):
-                return
-            edits[statement] = (
-                f"self.{flag} = {not is_none(value)}{separator(file, statement)}{source_of(file, statement)}"
-            )
-        for test in tests:
-            edits[test] = f"not self.{flag}" if isinstance(test.ops[0], ast.Is | ast.Eq) else f"self.{flag}"
-        restate(file, edits)
-
-
-def _none_tests(name: str, file: File) -> list[ast.Compare]:
-    comparisons = (node for node in file.parents if isinstance(node, ast.Compare))
-    spellings = [f"self.{name} {operator} None" for operator in ("is", "is not", "==", "!=")]
-    return [node for node in comparisons if ast.unparse(node) in spellings]
-
-
-def _attributes_in(file: File) -> set[str]:
-    return {node.attr for node in file.parents if isinstance(node, ast.Attribute)}
+        ask_a_flag([made for made in trace.definitions if made.owner is latch.owner and made.name == latch.name], trace)
