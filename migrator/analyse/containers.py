@@ -88,7 +88,22 @@ def unpack(vm: Machine, value: Value, count: int, site: ast.AST) -> list[Value]:
     if isinstance(value, Host):
         return [vm.host(value.origin) for _ in range(count)]
     items, exact = elements(vm, value, site)
-    return items if exact and len(items) == count else [_any_of(items) for _ in range(count)]
+    if exact and len(items) == count:
+        return items
+    _ask_to_unroll(vm, [item for item in leaves(*items) if isinstance(item, Instance) or _is_computed(item)])
+    return [vm.select(_any_of(items)) for _ in range(count)]
+
+
+def _is_computed(value: Value) -> bool:
+    return isinstance(value, Node) and value.kind in ("tensor", "effect") and "gradient" not in value.traits
+
+
+def _ask_to_unroll(vm: Machine, items: list[Value]) -> None:
+    """Code picks these out of a list by position, so the next pass counts the loops that made them."""
+    for item in items:
+        maker = item.creator if isinstance(item, Instance) else getattr(item, "execution", None)
+        finished = (outer for outer in maker.chain() if outer.end) if maker else ()
+        vm.trace.counted.update(outer.node for outer in finished if outer.node in vm.ranges)
 
 
 def _any_of(items: list[Value]) -> Value:
@@ -96,6 +111,9 @@ def _any_of(items: list[Value]) -> Value:
     item = join(items)
     if isinstance(item, Node):
         item.traits |= {"many"}
+    for option in options(item):
+        if isinstance(option, Instance):
+            option.is_one_of_many = True
     return item
 
 
@@ -137,7 +155,14 @@ def _sequence_item(vm: Machine, sequence: Seq, index: Value) -> Value:
             return vm.sequence(sequence.items[bounds], kind=sequence.kind)
         return vm.select(vm.sequence(sequence.items, False, sequence.kind))
     at = _position(sequence, index)
+    if at is None and isinstance(index, Const):
+        _ask_to_unroll(vm, [item for item in leaves(*sequence.items) if _has_inputs(item)])
     return vm.select(_any_of(sequence.items)) if at is None else sequence.items[at]
+
+
+def _has_inputs(value: Value) -> bool:
+    held = (item for _, item in value.history) if isinstance(value, Instance) else ()
+    return any(isinstance(item, Node) and item.kind == "input" for item in held)
 
 
 def _map_item(vm: Machine, mapping: Map, key: Value, site: ast.AST) -> Value:

@@ -47,6 +47,7 @@ _PURE_METHODS = _words("""
     std strip sum toarray tocoo todense tolist transpose upper values
 """)
 _SHOWING = re.compile(r"(print|str|repr|format|\w*(Error|Exception)|(logging|warnings|pprint|absl\.logging)\..*)$")
+_MAX_COUNTED = 8
 _CASTS = {"int": int, "float": float, "str": str}
 _HARMLESS = frozenset(["len", "type", "id", "callable", "hash", "issubclass", "any", "all", "bool", "range", "int"])
 
@@ -59,6 +60,8 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
         if name in _ITERATORS and isinstance(result, Seq):
             result.kind = "iterator"
         return result
+    if name in ("range", "xrange") and (numbers := _counted_range(vm, arguments)):
+        return numbers
     if first and (known := _known_result(vm, name, first, site)):
         return known
     if not _PURE.match(name):
@@ -73,6 +76,17 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
         if hand_over(vm, f"`{name}`, a function", arguments, site):
             return Host("refused")
     return vm.host(name)
+
+
+def _counted_range(vm: Machine, arguments: Arguments) -> Value | None:
+    """A range is of unknown length, unless an earlier pass found that its rounds must be told apart."""
+    numbers, statement = fold(range, *arguments.positional), vm.execution.node
+    if not isinstance(numbers, Const) or not 0 < len(numbers.value[: _MAX_COUNTED + 1]) <= _MAX_COUNTED:
+        return None
+    if isinstance(statement, ast.If):  # To force one of these means something else.
+        return None
+    vm.ranges.add(statement)
+    return vm.sequence(map(Const, numbers.value)) if statement in vm.forced else None
 
 
 def _known_result(vm: Machine, name: str, first: Value, site: ast.AST) -> Value | None:

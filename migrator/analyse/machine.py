@@ -105,6 +105,7 @@ class Machine:
         self.instances: list[Instance] = []
         self.journals: list[Journal] = []
         self.loop_depth = 0
+        self.ranges: set[ast.AST] = set()  # the statements that make a short range of known length
         self.budget = MAX_STATEMENTS
         self.sessions: list[Special] = []
         self.argument_scopes: list[Value] = []  # what slim's open `arg_scope` blocks give to layers

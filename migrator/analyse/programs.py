@@ -26,7 +26,7 @@ def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST
             _run_tests(vm)
         for vm in machines:
             _sweep(vm)
-        skipped = _skipped_branches(trace) - forced
+        skipped = (_skipped_branches(trace) | trace.counted) - forced
         if not skipped or not force:
             break
         forced |= skipped

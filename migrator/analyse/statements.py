@@ -140,7 +140,8 @@ def for_loop(vm: Machine, loop: ast.For | ast.AsyncFor) -> Flow:
         assign(vm, loop.target, item)
         return vm.run_block(loop.body)
 
-    if not exact or len(items) > MAX_UNROLLED or all(map(_may_be_number, leaves(*items))):
+    only_counts = loop not in vm.forced and all(map(_may_be_number, leaves(*items)))
+    if not exact or len(items) > MAX_UNROLLED or only_counts:
         objects = [option for item in items for option in options(item)]
         if 1 < len(objects) <= MAX_UNROLLED and all(isinstance(option, Instance) for option in objects):
             return _repeat(vm, loop, lambda: min(map(iteration, objects)))

@@ -174,6 +174,7 @@ class Class(Scope):
 @dataclass(eq=False, repr=False)
 class Instance(Namespace):
     cls: Class = field(default_factory=Class)
+    is_one_of_many: bool = False  # it came out of a list that is not fully known
     base: Special | None = None  # of a subclass of one of TensorFlow's cells: the part that it inherits
 
 

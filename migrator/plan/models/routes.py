@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterable
 
 from migrator.analyse.sources import dotted_parts
@@ -11,6 +12,7 @@ from migrator.analyse.values import Instance, Module
 from migrator.plan.edits import model_mark
 from migrator.plan.flow.facts import refuse
 from migrator.plan.flow.needs import Need, Place
+from migrator.plan.flow.units import encloses
 from migrator.plan.models.captures import Captures
 from migrator.plan.models.homes import Home
 from migrator.plan.models.host_parameters import add_parameter, pass_expression
@@ -46,6 +48,7 @@ class Routes:
                     if place not in routes and (text := self._by_value(draft, place)):
                         routes[place] = text
         self._check(draft, wanted)
+        self._check_mentions(draft, parts)
 
     def _follow_mentions(self, draft: Draft, parts: Parts) -> None:
         for execution in parts.held:
@@ -73,6 +76,31 @@ class Routes:
             if any(self.homes.known(other) is not self.homes.known(place) for other in twins):
                 advice = "move the shared part into their common base"
                 refuse(run or wanted[place], f"this builds on a model that may be of several classes; {advice}")
+
+    def _check_mentions(self, draft: Draft, parts: Parts) -> None:
+        """A step has one route to each model, so each mention must surely stand for one model throughout."""
+        spellings: dict[Place, set[str]] = defaultdict(set)
+        for execution in [*parts.held, *parts.local]:
+            for need in self.owners.needs_of(execution, draft.demand):
+                place = self.owners.named_model(need)
+                if not isinstance(place, Instance) or not isinstance(need.node, ast.Attribute) or need.carried:
+                    continue
+                owner = need.node.value
+                if self._varies_within(owner, execution):
+                    advice = "run each model on its own, or name them one by one"
+                    refuse(need.read, f"this takes `{need.read.name}` from each of several models in one run; {advice}")
+                if place.is_one_of_many and dotted_parts(owner) != ["self"]:
+                    spellings[place].add(ast.dump(owner))
+                    if len(spellings[place]) > 1:
+                        advice = "make each of them in a statement of its own"
+                        refuse(need.read, f"cannot tell apart the models from one list that this run uses; {advice}")
+
+    def _varies_within(self, owner: ast.expr, execution: Execution) -> bool:
+        """Whether the expression reads a name that a loop within the unit binds."""
+        reads = (
+            read for read in self.facts.reads[execution] if read.frame is execution.frame and encloses(owner, read.node)
+        )
+        return any(execution.covers(made.time) and _is_loop_target(made) for read in reads for made in read.definitions)
 
     def _access(self, need: Need, place: Place) -> tuple[ast.AST | None, str]:
         """The part of a mention that names its model, and what to add to that."""
@@ -109,6 +137,13 @@ class Routes:
         definitions = self.owners.definitions_of(place)
         bound_once = (one for one in definitions if len(self.facts.rebindings[one.owner, one.name]) == 1)
         return first_in_reach(bound_once, home, draft.routes)
+
+
+def _is_loop_target(definition: Definition) -> bool:
+    around = next(
+        one for one in definition.file.ancestors(definition.node) if not isinstance(one, ast.Tuple | ast.List)
+    )
+    return isinstance(around, ast.For | ast.comprehension)
 
 
 def first_in_reach(definitions: Iterable[Definition], home: Home, routes: dict[Place, str]) -> str | None:
