@@ -5,23 +5,28 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
+from itertools import groupby
 
 from migrator.analyse.sources import inner_blocks
 from migrator.plan.edits import Block, Line, Method, NewClass, model_mark
 from migrator.rewrite.expressions import Expressions, Names
-from migrator.rewrite.text import STRING_BREAK, Span, Text, comments_of, is_bare_string, shift, shift_line
+from migrator.rewrite.leftovers import Leftovers
+from migrator.rewrite.text import STRING_BREAK, Span, Text, comments_of, shift, shift_line
 from migrator.rewrite.wrapping import breaks_outside_brackets, hanging, realigned, wrapped
 
 _FIXED_COMMENT = re.compile(r"\s*# %%tf2-migrate")  # The border of a notebook's cell.
 _GAP = "\U000f0006"  # A line that asks for blank lines here; its length says how many.
 _GAP_RUN = re.compile(f"\\n(?:[ \\t]*\\n)*(?:[ \\t]*{_GAP}+\\n(?:[ \\t]*\\n)*)+")
 _GAP_LINE = re.compile(f"(?m)^[ \\t]*{_GAP}+\\n?")
+_UNSET = re.compile(r"(\w+ = )+None")
 _INSIDE: Names = {ast.Pass(): ""}  # Not empty, which says that the statements have moved already.
 
 
 class Blocks:
     def __init__(self, expressions: Expressions, text: Text) -> None:
         self.expressions, self.edits, self.text = expressions, expressions.edits, text
+        self._leftovers = Leftovers(text, self.edits)
+        self._returned: ast.stmt | None = None  # the assignment that the current method writes as a `return`
         self._commented: set[ast.stmt] = set()  # a statement that two steps repeat keeps its comments in one
 
     def module(self) -> str:
@@ -33,7 +38,7 @@ class Blocks:
         edits, text = self.edits, self.text
         lines: list[str] = []
         for previous, statement in zip([None, *statements], statements, strict=False):
-            if previous in edits.moved and not names and is_bare_string(statement):  # It has moved along, as a note.
+            if statement in self._leftovers.moving_along and not names:
                 lines += self.lines(edits.instead.get(statement, []), indent, names)
             elif previous and lines and self._stays_on_line(previous, statement):
                 lines[-1] += text.source[text.end(previous) : text.end_with_tail(statement)]
@@ -133,7 +138,10 @@ class Blocks:
             last = text.end_with_tail(block[-1])
         around = text.comments_between(text.start(statement), first)
         around += text.comments_between(last, text.end_with_tail(statement))
-        return [indent + comment for comment in around] + self.block(block, indent, names)
+        lines = self.block(block, indent, names)
+        if lines and not lines[0].strip():  # Its blank lines and those above the header would add up.
+            lines.insert(0, _GAP)
+        return [indent + comment for comment in around] + lines
 
     def _compound(self, statement: ast.stmt, indent: str, names: Names) -> list[str]:
         text, old = self.text, self.text.indentation(statement)
@@ -142,23 +150,9 @@ class Blocks:
             spans += self.expressions.spans(handler, names)
         spans += [span for block in inner_blocks(statement) for span in self._block_spans(statement, block, old, names)]
         new = text.spliced(text.start(statement), text.end_with_tail(statement), spans)
-        if isinstance(statement, ast.With | ast.For | ast.If) and self._is_hollow(statement, new):
+        if self._leftovers.is_hollow(statement, new):
             return [indent + comment for comment in comments_of(new)]
         return (indent + shift(new, old, indent)).split("\n")
-
-    def _is_hollow(self, statement: ast.With | ast.For | ast.If, new: str) -> bool:
-        """Whether only a scope or a plain condition is left of it."""
-        if not all(self._leaves_nothing(inner) for block in inner_blocks(statement) for inner in block):
-            return False
-        if isinstance(statement, ast.With):
-            return not any(item.optional_vars for item in statement.items) and "variable_scope" not in new
-        header = statement.test if isinstance(statement, ast.If) else statement.iter
-        return new.startswith("if") and not any(isinstance(node, ast.Call) for node in ast.walk(header))
-
-    def _leaves_nothing(self, statement: ast.stmt) -> bool:
-        edits = self.edits
-        is_gone = statement in edits.moved or statement in edits.removed
-        return is_gone and not edits.instead.get(statement) and not edits.after.get(statement)
 
     def _block_spans(self, statement: ast.stmt, block: list[ast.stmt], old: str, names: Names) -> list[Span]:
         text, first = self.text, block[0]
@@ -197,7 +191,9 @@ class Blocks:
             elif isinstance(line, NewClass):
                 result += self._class(line, indent, names)
             else:
-                result += self._moved(line, indent, names, follows=at > 0 and isinstance(lines[at - 1], ast.stmt))
+                unset = [result.pop()] if at > 0 and _is_unset(lines[at - 1]) else []
+                follows = at > len(unset) and isinstance(lines[at - 1 - len(unset)], ast.stmt)
+                result += self._moved(line, indent, names, follows, unset)
         return result
 
     def _new_line(self, template: str, indent: str, names: Names) -> list[str]:
@@ -215,39 +211,44 @@ class Blocks:
         gap = _GAP if indent else _GAP * 2
         return [gap, *lines, gap]
 
-    def _moved(
-        self, statement: ast.stmt, indent: str, names: Names, returns: bool = False, follows: bool = False
-    ) -> list[str]:
-        """A statement in its new place. It keeps the blank lines above it if it `follows` another that moved."""
-        if (text := self.expressions.texts[statement]) is not self.text:
-            return Blocks(self.expressions, text)._moved(statement, indent, names, returns, follows)
-        above = [line.lstrip() for line in self._lead(statement, indent) if not _FIXED_COMMENT.match(line)]
-        lead = []
-        if statement not in self._commented and (follows or any(above)):
-            lead = [indent + line if line else _GAP for line in above]
-        self._commented.add(statement)
-        own = self.statement(statement, indent, names or _INSIDE, returns)
-        note = self._note_after(statement)
-        noted = self._lead(note, indent) + self.statement(note, indent, names) if note else []
-        return lead + (noted + own if returns else own + noted)
+    def _moved(self, statement: ast.stmt, indent: str, names: Names, follows: bool, unset: list[str]) -> list[str]:
+        """A statement in its new place. It keeps the blank lines above it if it `follows` another that moved.
 
-    def _note_after(self, statement: ast.stmt) -> ast.stmt | None:
-        """A bare string after a statement that moves is a comment on it."""
-        if statement not in self.edits.moved:
-            return None
-        block = self.text.file.block_of(statement)
-        at = block.index(statement) + 1
-        return block[at] if at < len(block) and is_bare_string(block[at]) else None
+        The line that unsets its locals goes below its comments.
+        """
+        returns = statement is self._returned
+        if (text := self.expressions.texts[statement]) is not self.text:
+            other = Blocks(self.expressions, text)
+            other._returned = self._returned
+            return other._moved(statement, indent, names, follows, unset)
+        own = unset + self.statement(statement, indent, names or _INSIDE, returns)
+        if statement in self._commented:
+            return own
+        self._commented.add(statement)
+        heading = self._string(self._leftovers.heading.get(statement), indent, names)
+        note = self._string(self._leftovers.note.get(statement), indent, names)
+        lead = self._moved_lead(statement, indent, (follows and not returns) or bool(heading))
+        return heading + lead + (note + own if returns else own + note)
+
+    def _moved_lead(self, statement: ast.stmt, indent: str, keeps_blanks: bool) -> list[str]:
+        above = [line.lstrip() for line in self._lead(statement, indent) if not _FIXED_COMMENT.match(line)]
+        return [indent + line if line else _GAP for line in above] if keeps_blanks or any(above) else []
+
+    def _string(self, string: ast.stmt | None, indent: str, names: Names) -> list[str]:
+        return self._moved_lead(string, indent, True) + self.statement(string, indent, names) if string else []
 
     def _method(self, method: Method, indent: str) -> list[str]:
         names, inner = method.names or _INSIDE, indent + self.text.step
         lines = self.lines([f"@{decorator}" for decorator in method.decorators], indent, {})
         lines += self._new_line(f"def {method.name}({', '.join(['self', *method.parameters])}):", indent, {})
-        if method.returns:
-            body = self.lines(method.body[:-1], inner, names) + self._moved(method.returns, inner, names, returns=True)
-        else:
-            body = self.lines(method.body, inner, names)
+        outer, self._returned = self._returned, method.returns
+        body = self.lines(method.body, inner, names)
+        self._returned = outer
         return lines + _or_pass(body, inner)
+
+
+def _is_unset(line: Line) -> bool:
+    return isinstance(line, str) and bool(_UNSET.fullmatch(line))
 
 
 def _or_pass(lines: list[str], indent: str) -> list[str]:
@@ -264,7 +265,9 @@ def _close_gaps(text: str) -> str:
     def close(run: re.Match[str]) -> str:
         lines = run[0].split("\n")
         wanted = max(line.count(_GAP) for line in lines)
-        present = sum(_GAP not in line for line in lines) - 2  # The run begins and ends with a line break.
+        # The run begins and ends with a line break. Blank lines that a gap parts were not together in the source.
+        stretches = groupby(lines[1:-1], key=lambda line: _GAP in line)
+        present = max((len(list(blanks)) for is_gap, blanks in stretches if not is_gap), default=0)
         return "\n" * (1 + max(wanted, min(2, present)))
 
     return _GAP_LINE.sub("", _GAP_RUN.sub(close, text))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterable, Iterator
 
 from migrator.analyse.sources import File
@@ -45,13 +44,6 @@ def _with_ancestors(nodes: Iterable[ast.AST], file: File) -> set[ast.AST]:
     return found
 
 
-def _shares_tensorflow(file: File, files: list[File]) -> bool:
-    """Whether another file may get its `tf` from this one."""
-    stem = file.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-    texts = (other.text for other in files if f"{stem}.tf" in other.text or f"{stem} import " in other.text)
-    return any(re.search(rf"{re.escape(stem)}(\.tf\b| import (\*|.*\btf\b))", text) for text in texts)
-
-
 def rewrite(
     files: list[File], edits: Edits, support_module: str, star_names: dict[File, set[str]]
 ) -> dict[File, tuple[str, set[str]]]:
@@ -71,8 +63,7 @@ def rewrite(
     for text in changed:
         file = text.file
         marked = Blocks(expressions, text).module()
-        stars, is_shared = star_names.get(file, set()), _shares_tensorflow(file, files)
-        new, names = with_imports(marked, file, support_module, stars, text.step, is_shared)
+        new, names = with_imports(marked, file, files, support_module, star_names.get(file, set()))
         if new != file.text:
             results[file] = new, names
     _check_all_applied(expressions)

@@ -10,7 +10,7 @@ from migrator.analyse.sources import File
 from migrator.plan.edits import END_MARK, IMPORT_MARK, MODEL_MARK
 from migrator.rewrite.symbols import is_global, symbol_table
 from migrator.rewrite.text import STRING_BREAK, STRING_OR_COMMENT
-from migrator.rewrite.wrapping import WIDTH, wrapped
+from migrator.rewrite.wrapping import WIDTH, packed
 
 _IMPORT = re.compile(f"{IMPORT_MARK}([^{END_MARK}]*){END_MARK}")
 _SELF_ALIAS = re.compile(f"(?m)^(\\w+) = {IMPORT_MARK}\\1{END_MARK}\\n")
@@ -34,9 +34,9 @@ def _tensorflow_name(file: File) -> str | None:
 
 
 def with_imports(
-    text: str, file: File, support_module: str, star_names: set[str], step: str, is_shared: bool
+    text: str, file: File, files: list[File], support_module: str, star_names: set[str]
 ) -> tuple[str, set[str]]:
-    """The final text, and the names that it takes from the support module."""
+    """The final text of one of `files`, and the names that it takes from the support module."""
     text = _MODEL.sub(r"\1", text)
     claimed = set(_SELF_ALIAS.findall(text))  # `flags = tf.app.flags` is the import itself now.
     if claimed:
@@ -55,11 +55,10 @@ def with_imports(
             supplied.append(key)
         if statement:
             statements.append(statement)
-    if supplied:
-        statements.append(_import_from(support_module, [_aliased(key, names[key]) for key in supplied], step))
-    text = _IMPORT.sub(lambda found: names[found[1]], _insert(text, statements))
-    if not is_shared:
-        text = _without_idle_tensorflow(text, file)
+    support = _import_from(support_module, [_aliased(key, names[key]) for key in supplied]) if supplied else ""
+    text = _IMPORT.sub(lambda found: names[found[1]], _insert(text, statements, support, files))
+    if (shorter := _without_idle_tensorflow(text, file)) != text and not _shares_tensorflow(file, files):
+        text = shorter
     return text.replace(STRING_BREAK, "\n"), set(supplied)
 
 
@@ -95,9 +94,13 @@ def _import_module(module: str, text: str, taken: set[str]) -> tuple[str, str | 
     return name, f"import {_aliased(module, name)}"
 
 
-def _import_from(module: str, members: list[str], step: str) -> str:
-    line = f"from {module} import {', '.join(members)}"
-    return line if len(line) <= WIDTH else wrapped(f"from {module} import ({', '.join(members)})", "", step)
+def _import_from(module: str, members: list[str]) -> str:
+    head = f"from {module} import "
+    line = head + ", ".join(members)
+    if len(line) <= WIDTH:
+        return line
+    rows = packed(members, " " * (len(head) + 1), WIDTH)
+    return f"{head}(" + "\n".join(rows).lstrip() + ")"
 
 
 def _without_idle_tensorflow(text: str, file: File) -> str:
@@ -105,11 +108,19 @@ def _without_idle_tensorflow(text: str, file: File) -> str:
     name = _tensorflow_name(file)
     if not name or not any(isinstance(node, ast.Name) and node.id == name for node in file.parents):
         return text
-    rest = re.sub(f"(?m)^import tensorflow(?: as {name})?\n", "", text)
+    line = f"import tensorflow(?: as {name})?\n"
+    rest = re.sub(f"(?m)(?:\\A|(?<=\n\n)){line}\n(?!\n)|^{line}", "", text)  # One that stood alone takes a blank along.
     if rest == text:
         return text
     code = STRING_OR_COMMENT.sub(lambda found: found[0] if _may_hold_code(found[0]) else "", rest)
     return text if re.search(rf"\b{name}\b", code) else rest
+
+
+def _shares_tensorflow(file: File, files: list[File]) -> bool:
+    """Whether another file may get its `tf` from this one."""
+    stem = file.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+    texts = (other.text for other in files if f"{stem}.tf" in other.text or f"{stem} import " in other.text)
+    return any(re.search(rf"{re.escape(stem)}(\.tf\b| import (\*|.*\btf\b))", text) for text in texts)
 
 
 def _may_hold_code(string_or_comment: str) -> bool:
@@ -153,11 +164,22 @@ def _assigns(file: File, name: str) -> bool:
     return False
 
 
-def _insert(text: str, statements: list[str]) -> str:
-    if not statements:
+def _insert(text: str, statements: list[str], support: str, files: list[File]) -> str:
+    """The support module is the project's own, so a blank line parts its import from those of libraries."""
+    if not statements and not support:
         return text
-    at = _place_for_imports(text, _first_use(text, statements))
-    return text[:at] + "".join(f"{statement}\n" for statement in statements) + text[at:]
+    at = _place_for_imports(text, _first_use(text, [*statements, support]))
+    above, below = text[:at] + "".join(f"{statement}\n" for statement in statements), text[at:]
+    if support:
+        above += f"\n{support}\n" if _ends_with_library_import(above, files) else f"{support}\n"
+    next_line = below.partition("\n")[0]
+    return above + ("\n" if next_line.strip() and not next_line.startswith(("import ", "from ")) else "") + below
+
+
+def _ends_with_library_import(text: str, files: list[File]) -> bool:
+    last = [found for found in _TOP_IMPORT.finditer(text) if found.end() == len(text)]
+    package = last[0][0].split()[1].partition(".")[0].rstrip(",") if last else ""
+    return bool(package) and not any(package in file.path.removesuffix(".py").split("/") for file in files)
 
 
 def _first_use(text: str, statements: list[str]) -> int:

@@ -67,7 +67,8 @@ class Text:
         self._line_starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
         self._node_starts: dict[ast.AST, int] = {}
         self._statements = list(statements_in(file.tree.body))
-        notes = {self.start(note) for note in self._statements if note.col_offset and is_bare_string(note)}
+        self.bare_strings = list(filter(is_bare_string, self._statements))
+        notes = {self.start(note) for note in self.bare_strings if note.col_offset}
         self.source = STRING_OR_COMMENT.sub(protect, file.text)
         self.quote = "'" if quotes["'"] > quotes['"'] else '"'
 

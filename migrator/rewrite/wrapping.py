@@ -6,17 +6,23 @@ import re
 from itertools import pairwise
 
 from migrator.plan.edits import END_MARK, IMPORT_MARK, MODEL_MARK
-from migrator.rewrite.text import STRING_BREAK, STRING_OR_COMMENT, indentation_of
+from migrator.rewrite.text import STRING_BREAK, STRING_OR_COMMENT, comments_of, indentation_of
 
 WIDTH = 120
+_NARROW_WIDTH = 100  # for a statement that its author broke
 _SHORTEST_BROKEN = 20  # Breaking a shorter pair of brackets gains nothing.
 _OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
 _PUNCTUATION = re.compile(r"[()\[\]{},]")
+_TARGETS = re.compile(r"(\s*)((?:[\w*]+, )+[\w*]+)( = .*)")
 _MARKS = re.compile(f"[{IMPORT_MARK}{MODEL_MARK}{END_MARK}]|:(?={END_MARK})")
 
 
 def _width(line: str) -> int:
-    return len(_MARKS.sub("", line).expandtabs(4))
+    return len((line if line.isascii() else _MARKS.sub("", line)).expandtabs(4))
+
+
+def _widest(text: str) -> int:
+    return max(map(_width, text.split("\n")))
 
 
 def _masked(text: str) -> str:
@@ -48,7 +54,7 @@ def breaks_outside_brackets(text: str) -> bool:
 
 def hanging(text: str, indent: str, step: str) -> str:
     """Indents the continuation lines of an expression that starts in a new place."""
-    if STRING_BREAK in text:
+    if "\n" not in text or STRING_BREAK in text:
         return text
     lines = text.split("\n")
     for number in range(1, len(lines)):
@@ -106,22 +112,37 @@ def _widest_brackets(line: str) -> list[int]:
     return widest
 
 
-def wrapped(line: str, indent: str, step: str, original: str = "") -> str:
-    """Breaks one long line inside its widest outermost bracket, unless the author's own was as long."""
-    if "\n" in line or STRING_BREAK in line or "#" in line:
-        return line
-    if _width(line) <= WIDTH or _width(indent + original) > WIDTH:
-        return line
-    cuts = _widest_brackets(line)
-    opening, closing = cuts[0], cuts[-1]
-    if closing - opening < _SHORTEST_BROKEN:
-        return line
-    parts = [line[first + 1 : last].strip() for first, last in pairwise(cuts)]
-    rows = [parts[0]]
+def wrapped(text: str, indent: str, step: str, original: str = "") -> str:
+    """Breaks a long statement inside its widest outermost bracket, unless the author's own lines were as long."""
+    if len(text) <= _NARROW_WIDTH and "\t" not in text or STRING_BREAK in text or comments_of(text):
+        return text
+    own_width = _widest(indent + original)
+    lost_lines = original.count("\n") > text.count("\n")
+    limit = min(max(own_width, _NARROW_WIDTH), WIDTH) if lost_lines else WIDTH
+    if _widest(text) <= limit or not lost_lines and ("\n" in text or own_width > WIDTH):
+        return text
+    cuts = _widest_brackets(text)
+    head, tail = text[: cuts[0] + 1], text[cuts[-1] :]
+    if _width(head) > WIDTH and (found := _TARGETS.fullmatch(text)):
+        rows = packed(found[2].split(", "), indent + step, limit)
+        return "\n".join([f"{indent}(", *rows, wrapped(f"{indent}){found[3]}", indent, step)])
+    if cuts[-1] - cuts[0] < _SHORTEST_BROKEN or "\n" in head + tail:
+        return text
+    parts = [text[first + 1 : last].strip() for first, last in pairwise(cuts)]
+    rows = packed(parts, indent + step, limit)
+    if lost_lines and (len(rows) > 1 or "\n" in text):  # The author gave each argument a line.
+        own_rows = [indent + step + hanging(part, indent + step, step) for part in parts if part]
+        rows = [row + "," for row in own_rows[:-1]] + [own_rows[-1] + ("" if parts[-1] else ",")]
+    return "\n".join([head, *rows, indent + tail])
+
+
+def packed(parts: list[str], indent: str, limit: int) -> list[str]:
+    """The entries of a list with commas, in as few lines as hold them."""
+    rows = [indent + parts[0]]
     for part in parts[1:]:
-        if _width(f"{indent}{step}{rows[-1]}, {part},") <= WIDTH:
-            rows[-1] += f", {part}"
+        if not part or _width(f"{rows[-1]}, {part},") <= limit:
+            rows[-1] += f", {part}".rstrip()
         else:
             rows[-1] += ","
-            rows.append(part)
-    return "\n".join([line[: opening + 1], *(indent + step + row.rstrip() for row in rows), indent + line[closing:]])
+            rows.append(indent + part)
+    return rows

@@ -10,26 +10,25 @@ from migrator.analyse.trace import Execution, Read
 from migrator.analyse.values import Class, External
 from migrator.plan.edits import Edits, Method, use
 from migrator.plan.flow.units import Unit
+from migrator.plan.methods.assembly import Written
+from migrator.plan.methods.build_lines import build_lines
 from migrator.plan.methods.layout import Layout
-from migrator.plan.methods.tidying import only_callee
 from migrator.plan.models.builds import Builds
 from migrator.plan.models.homes import Home
 from migrator.plan.models.sites import Sites
-from migrator.plan.models.steps import Step
 
 
-def write_classes(layout: Layout, sites: Sites, builds: Builds, held: list[Unit], methods: dict[Step, Method]) -> None:
+def write_classes(layout: Layout, sites: Sites, builds: Builds, held: list[Unit], written: Written) -> None:
     edits, homes = layout.edits, layout.homes
-    shortcuts = _drop_forwarding_builds(builds, sites, methods)
     for build in builds.all:
         assert isinstance(build.last.node, ast.stmt)
-        layout.after[build.last.node] += builds.lines(build, shortcuts)
+        layout.after[build.last.node] += build_lines(build, builds, sites, written)
     units: dict[Home, list[Unit]] = defaultdict(list)
     for unit in held:
         units[homes.of_unit(unit.executions[0])].append(unit)
     scripts = [home for home in homes.all if not home.cls]
     setups = {home: layout.place(home, units[home], _uses(home, set(units[home]), sites)) for home in scripts}
-    for step, method in methods.items():
+    for step, method in written.of_step.items():
         entries = [_entry(given.entry, given.read, step.home, layout) for given in step.inputs.values()]
         method.decorators.insert(0, f"{use('takes')}({', '.join(entries)})")
     for home in homes.all:
@@ -41,29 +40,6 @@ def write_classes(layout: Layout, sites: Sites, builds: Builds, held: list[Unit]
             layout.emit(home, setups[home], sites.sessions.uses_store)
     layout.emit_remaining_lines()
     layout.rename_owned()
-
-
-def _drop_forwarding_builds(builds: Builds, sites: Sites, methods: dict[Step, Method]) -> dict[Step, str]:
-    """A build whose method would only call a group names that group instead. Gives the text for each such build."""
-    step_names = {step.name for step in sites.steps}
-    shortcuts = {}
-    for step, *others in builds.variants:
-        callee = None if others else only_callee(methods[step], step.home)
-        if callee is None or _has_conditional_input(step):
-            continue
-        if bool(builds.exports[step]) != str(methods[step].body[0]).startswith("return"):
-            continue
-        words = [callee.name]
-        if callee.name not in step_names:  # A step already says what it takes.
-            words += [re.sub(r"^self\b", step.home.this, given.entry) for given in step.inputs.values()]
-        shortcuts[step] = ", ".join(words)
-        step.home.methods.remove(methods.pop(step))
-    return shortcuts
-
-
-def _has_conditional_input(step: Step) -> bool:
-    definitions = [definition for given in step.inputs.values() for definition in given.read.definitions]
-    return any(outer.undecided for definition in definitions for outer in definition.execution.chain())
 
 
 def _uses(home: Home, units: set[Unit], sites: Sites) -> list[Execution]:

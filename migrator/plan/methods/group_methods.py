@@ -13,7 +13,7 @@ from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
 from migrator.plan.methods import mentions
 from migrator.plan.methods.locals import Locals
-from migrator.plan.methods.statements import Statements
+from migrator.plan.methods.statements import Statements, unset_lines
 from migrator.plan.models.groups import Group
 from migrator.plan.models.steps import Step
 
@@ -88,9 +88,8 @@ class GroupWriter:
             written = statements.written(unit)
             of_need = {need: names[self._own_key(unit, need)] for need in statements.needs(unit)}
             statements.rename(method, unit, of_need, {slot: names[slot] for slot in written})
-            for slot in written:
-                if slot in unbound and not statements.always_sets(unit, slot):
-                    method.body.append(f"{names[slot]} = None")
+            unset = [slot for slot in written if slot in unbound and not statements.always_sets(unit, slot)]
+            method.body += unset_lines([names[slot] for slot in unset])
             unbound.difference_update(written)
             method.body.append(statements.move(unit))
         if signature.outputs:

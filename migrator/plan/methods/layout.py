@@ -9,9 +9,10 @@ from migrator.analyse.sources import File, statements_in
 from migrator.analyse.trace import Execution
 from migrator.analyse.values import Module
 from migrator.plan.edits import TF, Line, Method, NewClass, use
+from migrator.plan.flow.facts import Facts
 from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
-from migrator.plan.methods.setups import Setups, local_slots
+from migrator.plan.methods.setups import Setups, local_slots, optimizers_from_constants
 from migrator.plan.methods.sinking import Sinking
 from migrator.plan.models.captures import Captures
 from migrator.plan.models.homes import Home
@@ -49,8 +50,31 @@ class Layout:
             if unit.role == "host" or unit in self.captures.capturing or is_built:
                 sinking.add(unit)
             lines += self.after.pop(statement, [])
+        lines += self._later_optimizers(home, [own[node] for node in candidates if node in own], sinking)
         self._own_what_leaves([unit for unit in sinking.units.values() if unit.role == "host"], home)
         return lines
+
+    def _later_optimizers(self, home: Home, units: list[Unit], sinking: Sinking) -> list[Line]:
+        """Making an optimizer has no effect, so it can rise into `__init__` if its arguments are known by then."""
+        lines: list[Line] = []
+        start = min((execution.start for execution in self.facts.executions[self.anchors[home]]), default=0)
+        for unit in units:
+            statement, sites = unit.node, optimizers_from_constants(unit, start, self.facts)
+            if not sites or not isinstance(statement, ast.Assign | ast.With) or statement in sinking.units:
+                continue
+            if unit.role == "compute":
+                is_hoisted = all(unit.file.parents[site] in self.captures.names for site in sites)
+                if is_hoisted and len(self.captures.before.get(statement, ())) == len(sites):
+                    lines += self.captures.before.pop(statement)
+            elif isinstance(statement, ast.Assign) and sites == [statement.value] and self._sets_one_attribute(unit):
+                lines.append(statement)
+                self.edits.moved.add(statement)
+        return lines
+
+    def _sets_one_attribute(self, unit: Unit) -> bool:
+        slots = local_slots(unit, self.facts)
+        is_plain = unit.role == "host" and unit.node not in self.after and unit.node not in self.captures.before
+        return is_plain and len(slots) == 1 and slots[0] in self.captures.owned and _is_bound_once(slots[0], self.facts)
 
     def _own_units(self, home: Home, units: list[Unit]) -> dict[ast.AST, Unit]:
         """The model's code, its set-up, and whatever else binds its names."""
@@ -147,6 +171,11 @@ class Layout:
             built = next((later for later in self.after if later.lineno >= statement.lineno), statement)
             return self.anchors[home] if built is statement else built
         return self.anchors[home] if unit.role == "host" and statement in self.edits.moved else statement
+
+
+def _is_bound_once(slot: Slot, facts: Facts) -> bool:
+    made = slot.definitions[0]
+    return len(facts.rebindings[made.owner, made.name]) == 1
 
 
 def _using_statements(home: Home, uses: list[Execution]) -> list[ast.stmt]:

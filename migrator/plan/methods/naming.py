@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
-import re
+from collections.abc import Iterable
 
 from migrator.analyse.sources import dotted_parts
-from migrator.analyse.values import upstream
+from migrator.analyse.values import Node, leaves, upstream
+from migrator.plan.flow.slots import Slot
+from migrator.plan.flow.units import Unit
+from migrator.plan.methods import words
 from migrator.plan.methods.group_methods import GroupWriter
 from migrator.plan.methods.step_methods import run_of
 from migrator.plan.models.fetches import Results
@@ -15,11 +18,6 @@ from migrator.plan.models.sites import Sites
 from migrator.plan.models.steps import Step
 
 _TRAINING = ("minimize", "apply_gradients")
-_GENERIC = re.compile(
-    r"_*(train(ing|er)?|opt(im(i[sz]er?)?)?|step|solver|update|minimize|ops?|my|fetch(es)?|run|to|list|apply"
-    r"|gradients?|grads?)?$"
-)
-_MAX_LENGTH = 40
 
 
 def name_steps(sites: Sites) -> None:
@@ -52,34 +50,21 @@ def _step_wishes(step: Step, results: Results) -> list[str]:
     labelled = [(part, label) for part in results.of(run).parts if (label := _label(part.node, step))]
     labels = list(dict.fromkeys(label for _, label in labelled))
     values = [label for part, label in labelled if part.how == "value"]
-    if any(node.op in _TRAINING for node in upstream(run.nodes)):
-        return _training_wishes(labels, values)
-    return _fetching_wishes(labels, values)
+    actions = [label for label in labels if label not in values]
+    if _trains(upstream(run.nodes)):
+        return words.for_training((actions or labels or ["train"])[0], values)
+    if actions or (labels and all(node.kind == "effect" for node in run.nodes)):
+        return words.for_actions(actions or labels)
+    wishes = words.for_values(labels)
+    has_foreign_base = step.home.cls and any(
+        getattr(base, "name", "") != "object" for base in step.home.cls.foreign_bases
+    )
+    # A library's base class may well have a `predict` of its own.
+    return [wish for wish in wishes if "_" in wish or not has_foreign_base]
 
 
-def _training_wishes(labels: list[str], values: list[str]) -> list[str]:
-    action = ([label for label in labels if label not in values] or labels or ["train"])[0]
-    words = [word for word in action.split("_") if not _GENERIC.match(word.lower())]
-    if not words:
-        name = "train_step"
-    elif "step" in action:
-        name = action
-    else:
-        name = "_".join([*words, "step"])
-    return [name, f"{name}_with_{'_and_'.join(values[:2])}" if values else f"{name}_only", f"run_{name}"]
-
-
-def _fetching_wishes(labels: list[str], values: list[str]) -> list[str]:
-    if 0 < len(labels) <= 2:
-        name = "_and_".join(labels)
-    elif not labels or len(labels) == len(values):
-        name = "evaluate"
-    else:
-        name = labels[0]
-    if len(name) >= _MAX_LENGTH:
-        name = labels[0]
-    in_full = [f"{labels[0]}_{labels[1]}_and_{labels[2]}"] if len(labels) == 3 else []
-    return [name, *in_full, f"run_{name}", f"fetch_{name}"]
+def _trains(nodes: Iterable[Node]) -> bool:
+    return any(node.op in _TRAINING for node in nodes)
 
 
 def _label(node: ast.AST, step: Step) -> str:
@@ -101,11 +86,15 @@ def _label(node: ast.AST, step: Step) -> str:
 def name_build(variants: list[Step], writer: GroupWriter) -> None:
     """A method that creates variables or describes a tensor has one name in all subclasses."""
     step = variants[0]
-    if exported := writer.exports[step]:
-        wishes = [f"describe_{exported[-1].name.strip('_')}"]
+    units = [item.unit for item in step.items]
+    creates = any(node.kind == "variable" for node in _nodes(units, writer))
+    if (exported := writer.exports[step]) and not creates:
+        wishes = [f"trace_{words.subject([slot.name for slot in exported])}", "trace_outputs"]
+    elif _trains(_nodes(units, writer)):
+        wishes = ["create_variables", "create_optimizer_variables"]
     else:
-        last = list(writer.statements.written(step.items[-1].unit))[-1:]
-        wishes = ["create_variables", *(f"create_{slot.name.strip('_')}" for slot in last)]
+        last = list(writer.statements.written(units[-1]))[-1:]
+        wishes = ["create_variables", *(f"create_{words.plain(slot.name)}_variables" for slot in last)]
     name = step.home.names.fresh(*wishes)
     for variant in variants:
         variant.name = name
@@ -116,13 +105,45 @@ def name_group(group: Group, writer: GroupWriter) -> None:
 
 
 def _group_wishes(group: Group, writer: GroupWriter) -> list[str]:
-    outputs = [slot.name for slot in writer.signature(group).outputs]
-    last = group.units[-1]
+    signature, last = writer.signature(group), group.units[-1]
+    outputs = [slot.name for slot in signature.outputs]
     bound = [made.name for made in writer.facts.definitions[last.executions[0]] if last.spans(made.node, made.file)]
-    name = (outputs or bound or ["update" if group.is_late else "summarize"])[-1].strip("_") or "value"
-    if not group.users:
-        return [name, f"compute_{name}"]
+    nodes = _nodes([last], writer)
     if group.is_late and not outputs:
-        return [f"apply_{name}", f"do_{name}"]
-    is_network = len(group.units) > 3 and len(outputs) > 1
-    return ["forward", f"compute_{name}"] if is_network else [f"compute_{name}"]
+        label = (bound or ["update"])[-1]
+        return words.for_optimizing(label) if _trains(nodes) else words.for_actions([label])
+    given = [needs[0] for needs in signature.parameters.values()]
+    if nodes and "summary" in nodes[-1].op and all(map(words.is_summary, outputs)):
+        return words.for_summaries(outputs or [need.slot.name for need in given[:1]])
+    names = outputs or bound[-1:] or ["value"]
+    subject = words.subject(names)
+    if outputs and all(_holds_updates(slot) for slot in signature.outputs):
+        return [f"prepare_{subject}"]
+    wishes = [f"compute_{subject}", f"{subject}_from" if given else f"make_{subject}"]
+    if (
+        (len(outputs) > 2 or subject.count("_") > 2)
+        and len(outputs) > 1
+        and len(group.units) == 1
+        and (helper := _helper(last, writer))
+    ):
+        return [f"run_{words.built_by(helper)}", *wishes]
+    if given and group.users and all(need.kind == "input" for need in given) and len(_nodes(group.units, writer)) > 3:
+        is_unclear = words.is_vague(subject) or (len(group.units) > 3 and len(outputs) > 1)
+        wishes.insert(0 if is_unclear else 1, "forward")
+    return wishes
+
+
+def _holds_updates(slot: Slot) -> bool:
+    return all(isinstance(leaf, Node) and leaf.kind == "effect" for leaf in leaves(slot.definitions[-1].value))
+
+
+def _nodes(units: list[Unit], writer: GroupWriter) -> list[Node]:
+    return [node for unit in units for node in writer.facts.nodes[unit.executions[0]]]
+
+
+def _helper(unit: Unit, writer: GroupWriter) -> str:
+    """The name of the user's function, if the statement only assigns its results."""
+    call = getattr(unit.node, "value", None)
+    if isinstance(call, ast.Call) and any(frame.call is call for frame in writer.facts.trace.frames):
+        return (dotted_parts(call.func) or [""])[-1]
+    return ""

@@ -6,7 +6,7 @@ import ast
 from collections import defaultdict
 
 from migrator.analyse.trace import Execution
-from migrator.analyse.values import Instance, Node, Special, Value
+from migrator.analyse.values import Const, Instance, Node, Special, Value
 from migrator.plan.flow.facts import Facts
 from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
@@ -81,6 +81,32 @@ class Setups:
 
 def _is_stateful(value: Value) -> bool:
     return isinstance(value, Instance) or getattr(value, "kind", "") in ("variable", *_STATEFUL)
+
+
+def optimizers_from_constants(unit: Unit, time: int, facts: Facts) -> list[ast.AST]:
+    """The calls by which a unit makes TensorFlow's optimizers, if all their arguments are settled before `time`."""
+    if len(unit.executions) != 1:
+        return []
+    execution = unit.executions[0]
+    sites = [made.site for made in facts.specials[execution] if made.kind == "optimizer" and made.site]
+    reads = {read.node: read for read in facts.reads[execution]} if sites else {}
+
+    def is_settled(node: ast.AST) -> bool:
+        if not isinstance(node, ast.Name) or node not in reads:
+            return isinstance(node, ast.Constant)
+        read = reads[node]
+        bindings = facts.rebindings[read.owner, read.name]
+        return isinstance(read.value, Const) and len(bindings) == 1 and bindings[0].time < time
+
+    for site in sites:
+        if not isinstance(site, ast.Call) or site not in unit.file.parents or not unit.spans(site, unit.file):
+            return []
+        root = reads.get(next(node for node in ast.walk(site.func) if not isinstance(node, ast.Attribute)))
+        if not root or not isinstance(root.definitions[-1].node, ast.alias) or root.definitions[-1].time > time:
+            return []
+        if not all(map(is_settled, [*site.args, *(keyword.value for keyword in site.keywords)])):
+            return []
+    return sites
 
 
 def local_slots(unit: Unit, facts: Facts) -> list[Slot]:

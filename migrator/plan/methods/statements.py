@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
+from migrator.analyse.sources import statements_in
 from migrator.analyse.trace import Definition, Read
 from migrator.analyse.values import Map, Seq, Value
 from migrator.plan.edits import Block, Line, Method
@@ -120,16 +121,42 @@ class Statements:
 
     def add_return(self, method: Method, last: Unit | None, values: list[str]) -> None:
         """Returns the last statement's value directly, if that is all that the method gives."""
-        statement = last.node if last and method.body and method.body[-1] is last.node else None
-        if isinstance(statement, ast.Assign) and self._only_sets(statement, values, method):
-            method.returns = statement
-        else:
-            method.body.append(f"return {', '.join(values)}")
+        statement, body = last.node if last else None, method.body
+        if isinstance(statement, ast.Assign) and body and self._only_sets(statement, values, method):
+            flag = self.builder.conditions.flags.get(last) if last else None
+            if body[-1] is statement:
+                method.returns = statement
+            elif len(values) == 1 and body[-2:] == [*unset_lines(values), Block(f"if self.{flag}:", [statement])]:
+                del body[-2]  # The method gives None anyway where the flag is off.
+                method.returns = statement
+        if method.returns is None:
+            body.append(f"return {', '.join(values)}")
 
     def _only_sets(self, statement: ast.Assign, values: list[str], method: Method) -> bool:
-        if statement in self.edits.guarded or statement in self.edits.expanded:
+        if statement in self.edits.guarded or statement in self.edits.expanded or len(statement.targets) > 1:
             return False
-        return len(statement.targets) == 1 and [method.names.get(statement.targets[0])] == values
+        target = statement.targets[0]
+        if isinstance(target, ast.Tuple) and len(values) > 1:
+            return list(map(method.names.get, target.elts)) == values and self._gives_tuple(statement.value)
+        return [method.names.get(target)] == values
+
+    def _gives_tuple(self, call: ast.expr) -> bool:
+        """Whether it calls a function of the user's whose every result is written out as a tuple."""
+        functions = {frame.node for frame in self.facts.trace.frames if frame.call is call}
+        if not functions or call in self.facts.trace.foreign_calls or call in self.edits.wrapped:
+            return False
+        for function in functions:
+            if not isinstance(function, ast.FunctionDef) or function.decorator_list or function.name == "__init__":
+                return False
+            exits = [one for one in statements_in(function.body, enter_scopes=False) if isinstance(one, ast.Return)]
+            if not exits or not all(isinstance(one.value, ast.Tuple) for one in exits):
+                return False
+        return all(frame.direct for frame in self.facts.trace.frames if frame.call is call)
+
+
+def unset_lines(names: list[str]) -> list[Line]:
+    """Binds the locals that a statement sets only under a condition."""
+    return [" = ".join([*names, "None"])] if names else []
 
 
 def _display(container: Value, names: dict[str, str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Set
 from dataclasses import dataclass, field
 
 from migrator.analyse.trace import Run
@@ -12,6 +13,7 @@ from migrator.plan.flow.units import Unit
 from migrator.plan.methods import mentions
 from migrator.plan.methods.group_methods import GroupWriter
 from migrator.plan.methods.locals import Locals
+from migrator.plan.methods.statements import unset_lines
 from migrator.plan.methods.tapes import Piece, with_tape
 from migrator.plan.models.fetches import as_loop
 from migrator.plan.models.groups import Group, calls_of
@@ -33,8 +35,8 @@ class _Call:
 
     group: Group
     items: list[Item]
-    made: list[Key]
-    arguments: list[Key | None] = field(default_factory=list)
+    arguments: list[Key | None]
+    made: list[Key] = field(default_factory=list)
     outputs: list[Key | None] = field(default_factory=list)
 
 
@@ -83,11 +85,16 @@ class StepWriter:
         names.statement(mentions.of_input(key, given.name) for key, given in step.inputs.items())
         used = {key for item in step.items for key in self._keys(step, item).values()}.union(exported)
         parts: list[_Statement | _Call] = []
-        for group, items in calls_of(step, self.group_writer.groups):
+        calls = calls_of(step, self.group_writer.groups)
+        taken = [self._arguments(step, group, items) if group else [] for group, items in calls]
+        own = [items[0] for group, items in calls if group is None]
+        always_read = {key for item in own for key in self._keys(step, item).values()}.union(exported, step.inputs)
+        for at, (group, items) in enumerate(calls):
             if group is None:
                 parts.append(self._touch_statement(step, items[0], names, used))
             else:
-                parts.append(self._touch_call(step, group, items, names, used))
+                still_read = used & always_read.union(*taken[at + 1 :])
+                parts.append(self._touch_call(step, _Call(group, items, taken[at]), names, still_read))
             for key in _sometimes_fed(step, parts[-1].made):
                 names.statement([mentions.of_key(key), mentions.of_key(_unless_fed(step, key))], compound=True)
         names.statement(map(mentions.of_key, exported))
@@ -104,13 +111,15 @@ class StepWriter:
         self.statements.touch(names, item.unit, reads, [mentions.of_key(_unless_fed(step, key)) for key in made])
         return _Statement(item, made, [key for key in new if not self.statements.always_sets(item.unit, key.slot)])
 
-    def _touch_call(self, step: Step, group: Group, items: list[Item], names: Locals, used: set[Key]) -> _Call:
-        signature, route = self.group_writer.signature(group), items[0].route
-        call = _Call(group, items, [Key(route, slot) for slot in signature.outputs])
+    def _arguments(self, step: Step, group: Group, items: list[Item]) -> list[Key | None]:
+        signature = self.group_writer.signature(group)
         keys = {need: key for item in items for need, key in self._keys(step, item).items()}
         wanted = [next((keys[need] for need in needs if need in keys), None) for needs in signature.parameters.values()]
-        wanted += [Key(route, slot) for slot in signature.passed_through]
-        call.arguments = [key if key in names else None for key in wanted]
+        return wanted + [Key(items[0].route, slot) for slot in signature.passed_through]
+
+    def _touch_call(self, step: Step, call: _Call, names: Locals, used: Set[Key | None]) -> _Call:
+        call.made = [Key(call.items[0].route, slot) for slot in self.group_writer.signature(call.group).outputs]
+        call.arguments = [key if key in names else None for key in call.arguments]
         for key in call.made:
             is_wanted = key in used and not _is_surely_fed(step, key)
             call.outputs.append(_unless_fed(step, key) if is_wanted else None)
@@ -125,7 +134,7 @@ class StepWriter:
         self.statements.rename(method, unit, of_need, of_slot)
         lines: list[Line] = []
         if unit.role != "fetch":
-            lines += [f"{names[key]} = None" for key in statement.unset]
+            lines += unset_lines([names[key] for key in statement.unset])
             lines += [self.statements.move(unit), *_fallbacks(step, statement.made, names)]
         return Piece(lines, list(self.facts.nodes[step.executions[item]]), unit)
 
@@ -133,7 +142,7 @@ class StepWriter:
         arguments = ", ".join(names[key] if key else "None" for key in call.arguments)
         line = f"{call.items[0].route}.{call.group.name}({arguments})"
         if any(call.outputs):
-            line = ", ".join(names[key] if key else "_" for key in call.outputs) + f" = {line}"
+            line = _unpacking([names[key] if key else None for key in call.outputs], line)
         nodes = [node for item in call.items for node in self.facts.nodes[step.executions[item]]]
         return Piece([line, *_fallbacks(step, call.made, names)], nodes, None)
 
@@ -173,6 +182,8 @@ class StepWriter:
         tail = method.body[-1] if method.body else None
         if isinstance(tail, str) and tail.startswith(f"{returned} = "):
             method.body[-1] = f"return {tail.partition(' = ')[2]}"
+        elif isinstance(tail, str) and tail.startswith((f"{returned}, _ = ", f"_, {returned} = ")) and len(values) == 1:
+            method.body[-1] = f"return {tail.partition(' = ')[2]}[{int(tail.startswith('_, '))}]"
         else:
             self.statements.add_return(method, last.unit, values)
 
@@ -190,6 +201,20 @@ class StepWriter:
             method.decorators.append(f"{TF}.function")
         if any(unit in self.statements.captures.replay.recorded for unit in own_units):
             method.decorators.append(use("creates_variables"))
+
+
+def _unpacking(targets: list[str | None], call: str) -> str:
+    """Assigns the wanted results of a call, without a long row of `_` for the others."""
+    wanted = [at for at, name in enumerate(targets) if name]
+    first, last = wanted[0], wanted[-1]
+    if first == last and len(targets) > 2:
+        return f"{targets[first]} = {call}[{first}]"
+    names = [name or "_" for name in targets]
+    if len(names) - 1 - last >= max(first, 2):
+        names[last + 1 :] = ["*_"]
+    elif first >= 2:
+        names[:first] = ["*_"]
+    return f"{', '.join(names)} = {call}"
 
 
 def _is_fed(step: Step, key: Key) -> bool:

@@ -1,0 +1,63 @@
+"""Writes the `build(...)` lines. A method that would only call a group or two is dropped, and the lines name those."""
+
+from __future__ import annotations
+
+import re
+
+from migrator.plan.flow.units import Unit
+from migrator.plan.methods.assembly import Written
+from migrator.plan.methods.tidying import callee_of
+from migrator.plan.models.builds import Build, Builds
+from migrator.plan.models.groups import Group
+from migrator.plan.models.sites import Sites
+from migrator.plan.models.steps import Step
+
+_MAX_CALLS = 3
+
+
+def build_lines(build: Build, builds: Builds, sites: Sites, written: Written) -> list[str]:
+    step = build.steps[0]
+    calls = _direct_calls(build, builds, sites, written) if [step] in builds.variants else []
+    if not calls:
+        return builds.lines(build, {})
+    step.home.methods.remove(written.of_step.pop(step))
+    return [line for call in calls for line in builds.lines(build, {step: call})]
+
+
+def _direct_calls(build: Build, builds: Builds, sites: Sites, written: Written) -> list[str]:
+    """For each call in the build's method, the arguments of a `build` that does the same."""
+    step = build.steps[0]
+    method = written.of_step[step]
+    body = method.body
+    if len(body) > (1 if builds.exports[step] else _MAX_CALLS) or method.decorators or _has_conditional_input(build):
+        return []
+    if len(body) > 1 and not _are_independent(step, written.groups):
+        return []
+    given = (re.sub(r"^self\b", step.home.this, given.entry) for given in step.inputs.values())
+    entries = dict(zip(method.parameters, given, strict=False))
+    step_names = {other.name for other in sites.steps}
+    calls = []
+    for line in body:
+        found = callee_of(line, step.home)
+        if found is None or found.is_returned != bool(builds.exports[step]) or not entries.keys() >= {*found.arguments}:
+            return []
+        name = found.method.name
+        if name not in step_names:
+            calls.append(", ".join([name, *(entries[argument] for argument in found.arguments)]))
+        elif found.arguments == found.method.parameters:  # A step already says what it takes.
+            calls.append(name)
+        else:
+            return []
+    return calls
+
+
+def _are_independent(step: Step, groups: dict[Unit, Group]) -> bool:
+    """Each `build` is a trace of its own, so no tensor may pass between them, through a collection either."""
+    return all(groups.get(first.unit) is groups.get(then.unit) for first, then in step.after)
+
+
+def _has_conditional_input(build: Build) -> bool:
+    """Whether an input may not exist where the build stands. A condition around both does not count."""
+    shared = {outer for execution in build.last.executions for outer in execution.chain()}
+    definitions = (definition for given in build.steps[0].inputs.values() for definition in given.read.definitions)
+    return any(outer.undecided and outer not in shared for made in definitions for outer in made.execution.chain())
