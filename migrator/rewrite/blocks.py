@@ -11,7 +11,7 @@ from migrator.analyse.sources import inner_blocks
 from migrator.plan.edits import Block, Line, Method, NewClass, model_mark
 from migrator.rewrite.expressions import Expressions, Names
 from migrator.rewrite.leftovers import Leftovers
-from migrator.rewrite.text import STRING_BREAK, Span, Text, comments_of, shift, shift_line
+from migrator.rewrite.text import STRING_BREAK, Span, Text, comments_of, is_bare_string, shift, shift_line
 from migrator.rewrite.wrapping import breaks_outside_brackets, hanging, realigned, wrapped
 
 _FIXED_COMMENT = re.compile(r"\s*# %%tf2-migrate")  # The border of a notebook's cell.
@@ -164,12 +164,22 @@ class Blocks:
             return [(text.line_start(start), end, "\n".join(self._elif(first, old, names)))]
         has_own_lines = text.begins_line(first)
         indent = text.indentation(first) if has_own_lines else old + text.step
-        lines = _or_pass(self.block(block, indent, names) + self.lines(members, indent, names), indent)
+        lines = _or_pass(self._with_members(block, members, indent, names), indent)
         if has_own_lines:
             return [(text.lead_start(first), end, "\n".join(lines))]
         if len(lines) == 1 and not members:
             return [(start, end, lines[0].lstrip())]
         return [(len(text.source[:start].rstrip()), end, "\n" + "\n".join(lines))]
+
+    def _with_members(self, block: list[ast.stmt], members: list[Line], indent: str, names: Names) -> list[str]:
+        """A class's new attributes follow its docstring, and its new methods come last."""
+        attributes = self.lines([member for member in members if isinstance(member, str)], indent, names)
+        methods = self.lines([member for member in members if not isinstance(member, str)], indent, names)
+        if not attributes:
+            return self.block(block, indent, names) + methods
+        cut = int(is_bare_string(block[0]))
+        docstring, rest = self.block(block[:cut], indent, names), self.block(block[cut:], indent, names)
+        return [*docstring, _GAP, *attributes, _GAP, *rest, *methods]
 
     def _elif(self, branch: ast.stmt, indent: str, names: Names) -> list[str]:
         if branch not in self.edits.unwrapped and branch not in self.edits.stubbed:

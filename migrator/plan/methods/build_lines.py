@@ -1,9 +1,10 @@
-"""Writes the `build(...)` lines. A method that would only call a group or two is dropped, and the lines name those."""
+"""Writes the `build(...)` lines. They name the methods that exist anyway, where those do all that is needed."""
 
 from __future__ import annotations
 
 import re
 
+from migrator.plan.edits import Block, Line
 from migrator.plan.flow.units import Unit
 from migrator.plan.methods.assembly import Written
 from migrator.plan.methods.tidying import callee_of
@@ -17,7 +18,9 @@ _MAX_CALLS = 3
 
 def build_lines(build: Build, builds: Builds, sites: Sites, written: Written) -> list[str]:
     step = build.steps[0]
-    calls = _direct_calls(build, builds, sites, written) if [step] in builds.variants else []
+    calls = []
+    if [step] in builds.variants:
+        calls = _direct_calls(build, builds, sites, written) or _equal_step(step, builds, sites, written)
     if not calls:
         return builds.lines(build, {})
     step.home.methods.remove(written.of_step.pop(step))
@@ -49,6 +52,25 @@ def _direct_calls(build: Build, builds: Builds, sites: Sites, written: Written) 
         else:
             return []
     return calls
+
+
+def _equal_step(step: Step, builds: Builds, sites: Sites, written: Written) -> list[str]:
+    """The name of a step that makes the same calls on the same inputs, if there is one."""
+    method, entries = written.of_step[step], [given.entry for given in step.inputs.values()]
+    if builds.exports[step] or not _only_calls(method.body):
+        return []
+    for other in sites.steps:
+        if other.home is step.home and entries == [given.entry for given in other.inputs.values()]:
+            twin = written.of_step[other]
+            is_equal = twin.body == method.body and twin.parameters == method.parameters
+            # A subclass may have its own version of a step.
+            if is_equal and twin in step.home.methods and sum(one.name == other.name for one in sites.steps) == 1:
+                return [other.name]
+    return []
+
+
+def _only_calls(lines: list[Line]) -> bool:
+    return all(isinstance(line, str) or (isinstance(line, Block) and _only_calls(line.body)) for line in lines)
 
 
 def _are_independent(step: Step, groups: dict[Unit, Group]) -> bool:

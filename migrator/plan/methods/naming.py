@@ -18,6 +18,7 @@ from migrator.plan.models.sites import Sites
 from migrator.plan.models.steps import Step
 
 _TRAINING = ("minimize", "apply_gradients")
+_REARRANGING = ("reshape", "transpose", "squeeze", "flatten", "split", "unstack", "cast", "pad", "tile")
 
 
 def name_steps(sites: Sites) -> None:
@@ -120,6 +121,10 @@ def _group_wishes(group: Group, writer: GroupWriter) -> list[str]:
     if outputs and all(_holds_updates(slot) for slot in signature.outputs):
         return [f"prepare_{subject}"]
     wishes = [f"compute_{subject}", f"{subject}_from" if given else f"make_{subject}"]
+    if len(group.units) == 1 and nodes and outputs and outputs == [need.slot.name for need in given[-1:]]:
+        operation = nodes[-1].op.rpartition(".")[2]
+        if operation in _REARRANGING:
+            wishes.insert(0, f"{operation}_{subject}")
     if (
         (len(outputs) > 2 or subject.count("_") > 2)
         and len(outputs) > 1

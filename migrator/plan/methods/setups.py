@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
+from migrator.analyse.sources import dotted_parts, walk
 from migrator.analyse.trace import Execution
 from migrator.analyse.values import Const, Instance, Node, Special, Value
 from migrator.plan.flow.facts import Facts
@@ -99,9 +100,9 @@ def optimizers_from_constants(unit: Unit, time: int, facts: Facts) -> list[ast.A
         return isinstance(read.value, Const) and len(bindings) == 1 and bindings[0].time < time
 
     for site in sites:
-        if not isinstance(site, ast.Call) or site not in unit.file.parents or not unit.spans(site, unit.file):
+        if not isinstance(site, ast.Call) or not unit.file.contains(unit.node, site) or not dotted_parts(site.func):
             return []
-        root = reads.get(next(node for node in ast.walk(site.func) if not isinstance(node, ast.Attribute)))
+        root = next((reads[node] for node in walk(site.func) if isinstance(node, ast.Name) and node in reads), None)
         if not root or not isinstance(root.definitions[-1].node, ast.alias) or root.definitions[-1].time > time:
             return []
         if not all(map(is_settled, [*site.args, *(keyword.value for keyword in site.keywords)])):

@@ -23,7 +23,7 @@ def callee_of(line: Line, home: Home) -> Callee | None:
     if not found:
         return None
     method = next((other for other in home.methods if isinstance(other, Method) and other.name == found[2]), None)
-    return method and Callee(method, found[3].split(", ") if found[3] else [], bool(found[1]))
+    return Callee(method, found[3].split(", ") if found[3] else [], bool(found[1])) if method else None
 
 
 def only_callee(method: Method, home: Home) -> Method | None:

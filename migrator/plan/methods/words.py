@@ -16,7 +16,7 @@ _SUMMARY = re.compile(r"(^|_+)(sum|summ|summary|summaries|hist|merged)(?=_|$)")
 _VAGUE = re.compile(r".{1,2}|net|model|outs?|outputs?|results?|(layer|hidden|fc|conv|l|h)_?\d*", re.IGNORECASE)
 _BUILDING = re.compile(r"^_*((build|create|make|get|run)_)?")
 _VERBS = {
-    "predict": r"(y_?)?(pred(ict(ed|ions?)?)?s?|hat)|hypothesis",
+    "predict": r"(y_?)?(pred(ict(ed|ions?)?)?s?|hat)|hypothesis|argmax_(hypothesis|logits|pred\w*)",
     "sample": r"sample[rs]?",
     "generate": r"fake|generated|generator|(g|gen)_samples?",
     "encode": r"encode[dr]?",
