@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
@@ -13,15 +14,19 @@ from migrator.analyse.trace import Problem
 from migrator.api.signatures import new_symbol
 from migrator.findings import Code
 from migrator.rewrite.symbols import is_global, symbol_table
-from migrator.rewrite.text import comments_of
+from migrator.rewrite.text import STRING_OR_COMMENT, comments_of, may_hold_code
 
 _UNLISTED = ("keras", "raw_ops")  # The table of signatures does not cover these modules.
+_BUILTINS = frozenset(dir(builtins))
+_FED = re.compile(r"[(,]\s*feed_dict\s*=")
+_INNER_IMPORT = re.compile(r"tensorflow(?:\s*\.|\s+import\b)")
+_ALIAS = re.compile(r"tensorflow\s+as\s+(\w+)")
 
 
 def _unbound(file: File) -> set[str]:
     top = symbol_table(file.text, file.path)
     read: set[str] = set()
-    bound = set(dir(builtins))
+    bound: set[str] = set()
     tables = [top]
     for table in tables:
         tables += table.get_children()
@@ -32,7 +37,19 @@ def _unbound(file: File) -> set[str]:
                 bound.add(symbol.get_name())
             elif symbol.is_referenced():
                 read.add(symbol.get_name())
-    return read - bound
+    return read - bound - _BUILTINS
+
+
+def _may_have_leftovers(text: str) -> bool:
+    """A look at the text alone, which spares most files another parse."""
+    code = STRING_OR_COMMENT.sub(lambda found: found[0] if may_hold_code(found[0]) else " ", text).replace("\\\n", " ")
+    if _FED.search(code) or _INNER_IMPORT.search(code):
+        return True
+    for root in set(_ALIAS.findall(code)):
+        chains = set(re.findall(rf"{root}[\s)]*\.\s*(\w+)(?:[\s)]*\.\s*(\w+))?", code))
+        if not all(_is_in_tf2(*chain) for chain in chains):
+            return True
+    return False
 
 
 def _leftovers(file: File) -> Iterator[str]:
@@ -69,7 +86,7 @@ def _is_in_tf2(name: str, member: str = "") -> bool:
 
 def _fault(old: File, new: File, star_names: set[str], all_new_text: str) -> str | None:
     try:
-        leftover = next(_leftovers(new), None)
+        leftover = next(_leftovers(new), None) if _may_have_leftovers(new.text) else None
         unbound = _unbound(new) - {*star_names, "__file__"}
     except SyntaxError as error:
         return f"would not compile ({error.msg}: `{(error.text or '').strip()}`)"

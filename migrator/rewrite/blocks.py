@@ -51,9 +51,15 @@ class Blocks:
 
     def _stays_on_line(self, previous: ast.stmt, statement: ast.stmt) -> bool:
         """Whether it follows a semicolon, and neither side of that changes."""
-        return not self.text.begins_line(statement) and self.expressions.touched.isdisjoint((previous, statement))
+        return not self.text.begins_line(statement) and self.expressions.touched.keys().isdisjoint(
+            (previous, statement)
+        )
 
     def _in_place_of(self, statement: ast.stmt, indent: str, names: Names) -> list[str]:
+        if statement not in self.expressions.touched:
+            text = self.text
+            own = shift(text.of(statement) + text.tail(statement), text.indentation(statement), indent)
+            return self._lead(statement, indent) + (indent + own).split("\n")
         instead = self.edits.instead.get(statement, [])
         lead, placed = self._lead(statement, indent), self.lines(instead, indent, names)
         if statement in self.edits.moved and not names:
@@ -157,7 +163,7 @@ class Blocks:
     def _block_spans(self, statement: ast.stmt, block: list[ast.stmt], old: str, names: Names) -> list[Span]:
         text, first = self.text, block[0]
         members = self.edits.members.get(statement, []) if isinstance(statement, ast.ClassDef) else []
-        if not members and self.expressions.touched.isdisjoint(block):
+        if not members and self.expressions.touched.keys().isdisjoint(block):
             return []
         start, end = text.start(first), text.end_with_tail(block[-1])
         if text.source.startswith("elif", start):

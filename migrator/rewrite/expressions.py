@@ -13,14 +13,7 @@ from migrator.rewrite.text import Span, Text
 _NODE = re.compile(f"{NODE_MARK}(\\d+)([!^]?){END_MARK}")
 _EQUALS = re.compile(r"[\s)]*=[\s\\]*")
 Names = Mapping[ast.AST, str]
-
-
-def _positioned_children(node: ast.AST) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(node):
-        if _has_position(child) and not isinstance(child, ast.keyword):
-            yield child
-        elif child._fields:
-            yield from _positioned_children(child)
+Touched = dict[ast.AST, list[ast.AST]]  # the edited nodes and all around them, each with its children of that kind
 
 
 def _has_position(node: ast.AST) -> bool:
@@ -28,9 +21,9 @@ def _has_position(node: ast.AST) -> bool:
 
 
 class Expressions:
-    def __init__(self, texts: Mapping[ast.AST, Text], edits: Edits, touched: set[ast.AST]) -> None:
+    def __init__(self, texts: Mapping[ast.AST, Text], edits: Edits, touched: Touched) -> None:
         self.texts, self.edits = texts, edits
-        self.touched = touched  # the edited nodes, and all nodes around them
+        self.touched = touched
         self.rendered: set[ast.AST] = set()
         self.renamed: set[ast.AST] = set()
         self.own_model = ""  # the mark that reads `self` just now
@@ -42,6 +35,8 @@ class Expressions:
             node, style = self.edits.nodes[int(found[1])], found[2]
             return self.render(node, {} if style == "^" else names, bare=bool(style))
 
+        if template.isidentifier():
+            return template
         if self.own_model:
             template = template.replace(self.own_model, "self")
         return _NODE.sub(render_mark, template.replace('"', quote))
@@ -83,8 +78,8 @@ class Expressions:
             added = ", ".join(self.expand(entry, names, text.quote) for entry in dict.fromkeys(edit.added))
             spans = list_spans(node, edit, added, text)
         gone = [(first, last) for first, last, _ in spans if first < last]
-        for child in _positioned_children(node):
-            if child not in self.touched or child in skip or isinstance(child, ast.stmt | ast.ExceptHandler):
+        for child in self._touched_parts(node):
+            if child in skip or isinstance(child, ast.stmt | ast.ExceptHandler):
                 continue
             start = text.start(child)
             if _is_part_of_fstring(child, node):
@@ -92,6 +87,13 @@ class Expressions:
             elif not any(first <= start < last for first, last in gone):
                 spans.append((start, text.end(child), self.render(child, names)))
         return spans
+
+    def _touched_parts(self, node: ast.AST) -> Iterator[ast.AST]:
+        for child in self.touched[node]:
+            if _has_position(child) and not isinstance(child, ast.keyword):
+                yield child
+            else:
+                yield from self._touched_parts(child)
 
 
 def _is_part_of_fstring(child: ast.AST, parent: ast.AST) -> bool:

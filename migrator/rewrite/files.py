@@ -10,7 +10,7 @@ from migrator.analyse.trace import Problem, Refusal
 from migrator.findings import Code
 from migrator.plan.edits import Block, Edits, Line, Method, NewClass
 from migrator.rewrite.blocks import Blocks
-from migrator.rewrite.expressions import Expressions
+from migrator.rewrite.expressions import Expressions, Touched
 from migrator.rewrite.imports import with_imports
 from migrator.rewrite.text import Text
 
@@ -35,12 +35,14 @@ def _edited(edits: Edits) -> set[ast.AST]:
     return nodes
 
 
-def _with_ancestors(nodes: Iterable[ast.AST], file: File) -> set[ast.AST]:
-    found: set[ast.AST] = set()
+def _with_ancestors(nodes: Iterable[ast.AST], file: File) -> Touched:
+    found: Touched = {file.tree: []}
     for node in nodes:
-        while node not in found and node is not file.tree:
-            found.add(node)
+        below: list[ast.AST] = []
+        while node not in found:
+            found[node], below = below, [node]
             node = file.parents[node]
+        found[node] += below
     return found
 
 
@@ -49,7 +51,7 @@ def rewrite(
 ) -> dict[File, tuple[str, set[str]]]:
     """The new text of each changed file, and the support names that it imports."""
     edited = _edited(edits)
-    touched: set[ast.AST] = set()
+    touched: Touched = {}
     texts: dict[ast.AST, Text] = {}
     changed = []
     for file in files:

@@ -9,7 +9,7 @@ import symtable
 from migrator.analyse.sources import File
 from migrator.plan.edits import END_MARK, IMPORT_MARK, MODEL_MARK
 from migrator.rewrite.symbols import is_global, symbol_table
-from migrator.rewrite.text import STRING_BREAK, STRING_OR_COMMENT
+from migrator.rewrite.text import STRING_BREAK, STRING_OR_COMMENT, may_hold_code
 from migrator.rewrite.wrapping import WIDTH, packed
 
 _IMPORT = re.compile(f"{IMPORT_MARK}([^{END_MARK}]*){END_MARK}")
@@ -106,14 +106,22 @@ def _import_from(module: str, members: list[str]) -> str:
 def _without_idle_tensorflow(text: str, file: File) -> str:
     """Drops `import tensorflow` if the migration took its last use."""
     name = _tensorflow_name(file)
-    if not name or not any(isinstance(node, ast.Name) and node.id == name for node in file.parents):
+    if not name:
         return text
     line = f"import tensorflow(?: as {name})?\n"
-    rest = re.sub(f"(?m)(?:\\A|(?<=\n\n)){line}\n(?!\n)|^{line}", "", text)  # One that stood alone takes a blank along.
-    if rest == text:
+    if _mentions(re.sub(f"(?m)^{line}", "", text), name):
         return text
-    code = STRING_OR_COMMENT.sub(lambda found: found[0] if _may_hold_code(found[0]) else "", rest)
-    return text if re.search(rf"\b{name}\b", code) else rest
+    if not any(isinstance(node, ast.Name) and node.id == name for node in file.parents):
+        return text
+    return re.sub(f"(?m)(?:\\A|(?<=\n\n)){line}\n(?!\n)|^{line}", "", text)  # One that stood alone takes a blank along.
+
+
+def _mentions(text: str, name: str) -> bool:
+    word = re.compile(rf"\b{name}\b")
+    for found in re.finditer(f"{word.pattern}|{STRING_OR_COMMENT.pattern}", text, re.DOTALL):
+        if found[0] == name or (may_hold_code(found[0]) and word.search(found[0])):
+            return True
+    return False
 
 
 def _shares_tensorflow(file: File, files: list[File]) -> bool:
@@ -123,24 +131,28 @@ def _shares_tensorflow(file: File, files: list[File]) -> bool:
     return any(re.search(rf"{re.escape(stem)}(\.tf\b| import (\*|.*\btf\b))", text) for text in texts)
 
 
-def _may_hold_code(string_or_comment: str) -> bool:
-    return "{" in string_or_comment and not string_or_comment.startswith("#")
-
-
 def _clashes(text: str, wanted: list[str], file: File) -> set[str]:
     """The names that an import cannot have. A wanted one is free unless the new text binds it where it is needed."""
     plain = {key.rstrip(":") for key in wanted if key != "tf"}
-    words = set(_NAME.findall(text)) if plain else set()
-    doubtful = (plain & words) - {"tf"}
+    doubtful = {name for name in plain - {"tf"} if _has_name(text, name)}
     if not doubtful:
         return file.identifiers - plain
     trial = _IMPORT.sub(lambda found: f"_wanted_{found[1].rstrip(':')}", text).replace(STRING_BREAK, "\n")
     try:
         top = symbol_table(trial, file.path)
     except SyntaxError:
-        return words  # The check reports it.
+        return set(_NAME.findall(text))  # The check reports it.
     at_top = doubtful.intersection(top.get_identifiers())
     return (file.identifiers - plain) | at_top | _clashes_within(top, doubtful, set())
+
+
+def _has_name(text: str, name: str) -> bool:
+    at = text.find(name)
+    while at >= 0:
+        if (found := _NAME.match(text, at)) and found[0] == name:
+            return True
+        at = text.find(name, at + 1)
+    return False
 
 
 def _clashes_within(table: symtable.SymbolTable, doubtful: set[str], hidden: set[str]) -> set[str]:

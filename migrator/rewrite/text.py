@@ -20,7 +20,13 @@ Span = tuple[int, int, str]  # the start and end of a piece of text, and what ta
 
 
 def comments_of(text: str) -> list[str]:
+    if "#" not in text:
+        return []
     return [found.rstrip() for found in STRING_OR_COMMENT.findall(text) if found.startswith("#")]
+
+
+def may_hold_code(string_or_comment: str) -> bool:
+    return "{" in string_or_comment and not string_or_comment.startswith("#")
 
 
 def is_bare_string(statement: ast.AST) -> bool:
@@ -64,8 +70,9 @@ class Text:
             return found if match.start() in notes else found.replace("\n", STRING_BREAK)
 
         self._lines = file.text.split("\n")
+        self._is_ascii = file.text.isascii()
         self._line_starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
-        self._node_starts: dict[ast.AST, int] = {}
+        self._line_heads: dict[ast.AST, str] = {}
         self._statements = list(statements_in(file.tree.body))
         self.bare_strings = list(filter(is_bare_string, self._statements))
         notes = {self.start(note) for note in self.bare_strings if note.col_offset}
@@ -73,15 +80,12 @@ class Text:
         self.quote = "'" if quotes["'"] > quotes['"'] else '"'
 
     def _offset(self, line: int, column: int) -> int:
+        if self._is_ascii:
+            return self._line_starts[line - 1] + column
         text = self._lines[line - 1]
-        return self._line_starts[line - 1] + (column if text.isascii() else len(text.encode()[:column].decode()))
+        return self._line_starts[line - 1] + len(text.encode()[:column].decode())
 
     def start(self, node: ast.AST) -> int:
-        if node not in self._node_starts:
-            self._node_starts[node] = self._find_start(node)
-        return self._node_starts[node]
-
-    def _find_start(self, node: ast.AST) -> int:
         if isinstance(node, ast.withitem):
             return self.start(node.context_expr)
         if decorators := getattr(node, "decorator_list", None):
@@ -114,13 +118,17 @@ class Text:
         return len(self.source) if end < 0 else end
 
     def begins_line(self, node: ast.AST) -> bool:
-        start = self.start(node)
-        return not self.source[self.line_start(start) : start].strip()
+        return not self._before(node).strip()
 
     def indentation(self, node: ast.AST) -> str:
         """Of the line on which the node starts."""
-        start = self.start(node)
-        return indentation_of(self.source[self.line_start(start) : start].lstrip("\f"))
+        return indentation_of(self._before(node).lstrip("\f"))
+
+    def _before(self, node: ast.AST) -> str:
+        if node not in self._line_heads:
+            start = self.start(node)
+            self._line_heads[node] = self.source[self.line_start(start) : start]
+        return self._line_heads[node]
 
     def lead_start(self, statement: ast.stmt) -> int:
         """Where the comments and blank lines above a statement begin."""
@@ -147,7 +155,7 @@ class Text:
     def step(self) -> str:
         """One level of indentation."""
         steps: Counter[str] = Counter()
-        for statement in self._statements:
+        for statement in filter(lambda statement: statement.end_lineno != statement.lineno, self._statements):
             for block in inner_blocks(statement):
                 outer, inner = self.indentation(statement), self.indentation(block[0])
                 if self.begins_line(block[0]) and inner.startswith(outer) and inner != outer:

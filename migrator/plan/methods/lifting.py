@@ -27,10 +27,10 @@ class Lifting:
         self._passed: dict[tuple[object, Slot], ast.AST | None] = {}
         self._bound: dict[ast.AST, list[str]] = defaultdict(list)  # what each callback gets through a partial
         self._frames: dict[ast.AST, list[Frame]] = defaultdict(list)
-        self._callees: dict[ast.AST | None, list[Frame]] = defaultdict(list)
+        self.callees: dict[ast.AST | None, list[Frame]] = defaultdict(list)
         for frame in facts.trace.frames:
             self._frames[frame.node].append(frame)
-            self._callees[frame.call].append(frame)
+            self.callees[frame.call].append(frame)
         for execution, listed in list(needs.of.items()):
             deep = [need for need in listed if need.kind != "host" and not need.lexical and not vanishes(need.node)]
             self._lift_all(deep, execution)
@@ -101,7 +101,7 @@ class Lifting:
         if call in self.facts.trace.foreign_calls:
             refuse(need.read, f"the call of this function also calls a library's; {advice}")
         self.edits.lists[call].added.append(argument)
-        for other in self._callees[call]:
+        for other in self.callees[call]:
             self._parameters[other.node][need.slot] = None
 
     def _add_parameters(self) -> None:

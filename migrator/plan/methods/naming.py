@@ -125,12 +125,8 @@ def _group_wishes(group: Group, writer: GroupWriter) -> list[str]:
         operation = nodes[-1].op.rpartition(".")[2]
         if operation in _REARRANGING:
             wishes.insert(0, f"{operation}_{subject}")
-    if (
-        (len(outputs) > 2 or subject.count("_") > 2)
-        and len(outputs) > 1
-        and len(group.units) == 1
-        and (helper := _helper(last, writer))
-    ):
+    is_unwieldy = len(outputs) > 2 or (len(outputs) == 2 and subject.count("_") > 2)
+    if is_unwieldy and len(group.units) == 1 and (helper := _helper(last, writer)):
         return [f"run_{words.built_by(helper)}", *wishes]
     if given and group.users and all(need.kind == "input" for need in given) and len(_nodes(group.units, writer)) > 3:
         is_unclear = words.is_vague(subject) or (len(group.units) > 3 and len(outputs) > 1)
@@ -149,6 +145,6 @@ def _nodes(units: list[Unit], writer: GroupWriter) -> list[Node]:
 def _helper(unit: Unit, writer: GroupWriter) -> str:
     """The name of the user's function, if the statement only assigns its results."""
     call = getattr(unit.node, "value", None)
-    if isinstance(call, ast.Call) and any(frame.call is call for frame in writer.facts.trace.frames):
+    if isinstance(call, ast.Call) and writer.statements.lifting.callees[call]:
         return (dotted_parts(call.func) or [""])[-1]
     return ""

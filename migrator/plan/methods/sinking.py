@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse.sources import statements_in
+from migrator.analyse.sources import names_in, statements_in
 from migrator.analyse.trace import Execution, Read
 from migrator.analyse.values import Module, Namespace
 from migrator.plan.flow.units import Unit
@@ -69,7 +69,7 @@ class Sinking:
 
     def needs_instance(self, unit: Unit, is_built: bool) -> bool:
         """Whether running it needs the model under its own name, which `__init__` comes before."""
-        if any(getattr(node, "id", "") == "self" for node in ast.walk(unit.node)):
+        if "self" in unit.file.identifiers and "self" in names_in(unit.node):
             return True
         if unit.role == "compute" and not is_built:
             return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from migrator.analyse.sources import statements_in
+from migrator.analyse.sources import names_in, statements_in, walk
 from migrator.analyse.trace import Definition, Read
 from migrator.analyse.values import Map, Seq, Value
 from migrator.plan.edits import Block, Line, Method
@@ -54,19 +54,21 @@ class Statements:
         return self._written[unit]
 
     def always_sets(self, unit: Unit, slot: Slot) -> bool:
+        if unit in self.builder.conditions.flags:
+            return False
         targets = {definition.node for definition in self.written(unit)[slot]}
-        return unit not in self.builder.conditions.flags and is_definite(unit.node, targets)
+        return isinstance(unit.node, ast.Assign) or is_definite(unit.node, targets)
 
     def touch(self, names: Locals, unit: Unit, reads: list[Mention], writes: list[Mention]) -> None:
         """Tells `names` of the statement, and of the names in it that no local may take."""
         names.statement(reads, writes, compound=hasattr(unit.node, "body"))
         names.reserved |= self._host_names(unit)
         if self._mixes_attributes(unit):
-            names.reserved |= (_plain_names(unit.node) - self._outer_names(unit)) | _inner_names(unit.node)
+            names.reserved |= (names_in(unit.node) - self._outer_names(unit)) | _inner_names(unit.node)
 
     def _host_names(self, unit: Unit) -> set[str]:
         """The host's names that the statement still reads as they are written."""
-        renamed = {node for need in self.needs(unit) if need.lexical for node in ast.walk(need.node)}
+        renamed = {node for need in self.needs(unit) if need.lexical for node in walk(need.node)}
         found = set()
         for need in self._all_needs(unit):
             stays = need.node not in renamed and need.node not in self.captures.names and need.slot.kind != "owned"
@@ -142,16 +144,17 @@ class Statements:
 
     def _gives_tuple(self, call: ast.expr) -> bool:
         """Whether it calls a function of the user's whose every result is written out as a tuple."""
-        functions = {frame.node for frame in self.facts.trace.frames if frame.call is call}
-        if not functions or call in self.facts.trace.foreign_calls or call in self.edits.wrapped:
+        frames = self.lifting.callees[call]
+        if not frames or call in self.facts.trace.foreign_calls or call in self.edits.wrapped:
             return False
+        functions = {frame.node for frame in frames}
         for function in functions:
             if not isinstance(function, ast.FunctionDef) or function.decorator_list or function.name == "__init__":
                 return False
             exits = [one for one in statements_in(function.body, enter_scopes=False) if isinstance(one, ast.Return)]
             if not exits or not all(isinstance(one.value, ast.Tuple) for one in exits):
                 return False
-        return all(frame.direct for frame in self.facts.trace.frames if frame.call is call)
+        return all(frame.direct for frame in frames)
 
 
 def unset_lines(names: list[str]) -> list[Line]:
@@ -167,16 +170,12 @@ def _display(container: Value, names: dict[str, str]) -> str:
     return f"({items},)" if isinstance(container, Seq) and container.kind == "tuple" else f"[{items}]"
 
 
-def _plain_names(statement: ast.AST) -> set[str]:
-    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
-
-
 def _inner_names(statement: ast.AST) -> set[str]:
     """What its comprehensions and lambdas bind, which would hide a local of that name."""
     found = set()
-    for node in ast.walk(statement):
+    for node in walk(statement):
         if isinstance(node, ast.comprehension):
-            found |= _plain_names(node.target)
+            found |= names_in(node.target)
         elif isinstance(node, ast.arg):
             found.add(node.arg)
     return found
