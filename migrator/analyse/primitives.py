@@ -169,6 +169,13 @@ def _training_step(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -
     return vm.node("effect", site, [slopes, *updates], row.name, traits, writes=[*trained, *step])
 
 
+def _crf_likelihood(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    """Its second result is the transition scores themselves, which runs fetch without feeding the tags."""
+    given = arguments.named(row, "transition_params")
+    moves = vm.node("variable", site, (), row.name) if given is None or is_none(given) else given
+    return vm.sequence([vm.node("tensor", site, [*arguments.all, moves], row.name, row.traits), moves], kind="tuple")
+
+
 def _scipy(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     for name in ("equalities", "inequalities", "var_to_bounds"):
         if not is_none(arguments.named(row, name)):
@@ -261,6 +268,7 @@ HANDLERS: dict[str, Handler] = {
     "tf.gradients": _gradients,
     "tf.contrib.opt.ScipyOptimizerInterface": _scipy,
     "tf.app.run": _run_app,
+    "tf.contrib.crf.crf_log_likelihood": _crf_likelihood,
     **_each(
         _training_step,
         "contrib.layers.optimize_loss contrib.training.create_train_op contrib.slim.learning.create_train_op",

@@ -119,7 +119,7 @@ def split_mixed_statements(computing: list[Unit], facts: Facts) -> None:
 
 def _serves_host_code(execution: Execution, facts: Facts) -> bool:
     trace = facts.trace
-    if facts.between(trace.nodes, execution) or facts.between(trace.specials, execution):
+    if any([facts.between(trace.nodes, execution), facts.between(trace.specials, execution)]):
         return False
     slots = [facts.slots.of(made) for made in facts.between(trace.definitions, execution) if facts.is_lexical(made)]
     plain = [

@@ -100,6 +100,9 @@ def _is_option(statement: ast.If, file: File) -> bool:
     """Whether the condition only looks at settings, as opposed to the progress of a loop or the state of a file."""
     if any(isinstance(node, ast.Call | ast.BinOp | ast.Subscript) for node in ast.walk(statement.test)):
         return False
+    comparisons = (node for node in ast.walk(statement.test) if isinstance(node, ast.Compare))
+    if any(isinstance(one.ops[0], ast.In | ast.NotIn) and dotted_parts(one.comparators[0]) for one in comparisons):
+        return False
     loops = [node for node in file.ancestors(statement) if isinstance(node, ast.For | ast.While)]
     changing = {
         node.id

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
+import itertools
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -124,7 +126,9 @@ def frozen(compute: Callable[[], Any]) -> Any:
 
 
 def _snapshot(value: Any) -> Any:
-    """Copy arrays and plain containers, since the caller may change them in place."""
+    """Copy arrays, plain containers and iterators, since the caller may change them in place."""
+    if isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools"):
+        return copy.copy(itertools.tee(value, 1)[0])
     if type(value) in (list, tuple):
         return type(value)(map(_snapshot, value))
     if type(value) is dict:

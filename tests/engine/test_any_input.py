@@ -85,7 +85,7 @@ def test_files_that_use_no_tensorflow_stay_as_they_are():
         pytest.param(lambda text: "\ufeff" + text, id="byte-order mark"),
         pytest.param(lambda text: text.replace("LEARNING_RATE = ", "\f\nLEARNING_RATE = "), id="form feed"),
         pytest.param(lambda text: text.rstrip("\n"), id="no final newline"),
-        pytest.param(lambda text: text.replace("prediction", "prédiction"), id="non-ASCII names"),
+        pytest.param(lambda text: text.replace("LEARNING_RATE", "DÉBIT"), id="non-ASCII names"),
         pytest.param(lambda text: text.replace('"', "'"), id="single quotes"),
     ],
 )

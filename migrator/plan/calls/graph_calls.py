@@ -158,8 +158,14 @@ class GraphCalls:
             refuse(found, f"this tells placeholders apart by identity, and {_BY_VALUE}")
         elif how in ("identity", "key") and tensors:
             self._check_identity(found, tensors)
-        elif how == "set" and nodes_in(found.value):
+        elif how == "set" and nodes_in(found.value) and not self._is_tag(found):
             refuse(found, "this sets an attribute on a tensor or variable; keep that value beside it instead")
+
+    def _is_tag(self, found: Use) -> bool:
+        """Whether it marks a variable with an attribute whose value nothing reads."""
+        read = {getattr(node.site, "attr", None) for node in self.facts.trace.nodes if node.op == "part"}
+        is_variable = all(node.kind == "variable" for node in nodes_in(found.value))
+        return is_variable and getattr(found.node, "attr", None) not in {*read, None, "name", "trainable", "shape"}
 
     def _load(self, call: ast.Call) -> None:
         edits = self.edits

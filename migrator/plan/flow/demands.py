@@ -100,6 +100,7 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
     executions = [execution for execution in needed if execution not in run.fetching]
     _check_gradients(run, nodes, offered)
     _check_fed_variables(run, nodes)
+    _check_rows_in_branches(nodes, facts)
     for execution in executions:
         if facts.units.role_of(execution) != "compute":
             message = "this fetches a tensor that was made inside the arguments of another run; name it in a statement"
@@ -146,6 +147,25 @@ def _check_fed_variables(run: Run, nodes: set[Node]) -> None:
     if any(variable in written or variable not in plain or run.form == "scipy" for variable in run.fed_variables):
         message = "this feeds a variable that the run may also update; assign it before the run, or use a placeholder"
         refuse(run, message, Code.UNKNOWN_FEED)
+
+
+def _check_rows_in_branches(nodes: set[Node], facts: Facts) -> None:
+    """A branch that TensorFlow 1 did not take gave all rows a zero gradient, and some optimizers then move them."""
+    updates = [node for node in nodes if node.op in ("minimize", "apply_gradients")]
+    choices = [node for node in nodes if node.op in ("tf.cond", "tf.case")] if updates else []
+    for node in nodes if choices else ():
+        if not node.op.endswith(("embedding_lookup", "gather")) or not node.inputs:
+            continue
+        is_trained = any(node.inputs[0] in update.writes for update in updates)
+        if is_trained and any(choice.started < node.time < choice.time for choice in choices) and _keeps_moving(facts):
+            refuse(node, "this takes rows of a trained variable inside a branch; look them up before the `cond`")
+
+
+def _keeps_moving(facts: Facts) -> bool:
+    names = [special.row.name for special in facts.trace.specials if special.kind == "optimizer" and special.row]
+    return not all(
+        name.endswith((".AdamOptimizer", ".AdagradOptimizer", ".GradientDescentOptimizer")) for name in names
+    )
 
 
 def _variables_above(tensors: set[Node]) -> list[Node]:

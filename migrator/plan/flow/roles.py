@@ -44,12 +44,15 @@ def _makes_live(execution: Execution, index: TraceIndex) -> bool:
 
 
 def _keeps_input_in_new_object(definition: Definition, execution: Execution, index: TraceIndex) -> bool:
-    """An object that keeps an input must get its tensor instead."""
+    """An object that keeps an input for graph code must get its tensor instead. One that only keys feeds need not."""
     owner = definition.owner
     if not isinstance(owner, Instance) or owner in index.units.models or owner.cls.node is None:
         return False
     is_new = execution.covers(owner.creator.start if owner.creator else 0)
-    return is_new and index.holds_input(definition.value, definition.time)
+    if not is_new or not index.holds_input(definition.value, definition.time):
+        return False
+    readers = {index.outermost(read.execution) for read in index.slots.of(definition).reads}
+    return any(reader and not index.live.isdisjoint(index.nodes[reader]) for reader in readers)
 
 
 def _passes_traced(unit: Unit, index: TraceIndex) -> bool:

@@ -14,7 +14,7 @@ from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
 from migrator.plan.models.captures import Captures
 from migrator.plan.models.steps import Item, Step
-from migrator.plan.restate.loops import separate_inputs
+from migrator.plan.restate.towers import separate_inputs
 from migrator.plan.retries import Split
 
 

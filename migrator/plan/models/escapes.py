@@ -69,7 +69,7 @@ class Escapes:
 
     def _find_walked_containers(self) -> set[Value]:
         """Those that host code was given, and whose length or keys it uses."""
-        found = set()
+        found: set[Value] = set()
         for read in self.facts.trace.reads:
             if not isinstance(read.value, Seq | Map) or self.facts.units.in_step(read.execution):
                 continue

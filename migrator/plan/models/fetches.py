@@ -39,6 +39,7 @@ class Results:
         self._known: dict[ast.AST, Fetches] = {}
         self._slot_of = {one.node: self.facts.slots.of(one) for one in self.facts.trace.definitions}
         self._acting = {node.site for node in self.facts.trace.nodes if node.kind == "effect"}
+        self._ops = {found.node for found in self.facts.trace.inspections if found.how == "op"}  # as in `tensor.op`
         self._vanished: set[ast.AST] = set()
         self._groups: dict[ast.AST, list[Node]] = defaultdict(list)  # the calls of `group` and its like
         for node in self.facts.trace.nodes:
@@ -92,7 +93,11 @@ class Results:
 
     def _is_wanted(self, run: Run, node: ast.expr, values: list[Value], target: ast.expr | None) -> bool:
         """Whether the step must return this fetch. `target` is what it is unpacked into."""
-        is_void = _is_op(run, node) or all(_is_void(option) for value in values for option in options(value))
+        is_void = (
+            node in self._ops
+            or _is_run_method(run)
+            or all(_is_void(option) for value in values for option in options(value))
+        )
         if target is None:
             return not is_void
         if not self._is_unread(target):
@@ -207,10 +212,8 @@ def _item(fetch: Value, at: int) -> Value:
     return fetch.items[at]
 
 
-def _is_op(run: Run, node: ast.expr) -> bool:
-    """Whether the source says that it wants no value: `run(x.op)` or `x.run()`."""
-    if isinstance(node, ast.Attribute) and node.attr == "op":
-        return True
+def _is_run_method(run: Run) -> bool:
+    """`x.run()` wants no value."""
     callee = run.node.func if isinstance(run.node, ast.Call) else None
     return run.form == "eval" and isinstance(callee, ast.Attribute) and callee.attr == "run"
 

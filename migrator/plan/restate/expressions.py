@@ -72,7 +72,8 @@ def name_inner_call(node: Node, trace: Trace) -> None:
         return
     calls = {frame.call for frame in trace.frames if frame.caller is node.execution and frame.direct}
     for part in ast.walk(whole):
-        if part in calls and isinstance(part, ast.expr) and part is not whole.value and not _is_lazy(part, whole, file):
+        is_call = part in calls or (isinstance(part, ast.IfExp) and not calls.isdisjoint(ast.walk(part)))
+        if is_call and isinstance(part, ast.expr) and part is not whole.value and not _is_lazy(part, whole, file):
             _extract(file, whole, part, "inner")
 
 

@@ -1,22 +1,19 @@
-"""Loops in host code that a step cannot take as they are."""
+"""Loops in host code over tensors and ops, which a step cannot take as they are."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
-from migrator.analyse.sources import File, dotted_parts, names_in, statements_in
-from migrator.analyse.trace import Execution, Read, Run, Trace
+from migrator.analyse.sources import File, dotted_parts, names_in
+from migrator.analyse.trace import Read, Run, Trace
 from migrator.analyse.values import Node, Seq
 from migrator.plan.flow.facts import Facts
 from migrator.plan.names import Names
-from migrator.plan.restate.branches import touches_step
 from migrator.plan.restate.text import Positioned, restate, source_of, span, stored_names
 from migrator.plan.retries import Restate
 
 _Loop = ast.For | ast.comprehension
-_JUMPS = (ast.Break, ast.Continue, ast.Return)
 
 
 def join_looped_runs(trace: Trace) -> None:
@@ -51,85 +48,6 @@ def _is_open_list(node: ast.expr, trace: Trace) -> bool:
     """Whether it always names a list of unknown length."""
     values = [read.value for read in trace.reads if read.node is node]
     return bool(values) and all(isinstance(value, Seq) and not value.exact for value in values)
-
-
-def separate_inputs(statement: Execution, facts: Facts) -> None:
-    """A loop that makes placeholders and computes with them becomes two: one for the host, and one for the step."""
-    execution = statement.parent
-    if execution is None or not isinstance(loop := execution.node, ast.For) or not _can_be_cut(execution, facts):
-        return
-    file = execution.file
-    later = [child for child in loop.body if any(touches_step(one, facts) for one in facts.executions[child])]
-    first = [child for child in loop.body if child not in later]
-    if not first or not later or not _can_go_first(first, later, facts):
-        return
-    handed = sorted(stored_names([loop.target, *first]) & {name for child in later for name in names_in(child)})
-    if not handed:
-        return
-    lines = file.text.split("\n")
-    own, start = {}, loop.iter.end_lineno
-    for child in loop.body:
-        own[child], start = lines[start : child.end_lineno], child.end_lineno
-    outer, inner = (lines[one.lineno - 1][: one.col_offset] for one in (loop, loop.body[0]))
-    rounds, names = Names(file.identifiers).fresh("round_inputs"), ", ".join(handed)
-    halves = [
-        f"{outer}{rounds} = []",
-        *lines[loop.lineno - 1 : loop.iter.end_lineno],
-        *(line for child in first for line in own[child]),
-        f"{inner}{rounds}.append({names if len(handed) == 1 else f'({names})'})",
-        f"{outer}for {names} in {rounds}:",
-        *(line for child in later for line in own[child]),
-    ]
-    raise Restate(file, "\n".join([*lines[: loop.lineno - 1], *halves, *lines[loop.end_lineno :]]))
-
-
-def _can_be_cut(execution: Execution, facts: Facts) -> bool:
-    """Whether it runs nothing, always goes through its whole body, and has each statement on lines of its own."""
-    loop = execution.node
-    assert isinstance(loop, ast.For)
-    if loop.orelse or facts.between(facts.trace.runs, execution):
-        return False
-    ends = [loop.iter.end_lineno or 0, *(child.end_lineno or 0 for child in loop.body)]
-    if any(child.lineno <= end for child, end in zip(loop.body, ends, strict=False)):
-        return False
-    return not any(isinstance(inner, _JUMPS) for inner in statements_in(loop.body, enter_scopes=False))
-
-
-def _can_go_first(first: list[ast.stmt], later: list[ast.stmt], facts: Facts) -> bool:
-    """Whether all rounds of `first` may come before those of `later`."""
-    trace = facts.trace
-    early, late = ([one for child in half for one in facts.executions[child]] for half in (first, later))
-    if any(node.kind == "input" for execution in late for node in facts.between(trace.nodes, execution)):
-        return False
-    if stored_names(later) & {name for child in first for name in names_in(child)}:
-        return False
-    if max(child.lineno for child in first) > later[0].lineno:  # A name that is handed over must have its last value.
-        rebound = stored_names(child for child in first if child.lineno > later[0].lineno)
-        if any(rebound & names_in(child) for child in later):
-            return False
-
-    def both_have(events: list[Any]) -> bool:
-        return all(any(facts.between(events, execution) for execution in half) for half in (early, late))
-
-    if both_have([node for node in trace.nodes if node.kind == "variable"]) or both_have(trace.host_effects):
-        return False
-    return not any(map(_sets_attribute, first)) and not _reads_growing_end(early, late, facts)
-
-
-def _sets_attribute(statement: ast.stmt) -> bool:
-    return any(isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) for node in ast.walk(statement))
-
-
-def _reads_growing_end(early: list[Execution], late: list[Execution], facts: Facts) -> bool:
-    """Whether one half reads a container that the other changes, other than under the key of its own round."""
-    trace = facts.trace
-    for changing, reading in ((early, late), (late, early)):
-        changed = {change.holder for one in changing for change in facts.between(trace.mutations, one)}
-        for read in (read for one in reading for read in facts.between(trace.reads, one) if read.value in changed):
-            parent = read.file.parents[read.node]
-            if changing is late or not isinstance(parent, ast.Subscript) or not isinstance(parent.slice, ast.Name):
-                return True
-    return False
 
 
 def index_loop(read: Read, facts: Facts) -> None:
