@@ -8,7 +8,7 @@ from migrator.api.signatures import public_name
 
 _PACKAGES = {"tensorflow": "tf", "tensorflow_core": "tf", "tf_slim": "tf.contrib.slim"}
 _VERSIONS = {"v1": "tf", "v2": "tf2"}
-_SEQ2SEQ_MODULES = ("attention_wrapper", "basic_decoder", "decoder", "helper", "loss")
+_SEQ2SEQ_MODULES = ("attention_wrapper", "basic_decoder", "beam_search_decoder", "decoder", "helper", "loss")
 
 
 def _modules(public: str, *paths: str) -> dict[str, str]:

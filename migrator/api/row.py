@@ -38,3 +38,9 @@ class Row:
     traits: frozenset[str] = frozenset()
     object_type: str = ""  # for `gives="object"`: the prefix of its methods' rows
     refusal: tuple[Code, str] | None = None  # the code, and advice in a sentence or two
+
+    def __post_init__(self) -> None:
+        # A rejected argument that is None or False is left out of the call, so those after it need their keywords.
+        gaps = [at for at, name in enumerate(self.params[:-1]) if name in self.rejected] if self.rejected else []
+        if gaps and gaps[0] < self.same_positions:
+            object.__setattr__(self, "same_positions", gaps[0])

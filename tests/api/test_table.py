@@ -130,6 +130,12 @@ def test_variants(name, n_positional, keywords, target):
     assert for_call(lookup(name), n_positional, keywords).target == target
 
 
+@pytest.mark.parametrize(("name", "gap"), [("tf.nn.rnn_cell.LSTMCell", "num_unit_shards"), ("dataset.shuffle", "seed")])
+def test_arguments_after_one_that_is_left_out_get_keywords(name, gap):
+    row = lookup(name)
+    assert row.params[row.same_positions] == gap
+
+
 def test_every_name_has_an_outcome():
     rows = {name: row for name, row in ROWS.items() if name.startswith("tf.")}
     assert len(rows) > 1900

@@ -328,5 +328,6 @@ def small_helpers(tf, x, seq, on):
         tf.contrib.framework.smart_cond(on, lambda: x * w, lambda: x),
         tf.contrib.framework.smart_cond(False, lambda: tf.get_variable("unmade", [3]), lambda: x * 2),
         lower.to_dense(),
+        tf.contrib.layers.linear(tf.contrib.layers.relu(x, 2), 2),
         lower.matvec(x),
     ]

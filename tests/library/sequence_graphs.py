@@ -167,6 +167,18 @@ def attention(tf, seq, x, lengths):
 
 
 @graph
+def beam_search(tf, seq, x, classes, lengths):
+    s2s, rnn = tf.contrib.seq2seq, tf.contrib.rnn
+    memory, sizes, state = s2s.tile_batch((seq, lengths + 1, x), 3)
+    cell = s2s.AttentionWrapper(rnn.BasicRNNCell(3), s2s.LuongAttention(3, memory, sizes), alignment_history=True)
+    start = cell.zero_state(tf.shape(state)[0], tf.float32).clone(cell_state=state)
+    decoder = s2s.BeamSearchDecoder(
+        cell, tf.get_variable("table", [4, 2]), classes, 1, start, 3, tf.layers.Dense(4), 0.7
+    )
+    return [tf.stop_gradient(each) for each in tf.nest.flatten(s2s.dynamic_decode(decoder, maximum_iterations=6))]
+
+
+@graph
 def embedding_seq2seq(tf, x, tokens, on):
     ids, legacy, cell = tf.unstack(tokens, axis=1)[:2], tf.contrib.legacy_seq2seq, tf.contrib.rnn.BasicRNNCell
     projection = tf.get_variable("w", [2, 3]), tf.get_variable("b", [3])

@@ -69,7 +69,7 @@ def changes(row: Row) -> Iterator[str]:
         new = row.renamed.get(old, old)
         yield f"`{new}={row.wrapped[old].format(old)}`" if old in row.wrapped else f"`{old}` is `{new}`"
     yield from (f"adds `{row.renamed.get(name, name)}={source}`" for name, source in row.defaults.items())
-    if row.same_positions < len(row.params):
+    if row.same_positions < len(row.params) and row.params[row.same_positions] not in row.rejected:
         yield f"keywords from `{row.params[row.same_positions]}` on"
     for label, parameters in (("dropped", row.dropped), ("refused", row.rejected)):
         if parameters:

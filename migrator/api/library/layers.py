@@ -53,6 +53,7 @@ _CALLS = f"{_BUILDS} calls"
 # name: (target, parameters, traits)
 _SLIM_LAYERS = {
     "fully_connected": ("", f"inputs num_outputs {_NORMALIZER} {_BIASES}", _CALLS),
+    **{name: (f"slim_{name}", "inputs num_outputs **kwargs", _CALLS) for name in ("linear", "relu")},
     "convolution": ("slim_conv", f"{_CONV} conv_dims", _CALLS),
     **{f"conv{n}d": (f"slim_conv{n}d", _CONV, _CALLS) for n in (1, 2, 3)},
     "conv2d_transpose": ("slim_conv2d_transpose", _CONV.replace(" rate", ""), _CALLS),

@@ -126,6 +126,15 @@ ROWS = (
     supplied(
         "contrib.seq2seq.GreedyEmbeddingHelper", "", "embedding start_tokens end_token", "calls", makes="decoder_helper"
     ),
+    supplied("contrib.seq2seq.tile_batch", "", "t multiplier name", gives="nest"),
+    supplied(
+        "contrib.seq2seq.BeamSearchDecoder",
+        "",
+        "cell embedding start_tokens end_token initial_state beam_width output_layer length_penalty_weight "
+        "coverage_penalty_weight reorder_tensor_arrays",
+        "calls",
+        makes="decoder",
+    ),
     supplied("contrib.seq2seq.BasicDecoder", "", "cell helper initial_state output_layer", makes="decoder"),
     supplied(
         "contrib.seq2seq.dynamic_decode",

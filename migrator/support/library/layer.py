@@ -38,10 +38,13 @@ class Layer:
     def __deepcopy__(self, memo: dict[int, Any]) -> Layer:
         """A layer with the same settings, that makes variables of its own unless this one has been called."""
         twin = memo[id(self)] = copy.copy(self)
-        twin._made = once(self._made.copy)
         for key, value in vars(self).items():
             if key not in self._made and any(isinstance(one, Layer) for one in tf.nest.flatten([value])):
                 setattr(twin, key, copy.deepcopy(value, memo))
+            elif type(value) in (list, dict):
+                setattr(twin, key, value.copy())
+        # In a later trace the original may have been built since, and the copy must find its own variables again.
+        twin._made, twin._needs_build = once(self._made.copy), True
         return twin
 
     def build(self, input_shape: Any) -> None:

@@ -207,8 +207,13 @@ def _decode_either_way(decode: Callable[[bool, bool], tuple[list[Any], Any]], fe
     if not tf.is_tensor(feed_previous):
         return decode(feed_previous, True)
 
+    def with_dense_gradient(getter: Callable[..., Any], name: str, **options: Any) -> Any:
+        """In TF1 the branch that was not taken gave every row a gradient, and some optimizers tell the difference."""
+        found = getter(name, **options)
+        return found * 1 if name.endswith("_decoder/embedding") else found
+
     def branch(feeds: bool) -> tuple[list[Any], Any]:
-        with variable_scope(get_variable_scope(), reuse=not feeds):
+        with variable_scope(get_variable_scope(), reuse=not feeds, custom_getter=with_dense_gradient):
             return decode(feeds, False)
 
     return cond(feed_previous, lambda: branch(True), lambda: branch(False))

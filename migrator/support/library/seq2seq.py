@@ -85,15 +85,20 @@ class BasicDecoder:
 
 
 def dynamic_decode(
-    decoder: BasicDecoder,
+    decoder: Any,
     output_time_major: bool = False,
     impute_finished: bool = False,
     maximum_iterations: Any = None,
     parallel_iterations: int = 32,
     swap_memory: bool = False,
     scope: Any = None,
-) -> tuple[BasicDecoderOutput, Any, tf.Tensor]:
+) -> tuple[Any, Any, tf.Tensor]:
     """Decode until every row has ended. Gives the outputs, the last state and the length of each row."""
+    if not isinstance(decoder, BasicDecoder):  # a beam search
+        if impute_finished:
+            raise NotImplementedError("a beam search does not support `impute_finished`")
+        with variable_scope(scope, "decoder"):
+            return decoder.search(output_time_major, maximum_iterations)
     finished, inputs = decoder.helper.next_inputs(0, None)
     state = state_tensors(decoder.initial_state)
     size = decoder.cell.output_size if decoder.output_layer is None else decoder.output_layer.units

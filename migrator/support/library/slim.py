@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -335,3 +336,7 @@ def slim_stack(inputs: Any, layer: Callable[..., Any], stack_args: Sequence[Any]
     """Apply `layer` once for each entry of `stack_args`."""
     calls = [args if isinstance(args, list | tuple) else [args] for args in stack_args]
     return _apply_in_turn(inputs, layer, calls, "Stack", **kwargs)
+
+
+slim_linear = functools.partial(fully_connected, activation_fn=None)
+slim_relu = functools.partial(fully_connected, activation_fn=tf.nn.relu)
