@@ -96,7 +96,7 @@ _CONSTANTS = {
 
 _OTHERS = {
     "tf.contrib.training.HParams": rule("support.HParams", gives="host", params="**values"),
-    "tf.tuple": rule(gives="nest", rejected="control_inputs"),
+    "tf.tuple": rule("support.tensor_tuple", gives="nest", rejected="control_inputs"),
     "tf.train.Coordinator": rule(gives="host", traits="effect"),
     "tf.device": rule(renamed={"device_name_or_function": "device_name"}),
     "tf.config.experimental.set_virtual_device_configuration": rule(renamed={"virtual_devices": "logical_devices"}),
