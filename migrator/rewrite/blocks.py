@@ -44,10 +44,19 @@ class Blocks:
                 lines[-1] += text.source[text.end(previous) : text.end_with_tail(statement)]
                 continue
             else:
+                if isinstance(previous, ast.FunctionDef | ast.ClassDef) and self._takes_wide_gap(previous, statement):
+                    lines.append(_GAP * 2)
                 lines += self._in_place_of(statement, indent, names)
             if statement in edits.after:
                 lines += self.lines(edits.after[statement], indent, names)
         return lines
+
+    def _takes_wide_gap(self, definition: ast.stmt, statement: ast.stmt) -> bool:
+        """Whether the two blank lines below a definition would leave with the statement after it."""
+        if definition in self.edits.moved or definition in self.edits.removed or statement.col_offset:
+            return False
+        is_gone = statement in self.edits.moved or statement in self.edits.removed
+        return is_gone and [line.strip() for line in self._lead(statement, "")[:2]] == ["", ""]
 
     def _stays_on_line(self, previous: ast.stmt, statement: ast.stmt) -> bool:
         """Whether it follows a semicolon, and neither side of that changes."""
@@ -170,7 +179,12 @@ class Blocks:
             return [(text.line_start(start), end, "\n".join(self._elif(first, old, names)))]
         has_own_lines = text.begins_line(first)
         indent = text.indentation(first) if has_own_lines else old + text.step
-        lines = _or_pass(self._with_members(block, members, indent, names), indent)
+        lines = self._with_members(block, members, indent, names)
+        if has_own_lines and isinstance(statement, ast.If) and block is statement.orelse and not _has_code(lines):
+            header = text.line_start(text.lead_start(first) - 1)
+            if text.source[header : text.line_end(header)].strip() == "else:":  # It goes, and its comments stay.
+                return [(header - 1, end, "".join(f"\n{old}{comment}" for comment in comments_of("\n".join(lines))))]
+        lines = _or_pass(lines, indent)
         if has_own_lines:
             return [(text.lead_start(first), end, "\n".join(lines))]
         if len(lines) == 1 and not members:
@@ -273,8 +287,11 @@ def _or_pass(lines: list[str], indent: str) -> list[str]:
         lines.pop(0)
     while lines and lines[-1].startswith(_GAP):
         lines.pop()
-    has_code = any(line.strip(_GAP).strip() and not line.lstrip().startswith("#") for line in lines)
-    return lines if has_code else [*lines, f"{indent}pass"]
+    return lines if _has_code(lines) else [*lines, f"{indent}pass"]
+
+
+def _has_code(lines: list[str]) -> bool:
+    return any(line.strip(_GAP).strip() and not line.lstrip().startswith("#") for line in lines)
 
 
 def _close_gaps(text: str) -> str:

@@ -166,3 +166,37 @@ def test_the_check_finds_leftovers_in_any_layout(line):
 def test_the_check_ignores_comments_and_strings():
     text = "import tensorflow as tf\ntf.print('tf.log', '{} tf.log')  # tf.log\n"
     assert check(File("main.py", ""), text, set(), "") is None
+
+
+def test_an_emptied_else_goes_and_its_comment_stays():
+    text = migrated("""
+        y = x * 2
+        if resume:
+            print("resuming")
+        else:
+            sess.graph.finalize()  # no more ops
+        print(sess.run(y, {x: data}))
+    """)
+    assert 'if resume:\n    print("resuming")\n# no more ops\nprint(' in text
+
+
+def test_a_definition_keeps_the_two_blank_lines_below_it():
+    text = migrated("def load():\n    return 1\n\n\nsess.graph.finalize()\nprint(sess.run(x * 2, {x: load()}))\n")
+    assert "    return 1\n\n\n" in text
+
+
+def test_one_line_of_training_gets_no_method_of_its_own():
+    text = migrated("""
+        w = tf.Variable(1.0)
+        loss = tf.reduce_sum(x * w)
+        train = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+        sess.run(tf.global_variables_initializer())
+        sess.run(train, {x: data})
+        print(sess.run([train, loss], {x: data}))
+    """)
+    assert methods(text) == ["__init__", "compute_loss", "train_step", "train_step_with_loss"]
+
+
+def test_an_input_that_exists_before_the_class_is_named_plainly():
+    head = "import tensorflow as tf\n\nx = tf.placeholder(tf.float32, [None, 2]) / 4\n"
+    assert "@takes(raw_x)" in migrated("print(tf.Session().run(x * 2, {x: data}))\n", head)

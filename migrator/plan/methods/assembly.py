@@ -9,12 +9,11 @@ from typing import NamedTuple
 from migrator.analyse.values import Node
 from migrator.plan.calls.graph_calls import GraphCalls
 from migrator.plan.edits import Method, use
-from migrator.plan.flow.units import Unit
-from migrator.plan.methods.naming import name_build, name_group, name_steps
+from migrator.plan.methods.group_methods import GroupWriter
+from migrator.plan.methods.naming import name_group, name_steps
 from migrator.plan.methods.step_methods import StepWriter
 from migrator.plan.methods.tidying import absorb, only_callee
 from migrator.plan.models.builds import Builds
-from migrator.plan.models.groups import Group
 from migrator.plan.models.homes import Home
 from migrator.plan.models.sites import Sites
 from migrator.plan.models.steps import Step
@@ -22,15 +21,13 @@ from migrator.plan.models.steps import Step
 
 class Written(NamedTuple):
     of_step: dict[Step, Method]
-    groups: dict[Unit, Group]
+    group_writer: GroupWriter
 
 
 def write_methods(sites: Sites, builds: Builds, writer: StepWriter, calls: GraphCalls) -> Written:
     group_writer = writer.group_writer
     groups = [group for group in dict.fromkeys(group_writer.groups.values()) if not group.inlined_in]
     name_steps(sites)  # First, since the user's code calls these.
-    for variants in builds.variants:
-        name_build(variants, group_writer)
     for group in groups:
         name_group(group, group_writer)
 
@@ -48,7 +45,7 @@ def write_methods(sites: Sites, builds: Builds, writer: StepWriter, calls: Graph
 
     counts = Counter(method.name for _, _, method in placed)
     _absorb_groups(sites, of_step, {method for method in of_group.values() if counts[method.name] == 1})
-    return Written(of_step, group_writer.groups)
+    return Written(of_step, group_writer)
 
 
 def _needs_own_stream(step: Step, calls: GraphCalls) -> bool:

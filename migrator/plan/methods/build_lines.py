@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
-from migrator.plan.edits import Block, Line
+from migrator.plan.edits import Method, use
 from migrator.plan.flow.units import Unit
 from migrator.plan.methods.assembly import Written
+from migrator.plan.methods.naming import name_build
 from migrator.plan.methods.tidying import callee_of
 from migrator.plan.models.builds import Build, Builds
 from migrator.plan.models.groups import Group
@@ -18,10 +19,15 @@ _MAX_CALLS = 3
 
 def build_lines(build: Build, builds: Builds, sites: Sites, written: Written) -> list[str]:
     step = build.steps[0]
+    variants = next((variants for variants in builds.variants if variants[0] is step), [])
     calls = []
-    if [step] in builds.variants:
+    if len(variants) == 1:
         calls = _direct_calls(build, builds, sites, written) or _equal_step(step, builds, sites, written)
     if not calls:
+        if variants:  # Named only now, so that a dropped method takes no name.
+            name = name_build(step, written.group_writer)
+            for variant in variants:
+                variant.name = written.of_step[variant].name = name
         return builds.lines(build, {})
     step.home.methods.remove(written.of_step.pop(step))
     return [line for call in calls for line in builds.lines(build, {step: call})]
@@ -34,7 +40,7 @@ def _direct_calls(build: Build, builds: Builds, sites: Sites, written: Written) 
     body = method.body
     if len(body) > (1 if builds.exports[step] else _MAX_CALLS) or method.decorators or _has_conditional_input(build):
         return []
-    if len(body) > 1 and not _are_independent(step, written.groups):
+    if len(body) > 1 and not _are_independent(step, written.group_writer.groups):
         return []
     given = (re.sub(r"^self\b", step.home.this, given.entry) for given in step.inputs.values())
     entries = dict(zip(method.parameters, given, strict=False))
@@ -57,20 +63,22 @@ def _direct_calls(build: Build, builds: Builds, sites: Sites, written: Written) 
 def _equal_step(step: Step, builds: Builds, sites: Sites, written: Written) -> list[str]:
     """The name of a step that makes the same calls on the same inputs, if there is one."""
     method, entries = written.of_step[step], [given.entry for given in step.inputs.values()]
-    if builds.exports[step] or not _only_calls(method.body):
+    if builds.exports[step] or method.decorators:
         return []
     for other in sites.steps:
         if other.home is step.home and entries == [given.entry for given in other.inputs.values()]:
             twin = written.of_step[other]
-            is_equal = twin.body == method.body and twin.parameters == method.parameters
+            is_equal = twin.parameters == method.parameters and _does_the_same(method, twin)
             # A subclass may have its own version of a step.
             if is_equal and twin in step.home.methods and sum(one.name == other.name for one in sites.steps) == 1:
                 return [other.name]
     return []
 
 
-def _only_calls(lines: list[Line]) -> bool:
-    return all(isinstance(line, str) or (isinstance(line, Block) and _only_calls(line.body)) for line in lines)
+def _does_the_same(method: Method, twin: Method) -> bool:
+    if twin.body != method.body or use("creates_variables") in twin.decorators:
+        return False
+    return all(twin.names.get(node) == name for node, name in method.names.items())
 
 
 def _are_independent(step: Step, groups: dict[Unit, Group]) -> bool:

@@ -71,7 +71,8 @@ def _is_bound_before_class(read: Read, home: Home, layout: Layout) -> bool:
         if definition.file is not home.file:
             continue
         if definition.execution.frame.node is home.node:
-            is_earlier = getattr(definition.node, "lineno", 0) < anchor.lineno
+            position = getattr(definition.node, "lineno", 0), getattr(definition.node, "col_offset", 0)
+            is_earlier = position < (anchor.lineno, anchor.col_offset)
         else:
             is_earlier = latest < layout.facts.executions[anchor][-1].start
         if not is_earlier:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from migrator.analyse.sources import dotted_parts
 from migrator.plan.edits import Method, use
 from migrator.plan.flow.needs import Need
 from migrator.plan.flow.slots import Slot
@@ -29,8 +30,9 @@ class Signature:
 
 class GroupWriter:
     def __init__(self, statements: Statements, groups: dict[Unit, Group], exports: dict[Step, list[Slot]]) -> None:
-        self.statements, self.groups, self.exports = statements, groups, exports
-        self.facts = statements.facts
+        self.statements, self.exports, self.facts = statements, exports, statements.facts
+        self.repeated = {unit for unit, group in groups.items() if self._is_no_longer_than_a_call(group)}
+        self.groups = {unit: group for unit, group in groups.items() if unit not in self.repeated}
         self._signatures: dict[Group, Signature] = {}
         self._exported = {slot for slots in exports.values() for slot in slots}
         self._readers: dict[Slot, set[Unit]] = defaultdict(set)
@@ -38,6 +40,24 @@ class GroupWriter:
             if unit.in_step:
                 for need in statements.needs(unit):
                     self._readers[need.slot].add(unit)
+
+    def _is_no_longer_than_a_call(self, group: Group) -> bool:
+        """Each step says `b = a` or `optimizer.minimize(loss)` itself, where no record or comment ties it to one."""
+        unit, edits = group.units[0], self.statements.edits
+        statement, is_shared = unit.node, len(group.users) > 1
+        if len(group.units) > 1 or not is_shared or not isinstance(statement, ast.Assign | ast.Expr):
+            return False
+        if any(route != "self" or step.home is not group.home for step, route in group.users):
+            return False
+        is_alias = bool(dotted_parts(statement.value))
+        is_training = group.is_late and getattr(getattr(statement.value, "func", None), "attr", "") == "minimize"
+        if not (is_alias or is_training) or statement.lineno != statement.end_lineno or statement in edits.guarded:
+            return False
+        nodes = [node for execution in unit.executions for node in self.facts.nodes[execution]]
+        if any(node.op != "minimize" for node in nodes) or unit in self.statements.captures.replay.recorded:
+            return False
+        above = "\n".join(unit.file.text.split("\n", statement.lineno - 1)[:-1]).rstrip().rpartition("\n")[2]
+        return not above.lstrip().startswith("#")
 
     def signature(self, group: Group) -> Signature:
         if group not in self._signatures:

@@ -84,9 +84,8 @@ def _label(node: ast.AST, step: Step) -> str:
     return (dotted_parts(node) or [""])[-1].strip("_")
 
 
-def name_build(variants: list[Step], writer: GroupWriter) -> None:
-    """A method that creates variables or describes a tensor has one name in all subclasses."""
-    step = variants[0]
+def name_build(step: Step, writer: GroupWriter) -> str:
+    """For a method that creates variables, or gives the host a description of tensors."""
     units = [item.unit for item in step.items]
     creates = any(node.kind == "variable" for node in _nodes(units, writer))
     if (exported := writer.exports[step]) and not creates:
@@ -96,9 +95,7 @@ def name_build(variants: list[Step], writer: GroupWriter) -> None:
     else:
         last = list(writer.statements.written(units[-1]))[-1:]
         wishes = ["create_variables", *(f"create_{words.plain(slot.name)}_variables" for slot in last)]
-    name = step.home.names.fresh(*wishes)
-    for variant in variants:
-        variant.name = name
+    return step.home.names.fresh(*wishes)
 
 
 def name_group(group: Group, writer: GroupWriter) -> None:

@@ -136,7 +136,7 @@ class StepWriter:
         if unit.role != "fetch":
             lines += unset_lines([names[key] for key in statement.unset])
             lines += [self.statements.move(unit), *_fallbacks(step, statement.made, names)]
-        return Piece(lines, list(self.facts.nodes[step.executions[item]]), unit)
+        return Piece(lines, list(self.facts.nodes[step.executions[item]]), unit, unit in self.group_writer.repeated)
 
     def _call(self, step: Step, call: _Call, names: Locals) -> Piece:
         arguments = ", ".join(names[key] if key else "None" for key in call.arguments)

@@ -22,6 +22,7 @@ class Piece:
     lines: list[Line]
     nodes: list[Node]
     unit: Unit | None
+    is_repeated: bool = False  # other steps have the same text, so no edit may fit it to this one
 
     @property
     def is_fetch(self) -> bool:
@@ -75,7 +76,7 @@ def _split(header: str, pieces: list[Piece], end: int) -> list[Line]:
 
 def _takes_a_plain_tape(piece: Piece, node: Node, effects: Effects) -> bool:
     """Whether the gradient is of an earlier statement's loss, in this step's own text, for trainable variables."""
-    if node.op not in ("minimize", "compute_gradients") or not piece.unit or piece.is_fetch:
+    if node.op not in ("minimize", "compute_gradients") or not piece.unit or piece.is_fetch or piece.is_repeated:
         return False
     if not piece.unit.spans(node.site, node.execution.frame.file) or effects.is_in_postponed(node):
         return False
