@@ -75,7 +75,7 @@ def member_of(value: Value) -> Host:
 
 
 def part_of(vm: Machine, node: Node, site: ast.AST, *indices: Value) -> Node:
-    return vm.node("tensor", site, [node, *indices], "part", node.traits & {"optional"})
+    return vm.node("tensor", site, [node, *indices], "part", node.traits & {"optional", "size"})
 
 
 def unpack(vm: Machine, value: Value, count: int, site: ast.AST) -> list[Value]:
@@ -153,6 +153,9 @@ def _sequence_item(vm: Machine, sequence: Seq, index: Value) -> Value:
     if isinstance(index, Seq) and index.kind == "slice":
         if sequence.exact and (bounds := _constant_slice(index)):
             return vm.sequence(sequence.items[bounds], kind=sequence.kind)
+        for item in sequence.items:
+            if isinstance(item, Node) and item.op == "collection":
+                item.traits |= {"many"}
         return vm.select(vm.sequence(sequence.items, False, sequence.kind))
     at = _position(sequence, index)
     if at is None and isinstance(index, Const):
@@ -210,8 +213,6 @@ def set_item(vm: Machine, target: Value, index: Value, value: Value, site: ast.A
             note_key(vm, index, site)
             put(vm, holder, index, value, vm.mutate(holder, [value], site) and holder is target, site)
         elif isinstance(holder, Seq):
-            if holder.kind == "sizes" and isinstance(value, Node):  # Code fills in the sizes that are not static.
-                value.traits |= {"size"}
             sure = vm.mutate(holder, [value], site) and holder is target
             if (at := _position(holder, index)) is not None:
                 holder.items[at] = value if sure else join([holder.items[at], value])

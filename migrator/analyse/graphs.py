@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from migrator.analyse import containers
+from migrator.analyse import arg_scopes, containers
 from migrator.analyse.machine import Machine
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Execution, Run
@@ -70,11 +70,8 @@ def entered(vm: Machine, special: Special) -> Iterator[Value]:
         name = text_of(special.held[0]) if special.held else None
         with _pushed(vm.name_scopes, name), _pushed(vm.variable_scopes, name if special.kind == "scope" else None):
             yield special if special.kind == "scope" else Host()
-    elif special.kind == "arg_scope":  # What it gives can be entered again, and holds the outer blocks' arguments too.
-        saved = [scope for scope in options(special.held[0]) if isinstance(scope, Special)] if special.held else []
-        given = [*special.held[1:], *(value for scope in saved for value in scope.held[1:])]
-        special.held[1:] = [*vm.argument_scopes, *given]
-        with _pushed(vm.argument_scopes, *given):
+    elif special.kind == "arg_scope":
+        with _pushed(vm.argument_scopes, *arg_scopes.opened_by(vm, special)):
             yield special
     else:
         yield special

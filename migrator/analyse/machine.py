@@ -108,7 +108,7 @@ class Machine:
         self.ranges: set[ast.AST] = set()  # the statements that make a short range of known length
         self.budget = MAX_STATEMENTS
         self.sessions: list[Special] = []
-        self.argument_scopes: list[Value] = []  # what slim's open `arg_scope` blocks give to layers
+        self.argument_scopes: list[Special] = []  # slim's open `arg_scope` blocks
         self.controls: list[Node] = []
         self.variable_scopes: list[str | None] = []
         self.name_scopes: list[str | None] = []

@@ -182,7 +182,7 @@ def _average(vm: Machine, average: Special, name: str, arguments: Arguments, sit
 def call_special_method(vm: Machine, special: Special, name: str, arguments: Arguments, site: ast.AST) -> Value:
     kind = special.kind
     if kind == "shape":
-        return vm.sequence([vm.host()], False, "sizes")
+        return vm.sequence([vm.host()], False)
     vm.inspect(site, special, name)
     if kind == "optimizer":
         return _optimize(vm, special, name, arguments, site)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from migrator.analyse import graphs
+from migrator.analyse import arg_scopes, graphs
 from migrator.analyse.machine import Machine
 from migrator.analyse.primitives import HANDLERS, call_back, collected, collection_key, mark_inner
 from migrator.analyse.trace import ApiCall
@@ -13,9 +13,11 @@ from migrator.analyse.values import (
     Api,
     Arguments,
     Const,
+    Function,
     Host,
     Instance,
     Node,
+    Partial,
     Special,
     Value,
     is_none,
@@ -51,7 +53,7 @@ def _make_object(vm: Machine, row: Row, arguments: Arguments, receiver: Special 
         held = [vm.node("tensor", site, held, row.name, ["transient"])]
     if row.object_type == "iterator":  # Only its initializer needs what the dataset is made from.
         return vm.special("iterator", site, row=row, nodes=nodes_in(*held), source=held[0] if held else None)
-    return vm.special(row.object_type, site, held, row=row)
+    return vm.special(row.object_type, site, held, row=row, keywords=arguments.keywords)
 
 
 def _collection_keys(row: Row, arguments: Arguments, usual: str) -> list[str | None]:
@@ -72,7 +74,7 @@ def _is_false(value: Value | None) -> bool:
 def _collect(vm: Machine, row: Row, arguments: Arguments, node: Node, site: ast.AST) -> None:
     for usual in _tagged(row, "adds:"):
         is_update = usual == "update_ops"
-        if is_update and _is_false(arguments.get(-1, "training", "is_training")):
+        if is_update and _is_false(arg_scopes.training_flag(vm, row, arguments)):
             continue
         keys = _collection_keys(row, arguments, usual)
         added = vm.node("effect", site, [node], row.name, ["postpones"]) if is_update and keys else node
@@ -100,6 +102,8 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
     traits = variant.traits - {"postpones"}
     if row.gives == "nest":
         traits |= {"nest"}
+    if row.name == "tf.shape" or (row.name == "tf.unstack" and all("size" in one.traits for one in nodes_in(*inputs))):
+        traits |= {"size"}
     if "postpones" in row.traits:
         return _with_update(vm, row, inputs, traits, site)
     if "valueless" in traits:
@@ -114,13 +118,19 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
 
 def _lent_traits(vm: Machine, arguments: Arguments) -> set[str]:
     """A function that calls the TensorFlow functions that it is given does what they do."""
-    rows = [leaf.row for leaf in leaves(*arguments.all, *vm.argument_scopes) if isinstance(leaf, Api) and leaf.row]
+    rows = [
+        leaf.row for leaf in leaves(*arguments.all, *arg_scopes.given_values(vm)) if isinstance(leaf, Api) and leaf.row
+    ]
     return {trait for row in rows for trait in row.traits if not trait.startswith("collects:")} - {"effect"}
 
 
 def _make_host_value(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     if "effect" in row.traits:
         vm.host_effect(site)
+    if row.name == "tf.device" and any(
+        isinstance(leaf, Function | Partial | Instance) for leaf in leaves(*arguments.all)
+    ):
+        vm.inspect(site, Special("device"), "function")
     nodes = nodes_in(*arguments.all)
     if "adds:losses" in row.traits:
         for node in nodes:
@@ -177,7 +187,7 @@ def _inputs(vm: Machine, row: Row, arguments: Arguments, receiver: Special | Non
 
 def _updates_in_place(vm: Machine, row: Row, arguments: Arguments, traits: frozenset[str]) -> bool:
     """Batch norm does so only when it is told to use no collection, here or through an `arg_scope` or a caller."""
-    if _is_false(arguments.named(row, "is_training")):
+    if _is_false(arg_scopes.training_flag(vm, row, arguments)):
         return False
     if given := arguments.named(row, "updates_collections"):
         return any(map(is_none, leaves(given)))

@@ -95,11 +95,15 @@ def _variable(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Val
 
 
 def _with_static_sizes(initial: list[Node]) -> list[Node]:
-    """A size that may be static or a tensor is static where a variable is made from it."""
-    pending = [node for node in initial if "size" not in node.traits]
+    """Helpers give a size as a tensor only where it is not static. One that a variable is made from was static."""
+
+    def is_fed_size(node: Node) -> bool:
+        return "size" in node.traits and any(source.kind == "input" for source in upstream([node]))
+
+    pending = [node for node in initial if not is_fed_size(node)]
     kept, seen = list(pending), set(pending)
     for node in pending:
-        node.inputs = [operand for operand in node.inputs if "size" not in operand.traits]
+        node.inputs = [operand for operand in node.inputs if not is_fed_size(operand)]
         pending += [operand for operand in node.inputs if operand not in seen]
         seen.update(node.inputs)
     return kept

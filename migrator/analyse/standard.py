@@ -205,7 +205,7 @@ def _isinstance(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     names = {kind.name for kind in kinds if isinstance(kind, External)}
     if len(names) == len(kinds) and names <= {"list", "tuple", "dict", "str", "int", "float", "bool"}:
         if isinstance(value, Seq | Map):
-            return Const((value.kind.replace("sizes", "list") if isinstance(value, Seq) else "dict") in names)
+            return Const((value.kind if isinstance(value, Seq) else "dict") in names)
         if isinstance(value, Node) and "nest" not in value.traits and value.op != "part":
             return Const(False)
     return Host()

@@ -22,6 +22,7 @@ from migrator.analyse.values import (
     Host,
     Instance,
     Module,
+    Namespace,
     Seq,
     Special,
     Value,
@@ -55,7 +56,7 @@ def augmented(vm: Machine, statement: ast.AugAssign) -> None:
     else:
         old, write = vm.evaluate(target), partial(assign, vm, target)
     operand = vm.evaluate(statement.value)
-    if isinstance(old, Seq) and old.kind in ("list", "sizes") and isinstance(statement.op, ast.Add):
+    if isinstance(old, Seq) and old.kind == "list" and isinstance(statement.op, ast.Add):
         containers.extend(vm, old, *containers.elements(vm, operand, statement), statement)
         write(old)
     elif isinstance(old, Host) and not nodes_in(operand) and not isinstance(operand, Seq):
@@ -94,14 +95,21 @@ def _run_branches(vm: Machine, statement: ast.If, test: Value, answer: bool | No
 
 def _run_optional(vm: Machine, statement: ast.If) -> Flow:
     """With another setting, a name that the body binds again would keep its tensor. So later reads see both."""
-    names = vm.scope.names
-    before = {name: names[name] for name in _assigned_in(statement) if name in names and nodes_in(names[name].value)}
+    places: list[tuple[Namespace, str]] = [(vm.scope, name) for name in _assigned_in(statement)]
+    if instance := vm.frame.instance:
+        places += [(instance, name) for name in _attributes_set_in(statement)]
+    before = {(owner, name): owner.names[name] for owner, name in places if name in owner.names}
     flow = vm.run_block(statement.body)
-    for name, old in before.items():
-        if name in names and names[name] is not old:
-            definitions = tuple(dict.fromkeys(old.definitions + names[name].definitions))
-            vm.store(vm.scope, name, Binding(names[name].value, definitions))
+    for (owner, name), old in before.items():
+        new = owner.names.get(name)
+        if new and new is not old and nodes_in(old.value):
+            vm.store(owner, name, Binding(new.value, tuple(dict.fromkeys(old.definitions + new.definitions))))
     return flow
+
+
+@lru_cache
+def _attributes_set_in(block: ast.stmt) -> set[str]:
+    return {node.attr for node in walk(block) if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
 
 
 @lru_cache

@@ -88,6 +88,8 @@ class Special(Value):
     time: int = 0
     nodes: list[Node] = field(default_factory=list)  # of a graph
     collections: dict[str, list[Node]] = field(default_factory=dict)  # of a graph
+    keywords: dict[str, Value] = field(default_factory=dict)
+    around: list[Special] = field(default_factory=list)  # of an `arg_scope`: those that are open within it
 
 
 @dataclass(eq=False, repr=False)

@@ -6,6 +6,7 @@ import glob
 import json
 import os
 import re
+import tempfile
 import time
 from typing import Any
 
@@ -22,7 +23,13 @@ class CheckpointReader:
     """Reads by variable name, from a file that `Checkpoints` wrote or from one of TensorFlow 1."""
 
     def __init__(self, path: Any) -> None:
-        self._reader = tf.train.load_checkpoint(os.fspath(path))
+        path = os.fspath(path)
+        if tf.io.gfile.isdir(path) and tf.io.gfile.exists(f"{path}.index"):  # TF2 would look for the folder's latest
+            self._copy = tempfile.TemporaryDirectory()
+            for file in [f"{path}.index", *tf.io.gfile.glob(f"{path}.data-*")]:
+                tf.io.gfile.copy(file, os.path.join(self._copy.name, f"copy.{file.rpartition('.')[2]}"))
+            path = os.path.join(self._copy.name, "copy")
+        self._reader = tf.train.load_checkpoint(path)
         self._keys = {key: key for key in self._reader.get_variable_to_shape_map()}
         value = "/.ATTRIBUTES/VARIABLE_VALUE"
         if f"format_version{value}" in self._keys:

@@ -61,6 +61,8 @@ def add_to_collection(name: Any, value: Any) -> None:
         return len(items), current_store().name_scope
 
     position, scope = once(add)
+    if getattr(value, "is_update", False):
+        value.name = f"{scope}update"  # programs pick update ops by their scope
     if step is not None and _belongs_to_step(value):
         step.setdefault("collections", {}).setdefault(name, []).append((position, Computed(scope, lambda: value)))
 

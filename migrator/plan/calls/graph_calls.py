@@ -150,7 +150,7 @@ class GraphCalls:
             self._augment(node, found.value)
         elif (how == "name as key" or (how == "op" and tensors)) and isinstance(node, ast.Attribute):
             self.edits.replaced[node] = self.edits.operand(node.value)
-        elif how == "name" and tensors and not any("selected" in tensor.traits for tensor in tensors):
+        elif how == "name" and tensors and not _has_own_name(found.value, tensors):
             self._tensor_name(found)
         elif how == "equality" and isinstance(node, ast.Compare):
             self._equality(node, found)
@@ -235,5 +235,18 @@ class GraphCalls:
         elif special.kind == "iterator" and found.how == "make_initializer" and isinstance(node, ast.Call):
             assert isinstance(node.func, ast.Attribute)
             edits.replaced[node.func] = f"{edits.operand(node.func.value)}.initialize"
+        elif special.kind == "device" and isinstance(node, ast.Call):
+            edits.replaced[node] = f"{TF}.device(None)"
+            message = "TensorFlow 2 takes no function as a device, so it places these ops itself; use a `tf.distribute` strategy"
+            self.warnings.append(found.problem(Code.DROPPED, message))
         elif special.kind == "config" and found.how == "set":
             edits.removed.add(found.file.statement_of(node))
+
+
+def _has_own_name(value: Value, tensors: list[Node]) -> bool:
+    """Whether it is an update op from a collection, or was picked from among variables."""
+    if any(isinstance(option, Node) and option.kind == "variable" for option in options(value)):
+        return any("selected" in tensor.traits for tensor in tensors)
+    members = [member for tensor in tensors for member in tensor.inputs]
+    is_collected = all(tensor.op == "collection" for tensor in tensors)
+    return is_collected and all(member.kind == "effect" and "postpones" in member.traits for member in members)

@@ -29,6 +29,7 @@ class Demand:
     maybe_cut: set[Definition] = field(default_factory=set)  # those that it feeds only sometimes
     fed_tensors: set[Node] = field(default_factory=set)
     others: set[Place] = field(default_factory=set)  # models that the same call runs at other times
+    uncollected: set[Node] = field(default_factory=set)  # update ops that turned out not to be in their collection
 
     @property
     def all_executions(self) -> list[Execution]:
@@ -94,9 +95,10 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
     offered = {node for node in run.fed if node.kind not in ("input", "variable")}
     fed = offered.intersection(run.surely_fed)
     cut, maybe_cut = _cut(run, fed, facts), _cut(run, offered - fed, facts)
-    nodes = set(filter(is_own, upstream(roots, fed)))
+    absent = _uncollected(run, roots, fed)
+    nodes = set(filter(is_own, upstream(roots, fed | absent))) - absent
     makers = [facts.outermost(node.execution) for node in nodes - fed if facts.is_traced(node)]
-    needed = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed, others)
+    needed = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed | absent, others)
     executions = [execution for execution in needed if execution not in run.fetching]
     _check_gradients(run, nodes, offered)
     _check_fed_variables(run, nodes)
@@ -111,12 +113,27 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
         executions,
         run.fetching,
         nodes,
-        sure=_surely_evaluated(roots, fed) & nodes,
+        sure=_surely_evaluated(roots, fed | absent) & nodes,
         cut=cut | maybe_cut,
         maybe_cut=maybe_cut,
         fed_tensors=fed,
         others=others,
+        uncollected=absent,
     )
+
+
+def _uncollected(run: Run, roots: list[Node], fed: set[Node]) -> set[Node]:
+    """Update ops that need a placeholder which the run lacks. It worked, so their layer did not collect them."""
+    nodes = upstream(roots, fed)
+    if any(node.op == "collection" and "many" in node.traits for node in nodes):  # Its members' positions matter.
+        return set()
+    updates = [node for node in nodes if node.kind == "effect" and "postpones" in node.traits]
+    sites = {node.site for node in run.fed}
+
+    def lacks_input(update: Node) -> bool:
+        return any(_must_be_fed(node) and node.site not in sites for node in upstream([update], fed))
+
+    return {update for update in updates if "valued" not in update.traits and lacks_input(update)}
 
 
 def _check_fed_within(run: Run, execution: Execution, evaluated: list[Node], fed: set[Node]) -> None:

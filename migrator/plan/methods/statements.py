@@ -61,7 +61,7 @@ class Statements:
 
     def touch(self, names: Locals, unit: Unit, reads: list[Mention], writes: list[Mention]) -> None:
         """Tells `names` of the statement, and of the names in it that no local may take."""
-        names.statement(reads, writes, compound=hasattr(unit.node, "body"))
+        names.statement(reads, writes, compound=hasattr(unit.node, "body") or unit in self.builder.conditions.flags)
         names.reserved |= self._host_names(unit)
         if self._mixes_attributes(unit):
             names.reserved |= (names_in(unit.node) - self._outer_names(unit)) | _inner_names(unit.node)

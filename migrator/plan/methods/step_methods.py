@@ -7,6 +7,7 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 
 from migrator.analyse.trace import Run
+from migrator.analyse.values import Node
 from migrator.plan.edits import TF, Block, Line, Method, use
 from migrator.plan.flow.needs import Need
 from migrator.plan.flow.units import Unit
@@ -136,15 +137,24 @@ class StepWriter:
         if unit.role != "fetch":
             lines += unset_lines([names[key] for key in statement.unset])
             lines += [self.statements.move(unit), *_fallbacks(step, statement.made, names)]
-        return Piece(lines, list(self.facts.nodes[step.executions[item]]), unit, unit in self.group_writer.repeated)
+        return Piece(lines, self._nodes(step, [item]), unit, unit in self.group_writer.repeated)
 
     def _call(self, step: Step, call: _Call, names: Locals) -> Piece:
         arguments = ", ".join(names[key] if key else "None" for key in call.arguments)
         line = f"{call.items[0].route}.{call.group.name}({arguments})"
         if any(call.outputs):
             line = _unpacking([names[key] if key else None for key in call.outputs], line)
-        nodes = [node for item in call.items for node in self.facts.nodes[step.executions[item]]]
+        nodes = self._nodes(step, call.items)
         return Piece([line, *_fallbacks(step, call.made, names)], nodes, None)
+
+    def _nodes(self, step: Step, items: list[Item]) -> list[Node]:
+        """What the items make for any of the step's models, since each may take other branches."""
+        statements = {item.unit.node for item in items}
+        executions = (one for demand in step.demands for one in demand.all_executions if one.node in statements)
+        first = [node for item in items for node in self.facts.nodes[step.executions[item]]]
+        known = {node.site for node in first}
+        more = {node.site: node for one in executions for node in self.facts.nodes[one] if node.site not in known}
+        return [*first, *more.values()]
 
     def _add_actions(self, run: Run, pieces: list[Piece]) -> None:
         """Executes the fetches that give no value."""

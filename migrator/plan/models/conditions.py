@@ -118,6 +118,8 @@ class Conditions:
     def _check_repeated(self, step: Step, demand: Demand, execution: Execution, is_sure: bool) -> None:
         unit = self.facts.units.by_node[execution.node]
         self.leave_choice_to_host(unit)
+        if callee := self._sole_method_call(execution):
+            raise Split(callee.node)
         separate_inputs(execution, self.facts)
         advice = "build it once, outside the loop or method that reaches it again"
         if unit in self.captures.replay.recorded and not self._only_collects(execution):
@@ -128,6 +130,12 @@ class Conditions:
             if any(execution.start < one.start < demand.run.time for one in self._rounds(execution)):
                 refuse(execution, f"a run uses what an earlier execution of this statement built; {advice}")
             step.is_eager = True
+
+    def _sole_method_call(self, execution: Execution) -> Frame | None:
+        """The method of its own model that a statement such as `self.add_summaries()` calls."""
+        call = execution.node.value if isinstance(execution.node, ast.Expr) else None
+        frames = (frame for frame in self.facts.trace.frames if frame.caller is execution and frame.call is call)
+        return next((frame for frame in frames if frame.direct and frame.instance is self.place(execution)), None)
 
     def _only_collects(self, execution: Execution) -> bool:
         """Whether it does no more than read a collection, as `merge_all` does."""

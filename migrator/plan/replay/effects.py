@@ -9,7 +9,7 @@ from functools import cached_property
 
 from migrator.analyse.sources import File, argument
 from migrator.analyse.trace import Execution, Frame, Problem, Read
-from migrator.analyse.values import Instance, Node, Special, Value, leaves, nodes_in, upstream
+from migrator.analyse.values import Instance, Node, Special, Value, nodes_in, upstream
 from migrator.findings import Code
 from migrator.plan.edits import Edits, Guard, use
 from migrator.plan.flow.demands import Demand
@@ -258,10 +258,8 @@ class Effects:
             for block in self.facts.specials[execution]:
                 if block.kind != "controls" or not block.site or self.block_form(block.site) != "control_dependencies":
                     continue
-                waiting = [
-                    node for leaf in leaves(*block.held) for node in upstream(nodes_in(leaf)) if self.is_postponed(node)
-                ]
-                if all(node in demand.nodes for node in waiting):
+                waiting = upstream(nodes_in(*block.held), demand.uncollected) - demand.uncollected
+                if all(node in demand.nodes for node in waiting if self.is_postponed(node)):
                     continue
                 if any(node in demand.nodes for node in self._made_under(block)):
                     refuse(execution, "a run needs only part of this block, and not its dependencies; split the block")

@@ -63,7 +63,8 @@ class Guards:
             return absent
         for execution in demand.all_executions:
             for node in self.facts.nodes[execution]:
-                if node not in demand.fed_tensors and not absent.isdisjoint(node.inputs):
+                operands = set(node.inputs) - demand.uncollected if node.op == "collection" else node.inputs
+                if node not in demand.fed_tensors and not absent.isdisjoint(operands):
                     absent.add(node)
         return absent
 

@@ -63,9 +63,15 @@ def index_loop(read: Read, facts: Facts) -> None:
     mentions = [node for node in slot.mentions if isinstance(node, ast.Name) and node is not target]
     if not all(file.contains(around, node) for node in slot.mentions):
         return
+    if isinstance(loop.target, ast.Tuple) and target in loop.target.elts and _is_steady(loop.iter, around):
+        index, listed = Names(file.identifiers).fresh("index"), source_of(file, loop.iter)
+        header: dict[Positioned, str] = {
+            loop.target: f"{index}, ({source_of(file, loop.target)})",
+            loop.iter: f"enumerate({listed})",
+        }
+        restate(file, header | dict.fromkeys(mentions, f"{listed}[{index}][{loop.target.elts.index(target)}]"))
     for container, key, header in _indexed_forms(loop, target, file):
-        is_steady = _is_plain_container(container) and stored_names([around]).isdisjoint(names_in(container))
-        if is_steady and not _is_rebound(key, around, loop):
+        if _is_steady(container, around) and not _is_rebound(key, around, loop):
             restate(file, header | dict.fromkeys(mentions, f"{source_of(file, container)}[{key}]"))
 
 
@@ -95,11 +101,11 @@ def _indexed_forms(loop: _Loop, target: ast.Name, file: File) -> Iterator[tuple[
             yield source, fresh, {target: fresh, source: f"range(len({source_of(file, source)}))"}
 
 
-def _is_plain_container(node: ast.expr) -> bool:
-    """A dotted name, or constant items and slices of one."""
-    while isinstance(node, ast.Subscript) and not names_in(node.slice):
-        node = node.value
-    return bool(dotted_parts(node))
+def _is_steady(container: ast.expr, loop: ast.AST) -> bool:
+    """Whether it is a dotted name, or constant items and slices of one, that the loop does not bind again."""
+    while isinstance(container, ast.Subscript) and not names_in(container.slice):
+        container = container.value
+    return bool(dotted_parts(container)) and stored_names([loop]).isdisjoint(names_in(container))
 
 
 def _is_rebound(name: str, around: ast.AST, loop: _Loop) -> bool:
