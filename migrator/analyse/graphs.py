@@ -238,13 +238,13 @@ def _is_picked(key: Value) -> bool:
     return len(inputs) > 1 and all("selected" in one.traits for one in inputs)
 
 
-def _is_from(value: Value, origin: str) -> bool:
-    return isinstance(value, Host) and value.origin == origin
+def _is_from(value: Value, *origins: str) -> bool:
+    return isinstance(value, Host) and value.origin in origins
 
 
 def _are_placeless(strays: Iterable[Value]) -> bool:
-    """Whether these stand for nothing: an attribute that another configuration sets, or an empty container's item."""
-    return all(isinstance(stray, Const) or _is_from(stray, "attribute") for stray in strays)
+    """Whether these stand for nothing: an attribute that another configuration sets, or the 0 that a sum starts from."""
+    return all(isinstance(stray, Const) or _is_from(stray, "attribute", "constant") for stray in strays)
 
 
 def _fetched(vm: Machine, fetch: Value, site: ast.AST) -> Value:

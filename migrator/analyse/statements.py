@@ -122,7 +122,7 @@ def _repeat(vm: Machine, loop: ast.For | ast.AsyncFor | ast.While, iteration: Ca
     for name in _assigned_in(loop):  # A counter takes more values than two rounds would show.
         binding = vm.scope.names.get(name)
         if binding and isinstance(binding.value, Const) and binding.value.value is not None:
-            vm.store(vm.scope, name, Binding(Host(), binding.definitions))
+            vm.store(vm.scope, name, Binding(Host("constant"), binding.definitions))
     vm.loop_depth += 1
     try:
         for _ in range(2 if vm.loop_depth <= _LOOPS_RUN_TWICE else 1):

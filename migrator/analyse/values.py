@@ -314,6 +314,10 @@ def stands_for_many(value: Value) -> bool:
     return isinstance(value, Node) and "many" in value.traits
 
 
+def is_comprehension(owner: Namespace) -> bool:
+    return type(owner) is Scope and owner.frame is not None and owner is not owner.frame.scope
+
+
 def text_of(value: Value | None) -> str | None:
     return value.value if isinstance(value, Const) and isinstance(value.value, str) else None
 

@@ -237,7 +237,7 @@ class GraphCalls:
             edits.replaced[node.func] = f"{edits.operand(node.func.value)}.initialize"
         elif special.kind == "device" and isinstance(node, ast.Call):
             edits.replaced[node] = f"{TF}.device(None)"
-            message = "TensorFlow 2 takes no function as a device, so it places these ops itself; use a `tf.distribute` strategy"
+            message = "TensorFlow 2 takes no function as a device, so it places these ops itself; see `tf.distribute`"
             self.warnings.append(found.problem(Code.DROPPED, message))
         elif special.kind == "config" and found.how == "set":
             edits.removed.add(found.file.statement_of(node))

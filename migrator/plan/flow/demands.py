@@ -12,7 +12,7 @@ from migrator.analyse.trace import Definition, Execution, Run
 from migrator.analyse.values import Instance, Node, Scope, nodes_in, options, upstream
 from migrator.findings import Code
 from migrator.plan.flow.facts import Facts, refuse
-from migrator.plan.flow.needs import Needs, Place
+from migrator.plan.flow.needs import Need, Needs, Place
 from migrator.plan.flow.units import Unit
 from migrator.plan.restate.expressions import name_value
 from migrator.plan.retries import split_around
@@ -30,6 +30,7 @@ class Demand:
     fed_tensors: set[Node] = field(default_factory=set)
     others: set[Place] = field(default_factory=set)  # models that the same call runs at other times
     uncollected: set[Node] = field(default_factory=set)  # update ops that turned out not to be in their collection
+    unasked: set[Definition] = field(default_factory=set)  # items of a dict or list of which the run picks others
 
     @property
     def all_executions(self) -> list[Execution]:
@@ -37,13 +38,20 @@ class Demand:
 
 
 def closure(
-    needs: Needs, roots: Iterable[Execution], cut: set[Definition], fed: set[Node], others: Collection[Place] = ()
+    needs: Needs,
+    roots: Iterable[Execution],
+    cut: set[Definition],
+    fed: set[Node],
+    others: Collection[Place] = (),
+    unasked: Collection[tuple[Execution, Definition]] = (),
 ) -> list[Execution]:
     found = list(dict.fromkeys(roots))
     seen = set(found)
     for execution in found:
         for earlier, link in needs.after[execution]:
-            if earlier not in seen and link not in cut and link not in fed and earlier.frame.instance not in others:
+            if earlier in seen or link in cut or link in fed or (execution, link) in unasked:
+                continue
+            if earlier.frame.instance not in others:
                 seen.add(earlier)
                 found.append(earlier)
     return sorted(found, key=lambda execution: execution.start)
@@ -99,6 +107,9 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
     nodes = set(filter(is_own, upstream(roots, fed | absent))) - absent
     makers = [facts.outermost(node.execution) for node in nodes - fed if facts.is_traced(node)]
     needed = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed | absent, others)
+    items = [(bundle, need) for bundle in _bundles(needed, run, facts, needs) for need in needs.of[bundle]]
+    if unasked := {(bundle, made) for bundle, need in items if _is_unasked(need, nodes) for made in need.makers}:
+        needed = closure(needs, [*run.fetching, *filter(None, makers)], cut, fed | absent, others, unasked)
     executions = [execution for execution in needed if execution not in run.fetching]
     _check_gradients(run, nodes, offered)
     _check_fed_variables(run, nodes)
@@ -119,6 +130,34 @@ def _demand(run: Run, facts: Facts, needs: Needs, others: set[Place]) -> Demand:
         fed_tensors=fed,
         others=others,
         uncollected=absent,
+        unasked={made for _, made in unasked},
+    )
+
+
+def _bundles(needed: list[Execution], run: Run, facts: Facts, needs: Needs) -> list[Execution]:
+    """Statements such as `ops = {"loss": loss, "op": op}`, from which only the run's own fetches pick."""
+    if any(facts.inspections[execution] for execution in run.fetching):
+        return []
+    built_on = {
+        earlier for execution in needed if execution not in run.fetching for earlier, _ in needs.after[execution]
+    }
+    doing = (facts.nodes, facts.specials, facts.host_effects, facts.mutations, facts.inspections)
+    return [
+        execution
+        for execution in needed
+        if isinstance(execution.node, ast.Assign)
+        and execution not in built_on
+        and not any(events[execution] for events in doing)
+    ]
+
+
+def _is_unasked(need: Need, nodes: set[Node]) -> bool:
+    """Whether it is an item of a display that the run does not evaluate, so that None can stand for it."""
+    is_item = isinstance(need.read.file.parents[need.node], ast.Dict | ast.List | ast.Tuple | ast.keyword)
+    if need.kind != "value" or not need.lexical or need.carried or need.seeds or not is_item:
+        return False
+    return all(
+        isinstance(one, Node) and one.kind != "variable" and one not in nodes for one in options(need.read.value)
     )
 
 

@@ -108,9 +108,15 @@ class StepWriter:
     def _touch_statement(self, step: Step, item: Item, names: Locals, used: set[Key]) -> _Statement:
         made = [Key(item.route, slot) for slot in self.statements.written(item.unit)]
         new = [key for key in made if key not in names and key in used]
-        reads = [mentions.of_key(key) for key in self._keys(step, item).values()]
+        keys = self._keys(step, item)
+        unasked = {definition for demand in step.demands for definition in demand.unasked}
+        absent = list({key: None for need, key in keys.items() if key not in names and unasked.intersection(need.makers)})
+        if absent:
+            names.statement([], map(mentions.of_key, absent))
+        reads = [mentions.of_key(key) for key in keys.values()]
         self.statements.touch(names, item.unit, reads, [mentions.of_key(_unless_fed(step, key)) for key in made])
-        return _Statement(item, made, [key for key in new if not self.statements.always_sets(item.unit, key.slot)])
+        unset = [key for key in new if not self.statements.always_sets(item.unit, key.slot)]
+        return _Statement(item, made, absent + unset)
 
     def _arguments(self, step: Step, group: Group, items: list[Item]) -> list[Key | None]:
         signature = self.group_writer.signature(group)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Execution, Frame, Read
-from migrator.analyse.values import Class, Instance, Scope, Special, leaves, text_of
+from migrator.analyse.values import is_comprehension, Class, Instance, Scope, Special, leaves, text_of
 from migrator.plan.edits import Line, model_mark
 from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.flow.needs import Needs, Place, is_visible
@@ -47,6 +47,8 @@ class Home:
 
     def sees_name(self, read: Read) -> bool:
         """Whether the name means the same in its methods."""
+        if is_comprehension(read.owner):
+            return False
         binder = next((scope for scope in self._scopes() if read.name in scope.names), None)
         if binder and binder is not read.owner and binder.frame and not _is_same_code(binder, read.owner):
             return False  # Another binding hides it.

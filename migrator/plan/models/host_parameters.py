@@ -17,6 +17,7 @@ from migrator.analyse.values import (
     Module,
     Node,
     Value,
+    is_comprehension,
     options,
 )
 from migrator.plan.edits import Edits
@@ -89,6 +90,8 @@ class HostValues:
         return self._is_constant[read]
 
     def _may_change(self, read: Read) -> bool:
+        if is_comprehension(read.owner):
+            return True
         if any(binding.time > read.time or _is_looped(binding) for binding in self.facts.bindings_of(read)):
             return True
         for other in self.facts.slots.of(read).reads:

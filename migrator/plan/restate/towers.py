@@ -1,4 +1,4 @@
-"""A loop that makes placeholders and computes with them becomes two: one for the host, and one for the step."""
+"""A loop that makes placeholders, or fetches values, and computes with them becomes two: one for the host, and one for the step."""
 
 from __future__ import annotations
 
@@ -29,12 +29,7 @@ def separate_inputs(statement: Execution, facts: Facts) -> None:
     body = block.node.body
     later = _step_half(body, facts)
     first = [child for child in body if child not in later]
-    if (
-        not first
-        or not later
-        or not _can_be_cut(execution, block.node, facts)
-        or not _can_go_first(first, later, facts)
-    ):
+    if not first or not later or not _can_be_cut(execution, block.node) or not _can_go_first(first, later, facts):
         return
     scopes = [
         item
@@ -67,9 +62,9 @@ def _header_end(block: ast.For | ast.With) -> int:
     return last.end_lineno or 0
 
 
-def _can_be_cut(loop: Execution, block: ast.For | ast.With, facts: Facts) -> bool:
-    """Whether it runs nothing, always goes through its whole body, and has each statement on lines of its own."""
-    if getattr(loop.node, "orelse", None) or facts.between(facts.trace.runs, loop):
+def _can_be_cut(loop: Execution, block: ast.For | ast.With) -> bool:
+    """Whether it always goes through its whole body, and has each statement on lines of its own."""
+    if getattr(loop.node, "orelse", None):
         return False
     ends = [_header_end(block), *(child.end_lineno or 0 for child in block.body)]
     if any(child.lineno <= end for child, end in zip(block.body, ends, strict=False)):
@@ -106,6 +101,8 @@ def _can_go_first(first: list[ast.stmt], later: list[ast.stmt], facts: Facts) ->
     trace = facts.trace
     early, late = ([one for child in half for one in facts.executions[child]] for half in (first, later))
     if any(node.kind == "input" for execution in late for node in facts.between(trace.nodes, execution)):
+        return False
+    if any(facts.between(trace.runs, execution) for execution in late):
         return False
     if stored_names(later) & {name for child in first for name in names_in(child)}:
         return False
