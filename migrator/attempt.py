@@ -18,7 +18,7 @@ from migrator.conversion import Conversion, Program, StepInfo
 from migrator.findings import Code, Finding
 from migrator.plan.planner import Plan, plan
 from migrator.plan.retries import Restate
-from migrator.plan.stubs import stubs_for
+from migrator.plan.stubs import run_sites, stubs_for
 from migrator.rewrite.files import rewrite
 
 _MAX_STUB_ROUNDS = 12
@@ -62,10 +62,14 @@ class _Attempt:
             return Conversion(programs=[Program(entry, paths, "unchanged") for entry, paths in self.programs.items()])
         entries = [self.project.files[entry] for entry in self.programs]
         problems: list[Problem] = []
+        runs: set[ast.AST] = set()
         for _ in range(_MAX_STUB_ROUNDS):
             trace = None
             try:
                 trace = analyse(self.project, entries, self.stubs)
+                runs = runs or run_sites(trace)
+                if len(run_sites(trace)) * 2 < len(runs):  # Each stub cut off more, and little of the program is left.
+                    break
                 return self._carry_out(trace)
             except RecursionError:
                 message = "this program nests calls or expressions too deeply to analyse"

@@ -164,7 +164,7 @@ def _sequence_item(vm: Machine, sequence: Seq, index: Value) -> Value:
 
 
 def _has_inputs(value: Value) -> bool:
-    held = (item for _, item in value.history) if isinstance(value, Instance) else ()
+    held = (item for _, item in value.history) if isinstance(value, Instance) else [value]
     return any(isinstance(item, Node) and item.kind == "input" for item in held)
 
 

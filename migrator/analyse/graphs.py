@@ -243,7 +243,7 @@ def _is_from(value: Value, *origins: str) -> bool:
 
 
 def _are_placeless(strays: Iterable[Value]) -> bool:
-    """Whether these stand for nothing: an attribute that another configuration sets, or the 0 that a sum starts from."""
+    """Whether these stand for nothing: an attribute that another configuration sets, or a sum's first 0."""
     return all(isinstance(stray, Const) or _is_from(stray, "attribute", "constant") for stray in strays)
 
 

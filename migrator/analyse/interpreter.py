@@ -60,6 +60,7 @@ class Interpreter(Machine):
         return Flow.NEXT
 
     def evaluate(self, node: ast.expr) -> Value:
+        started = self.trace.clock
         if type(node) is ast.Call:
             value = self._call_expression(node)
         elif evaluator := EVALUATORS.get(type(node)):
@@ -72,6 +73,9 @@ class Interpreter(Machine):
             self.trace.externals[node] = self.frame.file, value.name
         elif type(value) in _WATCHED or (type(value) is Method and value.name == "run"):
             self.trace.uses.append(Use(*self.here(node), value))
+        elif type(value) is Seq and value.kind == "iterator":
+            if any(made.kind == "effect" and made.time > started for made in nodes_in(value)):
+                self.trace.lazy_effects[node] = self.frame.file
         return value
 
     def _call_expression(self, call: ast.Call) -> Value:

@@ -88,9 +88,19 @@ def _run_branches(vm: Machine, statement: ast.If, test: Value, answer: bool | No
             return vm.run_block(taken)
         # A constant at the top of a script is a setting that its owner edits, so both ways must work.
         if statement not in vm.forced and (vm.frame.function or "__name__" in names_in(statement.test)):
+            _read_error_message(vm, statement.orelse if answer else statement.body)
             return vm.run_block(taken) if statement.orelse or not answer else _run_optional(vm, statement)
     vm.execution.undecided = True
     return vm.explore([partial(vm.run_block, statement.body), partial(vm.run_block, statement.orelse)])
+
+
+def _read_error_message(vm: Machine, skipped: list[ast.stmt]) -> None:
+    """No pass runs a branch that only raises. If it moves into a method, it still needs the settings that it names."""
+    if skipped and isinstance(skipped[0], ast.Raise):
+        for node in walk(skipped[0]):
+            scope = vm.scope_with(node.id) if isinstance(node, ast.Name) else None
+            if scope and isinstance(node, ast.Name) and isinstance(scope.names[node.id].value, Const | Host):
+                vm.evaluate(node)
 
 
 def _run_optional(vm: Machine, statement: ast.If) -> Flow:

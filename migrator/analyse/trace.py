@@ -212,6 +212,7 @@ class Trace:
     deletions: dict[tuple[Namespace, str], list[int]] = field(default_factory=dict)
     latches: dict[tuple[ast.If, Instance], Latch] = field(default_factory=dict)
     default_graph_calls: dict[ast.Call, File] = field(default_factory=dict)  # of methods that are functions too
+    lazy_effects: dict[ast.expr, File] = field(default_factory=dict)  # iterators that make effects as they go
     counted: set[ast.AST] = field(default_factory=set)  # statements whose ranges a later pass must unroll
     visited: set[ast.AST] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)

@@ -35,6 +35,10 @@ def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt,
     return (stubs, findings) if _leaves_enough_runs(stubs, trace) else None
 
 
+def run_sites(trace: Trace) -> set[ast.AST]:
+    return {run.node for run in trace.runs if not run.frame.speculative}
+
+
 def _leaves_enough_runs(stubs: Mapping[ast.stmt, str], trace: Trace) -> bool:
     """Whether at least half of the program's runs still happen."""
     real = [run for run in trace.runs if not run.frame.speculative]

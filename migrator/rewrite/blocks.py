@@ -138,11 +138,12 @@ class Blocks:
         return indent + new if new == original else wrapped(indent + new, indent, self.text.step, original)
 
     def _stub(self, statement: ast.stmt, indent: str, names: Names) -> list[str]:
-        """The statement as a comment, and a `raise` in its place."""
+        """The statement as a comment, and after the last of its block a `raise`."""
         text = self.text
         old = text.of(statement).replace(STRING_BREAK, "\n") + text.tail(statement)
         kept = [f"{indent}# {line}".rstrip() for line in shift(old, text.indentation(statement), "").split("\n")]
-        return kept + self.lines([f'raise NotImplementedError("{self.edits.stubbed[statement]}")'], indent, names)
+        message = self.edits.stubbed[statement]
+        return kept + self.lines([f'raise NotImplementedError("{message}")'] if message else [], indent, names)
 
     def _unwrapped(self, statement: ast.stmt, indent: str, names: Names) -> list[str]:
         """The block that stays, after the comments of the rest."""

@@ -72,6 +72,11 @@ def test_unsupported_code_behind_an_option_becomes_a_raise():
     )
 
 
+def test_a_stub_of_several_statements_raises_once():
+    source = SCRIPT + "def export():\n    name = 'g'\n    tf.train.write_graph(None, '.', name)\n"
+    assert convert({"main.py": source}).changed["main.py"].count("raise NotImplementedError") == 1
+
+
 def test_unsupported_code_on_the_main_path_is_refused():
     conversion = convert({"main.py": SCRIPT + "    tf.train.write_graph(None, '.', 'g')\n"})
     assert codes(conversion) == [("main.py", 8, "TM208")]
@@ -136,3 +141,15 @@ def test_tensorflow_2_code_is_left_alone():
 def test_a_race_gets_a_warning():
     source = SCRIPT.replace("y = x * w", "y = [w.assign(x), w]")
     assert codes(convert({"main.py": source})) == [("main.py", 7, "TM401")]
+
+
+def test_two_uses_of_one_adam_in_a_run_are_a_race():
+    source = (
+        "import tensorflow as tf\n"
+        "a, b, adam = tf.Variable(1.0), tf.Variable(2.0), tf.train.AdamOptimizer()\n"
+        "step = tf.group(adam.minimize(a * a), adam.minimize(b * b))\n"
+        "sess = tf.Session()\n"
+        "sess.run(tf.global_variables_initializer())\n"
+        "sess.run(step)\n"
+    )
+    assert codes(convert({"main.py": source})) == [("main.py", 6, "TM401")]

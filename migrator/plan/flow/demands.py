@@ -200,6 +200,9 @@ def _check_fed_variables(run: Run, nodes: set[Node]) -> None:
     """A variable gets its own value back after the step, which would undo an update."""
     plain = {option for key in run.keys for option in options(key)}
     written = {variable for node in nodes for variable in node.writes}
+    for key in run.keys:  # Where it is a placeholder otherwise, the variable is a stand-in for debugging.
+        if any(node.kind == "input" for node in nodes_in(key)):
+            written.difference_update(options(key))
     if any(variable in written or variable not in plain or run.form == "scipy" for variable in run.fed_variables):
         message = "this feeds a variable that the run may also update; assign it before the run, or use a placeholder"
         refuse(run, message, Code.UNKNOWN_FEED)

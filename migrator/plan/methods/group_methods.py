@@ -96,7 +96,9 @@ class GroupWriter:
         """Whether a value from outside the group may still hold where the group ends."""
         own = [made for unit in inside for made in self.statements.written(unit).get(slot, ())]
         others = [made for made in slot.definitions if self.facts.units.of(made.execution) not in inside]
-        if any(self.facts.holds_input(other.value) and not self.facts.units.in_step(other.execution) for other in others):
+        if any(
+            self.facts.holds_input(other.value) and not self.facts.units.in_step(other.execution) for other in others
+        ):
             return True  # Where this group does not set it, it is a placeholder.
         return any(other.owner is made.owner and other.time < made.time for other in others for made in own)
 

@@ -110,7 +110,9 @@ class StepWriter:
         new = [key for key in made if key not in names and key in used]
         keys = self._keys(step, item)
         unasked = {definition for demand in step.demands for definition in demand.unasked}
-        absent = list({key: None for need, key in keys.items() if key not in names and unasked.intersection(need.makers)})
+        absent = list(
+            {key: None for need, key in keys.items() if key not in names and unasked.intersection(need.makers)}
+        )
         if absent:
             names.statement([], map(mentions.of_key, absent))
         reads = [mentions.of_key(key) for key in keys.values()]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Execution, Frame, Read
-from migrator.analyse.values import is_comprehension, Class, Instance, Scope, Special, leaves, text_of
+from migrator.analyse.values import Class, Instance, Scope, Special, is_comprehension, leaves, text_of
 from migrator.plan.edits import Line, model_mark
 from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.flow.needs import Needs, Place, is_visible

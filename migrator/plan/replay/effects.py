@@ -192,10 +192,25 @@ class Effects:
                     self._settle_race(demand, effect, node)
             for variable in node.writes:
                 written[variable].append(node)
+        self._warn_of_shared_counters(demand, nodes)
         assert demand.run
         for variable in demand.run.nodes:
             if variable in written:
                 self._warn(demand, written[variable][0], "is also fetched by")
+
+    def _warn_of_shared_counters(self, demand: Demand, nodes: list[Node]) -> None:
+        """Each use of one Adam advances its powers of beta, which the other uses read."""
+        last: dict[Special, Node] = {}
+        for node in nodes:
+            if optimizer := self._adams.get(node.site) if node.kind == "effect" else None:
+                earlier, last[optimizer] = last.get(optimizer), node
+                if earlier and earlier not in upstream([node]):
+                    self._settle_race(demand, earlier, node)
+
+    @cached_property
+    def _adams(self) -> dict[ast.AST, Special]:
+        used = ((found.node, found.value) for found in self.facts.trace.inspections if found.how != "compute_gradients")
+        return {site: one for site, one in used if isinstance(one, Special) and one.row and "Adam" in one.row.name}
 
     def _settle_race(self, demand: Demand, effect: Node, user: Node) -> None:
         if effect.execution.excludes(user.execution):

@@ -165,11 +165,12 @@ class Replay(Stability):
                 node, "this makes an initial value in one call and a tensor of the model in another; split it in two"
             )
         unit = self.facts.units.of(node.execution)
-        if unit and isinstance(node.site, ast.expr):
+        is_target = isinstance(getattr(node.site, "ctx", None), ast.Store)  # What is unpacked into it is made once.
+        if unit and isinstance(node.site, ast.expr) and not is_target:
             self.once[node.site] = node.execution.frame.file
             self._mark(unit, node.time)
         for operand in node.inputs:
-            if self._is_step_tensor(operand) and operand.time < node.started:
+            if self._is_step_tensor(operand) and (is_target or operand.time < node.started):
                 self._make_once(operand)
 
     def _plan_host_work(self, execution: Execution) -> None:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse.sources import File, argument
+from migrator.analyse.sources import File, argument, dotted_parts
 from migrator.analyse.trace import Trace
 from migrator.plan.restate.flags import ask_a_flag
 from migrator.plan.restate.loops import join_looped_runs
-from migrator.plan.restate.text import restate, source_of
+from migrator.plan.restate.text import restate, source_of, span
 
 
 def restate_idioms(trace: Trace) -> None:
     _call_graph_methods_as_functions(trace)
     _list_cases(trace)
+    _list_lazy_effects(trace)
     _test_flags_for_built_tensors(trace)
     join_looped_runs(trace)
 
@@ -49,6 +50,25 @@ def _list_cases(trace: Trace) -> None:
             pairs = [f"({source_of(call.file, key)}, {source_of(call.file, value)})" for key, value in entries]
             if len(pairs) == len(cases.keys):
                 restate(call.file, {cases: f"[{', '.join(pairs)}]"})
+
+
+def _list_lazy_effects(trace: Trace) -> None:
+    """An effect now acts when it is made, and the `group` that used up an iterator of them may go."""
+    for node, file in trace.lazy_effects.items():
+        parent, text = file.parents[node], source_of(file, node)
+        is_argument = isinstance(parent, ast.Call) and parent.args == [node]
+        if isinstance(parent, ast.For | ast.comprehension | ast.Return) or "next(" in file.text:
+            continue
+        if isinstance(parent, ast.Call) and (
+            parent in trace.lazy_effects or dotted_parts(parent.func) in (["list"], ["tuple"])
+        ):
+            continue
+        if isinstance(node, ast.GeneratorExp):
+            shares_brackets = (
+                is_argument and isinstance(parent, ast.Call) and span(file, parent)[1] == span(file, node)[1]
+            )
+            restate(file, {node: f"([{text[1:-1]}])" if shares_brackets else f"[{text[1:-1]}]"})
+        restate(file, {node: f"list({text})"})
 
 
 def _test_flags_for_built_tensors(trace: Trace) -> None:

@@ -1,4 +1,4 @@
-"""A loop that makes placeholders, or fetches values, and computes with them becomes two: one for the host, and one for the step."""
+"""A loop that gets placeholders or values and computes with them becomes two: the host's, and the step's."""
 
 from __future__ import annotations
 
