@@ -22,6 +22,7 @@ from migrator.plan.stubs import run_sites, stubs_for
 from migrator.rewrite.files import rewrite
 
 _MAX_STUB_ROUNDS = 12
+_MAX_RESTATEMENTS = 200
 
 Programs = Mapping[str, list[str]]  # each entry point's files
 _Written = Mapping[File, tuple[str, set[str]]]  # each file's new text, and the support names that it uses
@@ -30,13 +31,16 @@ _Written = Mapping[File, tuple[str, set[str]]]  # each file's new text, and the 
 def attempt(project: Sources, programs: Programs, support_module: str) -> Conversion:
     """Converts all of `programs` or none. It starts over whenever the plan asks for a file in a simpler form."""
     restated = project
-    while True:
+    for _ in range(_MAX_RESTATEMENTS):
         try:
             result = _Attempt(restated, programs, support_module).convert()
         except Restate as request:
-            restated = restated.with_text(request.file.path, request.text)
+            file = project.files[request.file.path]
+            restated = restated.with_text(file.path, request.text)
         else:
             return result if restated is project else _at_original_lines(result, restated, project)
+    message = f"more than {_MAX_RESTATEMENTS} statements would have to be reworded; split the longest expressions here"
+    return refused(programs, [Problem(file, file.tree, Code.LIMIT, message).finding()])
 
 
 def refused(programs: Programs, findings: Iterable[Finding]) -> Conversion:

@@ -73,9 +73,8 @@ class Interpreter(Machine):
             self.trace.externals[node] = self.frame.file, value.name
         elif type(value) in _WATCHED or (type(value) is Method and value.name == "run"):
             self.trace.uses.append(Use(*self.here(node), value))
-        elif type(value) is Seq and value.kind == "iterator":
-            if any(made.kind == "effect" and made.time > started for made in nodes_in(value)):
-                self.trace.lazy_effects[node] = self.frame.file
+        elif type(value) is Seq and value.kind == "iterator" and _holds_new_effect(value, started):
+            self.trace.lazy_effects[node] = self.frame.file
         return value
 
     def _call_expression(self, call: ast.Call) -> Value:
@@ -223,6 +222,10 @@ class Interpreter(Machine):
         if isinstance(owner, Const) and not isinstance(owner.value, str):
             return NONE  # Only a forced branch gets here.
         return libraries.call_host_method(self, owner, name, arguments, site)
+
+
+def _holds_new_effect(value: Value, since: int) -> bool:
+    return any(node.kind == "effect" and node.time > since for node in nodes_in(value))
 
 
 def _is_dimension(node: ast.expr) -> bool:

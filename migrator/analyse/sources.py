@@ -15,7 +15,9 @@ SCOPE_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 BLOCK_FIELDS = ("body", "orelse", "finalbody")
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_IMPORT_LINE = re.compile(r"(?:\bfrom [\w. ]+)?\bimport (?:\([^)]*\)|(?:.*\\\n)*.*)")
+_IMPORT_LINE = re.compile(r"(?:\bfrom\b[\w. \t]+?(?:\\\n\s*)?)?\bimport\b[ \t]*(?:\([^)]*\)|(?:.*\\\n)*.*)")
+_RELATIVE_IMPORT = re.compile(r"\bfrom[\s\\]*\.")
+_FIRST_WORD = re.compile(r"(?<!\.)(?<!\bas )\b\w+")
 _CHILDLESS_FIELDS = frozenset(["ctx", "op", "ops", "id", "attr", "arg", "kind", "type_comment"])
 
 
@@ -187,10 +189,6 @@ def _modules_named(statement: ast.Import | ast.ImportFrom) -> list[tuple[str, in
     return [(name, statement.level) for name in (module, *members)]
 
 
-def _is_imported_plainly(word: str, lines: list[str]) -> bool:
-    return all(re.match(rf"(from|import) {word}\b", line) for line in lines if word in line)
-
-
 class Sources:
     def __init__(self, texts: Mapping[str, str], withheld: Collection[str] = ()) -> None:
         self.files = {path: File(path, text) for path, text in texts.items()}
@@ -262,15 +260,25 @@ class Sources:
 
     def maybe_imported_by(self, file: File) -> set[str]:
         """At least the files that `file` imports, under any entry point. It reads words, and does not parse."""
-        lines = _IMPORT_LINE.findall(file.text)
         stems: set[str] = set()
-        for word in {word for line in lines for word in re.findall(r"\w+", line)} - {"tensorflow"}:
-            namesakes = self._by_ending.get(word, set())
-            beside = posixpath.join(file.folder, word)
-            stems |= {beside} if beside in namesakes and _is_imported_plainly(word, lines) else namesakes
-        if any(line.startswith("from .") for line in lines):
-            stems |= {file.folder, posixpath.dirname(file.folder)}
+        for line in _IMPORT_LINE.findall(file.text):
+            found = self._first_stems(line, file)
+            for word in re.findall(r"\w+", line) if found else ():
+                found |= self._by_ending.get(word, set()) & {posixpath.join(stem, word) for stem in found}
+            stems |= found
         return {path for stem in stems if (path := self.path_of(stem))}
+
+    def _first_stems(self, line: str, file: File) -> set[str]:
+        """Where the dotted names of an import line may start."""
+        stems: set[str] = set()
+        if _RELATIVE_IMPORT.search(line):
+            folders = file.folder.split("/")
+            stems |= {"/".join(folders[:end]) for end in range(len(folders) + 1)}
+        is_one_from = line.startswith("from") and ";" not in line
+        for word in set(re.findall(r"\w+", line)[1:2] if is_one_from else _FIRST_WORD.findall(line)) - {"tensorflow"}:
+            namesakes, beside = self._by_ending.get(word, set()), posixpath.join(file.folder, word)
+            stems |= {beside} if beside in namesakes else namesakes
+        return stems
 
     def program_of(self, entry: File) -> list[str]:
         """The entry point and all that it imports, withheld files included."""

@@ -212,7 +212,7 @@ def _check_rows_in_branches(nodes: set[Node], facts: Facts) -> None:
     """A branch that TensorFlow 1 did not take gave all rows a zero gradient, and some optimizers then move them."""
     updates = [node for node in nodes if node.op in ("minimize", "apply_gradients")]
     choices = [node for node in nodes if node.op in ("tf.cond", "tf.case")] if updates else []
-    for node in nodes if choices else ():
+    for node in sorted(nodes, key=lambda node: node.time) if choices else ():
         if not node.op.endswith(("embedding_lookup", "gather")) or not node.inputs:
             continue
         is_trained = any(node.inputs[0] in update.writes for update in updates)

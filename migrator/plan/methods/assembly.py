@@ -43,8 +43,11 @@ def write_methods(sites: Sites, builds: Builds, writer: StepWriter, calls: Graph
     for _, home, method in sorted(placed, key=lambda entry: entry[0]):
         home.methods.append(method)
 
-    counts = Counter(method.name for _, _, method in placed)
-    _absorb_groups(sites, of_step, {method for method in of_group.values() if counts[method.name] == 1})
+    anywhere = Counter(method.name for _, _, method in placed)
+    in_family = Counter((id(home.names), method.name) for _, home, method in placed)
+    steps = [step for step in sites.steps if in_family[id(step.home.names), of_step[step].name] == 1]
+    free = {method for method in of_group.values() if anywhere[method.name] == 1}
+    _absorb_groups({step: of_step[step] for step in steps}, free, sites.builder.homes.all)
     return Written(of_step, group_writer)
 
 
@@ -60,14 +63,13 @@ def _last_statement_time(step: Step) -> float:
     return max(times, default=math.inf)
 
 
-def _absorb_groups(sites: Sites, of_step: dict[Step, Method], free: set[Method]) -> None:
-    """A step that only calls one of the `free` groups, whose names are unique, becomes that group."""
-    for step in sites.steps:
-        method = of_step[step]
+def _absorb_groups(of_step: dict[Step, Method], free: set[Method], homes: list[Home]) -> None:
+    """A step that only calls one of the `free` groups becomes that group. No subclass may override either name."""
+    for step, method in of_step.items():
         callee = only_callee(method, step.home)
         if callee and callee in free and callee.parameters == method.parameters and _takes_only_inputs(step, method):
             free.remove(callee)
-            absorb(method, callee, step.home, sites.builder.homes.all)
+            absorb(method, callee, step.home, homes)
 
 
 def _takes_only_inputs(step: Step, method: Method) -> bool:

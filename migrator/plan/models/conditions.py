@@ -125,7 +125,7 @@ class Conditions:
         if unit in self.captures.replay.recorded and not self._only_collects(execution):
             refuse(execution, f"this creates state each time that it is reached, for one model; {advice}")
         beside = {one.node for one in self.facts.trace.executions if one.parent is execution.parent}
-        is_with_run = demand.run is not None and execution.parent in demand.run.execution.chain()
+        is_with_run = demand.run is not None and any(one is execution.parent for one in demand.run.execution.chain())
         if any(not is_with_run or rival.node not in beside for rival in self._rivals(unit)) or not is_sure:
             refuse(execution, f"this changes which tensors a run gets, each time that it is reached; {advice}")
         if demand.run and unit in self.captures.capturing:

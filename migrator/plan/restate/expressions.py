@@ -110,7 +110,7 @@ def name_argument(read: Read) -> None:
     position = positional.index(parameter) - frame.implicit if parameter in positional else -1
     given, whole = argument(call, position, parameter.arg), file.statement_of(call)
     if (
-        isinstance(given, ast.Attribute | ast.Subscript)
+        isinstance(given, (ast.Attribute, ast.Subscript, *DISPLAYS))
         and isinstance(whole, _Simple)
         and not _is_lazy(given, whole, file)
     ):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import builtins
+import contextlib
 import os
 import runpy
 import sys
@@ -13,6 +14,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.ops import init_ops
 
 from . import guard, host, random_ops, watch_sessions
 from .draws import Draws
@@ -20,6 +22,7 @@ from .recorder import Recorder
 
 VERSION = tf.__version__
 _IS_TF1 = VERSION.startswith("1.")
+_SHARED_WITH_KERAS = ("VarianceScaling", "Orthogonal", "he_normal", "he_uniform", "lecun_normal", "lecun_uniform")
 
 
 def run(job: dict[str, Any]) -> NoReturn:
@@ -64,6 +67,7 @@ def _pose_as_tf1(folder: str) -> None:
     """Give the program's own files `compat.v1` when they import TensorFlow. Libraries get the real one."""
     v1, real_import = tf.compat.v1, builtins.__import__
     v1.disable_v2_behavior()
+    _restore_initializers(v1)
 
     def import_(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         top, _, rest = name.partition(".")
@@ -77,6 +81,13 @@ def _pose_as_tf1(folder: str) -> None:
     removed = {"float": float, "int": int, "bool": bool, "object": object, "str": str, "complex": complex}
     for alias, meaning in {**removed, "Inf": np.inf, "NaN": np.nan, "float_": np.float64}.items():
         vars(np).setdefault(alias, meaning)
+
+
+def _restore_initializers(v1: Any) -> None:
+    """`tf_upgrade_v2` writes these names, and under Keras 3 they draw from stateless ops, which cannot be matched."""
+    with contextlib.suppress(ImportError, AttributeError):  # No Keras that TensorFlow can use.
+        for name in _SHARED_WITH_KERAS:
+            setattr(v1.keras.initializers, name, getattr(init_ops, name))
 
 
 def _execute(command: list[str]) -> str | None:
