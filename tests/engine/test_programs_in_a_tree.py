@@ -153,3 +153,15 @@ def test_two_uses_of_one_adam_in_a_run_are_a_race():
         "sess.run(step)\n"
     )
     assert codes(convert({"main.py": source})) == [("main.py", 6, "TM401")]
+
+
+def test_a_name_from_a_library_does_not_tie_a_file_to_its_namesake():
+    head = "import tensorflow as tf\n"
+    sources = {
+        "first/main.py": head + "from sklearn import metrics\nfrom tools import (io,\n    plots)\n",
+        "first/tools/plots.py": "",
+        "second/metrics.py": head,
+        "second/plots.py": head,
+    }
+    parts = [["first/main.py", "first/tools/plots.py"], ["second/metrics.py"], ["second/plots.py"]]
+    assert independent_parts(sources) == parts

@@ -12,7 +12,7 @@ from migrator.api import for_call, lookup
 from migrator.api.row import Row
 from migrator.findings import Code
 from migrator.plan.calls.arguments import ArgumentEditor, changed_keywords, changes_arguments
-from migrator.plan.calls.syntax import is_literal
+from migrator.plan.calls.syntax import has_spread, is_literal
 from migrator.plan.edits import TF, Edits, use
 
 _FLAGS = "tf.app.flags"
@@ -71,6 +71,13 @@ def _needs_direct_call(row: Row, call: ast.Call, keywords: tuple[str, ...]) -> b
     if row.wrapped or row.gives == "engine" or len(call.args) > row.same_positions:
         return True
     return not changed_keywords(row).isdisjoint(keywords)
+
+
+def _changes_call(row: Row, call: ast.Call, keywords: tuple[str, ...]) -> bool:
+    """Whether these very arguments need an edit."""
+    if not changes_arguments(row):
+        return False
+    return bool(row.defaults) or has_spread(call) or _needs_direct_call(row, call, keywords)
 
 
 class Renames:
@@ -172,7 +179,7 @@ class Renames:
         executed = self.calls.get(call, [])
         rows = {(one.row.name, one.row.target): one.row for one in executed}
         if len({name for name, _ in rows}) > 1:
-            if any(map(changes_arguments, rows.values())):
+            if any(_changes_call(one.row, call, one.keywords) for one in executed):
                 message = "this calls several functions whose arguments change differently; call each by name"
                 self.problems.append(Problem(file, call, Code.ARGUMENT, message))
             return row

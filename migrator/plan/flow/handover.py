@@ -1,7 +1,7 @@
 """Runs whose fetch is chosen by their caller, as in `run_epoch(session, model, model.train_op)`.
 
 Where the caller hands over one op each time, it hands over that op's step instead. Otherwise it hands over the op's
-name, and one step picks by that name.
+name, and one step picks by that name. A list or dict of fetches becomes one of names.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from migrator.analyse.values import nodes_in
 from migrator.plan.flow.demands import closure
 from migrator.plan.flow.facts import Facts
 from migrator.plan.flow.needs import Need, Needs
+from migrator.plan.restate.expressions import inline_display
 
 _Mentions = dict[ast.AST, list[Need]]
 
@@ -36,6 +37,30 @@ def mark_handed_over(facts: Facts, needs: Needs) -> None:
                 need.handover = "step"
             else:
                 _hand_over_name(need)
+        _hand_over_lists(runs, needs)
+    for node, read in needs.with_variables.items():
+        if node not in needs.name_lists:
+            needs.refuse_lost(read)
+
+
+def _hand_over_lists(runs: list[Run], needs: Needs) -> None:
+    """For `run(fetches)`, where the callers write out different containers."""
+    whole = runs[0].fetching[0].node
+    rounds = [[need for need in needs.of[run.fetching[0]] if need.carried and need.node is whole] for run in runs]
+    chosen = list(chain.from_iterable(rounds))
+    is_always_alike = len({tuple((need.part, need.slot) for need in parts) for parts in rounds}) == 1
+    if is_always_alike and whole not in needs.with_variables:
+        return
+    for need in chosen:
+        inline_display(need.origin, needs.facts)
+    if whole not in needs.displays:
+        return
+    names_are_clear = len({need.slot.name for need in chosen}) == len({need.slot for need in chosen})
+    if names_are_clear and all(len({need.origin.owner for need in parts}) == 1 for parts in rounds):
+        del needs.displays[whole]
+        needs.name_lists.add(whole)
+        for need in chosen:
+            _hand_over_name(need)
 
 
 def _hand_over_name(need: Need) -> None:

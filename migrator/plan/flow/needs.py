@@ -70,6 +70,8 @@ class Needs:
         self.after: dict[Execution, list[tuple[Execution, Definition | Node | None]]] = defaultdict(list)
         self.escapes: dict[int, list[Read]] = defaultdict(list)  # by the id of the value that host code passes on
         self.displays: dict[ast.AST, Value] = {}  # carried containers, written out again
+        self.name_lists: set[ast.AST] = set()  # carried containers that now hold the names of their tensors
+        self.with_variables: dict[ast.AST, Read] = {}  # carried containers that cannot be written out again
         self._places: dict[Execution, Place] = {}
         self._holds_traced: dict[Slot, bool] = {}
         self._factories = factory_methods(facts.trace)
@@ -219,9 +221,12 @@ class Needs:
 
     def _carried_parts(self, need: Need, node: ast.AST, container: Value) -> list[Need]:
         """Host code put tensors in a container, which the step writes out again."""
-        parts = _labelled_parts(container)
+        labelled = _labelled_parts(container)
+        parts = [(label, part) for label, part in labelled if getattr(part, "kind", "") != "variable"]
         if not parts:
-            self._refuse_lost(need.read)
+            self.refuse_lost(need.read)
+        if len(parts) < len(labelled):
+            self.with_variables[node] = need.read
         escapes = self._escapes_of_all([part for _, part in parts], need)
         self.displays[node] = container
         found = [self._carried(need, node, escape, value=escape.value) for escape in escapes]
@@ -233,7 +238,7 @@ class Needs:
         """One mention can stand for several tensors only in the unit's own text, and if each can be followed."""
         escapes = [escape for value in values if (escape := self._escape_of(value, need.read))]
         if not need.lexical or len(escapes) < len(values):
-            self._refuse_lost(need.read)
+            self.refuse_lost(need.read)
         return escapes
 
     def _escape_of(self, value: Value, read: Read) -> Read | None:
@@ -249,7 +254,7 @@ class Needs:
         slots = {self.facts.slots.of(one) if one else None for one in each}
         return each[-1] if len(slots) == 1 else None
 
-    def _refuse_lost(self, read: Read) -> NoReturn:
+    def refuse_lost(self, read: Read) -> NoReturn:
         index_loop(read, self.facts)
         name_argument(read)
         advice = "pass the object that owns it instead, or build and run it in one function"

@@ -48,6 +48,8 @@ def _step_wishes(step: Step, results: Results) -> list[str]:
     run = run_of(step)
     if run.form == "scipy":
         return ["loss_and_gradients"]
+    if run.fetching[0].node in results.effects.needs.name_lists:
+        return ["step", "run_step"]
     labelled = [(part, label) for part in results.of(run).parts if (label := _label(part.node, step))]
     labels = list(dict.fromkeys(label for _, label in labelled))
     values = [label for part, label in labelled if part.how == "value"]

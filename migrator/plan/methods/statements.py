@@ -8,7 +8,7 @@ from collections import defaultdict
 from migrator.analyse.sources import names_in, statements_in, walk
 from migrator.analyse.trace import Definition, Read
 from migrator.analyse.values import Map, Seq, Value
-from migrator.plan.edits import Block, Line, Method
+from migrator.plan.edits import Block, Line, Method, use
 from migrator.plan.flow.needs import Need
 from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
@@ -104,11 +104,14 @@ class Statements:
                 method.names[need.node if need.lexical else self.lifting.arguments[need]] = name
         for node, names in parts.items():
             container = self.builder.needs.displays.get(node)
-            if container is None:  # The caller passed the name of one of them.
+            if container is not None:
+                method.names[node] = _display(container, names)
+            elif node in self.builder.needs.name_lists:
+                picks = ", ".join(f"{part[2:-2]}={name}" for part, name in names.items())
+                method.names[node] = f"{use('pick')}({method.names[node]}, {picks})"
+            else:  # The caller passed the name of one of them.
                 picks = ", ".join(f'"{part[2:-2]}": {name}' for part, name in names.items())
                 method.names[node] = f"{{{picks}}}.get({method.names[node]})"
-            else:
-                method.names[node] = _display(container, names)
         for slot, name in of_slot.items():
             for node, file in slot.mentions.items():
                 if isinstance(node, ast.Name | ast.Attribute) and unit.spans(node, file):

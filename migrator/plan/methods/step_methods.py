@@ -145,6 +145,9 @@ class StepWriter:
         if unit.role != "fetch":
             lines += unset_lines([names[key] for key in statement.unset])
             lines += [self.statements.move(unit), *_fallbacks(step, statement.made, names)]
+        elif unit.node in self.effects.needs.name_lists:
+            lines.append(f"{step.host_names[unit.node]} = {method.names[unit.node]}")
+            method.names[unit.node] = step.host_names[unit.node]
         return Piece(lines, self._nodes(step, [item]), unit, unit in self.group_writer.repeated)
 
     def _call(self, step: Step, call: _Call, names: Locals) -> Piece:

@@ -165,7 +165,8 @@ class Captures:
             return f"{base}.{self.owned[slot][1]}{rest}" if base else None
         if home.sees_name(read) and self.is_stable(read) and root.id != "self":
             return self.edits.outer_name(root, (slot, home)) + rest
-        return f"{base}.{self.capture(root, read, execution)}{rest}" if base and self.facts.is_lexical(read) else None
+        is_in_sight = self.facts.is_lexical(read) or read.owner is execution.frame.scope
+        return f"{base}.{self.capture(root, read, execution)}{rest}" if base and is_in_sight else None
 
 
 def _root_of(node: ast.AST) -> ast.AST:

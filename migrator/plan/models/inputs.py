@@ -64,7 +64,7 @@ class Inputs:
             return entry
         if not base and execution.frame.instance is draft.root and dotted_parts(need.node)[:1] == ["self"]:
             base = "self"
-        return self.captures.reach(need.node, execution, base if need.lexical else None, home)
+        return self.captures.reach(need.node, execution, base if need.lexical or is_alias else None, home)
 
     def _by_value(self, home: Home, value: Value, routes: dict[Place, str], execution: Execution) -> str | None:
         if stands_for_many(value) and len({one.name for one in self.owners.definitions_of(value)}) > 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -89,8 +90,16 @@ class Owners:
         for place in reachable:
             if not isinstance(place, Instance) and is_at_hand(place, run.frame):
                 return place
-        candidates = [*reachable, *parts.named]
+        candidates = [*reachable, *parts.named, *(place for place in places if self.parameter_for(place, run))]
         return candidates[0] if candidates else self._model_around(run)
+
+    def parameter_for(self, place: Place, run: Run) -> str | None:
+        """The parameter of the run's function that holds this model throughout."""
+        for definition in self.definitions_of(place) if isinstance(place, Instance) else ():
+            is_parameter = definition.owner is run.frame.scope and isinstance(definition.node, ast.arg)
+            if is_parameter and len(self.facts.rebindings[definition.owner, definition.name]) == 1:
+                return definition.name
+        return None
 
     def _model_around(self, run: Run) -> Place:
         frame = run.frame

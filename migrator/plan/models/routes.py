@@ -29,7 +29,10 @@ class Routes:
     def receiver(self, draft: Draft, parts: Parts) -> str:
         """How the place of the run refers to the model that gets the step."""
         root, need = draft.root, parts.named.get(draft.root)
-        if need is None or is_at_hand(root, run_of(draft.demand).frame):
+        run = run_of(draft.demand)
+        if need is None and not is_at_hand(root, run.frame) and (parameter := self.owners.parameter_for(root, run)):
+            return parameter
+        if need is None or is_at_hand(root, run.frame):
             return "self" if isinstance(root, Instance) else self.homes.of_place(root).this
         node, text = self._access(need, root)
         return self.edits.operand(node) + text if node else text

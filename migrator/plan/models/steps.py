@@ -100,7 +100,9 @@ def _merge_items(step: Step, other: Step) -> None:
 
 def _merge_mentions(step: Step, other: Step) -> None:
     where = other.demands[0].all_executions[-1]
-    if any(step.keys.get(at, key).route != key.route for at, key in other.keys.items()):
+    has_other_route = any(step.keys.get(at, key).route != key.route for at, key in other.keys.items())
+    receivers = {step.receiver, other.receiver}
+    if has_other_route or (len(receivers) > 1 and any(map(str.isidentifier, receivers - {"self"}))):
         refuse(where, f"this reaches one model in different ways at different times; {_ADVICE}")
     for at, given in other.carried.items():
         if step.carried.setdefault(at, given) != given:

@@ -11,7 +11,7 @@ from migrator.analyse.values import Node
 from migrator.plan.flow.facts import Facts
 from migrator.plan.flow.units import Unit
 from migrator.plan.names import Names
-from migrator.plan.restate.text import restate, separator, source_of, span
+from migrator.plan.restate.text import restate, separator, source_of, span, statements_after
 from migrator.plan.retries import Restate
 
 _LAZY = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.IfExp, ast.BoolOp)
@@ -115,6 +115,34 @@ def name_argument(read: Read) -> None:
         and not _is_lazy(given, whole, file)
     ):
         _extract(file, whole, given, (dotted_parts(given) or [parameter.arg])[-1])
+
+
+def inline_display(read: Read, facts: Facts) -> None:
+    """`fetches = [net.op, net.loss]`, passed on once, is written out in that call: it builds nothing."""
+    slot, file = facts.slots.of(read), read.file
+    whole = slot.definitions[0].execution.node
+    if not isinstance(read.node, ast.Name) or len(slot.mentions) != 2 or not isinstance(whole, ast.Assign):
+        return
+    if len(whole.targets) > 1 or whole.targets[0] not in slot.mentions or not _lists_attributes(whole.value):
+        return
+    if slot.definitions[0].execution.frame.node is not read.frame.node:
+        return
+    for use in slot.reads:
+        for item in (item for made in use.definitions for item in facts.reads[made.execution]):
+            if any(item.time < later.time < use.time for later in facts.rebindings[item.owner, item.name]):
+                return
+    (first, last), (start, end), text = span(file, whole), span(file, read.node), file.text
+    is_alone = file.text.split("\n")[whole.lineno - 1].strip() == text[first:last]
+    if is_alone and any(file.contains(later, read.node) for later in statements_after(file, whole)):
+        value = source_of(file, whole.value)
+        value = value if value[0] in "([{" else f"({value})"
+        before, between = text[:first].rstrip(" \t"), text[last:start].partition("\n")[2]
+        raise Restate(file, f"{before}{between}{value}{text[end:]}")
+
+
+def _lists_attributes(node: ast.expr) -> bool:
+    items = node.values if isinstance(node, ast.Dict) else getattr(node, "elts", [])
+    return bool(items) and all(len(dotted_parts(item)) > 1 for item in items)
 
 
 def name_operand(call: ast.AST, statement: Execution) -> None:

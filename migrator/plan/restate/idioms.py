@@ -6,9 +6,10 @@ import ast
 
 from migrator.analyse.sources import File, argument, dotted_parts
 from migrator.analyse.trace import Trace
+from migrator.findings import Code
 from migrator.plan.restate.flags import ask_a_flag
 from migrator.plan.restate.loops import join_looped_runs
-from migrator.plan.restate.text import restate, source_of, span
+from migrator.plan.restate.text import restate, source_of, span, statements_after
 
 
 def restate_idioms(trace: Trace) -> None:
@@ -16,6 +17,7 @@ def restate_idioms(trace: Trace) -> None:
     _list_cases(trace)
     _list_lazy_effects(trace)
     _test_flags_for_built_tensors(trace)
+    _fetch_what_is_named(trace)
     join_looped_runs(trace)
 
 
@@ -69,6 +71,39 @@ def _list_lazy_effects(trace: Trace) -> None:
             )
             restate(file, {node: f"([{text[1:-1]}])" if shares_brackets else f"[{text[1:-1]}]"})
         restate(file, {node: f"list({text})"})
+
+
+def _fetch_what_is_named(trace: Trace) -> None:
+    """`names = [v.name for v in variables]` and then `run(names)` fetches `variables`."""
+    for problem in trace.problems:
+        fetch, file = problem.node, problem.file
+        if problem.code is not Code.UNKNOWN_FETCH or not isinstance(fetch, ast.Name | ast.ListComp):
+            continue
+        match _assigned_just_before(fetch, file) if isinstance(fetch, ast.Name) else fetch:
+            case ast.ListComp(ast.Attribute(ast.Name(item), "name"), [ast.comprehension(ast.Name(target)) as loop]):
+                if item == target and all(_lists_variables(call, trace) for call in _calls_in(loop.iter)):
+                    tests = "".join(f" if {source_of(file, test)}" for test in loop.ifs)
+                    listed = source_of(file, loop.iter)
+                    is_a_list = isinstance(loop.iter, ast.Call) and not tests
+                    restate(file, {fetch: listed if is_a_list else f"[{item} for {item} in {listed}{tests}]"})
+
+
+def _assigned_just_before(name: ast.Name, file: File) -> ast.expr | None:
+    statement = file.statement_of(name)
+    for earlier in ast.iter_child_nodes(file.parents[statement]):
+        if isinstance(earlier, ast.Assign) and statements_after(file, earlier)[:1] == [statement]:
+            return earlier.value if dotted_parts(earlier.targets[0]) == [name.id] else None
+    return None
+
+
+def _calls_in(node: ast.expr) -> list[ast.Call]:
+    return [part for part in ast.walk(node) if isinstance(part, ast.Call)]
+
+
+def _lists_variables(call: ast.Call, trace: Trace) -> bool:
+    """Whether calling it again gives the same."""
+    names = [made.row.name for made in trace.api_calls if made.node is call]
+    return bool(names) and all(name.endswith(("_variables", ".get_collection")) for name in names)
 
 
 def _test_flags_for_built_tensors(trace: Trace) -> None:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Mapping
 from typing import NoReturn
 
-from migrator.analyse.sources import File
+from migrator.analyse.sources import File, inner_blocks
 from migrator.plan.retries import Restate
 
 Positioned = ast.stmt | ast.expr
@@ -32,6 +32,12 @@ def separator(file: File, statement: ast.stmt) -> str:
     """What goes between simple statements that take this one's place."""
     indent = file.text.split("\n")[statement.lineno - 1][: statement.col_offset]
     return "; " if indent.strip() else f"\n{indent}"
+
+
+def statements_after(file: File, statement: ast.stmt) -> list[ast.stmt]:
+    """Those in its own block."""
+    block = next(block for block in inner_blocks(file.parents[statement]) if statement in block)
+    return block[block.index(statement) + 1 :]
 
 
 def restate(file: File, replacements: Mapping[Positioned, str]) -> NoReturn:
