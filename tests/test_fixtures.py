@@ -12,7 +12,11 @@ from migrator.verify.pairing import pair
 from migrator.write.support_file import HEADER
 from tests.verify.fixture import ending, fixtures
 
-ALL = [pytest.param(fixture, id=fixture.folder.name) for fixture in fixtures()]
+# One worker takes all the tests of a fixture, since they share its runs.
+ALL = [
+    pytest.param(fixture, id=fixture.folder.name, marks=pytest.mark.xdist_group(fixture.folder.name))
+    for fixture in fixtures()
+]
 REFUSED = [case for case in ALL if case.values[0].refused]
 MIGRATED = [case for case in ALL if not case.values[0].refused]
 

@@ -112,8 +112,16 @@ def fetching(vm: Machine, node: ast.expr) -> tuple[Value, Execution]:
         vm.finish(execution)
 
 
+def _written_parts(node: ast.expr) -> list[ast.expr]:
+    return node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
+
+
+def _names_in(fetch: Value) -> set[str]:
+    return {text for leaf in leaves(fetch) if (text := text_of(leaf))}
+
+
 def _fetch_by_name(vm: Machine, node: ast.expr) -> None:
-    for part in node.elts if isinstance(node, ast.List | ast.Tuple) else [node]:
+    for part in _written_parts(node):
         if isinstance(part, ast.Constant) and isinstance(part.value, str):
             by_name(vm, Const(part.value), part)
 
@@ -127,7 +135,11 @@ def session_run(vm: Machine, session: Value, call: ast.Call) -> Value:
         fetch = vm.evaluate(node)
         first = len(vm.trace.reads)
         _fetch_by_name(vm, node)
-        if named := [read.value for read in vm.trace.reads[first:]]:
+        named = [read.value for read in vm.trace.reads[first:]]
+        if _names_in(fetch) - {part.value for part in _written_parts(node) if isinstance(part, ast.Constant)}:
+            advice = "pass the tensor itself, or write its name in this call"
+            vm.report(node, Code.UNKNOWN_FETCH, f"this fetches a tensor by a name that is kept elsewhere; {advice}")
+        if named:
             fetch = vm.sequence([leaf for leaf in leaves(fetch) if text_of(leaf) is None] + named, False)
     finally:
         vm.finish(execution)

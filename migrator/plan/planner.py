@@ -16,7 +16,7 @@ from migrator.plan.calls.renames import Renames, name_problems
 from migrator.plan.edits import Edits
 from migrator.plan.flow.demands import align, check_feeds, demands_of
 from migrator.plan.flow.facts import Facts
-from migrator.plan.flow.handover import mark_handed_over
+from migrator.plan.flow.handover import check_displays, mark_handed_over
 from migrator.plan.flow.needs import Needs
 from migrator.plan.methods.assembly import write_methods
 from migrator.plan.methods.classes import write_classes
@@ -83,6 +83,7 @@ def _run_stages(facts: Facts, files: list[File], skipped: set[ast.AST], edits: E
     demands = [demand for run in trace.runs for demand in demands_of(run, facts, needs)]
     align(demands, facts, needs)
     check_feeds(demands)
+    check_displays(demands, needs)
     effects = Effects(facts, needs, demands)
     guards = Guards(effects, demands)
 

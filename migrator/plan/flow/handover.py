@@ -12,9 +12,11 @@ from itertools import chain
 
 from migrator.analyse.trace import Run
 from migrator.analyse.values import nodes_in
-from migrator.plan.flow.demands import closure
-from migrator.plan.flow.facts import Facts
+from migrator.findings import Code
+from migrator.plan.flow.demands import Demand, closure
+from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.flow.needs import Need, Needs
+from migrator.plan.flow.slots import Slot
 from migrator.plan.restate.expressions import inline_display
 
 _Mentions = dict[ast.AST, list[Need]]
@@ -38,29 +40,60 @@ def mark_handed_over(facts: Facts, needs: Needs) -> None:
             else:
                 _hand_over_name(need)
         _hand_over_lists(runs, needs)
+        _check_no_input_is_named(runs, needs)
     for node, read in needs.with_variables.items():
         if node not in needs.name_lists:
             needs.refuse_lost(read)
 
 
+def check_displays(demands: list[Demand], needs: Needs) -> None:
+    """A container that steps write out again has one text, so it must hold the same each time that it is reached."""
+    mentions = {need.read.node for listed in needs.of.values() for need in listed if need.node in needs.displays}
+    contents: dict[ast.AST, set[tuple[str, Slot]]] = {}
+    for execution in dict.fromkeys(one for demand in demands for one in demand.all_executions) if mentions else ():
+        listed = [need for need in needs.of[execution] if need.read.node in mentions]
+        for need in listed:
+            parts = {(one.part, one.slot) for one in listed if one.read.node is need.read.node and one.carried}
+            if contents.setdefault(need.read.node, parts) != parts:
+                message = f"the tensors in `{need.read.name}` differ from call to call; write one run for each"
+                refuse(need.read, message, Code.UNKNOWN_FETCH)
+
+
 def _hand_over_lists(runs: list[Run], needs: Needs) -> None:
-    """For `run(fetches)`, where the callers write out different containers."""
-    whole = runs[0].fetching[0].node
-    rounds = [[need for need in needs.of[run.fetching[0]] if need.carried and need.node is whole] for run in runs]
-    chosen = list(chain.from_iterable(rounds))
-    is_always_alike = len({tuple((need.part, need.slot) for need in parts) for parts in rounds}) == 1
-    if is_always_alike and whole not in needs.with_variables:
-        return
-    for need in chosen:
-        inline_display(need.origin, needs.facts)
-    if whole not in needs.displays:
-        return
-    names_are_clear = len({need.slot.name for need in chosen}) == len({need.slot for need in chosen})
-    if names_are_clear and all(len({need.origin.owner for need in parts}) == 1 for parts in rounds):
-        del needs.displays[whole]
-        needs.name_lists.add(whole)
-        for need in chosen:
-            _hand_over_name(need)
+    """For `run(fetches)` and `run([loss] + extra)`, where the callers write out different containers."""
+    rounds = [[need for need in _own_needs(run, needs) if need.carried] for run in runs]
+    for node in dict.fromkeys(need.node for carried in rounds for need in carried):
+        parts = [[need for need in carried if need.node is node] for carried in rounds]
+        is_always_alike = len({tuple((need.part, need.slot) for need in listed) for listed in parts}) == 1
+        if is_always_alike and node not in needs.with_variables:
+            continue
+        chosen = list(chain.from_iterable(parts))
+        if node is runs[0].fetching[0].node:
+            for need in chosen:
+                inline_display(need.origin, needs.facts)
+        names_are_clear = len({need.slot.name for need in chosen}) == len({need.slot for need in chosen})
+        has_one_owner = all(len({need.origin.owner for need in listed}) <= 1 for listed in parts)
+        if node in needs.displays and names_are_clear and has_one_owner and _is_one_binding_each(chosen):
+            del needs.displays[node]
+            needs.name_lists.add(node)
+            for need in chosen:
+                _hand_over_name(need)
+
+
+def _is_one_binding_each(chosen: list[Need]) -> bool:
+    """Whether no name stands for an earlier tensor in one call and for a later one in another."""
+    return len({(need.slot, *(made.node for made in need.makers)) for need in chosen}) == len(
+        {need.slot for need in chosen}
+    )
+
+
+def _check_no_input_is_named(runs: list[Run], needs: Needs) -> None:
+    own = [need for run in runs for need in _own_needs(run, needs)]
+    named = {need.node for need in own if need.handover == "name"}
+    for need in own:
+        if need.kind == "input" and need.node in named:
+            message = f"`{need.read.name}` is a placeholder in one call and a tensor in another; write one run for each"
+            refuse(need.read, message, Code.UNKNOWN_FETCH)
 
 
 def _hand_over_name(need: Need) -> None:
@@ -87,12 +120,17 @@ def _varies(node: ast.AST, rounds: list[_Mentions]) -> bool:
     return len({frozenset(need.slot for need in needs) for needs in meanings}) > 1
 
 
-def _carried(run: Run, needs: Needs) -> _Mentions:
-    """The mentions, in the run's own function, of tensors that came through host code."""
+def _own_needs(run: Run, needs: Needs) -> list[Need]:
+    """The mentions in the text of the run's own function."""
     own = [one for one in closure(needs, run.fetching, set(), set()) if one.frame is run.frame]
+    return [need for execution in own for need in needs.of[execution] if need.lexical]
+
+
+def _carried(run: Run, needs: Needs) -> _Mentions:
+    """The mentions of single tensors that came through host code."""
     found = defaultdict(list)
-    for need in chain.from_iterable(needs.of[execution] for execution in own):
-        if need.carried and need.lexical and need.node not in needs.displays:
+    for need in _own_needs(run, needs):
+        if need.carried and need.node not in needs.displays:
             found[need.node].append(need)
     return found
 

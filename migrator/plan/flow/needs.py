@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NoReturn
 
 from migrator.analyse.trace import Definition, Execution, Frame, Read
@@ -82,6 +82,32 @@ class Needs:
             if unit.in_step:
                 for execution in unit.executions:
                     self._collect(execution)
+        self.mixed = self._find_mixed()
+
+    def _find_mixed(self) -> dict[ast.AST, ast.AST]:
+        """Mentions that are a tensor for one model, and for another a number, a variable or a placeholder.
+
+        Each comes with the expression that gives the tensor, such as `config["scale"]` for `config`.
+        """
+        kinds: dict[ast.AST, set[str]] = defaultdict(set)
+        tensors = {}
+        for execution, listed in self.of.items():
+            for need in () if execution.frame.speculative else listed:
+                if need.lexical and not is_none(need.read.value):
+                    kinds[need.read.node].add(need.kind)
+                    if need.kind != "host":
+                        tensors[need.read.node] = need.node
+        return {node: tensors[node] for node, found in kinds.items() if len(found) > 1}
+
+    def as_input(self, need: Need) -> Need | None:
+        """A host value that goes where another model has a tensor."""
+        node, value, parents = need.node, need.read.value, need.read.file.parents
+        whole = self.mixed.get(need.read.node)
+        while whole and node is not whole and (item := _item(value, node, parents.get(node))):
+            node, value = parents[node], item
+        if whole is None or is_none(value):
+            return None
+        return replace(need, kind="input", node=whole, value=value)
 
     def _note_escapes(self, slot: Slot) -> None:
         for read in slot.reads:

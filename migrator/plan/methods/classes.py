@@ -16,6 +16,7 @@ from migrator.plan.methods.layout import Layout
 from migrator.plan.models.builds import Builds
 from migrator.plan.models.homes import Home
 from migrator.plan.models.sites import Sites
+from migrator.plan.models.steps import PASSED
 
 
 def write_classes(layout: Layout, sites: Sites, builds: Builds, held: list[Unit], written: Written) -> None:
@@ -53,6 +54,8 @@ def _uses(home: Home, units: set[Unit], sites: Sites) -> list[Execution]:
 
 def _entry(text: str, read: Read, home: Home, layout: Layout) -> str:
     """An input's entry in `takes`: a path on `self`, a name that exists by then, or else a function."""
+    if text == PASSED:
+        return text
     if re.fullmatch(r"self(\.\w+)+", text):
         return f'"{text.removeprefix("self.")}"'
     is_name = isinstance(read.node, ast.Name) and layout.facts.slots.of(read).kind == "host" and "self" not in text

@@ -21,16 +21,26 @@ class Sinking:
         self.own, self.uses = own, uses
         self.units: dict[ast.AST, Unit] = {}  # those that have sunk so far
         self._makers = {unit for unit in own.values() if unit.role == "compute"}
+        self._noted: set[Unit] = set()
         self._names_read: set[tuple[Namespace, str]] = set()
         self._values_read: set[int] = set()  # by identity
+        self._values_changed: set[int] = set()
         self._has_effects = False
         self._helper_reads: dict[Unit, list[Read]] = {}
 
     def add(self, unit: Unit) -> None:
         self.units[unit.node] = unit
         self._makers.add(unit)
+        for running in (unit, *self._run_with(unit)):
+            if (running is unit or running in self.captures.replay.built) and running not in self._noted:
+                self._note_work(running)
+
+    def _note_work(self, unit: Unit) -> None:
+        """What the unit reads and does now happens in `__init__`."""
+        self._noted.add(unit)
         for execution in unit.executions:
             self._has_effects |= bool(self.facts.host_effects[execution])
+            self._values_changed.update(id(change.holder) for change in self.facts.mutations[execution])
             for read in self.facts.outer_reads(execution):
                 self._names_read.add((read.owner, read.name))
                 self._values_read.update(map(id, self.facts.contents(read.value)))
@@ -53,11 +63,14 @@ class Sinking:
         return any(facts.units.of(made.execution) in self._makers for read in reads for made in read.definitions)
 
     def _disturbs(self, execution: Execution) -> bool:
-        """Whether it changes what the set-up reads, or does something whose order with the set-up shows."""
+        """Whether it changes what the set-up reads, reads what that changes, or shows its order in another way."""
         between, trace = self.facts.between, self.facts.trace
         if any((made.owner, made.name) in self._names_read for made in between(trace.definitions, execution)):
             return True
         if any(id(mutation.holder) in self._values_read for mutation in between(trace.mutations, execution)):
+            return True
+        reads = between(trace.reads, execution) if self._values_changed else ()
+        if any(id(held) in self._values_changed for read in reads for held in self.facts.contents(read.value)):
             return True
         if any(use.how == "change" for use in between(trace.inspections, execution)):
             return True

@@ -106,12 +106,9 @@ class Statements:
             container = self.builder.needs.displays.get(node)
             if container is not None:
                 method.names[node] = _display(container, names)
-            elif node in self.builder.needs.name_lists:
+            else:  # The caller passed names.
                 picks = ", ".join(f"{part[2:-2]}={name}" for part, name in names.items())
                 method.names[node] = f"{use('pick')}({method.names[node]}, {picks})"
-            else:  # The caller passed the name of one of them.
-                picks = ", ".join(f'"{part[2:-2]}": {name}' for part, name in names.items())
-                method.names[node] = f"{{{picks}}}.get({method.names[node]})"
         for slot, name in of_slot.items():
             for node, file in slot.mentions.items():
                 if isinstance(node, ast.Name | ast.Attribute) and unit.spans(node, file):

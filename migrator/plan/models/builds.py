@@ -175,7 +175,9 @@ class Builds:
         return {place.cls.node if isinstance(place, Instance) else None for place in places}
 
     def _can_build(self, step: Step, last: Unit) -> bool:
-        if step.host_parameters or any(demand.cut or self.builder.effects.skipped[demand] for demand in step.demands):
+        if step.host_parameters or step.passed_inputs:
+            return False
+        if any(demand.cut or self.builder.effects.skipped[demand] for demand in step.demands):
             return False
         wanted = {node.site for demand in step.demands for node in demand.nodes}
         for item, execution in step.executions.items():

@@ -31,9 +31,9 @@ class Escapes:
         self._walked = self._find_walked_containers()
         # The mentions, by what they become: nothing, a model, a name, a name or a step, and a description.
         self.unused: dict[ast.AST, File] = {}
-        self._carrying: set[ast.AST] = set()
         self._named = {need.origin.node for need in needs if need.handover == "name"}
-        self._handing = set(sites.handed_over) | self._named
+        self._carrying: set[ast.AST] = set()
+        self._handing: set[ast.AST] = set()
         self._described = {read.node for read in self.reads if self._is_looked_at(read, read.node in run_later)}
         for read in self.reads:
             self.facts.slots.of(read).exported |= read.node in self._described
@@ -52,6 +52,20 @@ class Escapes:
             if read.node not in done and not is_renamed_import:
                 done.add(read.node)
                 self._edit_mention(read)
+
+    def _treat_earlier_mentions_alike(self) -> None:
+        """A run is traced back to the last mention of its tensor, but an earlier one may be what reached it."""
+        handed = self.sites.handed_over
+        treated = self._named | self._carrying | handed.keys()
+        last: dict[Value, ast.AST] = {}
+        for read in sorted(self.reads, key=lambda read: -read.time):
+            if read.node in treated:
+                last[read.value] = read.node
+            elif (later := last.get(read.value)) and _is_handed_on(read) and not self._uses(read):
+                if later in handed:
+                    handed[read.node] = handed[later]
+                else:
+                    (self._named if later in self._named else self._carrying).add(read.node)
 
     def _find_inspections(self) -> dict[Node, set[str]]:
         """What host code does with each node."""
@@ -85,7 +99,7 @@ class Escapes:
         return uses | {"walk"} if read.value in self._walked else uses
 
     def _is_looked_at(self, read: Read, is_run_later: bool) -> bool:
-        uses, is_passed = self._uses(read), isinstance(read.file.parents[read.node], _PASSING)
+        uses, is_passed = self._uses(read), _is_handed_on(read)
         if uses - _EXISTENCE_TESTS:
             return not (is_run_later and is_passed and self._is_also_named_directly(read))
         if is_run_later:
@@ -140,6 +154,8 @@ class Escapes:
         """Decides which mentions carry a model and which are unused. Gives the values of the latter."""
         dead: set[Value] = set()
         self._carrying = {read.node for read in self.builder.routes.carriers}
+        self._treat_earlier_mentions_alike()
+        self._handing = set(self.sites.handed_over) | self._named
         for read in self.reads:
             is_run = read.node in self._carrying or read.node in self._handing
             if is_run and read.node in self._described:
@@ -159,6 +175,8 @@ class Escapes:
         alive = {value for read in self.reads if read.node not in self.unused for value in options(read.value)}
         dead = dead - alive
         for found in self.facts.trace.uses:
+            if found.node in self.builder.needs.mixed:
+                continue  # Another model needs the value that it has here.
             if found.value in dead and isinstance(found.node, ast.Name | ast.Attribute) and self._is_from_host(found):
                 self.unused[found.node] = found.file
 
@@ -210,6 +228,10 @@ class Escapes:
         maker = self.facts.outermost(read.definitions[-1].execution)
         families = {step.home.names for step in self.sites.handed_over[read.node]}
         return maker is not None and families == {self.builder.homes.of_unit(maker).names}
+
+
+def _is_handed_on(read: Read) -> bool:
+    return isinstance(read.file.parents[read.node], _PASSING)
 
 
 def _class_of(value: Value) -> Value | None:

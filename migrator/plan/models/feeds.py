@@ -28,7 +28,7 @@ def match_feed(variants: list[Step], stand_ins: Container[ast.AST | None]) -> Fe
     feed = run.feed
     if feed is None:
         return []
-    if len(variants) > 1 or not isinstance(feed, ast.Dict) or None in feed.keys:
+    if len(variants) > 1 or step.passed_inputs or not isinstance(feed, ast.Dict) or None in feed.keys:
         return None
     described = [(key, value) for key, given in step.inputs.items() for value in given.values]
     if any(stands_for_many(value) for _, value in described):

@@ -12,10 +12,9 @@ from migrator.plan.flow.facts import refuse
 from migrator.plan.flow.needs import Need, Place
 from migrator.plan.models.captures import Captures
 from migrator.plan.models.homes import Home
-from migrator.plan.models.host_parameters import pass_expression
 from migrator.plan.models.owners import Draft, Owners
 from migrator.plan.models.routes import first_in_reach
-from migrator.plan.models.steps import StepInput
+from migrator.plan.models.steps import PASSED, StepInput
 
 
 class Inputs:
@@ -28,11 +27,14 @@ class Inputs:
         read = need.read
         value = need.seeds[-1].value if need.seeds else need.value or read.value
         entry = self._entry(draft, need, value, execution, base)
-        if entry is None:
+        can_be_passed = need.lexical and base is None and need.kind == "input"
+        if entry is None and not can_be_passed:
             advice = "pass it to this function as an argument"
             refuse(read, f"the step that needs `{read.name}` has no way to name it; {advice}")
         nodes = self.facts.held_nodes(value, "input") + self.facts.held_nodes(value, "tensor")
-        return StepInput(entry, _input_name(need), [value], min((node.time for node in nodes), default=0), read)
+        time = min((node.time for node in nodes), default=0)
+        argument = self.captures.edits.bare(need.node) if can_be_passed else ""
+        return StepInput(entry or PASSED, _input_name(need), [value], time, read, argument)
 
     def _entry(self, draft: Draft, need: Need, value: Value, execution: Execution, base: str | None) -> str | None:
         """Prefers an expression that does not start from a host parameter."""
@@ -46,11 +48,7 @@ class Inputs:
             )
         if entry is not None or not need.lexical:
             return entry
-        if isinstance(need.node, ast.Attribute) and (attribute := _as_attribute(draft, need)):
-            return attribute
-        if base is None:
-            return pass_expression(step, need.node, f"{need.read.name}_input", self.captures.edits)
-        return None
+        return _as_attribute(draft, need) if isinstance(need.node, ast.Attribute) else None
 
     def _as_mentioned(
         self, draft: Draft, need: Need, value: Value, execution: Execution, base: str | None
@@ -60,11 +58,18 @@ class Inputs:
         if attribute and need.node is read.node and self.captures.is_stable(read):
             return attribute
         is_alias = home.cls is not None and read.owner is execution.frame.scope and need.kind == "input"
-        if is_alias and (entry := self._by_value(home, value, {draft.root: "self"}, execution)):
+        is_alike = need.node not in self.owners.needs.mixed
+        entry = self._by_value(home, value, {draft.root: "self"}, execution) if is_alias and is_alike else None
+        if entry and (entry.startswith("self.") or self._is_one_input(need)):
             return entry
         if not base and execution.frame.instance is draft.root and dotted_parts(need.node)[:1] == ["self"]:
             base = "self"
         return self.captures.reach(need.node, execution, base if need.lexical or is_alias else None, home)
+
+    def _is_one_input(self, need: Need) -> bool:
+        """Whether all the models that have this mention were given the same."""
+        reads = self.facts.slots.of(need.read).reads
+        return all(read.value is need.read.value or read.frame.speculative for read in reads if read.node is need.node)
 
     def _by_value(self, home: Home, value: Value, routes: dict[Place, str], execution: Execution) -> str | None:
         if stands_for_many(value) and len({one.name for one in self.owners.definitions_of(value)}) > 1:

@@ -108,7 +108,7 @@ class Owners:
             outer = outer.function.scope.frame
         if outer and outer.instance and outer.instance in self.facts.units.models:
             return outer.instance
-        graph, scope = run.nodes[0].graph, frame.scope
+        graph, scope = run.nodes[0].graph if run.nodes else run.execution.graph, frame.scope
         while scope and not self.homes.known((scope, graph)):
             scope = scope.outer
         assert frame.scope

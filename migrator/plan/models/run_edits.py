@@ -22,6 +22,7 @@ class RunEditor:
         run = run_of(step.demands[0])
         callee = self.edits.operand(step.selector.node) if step.selector else f"{step.receiver}.{name}"
         arguments = [f"{parameter.name}={parameter.argument}" for parameter in step.host_parameters.values()]
+        arguments += [f"{parameters[key]}={argument}" for key, argument in step.passed_inputs.items()]
         if feeds_variables(step):
             callee = f"{use('feeding_variables')}({callee})"
         if feed is None:

@@ -60,6 +60,7 @@ class Sites:
             return
         if any(run.nodes or run.actions for run in reading):
             computing = demands
+        computing = sorted(computing, key=lambda demand: run_of(demand).feed is None)  # A variable's `eval` has none.
         variants = self.variants[site] = self._variants(computing)
         for step in variants:
             self._share(step, self._identity(step) if len(variants) == 1 else step)
@@ -131,7 +132,8 @@ class Sites:
         skipped = frozenset(site for demand in step.demands for site in self.builder.effects.skipped[demand])
         parameters = tuple((parameter.name, parameter.varies) for parameter in step.host_parameters.values())
         result = self._result_identity(step, run)
-        return step.home, items, result, tuple(step.inputs), parameters, skipped, step.is_eager, run.form == "scipy"
+        inputs = tuple((key, given.entry) for key, given in step.inputs.items())
+        return step.home, items, result, inputs, parameters, skipped, step.is_eager, run.form == "scipy"
 
     def _result_identity(self, step: Step, run: Run) -> tuple[object, ...]:
         fetches, needs = self.results.of(run), self._fetched(run)

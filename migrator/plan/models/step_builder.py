@@ -77,10 +77,13 @@ class StepBuilder:
                 self._bind_tensor(draft, need, execution, route)
             elif is_local:
                 self._bind_host(draft, need, needs)
+            elif given := self.needs.as_input(need):
+                self._bind_tensor(draft, given, execution, route)
         if is_local and self.facts.host_effects[execution]:
             draft.step.is_eager = True  # Its draws and prints happened at every run.
 
     def _bind_host(self, draft: Draft, need: Need, needs: list[Need]) -> None:
+        draft.step.carried.setdefault(("self", need.node), set())  # Another call may bring tensors here.
         if not need.lexical:
             if not self._host_values.never_changes(need.read):
                 draft.step.is_eager = True  # A helper of the run's own fetches reads it anew each time.

@@ -16,6 +16,7 @@ from migrator.plan.flow.slots import Slot
 from migrator.plan.flow.units import Unit
 from migrator.plan.models.homes import Home
 
+PASSED = "None"  # The entry of an input whose description the run passes, since the step has no name for it.
 _ADVICE = "write one run for each"
 
 
@@ -41,6 +42,7 @@ class StepInput:
     values: list[Value]  # one for each demand
     time: int
     read: Read
+    argument: str = ""  # how the place of the run names the description, if it can
 
 
 @dataclass
@@ -67,6 +69,10 @@ class Step:
     selector: Need | None = None  # the fetch that host code chose and handed over
     is_eager: bool = False
     name: str = ""
+
+    @property
+    def passed_inputs(self) -> dict[Key, str]:
+        return {key: given.argument for key, given in self.inputs.items() if given.entry == PASSED}
 
 
 def run_of(demand: Demand) -> Run:
@@ -116,6 +122,9 @@ def _merge_inputs(step: Step, other: Step) -> None:
         if key not in step.inputs:
             step.inputs[key] = given
         elif given.entry == step.inputs[key].entry:
+            step.inputs[key].values += given.values
+        elif given.argument and step.inputs[key].argument:
+            step.inputs[key].entry = PASSED
             step.inputs[key].values += given.values
         else:
             refuse(given.read, f"`{given.read.name}` stands for different inputs at different times; {_ADVICE}")

@@ -61,12 +61,13 @@ class Guards:
         absent = required.difference(demand.run.surely_fed, demand.sure & upstream(unpicked))
         if not absent:
             return absent
+        replaced: set[Node] = set()  # The step computes these for other calls. Here the feed takes their place.
         for execution in demand.all_executions:
             for node in self.facts.nodes[execution]:
                 operands = set(node.inputs) - demand.uncollected if node.op == "collection" else node.inputs
-                if node not in demand.fed_tensors and not absent.isdisjoint(operands):
-                    absent.add(node)
-        return absent
+                if not absent.isdisjoint(operands):
+                    (replaced if node in demand.fed_tensors else absent).add(node)
+        return absent | replaced
 
     def _guard_unit(self, unit: Execution, demand: Demand, absent: set[Node]) -> list[Execution]:
         """Guards the statements of a unit that would fail, and returns them."""
@@ -111,7 +112,7 @@ class Guards:
         if self._passes_on_container(statement, unit, demand.nodes - absent):
             return False
         for given in self._given_by(statement, unit):
-            if given in demand.sure or (given in demand.nodes and given not in absent):
+            if given in _needed(demand) or (given in demand.nodes and given not in absent):
                 return False
         wanting = {made for made in self.facts.nodes[unit] if made in absent and statement.covers(made.time)}
         for operand in self._operands(statement, unit, absent) or self._tested_earlier(statement, unit, absent):
@@ -212,7 +213,7 @@ class Guards:
                     continue
                 uses = [one for one in self.facts.uses[unit] if one.node in tested and one.frame is execution.frame]
                 skips = not uses or any(one.value in absent for one in uses if execution.covers(one.time))
-                if skips and not demand.sure.isdisjoint(self._given_by(execution, unit)):
+                if skips and not _needed(demand).isdisjoint(self._given_by(execution, unit)):
                     refuse(execution, "one run needs this statement, and another lacks an input of it; split it in two")
 
     def edit(self, edits: Edits, recorded: set[Execution]) -> None:
@@ -243,6 +244,11 @@ class Guards:
                 if facts.slots.of(definition).kind in LASTING and not facts.holds_traced(definition.value):
                     lasting.add(definition.node)
         return [part for part in parts if part not in lasting and not isinstance(part, ast.Starred | ast.Tuple)]
+
+
+def _needed(demand: Demand) -> set[Node]:
+    """What the step itself must compute."""
+    return demand.sure - demand.fed_tensors if demand.fed_tensors else demand.sure
 
 
 def _assigned(statement: ast.stmt) -> list[ast.expr]:
