@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from migrator.analyse.sources import File
 from migrator.passes.imports import Imports
 from migrator.passes.names import Names
+from migrator.passes.numpy_calls import MAY_HAVE_OLD_CALLS, with_new_calls
 from migrator.passes.text import Splices
 from migrator.passes.workspace import Workspace
 
@@ -93,6 +94,14 @@ def update_numpy(workspace: Workspace) -> None:
             workspace.warn(file, file.statement_of(uses[0][0]), message)
         elif uses:
             workspace.sources[path] = _rewritten(workspace, names, file, uses)
+    _update_calls(workspace, {path for files in migrated for path in files if path in texts} - refused)
+
+
+def _update_calls(workspace: Workspace, paths: set[str]) -> None:
+    if suspects := sorted(path for path in paths if MAY_HAVE_OLD_CALLS.search(workspace.sources[path])):
+        names = workspace.names()
+        for path in suspects:
+            workspace.sources[path] = with_new_calls(names, names.sources.files[path])
 
 
 def _suspects(texts: Mapping[str, str]) -> list[str]:

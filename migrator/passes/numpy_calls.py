@@ -1,0 +1,61 @@
+"""Calls whose keyword or method NumPy has removed. Each replacement works on NumPy 1.23 as well."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from migrator.analyse.sources import File
+from migrator.passes.names import Names
+from migrator.passes.text import Splices
+
+# (function, old keyword) -> the new keyword.
+KEYWORDS = {
+    ("histogram", "normed"): "density",
+    ("histogram2d", "normed"): "density",
+    **{(f"{nan}{name}", "interpolation"): "method" for nan in ("", "nan") for name in ("percentile", "quantile")},
+}
+MAY_HAVE_OLD_CALLS = re.compile(r"\b(?:newshape|normed|interpolation)\s*=|\b(?:to|from)string\s*\(")
+
+
+def with_new_calls(names: Names, file: File) -> str:
+    splices = Splices(file.text)
+    has_own_method = "tostring" in file.text and names.sources.mention("def tostring")
+    for call in file.parents:
+        if not isinstance(call, ast.Call):
+            continue
+        module, _, function = (names.qualified(file, call.func) or "").rpartition(".")
+        if module == "numpy":
+            _update(call, function, splices)
+        elif not call.args and not call.keywords and not has_own_method:
+            _rename_method(call, "tostring", "tobytes", splices)
+    return splices.result()
+
+
+def _update(call: ast.Call, function: str, splices: Splices) -> None:
+    keywords = [given.arg for given in call.keywords]
+    if function == "reshape" and ["a", "newshape"][len(call.args) :] == keywords[: 2 - len(call.args)]:
+        for given in call.keywords[: max(2 - len(call.args), 0)]:  # No keyword suits both old and new releases.
+            _replace_keyword(given, "", splices)
+    reads_bytes = len(call.args) < 4 and {"sep", None}.isdisjoint(keywords)
+    if reads_bytes and _rename_method(call, "fromstring", "frombuffer", splices):
+        end = splices.span(call)[1]
+        splices.replace(end - 1, end, ").copy()")  # A view of bytes is read-only.
+    for given in call.keywords:
+        if new := KEYWORDS.get((function, given.arg or "")):
+            _replace_keyword(given, f"{new}=", splices)
+
+
+def _replace_keyword(given: ast.keyword, text: str, splices: Splices) -> None:
+    start = splices.span(given)[0]
+    if found := re.match(rf"{given.arg}\s*=[ \t]*".encode(), splices.data[start:]):
+        splices.replace(start, start + found.end(), text)
+
+
+def _rename_method(call: ast.Call, old: str, new: str, splices: Splices) -> bool:
+    # Before Python 3.12, positions inside some f-strings are wrong.
+    if not isinstance(call.func, ast.Attribute) or call.func.attr != old or not splices.source(call.func).endswith(old):
+        return False
+    end = splices.span(call.func)[1]
+    splices.replace(end - len(old), end, new)
+    return True
