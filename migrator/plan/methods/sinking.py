@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 from migrator.analyse.sources import names_in, statements_in
-from migrator.analyse.trace import Execution, Read
-from migrator.analyse.values import Module, Namespace
+from migrator.analyse.trace import Definition, Execution, Read
+from migrator.analyse.values import Module
 from migrator.plan.flow.units import Unit
 from migrator.plan.methods.setups import local_slots
 from migrator.plan.models.captures import Captures
@@ -22,7 +22,7 @@ class Sinking:
         self.units: dict[ast.AST, Unit] = {}  # those that have sunk so far
         self._makers = {unit for unit in own.values() if unit.role == "compute"}
         self._noted: set[Unit] = set()
-        self._names_read: set[tuple[Namespace, str]] = set()
+        self._bindings: set[Definition] = set()  # of the names that they read
         self._values_read: set[int] = set()  # by identity
         self._values_changed: set[int] = set()
         self._has_effects = False
@@ -42,7 +42,7 @@ class Sinking:
             self._has_effects |= bool(self.facts.host_effects[execution])
             self._values_changed.update(id(change.holder) for change in self.facts.mutations[execution])
             for read in self.facts.outer_reads(execution):
-                self._names_read.add((read.owner, read.name))
+                self._bindings.update(self.facts.bindings_of(read))
                 self._values_read.update(map(id, self.facts.contents(read.value)))
 
     def stops_at(self, statement: ast.stmt) -> bool:
@@ -65,7 +65,7 @@ class Sinking:
     def _disturbs(self, execution: Execution) -> bool:
         """Whether it changes what the set-up reads, reads what that changes, or shows its order in another way."""
         between, trace = self.facts.between, self.facts.trace
-        if any((made.owner, made.name) in self._names_read for made in between(trace.definitions, execution)):
+        if not self._bindings.isdisjoint(between(trace.definitions, execution)):
             return True
         if any(id(mutation.holder) in self._values_read for mutation in between(trace.mutations, execution)):
             return True

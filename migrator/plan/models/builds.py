@@ -130,10 +130,16 @@ class Builds:
         for read in facts.between(trace.reads, execution):
             if facts.slots.of(read).kind != "host" and facts.units.in_step(read.definitions[-1].execution):
                 return True
-        for definition in facts.between(trace.definitions, execution):
-            if facts.rebindings[definition.owner, definition.name][0] is not definition:
+            if any(map(self.builder.captures.replay.is_changed_by_steps, facts.contents(read.value, read.time))):
                 return True
+        if any(map(self._hides_a_value, facts.between(trace.definitions, execution))):
+            return True
         return any(inspection.how == "change" for inspection in facts.between(trace.inspections, execution))
+
+    def _hides_a_value(self, definition: Definition) -> bool:
+        owner, name = definition.owner, definition.name
+        is_inherited = isinstance(owner, Instance) and owner.cls.defines(name)
+        return is_inherited or self.facts.rebindings[owner, name][0] is not definition
 
     def _add(self, pending: list[Unit], last: Unit) -> None:
         home = self.builder.homes.of_unit(pending[0].executions[0])

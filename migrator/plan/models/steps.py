@@ -13,8 +13,9 @@ from migrator.plan.flow.demands import Demand
 from migrator.plan.flow.facts import refuse
 from migrator.plan.flow.needs import Need
 from migrator.plan.flow.slots import Slot
-from migrator.plan.flow.units import Unit
+from migrator.plan.flow.units import Unit, encloses
 from migrator.plan.models.homes import Home
+from migrator.plan.retries import Split
 
 PASSED = "None"  # The entry of an input whose description the run passes, since the step has no name for it.
 _ADVICE = "write one run for each"
@@ -87,11 +88,25 @@ def mention(route: str, need: Need) -> tuple[str, ast.AST, str]:
 
 def merge(step: Step, other: Step) -> None:
     """Adds what another execution of the same run needs."""
+    _check_same_models(step, other)
     _merge_items(step, other)
     _merge_mentions(step, other)
     _merge_inputs(step, other)
     step.demands += other.demands
     step.is_eager |= other.is_eager
+
+
+def _check_same_models(step: Step, other: Step) -> None:
+    """The step calls each model that any of its executions needs, and an attribute may hold none for the others."""
+    for having, lacking in ((step, other), (other, step)):
+        routes = {item.route for item in having.items} - {item.route for item in lacking.items}
+        for (route, node, _), key in having.keys.items():
+            if route == "self" and key.route in routes and key.route.startswith("self."):
+                user = next((item.unit.node for item in having.items if encloses(item.unit.node, node)), None)
+                if isinstance(user, ast.If):
+                    raise Split(user)
+                message = "this builds on another model for only some instances; give those a subclass or a method"
+                refuse(having.demands[0].all_executions[-1], message)
 
 
 def _merge_items(step: Step, other: Step) -> None:
