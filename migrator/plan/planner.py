@@ -13,6 +13,7 @@ from migrator.plan.callers import warnings_for_callers
 from migrator.plan.calls.dead import DeadCode
 from migrator.plan.calls.graph_calls import GraphCalls
 from migrator.plan.calls.renames import Renames, name_problems
+from migrator.plan.calls.shared_sites import shared_site_problems
 from migrator.plan.edits import Edits
 from migrator.plan.flow.demands import align, check_feeds, demands_of
 from migrator.plan.flow.facts import Facts
@@ -129,7 +130,7 @@ def _run_stages(facts: Facts, files: list[File], skipped: set[ast.AST], edits: E
     sessions.edit(edits)
     replay.edit(edits)
     dead = DeadCode(facts, sessions, edits, escapes.unused)
-    _stop_for([*renames.problems, *trace.problems])
+    _stop_for([*renames.problems, *trace.problems, *shared_site_problems(trace, edits)])
 
     # The classes. They come last, since a set-up can move past the statements that were removed.
     write_classes(Layout(setups, captures), sites, builds, held, methods)
