@@ -79,7 +79,9 @@ def _aliased(name: str, alias: str) -> str:
 def _import_tensorflow(text: str, file: File, taken: set[str]) -> tuple[str, str | None]:
     """TensorFlow's name in the new text, and the statement that imports it if there is none yet."""
     if own := _tensorflow_name(file):
-        return own, None
+        imported = re.search(r"(?m)^import .*\btensorflow\b", text)
+        is_late = imported and f"@{IMPORT_MARK}tf{END_MARK}" in text[: imported.start()]  # A class comes before it.
+        return own, f"import {_aliased('tensorflow', own)}" if is_late else None
     candidates = ("tf", "tensorflow", *_numbered("tf"))
     name = next(name for name in candidates if name not in taken or not _assigns(file, name))
     if re.search(f"(?m)^import tensorflow as {name}\\b", text):

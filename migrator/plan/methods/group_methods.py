@@ -128,6 +128,9 @@ class GroupWriter:
         names.statement([*parameters, *map(mentions.of_slot, signature.passed_through)])
         for unit in group.units:
             reads = [mentions.of_value(self._own_key(unit, need), need.slot) for need in statements.needs(unit)]
+            new = [slot for slot in statements.written(unit) if slot in signature.outputs and slot not in names]
+            if unset := [slot for slot in new if not statements.always_sets(unit, slot)]:
+                names.statement([], map(mentions.of_slot, unset))  # A line of its own binds these first.
             statements.touch(names, unit, reads, [mentions.of_slot(slot) for slot in statements.written(unit)])
         names.statement(map(mentions.of_slot, signature.outputs))
         return names

@@ -88,7 +88,7 @@ class Layout:
     def _statements_from_first(self, home: Home, own: list[ast.stmt], using: list[ast.stmt]) -> list[ast.stmt]:
         """The rest of the innermost block from which the class is visible to all that needs it."""
         file = home.file
-        first = min(own or using, key=lambda node: (node.lineno, node.col_offset))
+        first = min([*own, *using], key=lambda node: (node.lineno, node.col_offset))
         for outer in list(file.ancestors(first)):
             if outer is home.node:
                 break

@@ -67,6 +67,8 @@ class Sinking:
         between, trace = self.facts.between, self.facts.trace
         if not self._bindings.isdisjoint(between(trace.definitions, execution)):
             return True
+        if any(execution.covers(time) for times in trace.deletions.values() for time in times):
+            return True
         if any(id(mutation.holder) in self._values_read for mutation in between(trace.mutations, execution)):
             return True
         reads = between(trace.reads, execution) if self._values_changed else ()

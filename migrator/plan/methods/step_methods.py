@@ -113,12 +113,12 @@ class StepWriter:
         absent = list(
             {key: None for need, key in keys.items() if key not in names and unasked.intersection(need.makers)}
         )
-        if absent:
-            names.statement([], map(mentions.of_key, absent))
+        unset = absent + [key for key in new if not self.statements.always_sets(item.unit, key.slot)]
+        if unset:  # A line of its own binds these first.
+            names.statement([], map(mentions.of_key, unset))
         reads = [mentions.of_key(key) for key in keys.values()]
         self.statements.touch(names, item.unit, reads, [mentions.of_key(_unless_fed(step, key)) for key in made])
-        unset = [key for key in new if not self.statements.always_sets(item.unit, key.slot)]
-        return _Statement(item, made, absent + unset)
+        return _Statement(item, made, unset)
 
     def _arguments(self, step: Step, group: Group, items: list[Item]) -> list[Key | None]:
         signature = self.group_writer.signature(group)

@@ -75,6 +75,10 @@ class Routes:
                 advice = "keep that object in an attribute"
                 refuse(run or execution, f"this needs what {where} builds, and has no name for its owner; {advice}")
         for place, text in routes.items():
+            is_other_call = place in wanted and text != "self" and not draft.step.home.cls
+            if is_other_call and self.homes.of_unit(wanted[place]) is draft.step.home:
+                message = "this function makes a placeholder, and builds on what an earlier call of it made"
+                refuse(wanted[place], f"{message}; make the placeholder outside, and pass it in")
             twins = [other for other, same in routes.items() if same == text and other is not place]
             if any(self.homes.known(other) is not self.homes.known(place) for other in twins):
                 advice = "move the shared part into their common base"
