@@ -83,6 +83,8 @@ def test_migrating_again_changes_nothing(fixture, tmp_path: Path):
 @pytest.mark.parametrize("eager", [False, True], ids=["traced", "eager"])
 @pytest.mark.parametrize("fixture", MIGRATED)
 def test_numbers_match_the_record(fixture, eager, run_migrated):
+    if eager and not fixture.eager:
+        pytest.skip(fixture.why)
     for (old, changed), run in zip(fixture.recorded(), run_migrated(fixture, eager), strict=True):
         new = ending(run)
         verdict = compare(old, new, fixture.tolerance)

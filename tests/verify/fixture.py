@@ -31,11 +31,13 @@ class Fixture:
     rtol: float = RTOL
     atol: float = ATOL
     draws_by_shape: bool = False
+    eager: bool = True
     live: bool = True
     why: str = ""
 
     def __post_init__(self) -> None:
-        if ((self.rtol, self.atol) != (RTOL, ATOL) or self.draws_by_shape or not self.live) and not self.why:
+        skips_a_run = not self.eager or not self.live
+        if ((self.rtol, self.atol) != (RTOL, ATOL) or self.draws_by_shape or skips_a_run) and not self.why:
             raise ValueError(f'{self.folder}/fixture.json weakens the comparison, and must say "why"')
 
     @property

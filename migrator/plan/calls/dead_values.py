@@ -8,7 +8,7 @@ from collections import defaultdict
 from migrator.analyse.graphs import special_of
 from migrator.analyse.sources import File, argument, is_tested
 from migrator.analyse.trace import Frame, Use
-from migrator.analyse.values import Method, Special, Value, is_none, options
+from migrator.analyse.values import Map, Method, Seq, Special, Value, is_none, nodes_in, options
 from migrator.plan.edits import Edits, use
 from migrator.plan.flow.facts import Facts, refuse
 from migrator.plan.replay.sessions import Sessions
@@ -75,6 +75,9 @@ class DeadValues:
                 alive.add(found.node)
                 if isinstance(found.value, Special) and found.value.kind == "graph":
                     self._name_store(found, found.value)
+        # One mention may bring an initializer, and at another time a list of fetches.
+        listed = (read for read in self.trace.reads if read.node in self.nodes and isinstance(read.value, Seq | Map))
+        alive.update(read.node for read in listed if nodes_in(read.value))
         for node in alive - unused.keys():
             self.nodes.pop(node, None)
 

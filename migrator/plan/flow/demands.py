@@ -295,7 +295,7 @@ def _missing_executions(demand: Demand, units: set[Unit], needs: Needs) -> list[
     fetch = demand.fetching[0]
     present = {execution.node for execution in demand.executions}
     places = {needs.place(execution) for execution in demand.all_executions}
-    places.update(product(_scopes_around(fetch), {node.graph for node in demand.nodes}))
+    places.update(product(_scopes_around(fetch), {node.graph for node in demand.nodes} or {fetch.graph}))
     missing = []
     for unit in units:
         if unit.node not in present:

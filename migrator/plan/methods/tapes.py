@@ -50,7 +50,8 @@ def with_tape(
         edits.wrap(source.site, f"{use('watch')}(")
     if step.demands[0].run and any(map(effects.is_in_postponed, gradients)):
         last = len(pieces) - 1
-        if results and not pieces[last].lines:  # It must run under the tape, and a returned one would run after.
+        runs_them = any(use("run_updates") in line for line in pieces[last].lines if isinstance(line, str))
+        if results and not runs_them:  # It must run under the tape, and a returned one would run after.
             pieces[last].lines.append(f"{use('run_updates')}({', '.join(results)})")
     if pieces[last].is_fetch and any("gradient" in made.traits for made in pieces[last].nodes):
         return [Block(header, _lines(pieces) + ending)]

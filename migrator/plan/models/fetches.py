@@ -10,7 +10,7 @@ from typing import Literal
 
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Definition, Run
-from migrator.analyse.values import Node, Seq, Special, Value, is_none, leaves, nodes_in, options
+from migrator.analyse.values import Node, Seq, Special, Value, is_none, leaves, nodes_in, options, upstream
 from migrator.plan.edits import Edits, use
 from migrator.plan.flow.slots import Slot
 from migrator.plan.replay.effects import GROUPS, Effects
@@ -81,7 +81,10 @@ class Results:
         for at, node in enumerate([whole] if display is None else display):
             values = [one.fetch if display is None else _item(one.fetch, at) for one in runs]
             receiver = pattern[at] if pattern else None
-            if is_ignored or not self._is_wanted(run, node, values, receiver):
+            if is_ignored and display is None and _only_draws(runs):
+                # A trace would drop a draw that nothing uses, and later ones would shift.
+                parts.append(Fetch(node, "value"))
+            elif is_ignored or not self._is_wanted(run, node, values, receiver):
                 parts.append(Fetch(node, self._how(node, values)))
             else:
                 parts.append(Fetch(node, "value"))
@@ -210,6 +213,11 @@ def _elements(node: ast.AST | None) -> list[ast.expr] | None:
 def _item(fetch: Value, at: int) -> Value:
     assert isinstance(fetch, Seq)
     return fetch.items[at]
+
+
+def _only_draws(runs: list[Run]) -> bool:
+    nodes = upstream([node for run in runs for node in run.nodes])
+    return any("random" in node.traits for node in nodes) and not any(node.kind == "effect" for node in nodes)
 
 
 def _is_run_method(run: Run) -> bool:

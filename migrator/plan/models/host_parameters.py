@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse.sources import dotted_parts
-from migrator.analyse.trace import Definition, Read, Run
+from migrator.analyse.sources import dotted_parts, walk
+from migrator.analyse.trace import Definition, Execution, Read, Run
 from migrator.analyse.values import (
     Class,
     Const,
@@ -16,8 +16,11 @@ from migrator.analyse.values import (
     Instance,
     Module,
     Node,
+    Seq,
+    Special,
     Value,
     is_comprehension,
+    nodes_in,
     options,
 )
 from migrator.plan.edits import Edits
@@ -29,6 +32,8 @@ from migrator.plan.models.homes import Home
 from migrator.plan.models.owners import Draft
 from migrator.plan.models.steps import HostParameter, Step, run_of
 from migrator.plan.replay.stability import chain_around
+
+_ARITHMETIC = (ast.Name, ast.Attribute, ast.Constant, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare)
 
 
 def add_parameter(step: Step, identity: str, wish: str, argument: str, varies: bool = False) -> str:
@@ -67,9 +72,36 @@ class HostValues:
         if isinstance(read.value, External | Module | Class):
             chain = read.node
         final = max(reads, key=lambda inner: inner.time)
-        varies = final.node is not chain or not all(map(_can_key_a_trace, options(final.value)))
+        varies = final.node is not chain or not all(map(self._can_key_a_trace, options(final.value)))
         wish = (dotted_parts(chain) or [read.name])[-1]
+        if varies and (test := self._condition_around(read, outermost, run)):
+            # A step that took the number itself could not be traced.
+            text = self.captures.edits.bare(test)
+            argument = text if isinstance(test, ast.Compare) else f"{self.facts.builtin('bool')}({text})"
+            step.host_names[test] = add_parameter(step, ast.dump(test), f"{wish}_condition", argument)
+            return
         step.host_names[chain] = pass_expression(step, chain, wish, self.captures.edits, varies)
+
+    def _condition_around(self, read: Read, unit: Execution, run: Run) -> ast.expr | None:
+        """The test by which the unit chooses, if it holds the read and only computes with host values."""
+        choice = unit.node.value if isinstance(unit.node, ast.Assign) else unit.node
+        if not isinstance(choice, ast.If | ast.IfExp) or not encloses(choice.test, read.node):
+            return None
+        reads = [inner for inner in self.facts.reads[unit] if encloses(choice.test, inner.node)]
+        is_pure = all(isinstance(part, _ARITHMETIC) for part in walk(choice.test))
+        if not is_pure or any(nodes_in(inner.value) for inner in reads) or unit.frame is not run.frame:
+            return None
+        self._check_not_rebound(read, reads, run)
+        return choice.test
+
+    def _can_key_a_trace(self, value: Value) -> bool:
+        if isinstance(value, Const):
+            return isinstance(value.value, bool | str | None)
+        if isinstance(value, Seq):
+            return value.exact and not value.items and not value.mutations  # No further fetches.
+        if isinstance(value, Special):
+            return value.kind == "action" and not self.captures.replay.reinitializes  # It becomes None.
+        return isinstance(value, Instance | Function | Class | External | Module | Node)
 
     def _needs_no_parameter(self, need: Need, home: Home) -> bool:
         read, owned = need.read, self.captures.owned
@@ -109,9 +141,3 @@ def _changes_after(value: Value, time: int) -> bool:
     if isinstance(value, Host):
         return any(change.end > time for change in value.root.changes)
     return isinstance(value, Holder) and any(mutation.time > time for mutation in value.mutations)
-
-
-def _can_key_a_trace(value: Value) -> bool:
-    if isinstance(value, Const):
-        return isinstance(value.value, bool | str | None)
-    return isinstance(value, Instance | Function | Class | External | Module | Node)
