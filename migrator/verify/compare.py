@@ -14,6 +14,7 @@ from migrator.verify.printed import compare_printed
 from migrator.verify.recording import Recording, Value, Variable
 from migrator.verify.tolerance import Tolerance, gaps
 
+_BOOKKEEPING = ("save_counter", "_initialized")  # tf.train.Checkpoint's own, and the support module's
 _NAMES_SHOWN = 6
 
 
@@ -149,8 +150,7 @@ def _what_was_compared(old: Recording, verdict: Verdict) -> str:
 def _unpaired(old: Recording, new: Recording, pairs: dict[Variable, Variable]) -> Iterator[str]:
     paired = {*pairs, *pairs.values()}
     for side, recording in (("old", old), ("new", new)):
-        # `save_counter` is tf.train.Checkpoint's own.
-        names = [v.name for v in recording.variables if v not in paired and v.name != "save_counter"]
+        names = [v.name for v in recording.variables if v not in paired and v.name not in _BOOKKEEPING]
         if names:
             shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
             yield f"{_count(len(names), 'variable')} of the {side} program could not be paired or compared: {shown}"

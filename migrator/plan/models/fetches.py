@@ -81,7 +81,7 @@ class Results:
         for at, node in enumerate([whole] if display is None else display):
             values = [one.fetch if display is None else _item(one.fetch, at) for one in runs]
             receiver = pattern[at] if pattern else None
-            if is_ignored and display is None and _only_draws(runs):
+            if is_ignored and _draws_for_nothing(values, runs):
                 # A trace would drop a draw that nothing uses, and later ones would shift.
                 parts.append(Fetch(node, "value"))
             elif is_ignored or not self._is_wanted(run, node, values, receiver):
@@ -215,9 +215,12 @@ def _item(fetch: Value, at: int) -> Value:
     return fetch.items[at]
 
 
-def _only_draws(runs: list[Run]) -> bool:
-    nodes = upstream([node for run in runs for node in run.nodes])
-    return any("random" in node.traits for node in nodes) and not any(node.kind == "effect" for node in nodes)
+def _draws_for_nothing(values: list[Value], runs: list[Run]) -> bool:
+    """Whether the fetched tensors take a random draw that no sure effect of the run needs."""
+    tensors = [node for node in nodes_in(*values) if node.kind == "tensor"]
+    draws = {node for node in upstream(tensors) if "random" in node.traits}
+    sure = (node for run in runs for node in run.nodes if node.kind == "effect" and "selected" not in node.traits)
+    return bool(draws and draws - upstream(sure)) and not any(run.actions for run in runs)
 
 
 def _is_run_method(run: Run) -> bool:
