@@ -101,3 +101,9 @@ def test_every_update_matches_the_live_source(fixture, run_migrated, old_python,
     for old, new in zip(runs, run_migrated(fixture), strict=True):
         verdict = compare(old, new, fixture.tolerance)
         assert verdict.answer == "equal", str(verdict)
+
+
+@pytest.mark.parametrize("fixture", [case for case in MIGRATED if case.id == "op-or-variable"])
+def test_variables_of_the_support_module_get_no_note(fixture, run_migrated, old_python, tmp_path):
+    (old,), (new,) = fixture.run(old_python, tmp_path.resolve()), run_migrated(fixture)
+    assert not compare(old, new, fixture.tolerance).notes

@@ -14,7 +14,7 @@ from migrator.verify.printed import compare_printed
 from migrator.verify.recording import Recording, Value, Variable
 from migrator.verify.tolerance import Tolerance, gaps
 
-_BOOKKEEPING = ("save_counter", "_initialized")  # tf.train.Checkpoint's own, and the support module's
+_BOOKKEEPING = ("save_counter", "_initialized", "_sample")  # tf.train.Checkpoint's own, and the support module's
 _NAMES_SHOWN = 6
 
 
