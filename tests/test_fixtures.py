@@ -103,7 +103,9 @@ def test_every_update_matches_the_live_source(fixture, run_migrated, old_python,
         assert verdict.answer == "equal", str(verdict)
 
 
-@pytest.mark.parametrize("fixture", [case for case in MIGRATED if case.id == "op-or-variable"])
+@pytest.mark.parametrize(
+    "fixture", [case for case in MIGRATED if case.id in ("op-or-variable", "checkpoint-prefix-is-folder")]
+)
 def test_variables_of_the_support_module_get_no_note(fixture, run_migrated, old_python, tmp_path):
     (old,), (new,) = fixture.run(old_python, tmp_path.resolve()), run_migrated(fixture)
     assert not compare(old, new, fixture.tolerance).notes

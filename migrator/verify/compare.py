@@ -14,7 +14,8 @@ from migrator.verify.printed import compare_printed
 from migrator.verify.recording import Recording, Value, Variable
 from migrator.verify.tolerance import Tolerance, gaps
 
-_BOOKKEEPING = ("save_counter", "_initialized", "_sample")  # tf.train.Checkpoint's own, and the support module's
+# tf.train.Checkpoint's own variable, and those of the support module.
+_BOOKKEEPING = ("save_counter", "_format", "_initialized", "_sample")
 _NAMES_SHOWN = 6
 
 
