@@ -141,7 +141,7 @@ class Checkpoints:
         path = os.fspath(save_path)
         if global_step is not None:
             path += f"-{int(global_step):08d}" if self.pad_step_number else f"-{int(global_step)}"
-        version = tf.Variable(CHECKPOINT_FORMAT, trainable=False, name="_format")
+        version = tf.Variable(CHECKPOINT_FORMAT, trainable=False, name="tf_support")
         tf.train.Checkpoint(format_version=version, named=dict(self.named)).write(path)
         if write_meta_graph:  # There is no graph to put in it, but scripts look for this file before they resume.
             open(f"{path}.{meta_graph_suffix}", "wb").close()

@@ -86,7 +86,7 @@ def creates_variables(method: Callable[..., Any]) -> Callable[..., Any]:
 def variable_class() -> type:
     """The class behind `tf.Variable`, which has no public name. Another thread is sure to be outside any trace."""
     with ThreadPoolExecutor() as pool:
-        return type(pool.submit(tf.Variable, 0, name="_sample").result())
+        return type(pool.submit(tf.Variable, 0, name="tf_support").result())
 
 
 def outside_trace(make: Callable[[], Any]) -> Any:

@@ -164,7 +164,7 @@ class NamedVariable:
     def initialized_flag(self) -> tf.Variable:
         """A variable and no bool, so that a traced step sees it change."""
         if isinstance(self._initialized, bool):
-            self._initialized = outside_trace(lambda: tf.Variable(self._initialized, False, name="_initialized"))
+            self._initialized = outside_trace(lambda: tf.Variable(self._initialized, False, name="tf_support"))
         return self._initialized
 
     def mark_initialized(self, initialized: bool) -> None:

@@ -15,7 +15,7 @@ from migrator.verify.recording import Recording, Value, Variable
 from migrator.verify.tolerance import Tolerance, gaps
 
 # tf.train.Checkpoint's own variable, and those of the support module.
-_BOOKKEEPING = ("save_counter", "_format", "_initialized", "_sample")
+_BOOKKEEPING = ("save_counter", "tf_support")
 _NAMES_SHOWN = 6
 
 

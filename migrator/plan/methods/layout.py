@@ -186,7 +186,7 @@ def _using_statements(home: Home, uses: list[Execution]) -> list[ast.stmt]:
             is_innermost = outer is used or not hasattr(outer.node, "body")
             if is_innermost and outer.frame.node is home.node and isinstance(outer.node, ast.stmt):
                 found.append(outer.node)
-    return found
+    return [node for node in found if node in home.file.parents]  # A call that the analysis made up is not there.
 
 
 def _branch_holding(inner: ast.stmt, outer: ast.stmt, file: File) -> set[ast.stmt]:
