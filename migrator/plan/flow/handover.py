@@ -28,7 +28,8 @@ def mark_handed_over(facts: Facts, needs: Needs) -> None:
         by_site[run.node].append(run)
     mentions = _mentions_by_escape(needs)
     for runs in by_site.values():
-        rounds = [_carried(run, needs) for run in runs]
+        own = [_own_needs(run, needs) for run in runs]
+        rounds = [_carried(listed, needs) for listed in own]
         nodes = {node for carried in rounds for node in carried}
         varying = [node for node in nodes if _varies(node, rounds)]
         chosen = [need for carried in rounds for node in varying for need in carried.get(node, ())]
@@ -39,8 +40,8 @@ def mark_handed_over(facts: Facts, needs: Needs) -> None:
                 need.handover = "step"
             else:
                 _hand_over_name(need)
-        _hand_over_lists(runs, needs)
-        _check_no_input_is_named(runs, needs)
+        _hand_over_lists(runs[0].fetching[0].node, own, needs)
+        _check_no_input_is_named(list(chain.from_iterable(own)))
     for node, read in needs.with_variables.items():
         if node not in needs.name_lists:
             needs.refuse_lost(read)
@@ -59,16 +60,16 @@ def check_displays(demands: list[Demand], needs: Needs) -> None:
                 refuse(need.read, message, Code.UNKNOWN_FETCH)
 
 
-def _hand_over_lists(runs: list[Run], needs: Needs) -> None:
+def _hand_over_lists(fetch: ast.AST, own: list[list[Need]], needs: Needs) -> None:
     """For `run(fetches)` and `run([loss] + extra)`, where the callers write out different containers."""
-    rounds = [[need for need in _own_needs(run, needs) if need.carried] for run in runs]
+    rounds = [[need for need in listed if need.carried] for listed in own]
     for node in dict.fromkeys(need.node for carried in rounds for need in carried):
         parts = [[need for need in carried if need.node is node] for carried in rounds]
         is_always_alike = len({tuple((need.part, need.slot) for need in listed) for listed in parts}) == 1
         if is_always_alike and node not in needs.with_variables:
             continue
         chosen = list(chain.from_iterable(parts))
-        if node is runs[0].fetching[0].node:
+        if node is fetch:
             for need in chosen:
                 inline_display(need.origin, needs.facts)
         names_are_clear = len({need.slot.name for need in chosen}) == len({need.slot for need in chosen})
@@ -87,8 +88,7 @@ def _is_one_binding_each(chosen: list[Need]) -> bool:
     )
 
 
-def _check_no_input_is_named(runs: list[Run], needs: Needs) -> None:
-    own = [need for run in runs for need in _own_needs(run, needs)]
+def _check_no_input_is_named(own: list[Need]) -> None:
     named = {need.node for need in own if need.handover == "name"}
     for need in own:
         if need.kind == "input" and need.node in named:
@@ -126,10 +126,10 @@ def _own_needs(run: Run, needs: Needs) -> list[Need]:
     return [need for execution in own for need in needs.of[execution] if need.lexical]
 
 
-def _carried(run: Run, needs: Needs) -> _Mentions:
+def _carried(own: list[Need], needs: Needs) -> _Mentions:
     """The mentions of single tensors that came through host code."""
     found = defaultdict(list)
-    for need in _own_needs(run, needs):
+    for need in own:
         if need.carried and need.node not in needs.displays:
             found[need.node].append(need)
     return found

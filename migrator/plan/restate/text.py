@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Mapping
 from typing import NoReturn
 
-from migrator.analyse.sources import File, inner_blocks
+from migrator.analyse.sources import File
 from migrator.plan.retries import Restate
 
 Positioned = ast.stmt | ast.expr
@@ -36,7 +36,7 @@ def separator(file: File, statement: ast.stmt) -> str:
 
 def statements_after(file: File, statement: ast.stmt) -> list[ast.stmt]:
     """Those in its own block."""
-    block = next(block for block in inner_blocks(file.parents[statement]) if statement in block)
+    block = file.block_of(statement)
     return block[block.index(statement) + 1 :]
 
 
