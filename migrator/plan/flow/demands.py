@@ -320,7 +320,7 @@ def check_feeds(demands: list[Demand]) -> None:
             continue
         fed_sites = {node.site for node in run.fed}  # A twin from the same call counts as fed.
         optional = [node for node in demand.sure if _is_under_option(node, run)]
-        for node in demand.sure & upstream(run.nodes, optional):
+        for node in sorted(demand.sure & upstream(run.nodes, optional), key=lambda node: node.time):
             if _must_be_fed(node) and node.site not in fed_sites:
                 where = f"{node.execution.frame.file.path}:{_line_of(node.site)}"
                 message = f"this run seems to need the placeholder at {where}, and does not feed it"
