@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from functools import lru_cache, partial
 from typing import Any
 
-from migrator.analyse import containers, functions, graphs, imports, latches
+from migrator.analyse import containers, functions, graphs, imports, lazy_builds
 from migrator.analyse.expressions import MAX_UNROLLED, assign, set_attribute
 from migrator.analyse.machine import Flow, Machine
 from migrator.analyse.operators import binary, truth
@@ -71,12 +71,12 @@ def augmented(vm: Machine, statement: ast.AugAssign) -> None:
 def branching(vm: Machine, statement: ast.If) -> Flow:
     test = vm.evaluate(statement.test)
     answer = truth(vm, test, statement.test)
-    if latches.passes(vm, statement):
+    if lazy_builds.passes(vm, statement):
         return Flow.NEXT
     first_node = len(vm.trace.nodes)
     flow = _run_branches(vm, statement, test, answer)
     if answer:
-        latches.close(vm, statement, vm.trace.nodes[first_node:])
+        lazy_builds.close(vm, statement, vm.trace.nodes[first_node:])
     return flow
 
 

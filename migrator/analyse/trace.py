@@ -174,7 +174,7 @@ class Run(Event):
 
 
 @dataclass(eq=False, repr=False)
-class Latch:
+class LazyBuild:
     """An `if` that builds a model the first time: its body sets the attribute that its test finds unset."""
 
     file: File
@@ -210,7 +210,7 @@ class Trace:
     conditionals: dict[ast.IfExp, ast.AST] = field(default_factory=dict)  # each with the function that holds it
     settings: dict[str, list[int]] = field(default_factory=dict)  # when an outside object, such as FLAGS, is set
     deletions: dict[tuple[Namespace, str], list[int]] = field(default_factory=dict)
-    latches: dict[tuple[ast.If, Instance], Latch] = field(default_factory=dict)
+    lazy_builds: dict[tuple[ast.If, Instance], LazyBuild] = field(default_factory=dict)
     default_graph_calls: dict[ast.Call, File] = field(default_factory=dict)  # of methods that are functions too
     lazy_effects: dict[ast.expr, File] = field(default_factory=dict)  # iterators that make effects as they go
     counted: set[ast.AST] = field(default_factory=set)  # statements whose ranges a later pass must unroll

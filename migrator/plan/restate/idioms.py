@@ -107,5 +107,5 @@ def _lists_variables(call: ast.Call, trace: Trace) -> bool:
 
 
 def _test_flags_for_built_tensors(trace: Trace) -> None:
-    for latch in trace.latches.values():
-        ask_a_flag([made for made in trace.definitions if made.owner is latch.owner and made.name == latch.name], trace)
+    for build in trace.lazy_builds.values():
+        ask_a_flag([made for made in trace.definitions if made.owner is build.owner and made.name == build.name], trace)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import ast
 
 from migrator.analyse.machine import Machine
-from migrator.analyse.trace import Latch
+from migrator.analyse.trace import LazyBuild
 from migrator.analyse.values import Const, Node, Special, Value
 
 
@@ -20,26 +20,26 @@ def close(vm: Machine, statement: ast.If, made: list[Node]) -> None:
     if any(node.kind == "input" for node in made) and _is_set(owner.names[name].value):
         start = vm.execution.start
         bindings = {key: one for key, one in owner.names.items() if one.definitions[-1].time > start}
-        vm.trace.latches[statement, owner] = Latch(vm.frame.file, owner, name, bindings, vm.tick())
+        vm.trace.lazy_builds[statement, owner] = LazyBuild(vm.frame.file, owner, name, bindings, vm.tick())
 
 
 def passes(vm: Machine, statement: ast.If) -> bool:
     """Whether an earlier execution stands for this one. If so, the instance has what that one gave it."""
-    latch = vm.trace.latches.get((statement, vm.frame.instance)) if vm.frame.instance else None
-    if latch is None or not _is_untouched(latch, latch.name):
+    build = vm.trace.lazy_builds.get((statement, vm.frame.instance)) if vm.frame.instance else None
+    if build is None or not _is_untouched(build, build.name):
         return False
-    for name, binding in latch.bindings.items():
-        if _is_untouched(latch, name):
-            vm.store(latch.owner, name, binding)
+    for name, binding in build.bindings.items():
+        if _is_untouched(build, name):
+            vm.store(build.owner, name, binding)
     return True
 
 
-def _is_untouched(latch: Latch, name: str) -> bool:
+def _is_untouched(build: LazyBuild, name: str) -> bool:
     """Whether the body may have run on the way here, and nothing has set the attribute since."""
-    present, given = latch.owner.names.get(name), latch.bindings.get(name)
+    present, given = build.owner.names.get(name), build.bindings.get(name)
     if present is None or given is None or given.definitions[-1] not in present.definitions:
         return False
-    return all(definition.time < latch.time for definition in present.definitions)
+    return all(definition.time < build.time for definition in present.definitions)
 
 
 def _found_unset(test: ast.expr) -> str:
