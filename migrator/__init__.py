@@ -10,13 +10,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from migrator.driver.default_passes import default_passes
+    from migrator.driver.pipeline import migrate, migrate_source
+    from migrator.driver.result import Result
     from migrator.errors import MigrationError
     from migrator.findings import Finding
     from migrator.passes.base import Pass
-    from migrator.passes.defaults import default_passes
     from migrator.passes.workspace import Workspace
-    from migrator.pipeline import migrate, migrate_source
-    from migrator.result import Result
 
 __version__ = "0.1.0"
 __all__ = ["Finding", "MigrationError", "Pass", "Result", "Workspace", "default_passes", "migrate", "migrate_source"]
@@ -26,11 +26,11 @@ _HOMES = {
     "Finding": "findings",
     "MigrationError": "errors",
     "Pass": "passes.base",
-    "Result": "result",
+    "Result": "driver.result",
     "Workspace": "passes.workspace",
-    "default_passes": "passes.defaults",
-    "migrate": "pipeline",
-    "migrate_source": "pipeline",
+    "default_passes": "driver.default_passes",
+    "migrate": "driver.pipeline",
+    "migrate_source": "driver.pipeline",
 }
 
 

@@ -9,11 +9,11 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from migrator.driver.default_passes import default_passes
+from migrator.driver.pass_runner import run_passes
+from migrator.driver.pipeline import migrate
 from migrator.passes.base import Pass
-from migrator.passes.defaults import default_passes
-from migrator.passes.run import run_passes
 from migrator.passes.workspace import Options
-from migrator.pipeline import migrate
 from migrator.read.syntax import syntax_finding
 
 __all__ = ["assert_rewrites", "assert_same_numbers"]

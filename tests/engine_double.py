@@ -7,9 +7,10 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from migrator import convert
 from migrator.cli import main
+from migrator.driver import grouping
 from migrator.findings import Finding
+from migrator.passes.conversion import Conversion, Program
 
 OLD = "import tensorflow as tf\nx = tf.log(2.0)\n"
 NEW = "import tensorflow as tf\nx = tf.math.log(2.0)\n"
@@ -17,9 +18,9 @@ NEW = "import tensorflow as tf\nx = tf.math.log(2.0)\n"
 
 def install(monkeypatch):
     """`tf.log` is renamed, `tf.estimator` is refused, and `needs(a)` puts `a` into the support module."""
-    monkeypatch.setattr(convert, "convert", _convert)
-    monkeypatch.setattr(convert, "independent_parts", _parts)
-    monkeypatch.setitem(sys.modules, "migrator.bundle", types.SimpleNamespace(bundle=_bundle))
+    monkeypatch.setattr(grouping, "convert", _convert)
+    monkeypatch.setattr(grouping, "independent_parts", _parts)
+    monkeypatch.setitem(sys.modules, "migrator.write.bundle", types.SimpleNamespace(bundle=_bundle))
 
 
 def _files(entry, sources):
@@ -34,14 +35,14 @@ def _parts(sources):
 
 
 def _convert(sources, support_module="tf_support", unreadable=()):
-    result = convert.Conversion()
+    result = Conversion()
     for entry, text in sources.items():
         if "explode" in text:
             raise KeyError("boom")
         files = _files(entry, sources)
         if "tensorflow" not in text or any(entry in _files(other, sources)[1:] for other in sources):
             continue
-        program = convert.Program(entry, files, "migrated")
+        program = Program(entry, files, "migrated")
         result.programs.append(program)
         if "tf.estimator" in text or set(files) & set(unreadable):
             program.status, program.blocker = "refused", Finding(entry, 2, 1, "TM204", "no counterpart")

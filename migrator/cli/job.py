@@ -16,8 +16,8 @@ import click
 from migrator.errors import MigrationError
 
 if TYPE_CHECKING:
+    from migrator.driver.result import Result
     from migrator.passes.base import Pass
-    from migrator.result import Result
 
 _QUIET_SECONDS = 0.5
 _BAR_WIDTH = 30
@@ -54,7 +54,8 @@ class Job:
 
     def run(self, paths: Sequence[Path]) -> Result:
         """Migrate in memory, after rolling back a run that was killed."""
-        from migrator import config, pipeline
+        from migrator.cli import config
+        from migrator.driver import pipeline
         from migrator.read.selection import locate
         from migrator.write import in_place
 

@@ -15,7 +15,7 @@ from migrator.cli.verifying import run_verify, verify_options
 from migrator.report.summary import count, summary
 
 if TYPE_CHECKING:
-    from migrator.result import Result
+    from migrator.driver.result import Result
 
 _SCRIPT = "migrator.script"
 

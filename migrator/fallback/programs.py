@@ -9,10 +9,10 @@ from dataclasses import replace
 from migrator.analyse.sources import File, Sources
 from migrator.analyse.versions import tensorflow_imports
 from migrator.api import canonical, lookup
-from migrator.conversion import Conversion, Program
 from migrator.fallback.files import CompatFile, Obstacle, uses_in
 from migrator.fallback.places import SLIM, SUPPORT, is_private, needs_tf_keras
 from migrator.findings import Code, Finding
+from migrator.passes.conversion import Conversion, Program
 from migrator.passes.names import Names
 
 

@@ -1,1 +1,1 @@
-"""Passes: the steps of a migration, built in or a user's own. Importing this package does not load libcst."""
+"""The `Pass` base class, plugins, and the passes that repair code. Importing this package does not load libcst."""

@@ -14,8 +14,7 @@ from migrator.findings import Code
 from migrator.passes.imports import Imports
 from migrator.passes.matching import Matched
 from migrator.passes.names import Names
-from migrator.passes.run import failure
-from migrator.passes.workspace import REFUSAL, WARNING, Workspace
+from migrator.passes.workspace import REFUSAL, WARNING, Workspace, failure
 from migrator.passes.wrappers import Wrapper, atom
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import difflib
+import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
 from migrator.analyse.sources import File, Sources
-from migrator.convert import Conversion
 from migrator.findings import Code, Finding
+from migrator.passes.conversion import Conversion
 from migrator.passes.names import Names
 
 # The codes of what a pass reports.
@@ -74,3 +75,10 @@ class Workspace:
 
     def warn(self, file: File, node: ast.expr | ast.stmt, message: str) -> None:
         self.report(file.path, node.lineno, node.col_offset + 1, WARNING, message)
+
+
+def failure(name: str, error: Exception) -> str:
+    """The message for a pass that raised."""
+    if os.environ.get("TF2_MIGRATE_DEBUG"):
+        raise error
+    return f"the pass {name} failed ({type(error).__name__}: {error}); this program is unchanged"

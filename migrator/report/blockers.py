@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from migrator.convert import Program
+from migrator.driver.result import Result
 from migrator.findings import Code, Finding
-from migrator.result import Result
+from migrator.passes.conversion import Program
 
 
 @dataclass

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
+from migrator.driver.result import Result
 from migrator.findings import Finding
 from migrator.read import notebook, source
 from migrator.report.explanations import explanations
 from migrator.report.sides import Pieces, Row, align, changed_words
 from migrator.report.summary import COMPAT_NOTE, count, totals
-from migrator.result import Result
 
 _CONTEXT = 3
 _CALL_LINES = 8

@@ -9,11 +9,11 @@ from typing import Any
 from urllib.parse import quote
 
 from migrator import __version__
+from migrator.driver.result import Result
 from migrator.findings import Code, Finding
 from migrator.read.notebook import Notebook
 from migrator.report.blockers import ranked
 from migrator.report.explanations import explanations
-from migrator.result import Result
 
 FORMAT_VERSION = 1
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from click import style
 
 if TYPE_CHECKING:
-    from migrator.result import Result
+    from migrator.driver.result import Result
 
 _LISTED = 10  # Programs that need nothing are named up to this number; the others always.
 _COLOURS = {"migrated": "green", "compat": "yellow", "partial": "yellow", "refused": "red"}

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from click import style
 
+from migrator.driver.result import Result
 from migrator.findings import Finding
 from migrator.report.blockers import ranked
 from migrator.report.summary import count, printable, program_lines, totals
-from migrator.result import Result
 from migrator.write.change import Change
 from migrator.write.patch import patch
 

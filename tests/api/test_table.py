@@ -15,8 +15,8 @@ from migrator.api.derive import reference
 from migrator.api.rules import RULES, behaviour
 from migrator.api.signatures import old_symbol, raw_ops
 from migrator.api.table import all_names
-from migrator.bundle import available
 from migrator.findings import Code
+from migrator.write.bundle import available
 
 ROWS = {name: lookup(name) for name in [*all_names(), *(f"tf.raw_ops.{op}" for op in raw_ops())]}
 TARGETED = {name: row for name, row in ROWS.items() if row and row.target and not row.refusal}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import migrator
-from migrator import pipeline
+from migrator.driver import pipeline
 from tests.engine_double import NEW, OLD, command, make_tree, read_tree
 
 REFUSED = "import tensorflow as tf\ntf.estimator\n"
@@ -119,7 +119,7 @@ def run_python(*arguments, **environment):
 def test_start_up_loads_nothing_heavy():
     result = run_python("-X", "importtime", "-m", "migrator", "--version")
     assert result.stdout.decode() == f"tf2-migrate {migrator.__version__}\n"
-    assert not [name for name in (b"libcst", b"tensorflow", b"numpy", b"migrator.convert") if name in result.stderr]
+    assert not [name for name in (b"libcst", b"tensorflow", b"numpy", b"migrator.driver") if name in result.stderr]
 
 
 def test_names_that_the_locale_lacks_are_reported(tmp_path):

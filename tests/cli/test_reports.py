@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import migrator
-from migrator.conversion import Program, StepInfo
+from migrator.driver.result import Result
 from migrator.findings import Code, Finding
+from migrator.passes.conversion import Program, StepInfo
 from migrator.report import blockers, explanations, page, sides
 from migrator.report.summary import summary
-from migrator.result import Result
 from tests.engine_double import OLD, command, make_tree, read_tree
 
 ROOT = Path(__file__).parents[2]

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 import migrator
-from migrator import pipeline
 from migrator.cli import job
+from migrator.driver import pipeline
 from tests.engine_double import NEW, OLD, command, make_tree
 
 PLUGIN = '''

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import migrator
-from migrator.convert import convert
+from migrator.driver.grouping import convert
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 HEAD = "import tensorflow as tf\nx = tf.placeholder(tf.float32)\n"

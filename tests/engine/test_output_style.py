@@ -7,7 +7,7 @@ import pytest
 
 from migrator.analyse.sources import File
 from migrator.check.output import check
-from migrator.convert import convert
+from migrator.driver.grouping import convert
 
 HEAD = "import tensorflow as tf\n\nx = tf.placeholder(tf.float32, [None, 2])\nsess = tf.Session()\n"
 INITIALIZE = "sess.run(tf.global_variables_initializer())\n"

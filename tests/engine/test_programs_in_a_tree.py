@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from migrator.convert import convert, independent_parts
+from migrator.driver.grouping import convert, independent_parts
 
 SCRIPT = """\
 import tensorflow as tf

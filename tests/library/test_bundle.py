@@ -6,7 +6,7 @@ import types
 import numpy as np
 
 from migrator.api import library
-from migrator.bundle import available, bundle
+from migrator.write.bundle import available, bundle
 
 TARGETS = {row.target.split(".")[1] for row in library.ROWS if row.target.startswith("support.")} | {"scipy_minimize"}
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from migrator.convert import Program
 from migrator.passes import numpy_names
+from migrator.passes.conversion import Program
 from migrator.passes.workspace import Options, Workspace
 
 NP = "import numpy as np\n"

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from migrator.bundle import available, bundle
+from migrator.write.bundle import available, bundle
 
 HERE = Path(__file__).parent
 SHARED = types.SimpleNamespace(**runpy.run_path(str(HERE / "scenarios.py")))

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import migrator
-from migrator.bundle import available, bundle
+from migrator.write.bundle import available, bundle
 
 SOURCES = sorted((Path(migrator.__file__).parent / "support").rglob("*.py"))
 LEGACY = (
@@ -96,5 +96,5 @@ def test_an_unknown_name_is_an_error():
 
 
 def test_bundling_does_not_import_tensorflow():
-    code = "import sys, migrator.bundle as b; b.bundle(b.available()); sys.exit('tensorflow' in sys.modules)"
+    code = "import sys, migrator.write.bundle as b; b.bundle(b.available()); sys.exit('tensorflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(migrator.__file__).parents[1]).returncode == 0

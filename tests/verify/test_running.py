@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from migrator import convert
 from migrator.cli import main
+from migrator.driver import grouping
 from migrator.errors import MigrationError
+from migrator.passes.conversion import Conversion
 from migrator.verify import interpreter, workspace
 from migrator.verify.interpreter import Interpreter
 from migrator.verify.run import Side, verify
@@ -211,7 +212,7 @@ def test_real_tf1_as_the_old_side():
 def test_apply_verify_writes_only_what_is_equal(tmp_path, monkeypatch, old_python, new_python, port, status):
     monkeypatch.setattr(interpreter, "Interpreter", lambda python, old=False: old_python if old else new_python)
     monkeypatch.setattr(Interpreter, "close", lambda self: None)
-    monkeypatch.setattr(convert, "convert", lambda *_, **__: convert.Conversion(changed={"main.py": port}))
+    monkeypatch.setattr(grouping, "convert", lambda *_, **__: Conversion(changed={"main.py": port}))
     (tmp_path / "tree").mkdir()
     script, original = tmp_path / "tree/main.py", "import tensorflow\nprint(2 / 2)\n"
     script.write_text(original)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from migrator.driver.pass_order import BUILTINS, Builtin
 from migrator.passes.base import Pass
-from migrator.passes.order import BUILTINS, Builtin
 from migrator.passes.workspace import Workspace
 
 

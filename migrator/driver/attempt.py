@@ -14,8 +14,8 @@ from migrator.analyse.sources import File, Sources
 from migrator.analyse.trace import Problem, Refusal, Trace
 from migrator.analyse.versions import is_tf1
 from migrator.check.output import check
-from migrator.conversion import Conversion, Program, StepInfo
 from migrator.findings import Code, Finding
+from migrator.passes.conversion import Conversion, Program, StepInfo
 from migrator.plan.planner import Plan, plan
 from migrator.plan.retries import Restate
 from migrator.plan.stubs import run_sites, stubs_for

@@ -8,11 +8,9 @@ import sys
 from collections.abc import Collection, Iterable, Mapping
 
 from migrator.analyse.sources import Sources
-from migrator.attempt import Programs, attempt, refused
-from migrator.conversion import Conversion, Program
+from migrator.driver.attempt import Programs, attempt, refused
 from migrator.findings import Code, Finding
-
-__all__ = ["Conversion", "Program", "convert", "independent_parts"]
+from migrator.passes.conversion import Conversion
 
 _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
 _LOADS_GRAPH = "import_meta_graph"

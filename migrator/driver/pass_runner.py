@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from migrator.convert import Conversion, Program
+from migrator.driver.pass_order import BUILTINS, Builtin
 from migrator.findings import Code, Finding
-from migrator.passes.order import BUILTINS, Builtin
-from migrator.passes.workspace import Options, Workspace
+from migrator.passes.conversion import Conversion, Program
+from migrator.passes.workspace import Options, Workspace, failure
 from migrator.read.project import mentions_tensorflow
 from migrator.read.syntax import syntax_finding
 
@@ -32,13 +31,6 @@ def run_passes(sources: Mapping[str, str], passes: Sequence[Pass] | None, option
     if not any(options.support_module in text for text in outcome.changed.values()):
         outcome.support.clear()
     return outcome
-
-
-def failure(name: str, error: Exception) -> str:
-    """The message for a pass that raised."""
-    if os.environ.get("TF2_MIGRATE_DEBUG"):
-        raise error
-    return f"the pass {name} failed ({type(error).__name__}: {error}); this program is unchanged"
 
 
 def _run(step: Pass | Builtin, workspace: Workspace) -> None:

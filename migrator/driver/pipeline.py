@@ -8,19 +8,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from migrator import convert as engine
 from migrator.analyse.sources import Sources
+from migrator.driver import grouping
+from migrator.driver.pass_runner import run_passes
+from migrator.driver.postprocess import postprocessed
+from migrator.driver.result import Result
 from migrator.errors import MigrationError, describe
 from migrator.findings import Code, Finding
-from migrator.passes.run import run_passes
+from migrator.passes.conversion import Conversion
 from migrator.passes.workspace import Options
 from migrator.read.project import Project, mentions_tensorflow, read_project
 from migrator.read.selection import Paths, locate
 from migrator.read.silence import is_silenced
 from migrator.read.source import Source
 from migrator.read.syntax import syntax_finding
-from migrator.result import Result
-from migrator.review import reviewed
 from migrator.workers import core_count, rare_collections
 from migrator.write import support_file
 from migrator.write.change import Change
@@ -85,7 +86,7 @@ def migrate(
             for finding in obstacles:  # Convert again without them, so that no program is left half done.
                 project.withhold(finding)
         project.sources |= supports
-        return reviewed(_result(project, conversion, _changes(project, conversion, support_module)), project)
+        return postprocessed(_result(project, conversion, _changes(project, conversion, support_module)), project)
     except OSError as error:
         raise MigrationError(f"cannot read {path} ({describe(error)})") from error
 
@@ -102,7 +103,7 @@ def migrate_source(text: str, *, passes: Sequence[Pass] | None = None) -> Source
         encoding = "utf-8-sig" if text.startswith("\ufeff") else "utf-8"
         text = Source(_SOURCE_NAME, text.encode(), encoding, plain).encode(conversion.changed[_SOURCE_NAME]).decode()
     if names := conversion.support.get(""):
-        from migrator.bundle import bundle
+        from migrator.write.bundle import bundle
 
         support = support_file.HEADER + bundle(names)
     return SourceResult(text, support, sorted({f for f in conversion.findings if not is_silenced(f, plain)}))
@@ -120,14 +121,14 @@ def _checked(passes: Sequence[Pass] | None) -> list[Pass] | None:
     return passes
 
 
-def _convert(project: Project, passes: Sequence[Pass] | None, options: Options) -> engine.Conversion:
+def _convert(project: Project, passes: Sequence[Pass] | None, options: Options) -> Conversion:
     texts = {path: source.text for path, source in project.sources.items()}
     if sum(len(text) for text in texts.values() if mentions_tensorflow(text)) < _CHARACTERS_WORTH_A_POOL:
         options = replace(options, workers=1)
     if (chosen := project.chosen) is None:
         return run_passes(texts, passes, options)
 
-    near = {path for part in engine.independent_parts(texts) if chosen.intersection(part) for path in part}
+    near = {path for part in grouping.independent_parts(texts) if chosen.intersection(part) for path in part}
     sources = Sources(texts)
     for path in (chosen & texts.keys()) - near:  # These are not the engine's, but another pass may have work in them.
         near.update(sources.program_of(sources.files[path]))
@@ -140,7 +141,7 @@ def _convert(project: Project, passes: Sequence[Pass] | None, options: Options) 
     return conversion
 
 
-def _tied_to(chosen: set[str], conversion: engine.Conversion) -> set[str]:
+def _tied_to(chosen: set[str], conversion: Conversion) -> set[str]:
     """The files of the chosen programs, and of every other program that a change to them would break."""
     tied = set(chosen)
     while True:
@@ -151,7 +152,7 @@ def _tied_to(chosen: set[str], conversion: engine.Conversion) -> set[str]:
         tied |= found
 
 
-def _obstacles(project: Project, conversion: engine.Conversion) -> Iterator[Finding]:
+def _obstacles(project: Project, conversion: Conversion) -> Iterator[Finding]:
     """A finding for each changed file that could not be written."""
     names: dict[str | None, list[str]] = {}
     for path in project.sources if conversion.changed else ():
@@ -169,7 +170,7 @@ def _obstacles(project: Project, conversion: engine.Conversion) -> Iterator[Find
                 yield Finding(path, 1, 1, Code.UNREADABLE.value, f"cannot change this file: {cause}")
 
 
-def _changes(project: Project, conversion: engine.Conversion, support_module: str) -> list[Change]:
+def _changes(project: Project, conversion: Conversion, support_module: str) -> list[Change]:
     changes = {}
     for path, text in conversion.changed.items():
         source, real = project.sources[path], _inside(project, path)
@@ -184,7 +185,7 @@ def _changes(project: Project, conversion: engine.Conversion, support_module: st
 
 
 def _support_change(project: Project, path: str, names: set[str]) -> Change:
-    from migrator.bundle import bundle
+    from migrator.write.bundle import bundle
 
     if source := project.sources.get(path):
         return Change(path, source.data, source.encode(support_file.extended(source.text, bundle(names))))
@@ -200,7 +201,7 @@ def _inside(project: Project, path: str) -> str:
     return real
 
 
-def _result(project: Project, conversion: engine.Conversion, changes: list[Change]) -> Result:
+def _result(project: Project, conversion: Conversion, changes: list[Change]) -> Result:
     used = {path for program in conversion.programs for path in program.files}
     changed = {change.path for change in changes}
     findings, only = project.findings, None

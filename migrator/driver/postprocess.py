@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from migrator.driver.result import Result
 from migrator.findings import Finding
 from migrator.read import pins
 from migrator.read.notebook import Notebook
 from migrator.read.project import Project, read_file
 from migrator.read.silence import is_silenced
 from migrator.read.source import Source
-from migrator.result import Result
 from migrator.write.change import Change
 
 
-def reviewed(result: Result, project: Project) -> Result:
+def postprocessed(result: Result, project: Project) -> Result:
     sources = dict(project.sources)
     refused = {path for program in result.programs if program.status == "refused" for path in program.files}
     entries = [program.entry for program in result.programs if program.status != "refused"]

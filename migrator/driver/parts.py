@@ -7,8 +7,9 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from migrator import convert as engine
+from migrator.driver import grouping
 from migrator.findings import Code, Finding
+from migrator.passes.conversion import Conversion, Program
 from migrator.passes.workspace import Workspace
 from migrator.read.project import mentions_tensorflow
 from migrator.workers import spread
@@ -20,7 +21,7 @@ def convert_graphs(workspace: Workspace) -> None:
     texts, options = workspace.sources, workspace.options
     extra = {"fallback": options.fallback} if options.fallback else {}
     work = functools.partial(_convert, arguments=(options.support_module, frozenset(options.unreadable)), extra=extra)
-    parts = [{path: texts[path] for path in part} for part in engine.independent_parts(texts) if part]
+    parts = [{path: texts[path] for path in part} for part in grouping.independent_parts(texts) if part]
     parts.sort(key=lambda part: -sum(map(len, part.values())))  # The longest job must not start last.
     workers = options.workers
     # Waiting for a batch idles some workers, so there are several only when someone watches.
@@ -35,23 +36,23 @@ def convert_graphs(workspace: Workspace) -> None:
             options.progress(done, total)
 
 
-def _convert(part: dict[str, str], arguments: tuple[str, frozenset[str]], extra: dict[str, Any]) -> engine.Conversion:
+def _convert(part: dict[str, str], arguments: tuple[str, frozenset[str]], extra: dict[str, Any]) -> Conversion:
     try:
-        return engine.convert(part, *arguments, **extra)
+        return grouping.convert(part, *arguments, **extra)
     except Exception as error:
         if os.environ.get("TF2_MIGRATE_DEBUG"):
             raise
         return _failed(part, f"{type(error).__name__}: {error}")
 
 
-def _failed(part: dict[str, str], cause: str) -> engine.Conversion:
+def _failed(part: dict[str, str], cause: str) -> Conversion:
     path = next((path for path, text in part.items() if mentions_tensorflow(text)), min(part))
     message = f"tf2-migrate failed on this file or one tied to it ({cause}); they are unchanged. Please report this"
     finding = Finding(path, 1, 1, Code.INTERNAL.value, message)
-    return engine.Conversion(findings=[finding], programs=[engine.Program(path, sorted(part), "refused", finding)])
+    return Conversion(findings=[finding], programs=[Program(path, sorted(part), "refused", finding)])
 
 
-def _merge(workspace: Workspace, conversion: engine.Conversion) -> None:
+def _merge(workspace: Workspace, conversion: Conversion) -> None:
     """The engine saw the output of earlier passes, but its lines must be those of the user's files."""
     outcome = workspace.outcome
     outcome.findings += map(workspace.relocated, conversion.findings)

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 _PACKAGE = "migrator.support"
-_ROOT = Path(__file__).with_name("support")
+_ROOT = Path(__file__).parents[1] / "support"
 _DEFINITION = re.compile(r"^(?:(?:def|class) (\w+)|(\w+(?:, \w+)*)(?:: [^=\n]+)? = )", re.MULTILINE)
 _TALL_SIGNATURE = re.compile(r"^( *)(def \w+\()\n((?:\1    .+,\n)+)\1(\).*:)$", re.MULTILINE)
 _WIDTH = 120

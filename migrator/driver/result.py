@@ -6,8 +6,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from migrator.convert import Program
 from migrator.findings import Finding
+from migrator.passes.conversion import Program
 from migrator.read.source import Source
 from migrator.write.change import Change
 from migrator.write.patch import patch

@@ -1,4 +1,4 @@
-"""What the engine makes of a project: new texts, findings, and each program's status."""
+"""What the passes make of a project: new texts, findings, and each program's status."""
 
 from __future__ import annotations
 

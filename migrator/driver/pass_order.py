@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from migrator.passes.graphs import convert_graphs
+from migrator.driver.parts import convert_graphs
 from migrator.passes.numpy_names import update_numpy
 from migrator.passes.repairs.created import create_variables_once
 from migrator.passes.repairs.rebound import assign_to_variables
