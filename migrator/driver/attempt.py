@@ -6,14 +6,14 @@ import ast
 import difflib
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from migrator.analyse.programs import analyse
 from migrator.analyse.sources import File, Sources
 from migrator.analyse.trace import Problem, Refusal, Trace
-from migrator.analyse.versions import is_tf1
 from migrator.check.output import check
+from migrator.driver.blame import Failure, Programs, Refused, blame
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program, StepInfo
 from migrator.plan.planner import Plan, plan
@@ -24,11 +24,10 @@ from migrator.rewrite.files import rewrite
 _MAX_STUB_ROUNDS = 12
 _MAX_RESTATEMENTS = 200
 
-Programs = Mapping[str, list[str]]  # each entry point's files
 _Written = Mapping[File, tuple[str, set[str]]]  # each file's new text, and the support names that it uses
 
 
-def attempt(project: Sources, programs: Programs, support_module: str) -> Conversion:
+def attempt(project: Sources, programs: Programs, support_module: str) -> Conversion | Refused:
     """Converts all of `programs` or none. It starts over whenever the plan asks for a file in a simpler form."""
     restated = project
     for _ in range(_MAX_RESTATEMENTS):
@@ -40,16 +39,7 @@ def attempt(project: Sources, programs: Programs, support_module: str) -> Conver
         else:
             return result if restated is project else _at_original_lines(result, restated, project)
     message = f"more than {_MAX_RESTATEMENTS} statements would have to be reworded; split the longest expressions here"
-    return refused(programs, [Problem(file, file.tree, Code.LIMIT, message).finding()])
-
-
-def refused(programs: Programs, findings: Iterable[Finding]) -> Conversion:
-    """Each program's blocker is the first finding in its own files, if it has any."""
-    result = Conversion(findings=list(dict.fromkeys(findings)))
-    for entry, paths in programs.items():
-        blocker = next((finding for finding in result.findings if finding.path in paths), result.findings[0])
-        result.programs.append(Program(entry, paths, "refused", blocker))
-    return result
+    return Refused([Problem(file, file.tree, Code.LIMIT, message).finding()])
 
 
 class _Attempt:
@@ -60,15 +50,13 @@ class _Attempt:
         self.stubs: dict[ast.stmt, str] = {}
         self.stubbed: list[Problem] = []
 
-    def convert(self) -> Conversion:
+    def convert(self) -> Conversion | Refused:
         """After a refusal, it puts stubs in place of the statements at fault and tries again."""
-        if not any(map(is_tf1, self.files)):
-            return Conversion(programs=[Program(entry, paths, "unchanged") for entry, paths in self.programs.items()])
         entries = [self.project.files[entry] for entry in self.programs]
-        problems: list[Problem] = []
+        first: Failure | None = None
         runs: set[ast.AST] = set()
         for _ in range(_MAX_STUB_ROUNDS):
-            trace = None
+            trace = Trace()
             try:
                 trace = analyse(self.project, entries, self.stubs)
                 runs = runs or run_sites(trace)
@@ -77,18 +65,18 @@ class _Attempt:
                 return self._carry_out(trace)
             except RecursionError:
                 message = "this program nests calls or expressions too deeply to analyse"
-                problems = [Problem(entries[0], entries[0].tree, Code.LIMIT, message)]
-                break
+                return Refused([Problem(entries[0], entries[0].tree, Code.LIMIT, message).finding()])
             except Refusal as refusal:
-                problems = problems or list(refusal.problems)
-                if not self._add_stubs(refusal, trace):
-                    problems = [*_beyond_stubs(refusal, trace), *problems]
-                    break
-        return refused(self.programs, [problem.finding() for problem in problems])
+                failure = Failure(refusal.problems, trace)
+                first = first or failure
+                if not self._add_stubs(failure):
+                    return blame(self.programs, first, failure)
+        assert first
+        return Refused([problem.finding() for problem in first.problems])
 
-    def _add_stubs(self, refusal: Refusal, trace: Trace | None) -> bool:
+    def _add_stubs(self, failure: Failure) -> bool:
         """Tells whether any of them is new."""
-        found = stubs_for(refusal.problems, trace) if trace else None
+        found = stubs_for(failure.problems, failure.trace)
         if not found:
             return False
         stubs, stubbed = found
@@ -163,13 +151,7 @@ def _steps_in(paths: list[str], made: Plan) -> Iterator[StepInfo]:
             yield StepInfo(step.name, step.home.file.path, sorted({(run.file.path, run.line) for run in runs}))
 
 
-def _beyond_stubs(refusal: Refusal, trace: Trace | None) -> list[Problem]:
-    """The problems that no stub can remove."""
-    lasting = [problem for problem in refusal.problems if not trace or not stubs_for([problem], trace)]
-    return sorted(lasting, key=Problem.finding)
-
-
-def _at_original_lines(result: Conversion, restated: Sources, original: Sources) -> Conversion:
+def _at_original_lines(result: Conversion | Refused, restated: Sources, original: Sources) -> Conversion | Refused:
     def moved(finding: Finding) -> Finding:
         new, old = (project.files[finding.path].text.split("\n") for project in (restated, original))
         if len(new) == len(old):
@@ -179,6 +161,9 @@ def _at_original_lines(result: Conversion, restated: Sources, original: Sources)
         return replace(finding, line=min(old_start + finding.line - new_start, max(old_end, old_start + 1)))
 
     result.findings = list(map(moved, result.findings))
-    for program in result.programs:
-        program.blocker = program.blocker and moved(program.blocker)
+    if isinstance(result, Refused):
+        result.culprits = {entry: list(map(moved, findings)) for entry, findings in result.culprits.items()}
+    else:
+        for program in result.programs:
+            program.blocker = program.blocker and moved(program.blocker)
     return result

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import posixpath
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping
 
 from migrator.analyse.sources import Sources
-from migrator.driver.attempt import Programs, attempt, refused
+from migrator.analyse.versions import is_tf1
+from migrator.driver.attempt import attempt
+from migrator.driver.blame import Programs, Refused, refuse
 from migrator.findings import Code, Finding
-from migrator.passes.conversion import Conversion
+from migrator.passes.conversion import Conversion, Program
 
 _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
 _LOADS_GRAPH = "import_meta_graph"
@@ -90,37 +93,55 @@ def _find_programs(project: Sources) -> Programs:
 class _Grouping:
     def __init__(self, project: Sources, programs: Programs, support_module: str) -> None:
         self.project, self.programs, self.support_module = project, programs, support_module
-        self._attempts: dict[tuple[str, ...], Conversion] = {}
+        self._is_tf1 = functools.cache(is_tf1)
         self._groups: list[tuple[list[str], Conversion]] = []
 
     def convert_tied(self, entries: list[str]) -> Conversion:
-        """Programs that share files are converted together, or not at all."""
-        whole = self._attempt(entries)
-        if len(entries) > 1 and _is_refused(whole):
-            culprits = [entry for entry in entries if _is_refused(self._attempt([entry]))]
-            if culprits:
-                return self._convert_without(culprits, entries)
-        self._groups.append((entries, whole))
-        return whole
+        """Programs that share files are converted together, or not at all.
 
-    def _convert_without(self, culprits: list[str], entries: list[str]) -> Conversion:
-        """Converts those of `entries` that change no file of a refused program."""
+        A program is in three attempts at most: with all the others; alone, unless that showed it to be at fault; and
+        with those that no refused program holds back.
+        """
+        whole = self._attempt(entries)
+        if isinstance(whole, Conversion) or len(entries) == 1:
+            return self._settle(entries, whole)
+        alone = {
+            entry: Refused(whole.culprits[entry])
+            if entry in whole.culprits and self._has_tf1([entry])
+            else self._attempt([entry])
+            for entry in entries
+        }
+        result, rest = self._hold_back(alone)
+        if len(rest) == len(entries):  # They only fail together.
+            return self._settle(entries, whole)
+        if rest:
+            result.add(self._settle(rest, alone[rest[0]] if len(rest) == 1 else self._attempt(rest)))
+        return result
+
+    def _hold_back(self, alone: Mapping[str, Conversion | Refused]) -> tuple[Conversion, list[str]]:
+        """Refuses the culprits, and whoever would change a file of a refused program. Also gives the rest."""
         result = Conversion()
-        for entry in culprits:
-            result.add(self._attempt([entry]))
-        causes = {entry: entry for entry in culprits}
-        held_back = list(culprits)
+        causes: dict[str, str] = {}
+        for entry, outcome in alone.items():
+            if isinstance(outcome, Refused):
+                causes[entry] = entry
+                result.add(refuse(self._programs_of([entry]), outcome.findings))
+        held_back = list(causes)
         for stuck in held_back:  # It grows as programs are held back in turn.
-            for entry in entries:
-                shared = self._attempt([entry]).changed.keys() & self.programs[stuck]
+            for entry, outcome in alone.items():
+                shared = outcome.changed.keys() & self.programs[stuck] if isinstance(outcome, Conversion) else None
                 if shared and entry not in causes:
                     causes[entry] = cause = causes[stuck]
                     held_back.append(entry)
                     reason = f"that changes {min(shared)}, which the refused {cause} depends on"
                     result.add(self._blocked([entry], reason, cause))
-        if rest := [entry for entry in entries if entry not in causes]:
-            result.add(self.convert_tied(rest))
-        return result
+        return result, [entry for entry in alone if entry not in causes]
+
+    def _settle(self, entries: list[str], outcome: Conversion | Refused) -> Conversion:
+        if isinstance(outcome, Refused):
+            return refuse(self._programs_of(entries), outcome.findings)
+        self._groups.append((entries, outcome))
+        return outcome
 
     def keep_graph_writers(self, result: Conversion) -> None:
         """Migrated code writes no `.meta` file, so a script that loads one holds back those beside it that save."""
@@ -142,20 +163,19 @@ class _Grouping:
     def _blocked(self, entries: list[str], reason: str, cause: str) -> Conversion:
         message = f"this could be migrated, but {reason}; mend {cause}, or --exclude it"
         findings = [Finding(entry, 1, 1, Code.BLOCKED.value, message) for entry in entries]
-        return refused(self._programs_of(entries), findings)
+        return refuse(self._programs_of(entries), findings)
 
-    def _attempt(self, entries: list[str]) -> Conversion:
-        key = tuple(entries)
-        if key not in self._attempts:
-            self._attempts[key] = attempt(self.project, self._programs_of(entries), self.support_module)
-        return self._attempts[key]
+    def _attempt(self, entries: list[str]) -> Conversion | Refused:
+        if not self._has_tf1(entries):
+            return Conversion(programs=[Program(entry, self.programs[entry], "unchanged") for entry in entries])
+        return attempt(self.project, self._programs_of(entries), self.support_module)
+
+    def _has_tf1(self, entries: list[str]) -> bool:
+        files = self.project.files
+        return any(self._is_tf1(files[path]) for entry in entries for path in self.programs[entry] if path in files)
 
     def _programs_of(self, entries: list[str]) -> Programs:
         return {entry: self.programs[entry] for entry in entries}
-
-
-def _is_refused(conversion: Conversion) -> bool:
-    return any(program.status == "refused" for program in conversion.programs)
 
 
 def _saves_checkpoints(conversion: Conversion) -> bool:

@@ -1,0 +1,84 @@
+"""Who is at fault in a group of programs that share a file, and how often they are analysed to find that out."""
+
+import pytest
+
+from migrator.driver import attempt
+from migrator.driver.grouping import convert
+
+SHARED = """\
+import tensorflow as tf
+
+
+def scaled(x):
+    return tf.log(x)
+
+
+def save_graph():
+    tf.train.write_graph(None, '.', 'g')
+
+
+def fetch(sess, wanted):
+    return sess.run(wanted)
+"""
+SCRIPT = """\
+import sys
+import tensorflow as tf
+import ops
+x = tf.placeholder(tf.float32)
+y = ops.scaled(x * tf.Variable(2.0))
+sess = tf.Session()
+sess.run(tf.global_variables_initializer())
+print(sess.run(y, {x: 1}))
+"""
+
+
+@pytest.fixture
+def analysed(monkeypatch):
+    """The entry points of each analysis."""
+    calls, analyse = [], attempt.analyse
+
+    def counted(sources, entries, *rest):
+        calls.append([entry.path for entry in entries])
+        return analyse(sources, entries, *rest)
+
+    monkeypatch.setattr(attempt, "analyse", counted)
+    return calls
+
+
+def blockers(**endings):
+    conversion = convert({"ops.py": SHARED} | {f"{name}.py": SCRIPT + ending for name, ending in endings.items()})
+    assert not conversion.changed
+    return {one.entry: (one.blocker.path, one.blocker.code) for one in conversion.programs if one.status == "refused"}
+
+
+def test_programs_that_reach_one_fault_are_analysed_once(analysed):
+    found = blockers(**dict.fromkeys("abcd", "ops.save_graph()\n"))
+    assert found == {f"{name}.py": ("ops.py", "TM208") for name in "abcd"}
+    assert analysed == [["a.py", "b.py", "c.py", "d.py"]]
+
+
+def test_each_culprit_gets_its_own_finding(analysed):
+    found = blockers(a="ops.save_graph()\n", b="tf.train.start_queue_runners()\n")
+    assert found == {"a.py": ("ops.py", "TM208"), "b.py": ("b.py", "TM205")}
+    assert len(analysed) == 1
+
+
+@pytest.mark.parametrize("ending", ["", "if sys.flags.debug:\n    ops.save_graph()\n"])
+def test_a_program_that_avoids_the_fault_is_only_held_back(analysed, ending):
+    found = blockers(bad="ops.save_graph()\n", good=ending)
+    assert found == {"bad.py": ("ops.py", "TM208"), "good.py": ("good.py", "TM307")}
+    assert ["bad.py"] not in analysed
+
+
+def test_a_fault_in_shared_code_belongs_to_the_program_whose_values_cause_it(analysed):
+    found = blockers(bad="ops.fetch(sess, input())\n", good="print(ops.fetch(sess, tf.constant(1)))\n")
+    assert found == {"bad.py": ("ops.py", "TM301"), "good.py": ("good.py", "TM307")}
+    assert ["bad.py"] not in analysed
+
+
+def test_a_tensorflow_2_program_is_not_blamed_for_its_new_names():
+    shared = "import tensorflow as tf\nONE = 1\n"
+    new = "import tensorflow as tf\nimport shared\nprint(tf.math.top_k, tf.experimental.numpy.ones(1), tf.types)\n"
+    old = "import tensorflow as tf\nimport shared\ntf.train.start_queue_runners()\n"
+    conversion = convert({"shared.py": shared, "new.py": new, "old.py": old})
+    assert {one.entry: one.status for one in conversion.programs} == {"new.py": "unchanged", "old.py": "refused"}
