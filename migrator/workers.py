@@ -16,7 +16,6 @@ Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
-_BATCHES_PER_WORKER = 64
 
 
 @contextlib.contextmanager
@@ -36,37 +35,33 @@ def core_count() -> int:
 
 def spread(
     work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int, died: Callable[[Job], Answer]
-) -> list[Answer]:
-    """`work` on each job, in order. `died` answers for a job that took its process down."""
+) -> Iterator[Answer]:
+    """`work` on each job, in order and as soon as it is known. `died` answers for one that killed its process."""
     if workers < 2 or len(jobs) < 2:
-        return [work(job) for job in jobs]
-    answers = _in_pool(work, dict(enumerate(jobs)), min(workers, len(jobs)))
-    for index, job in enumerate(jobs):
-        if index not in answers:  # A death breaks the whole pool, so find the culprit by running each alone.
-            answers |= _in_pool(work, {index: job}, 1) or {index: died(job)}
-    return [answers[index] for index in range(len(jobs))]
+        yield from map(work, jobs)
+        return
+    done = 0
+    while done < len(jobs):
+        for answer in _in_pool(work, jobs[done:], workers):
+            done += 1
+            yield answer
+        if done < len(jobs):  # A death breaks the whole pool. Running the next job alone shows whether it is to blame.
+            yield from list(_in_pool(work, [jobs[done]], 1)) or [died(jobs[done])]
+            done += 1
 
 
-def _in_pool(work: Callable[[Job], Answer], jobs: dict[int, Job], workers: int) -> dict[int, Answer]:
+def _in_pool(work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int) -> Iterator[Answer]:
+    """It ends early if a process dies."""
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-    pool = ProcessPoolExecutor(workers, context, initializer=_follow_parent, initargs=(os.getpid(),))
+    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, initializer=_follow_parent, initargs=(os.getpid(),))
     try:
-        # Handing over a job costs more than a small one takes. Dealing them out keeps the batches of like size.
-        pairs, count = list(jobs.items()), min(len(jobs), workers * _BATCHES_PER_WORKER)
-        futures = [pool.submit(_each, work, pairs[first::count]) for first in range(count)]
-        done = (future for future in futures if not isinstance(future.exception(), BrokenProcessPool))
-        return {index: answer for future in done for index, answer in future.result()}
-    except BrokenProcessPool:
-        return {}
+        with contextlib.suppress(BrokenProcessPool):
+            yield from pool.map(work, jobs)
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _each(work: Callable[[Job], Answer], jobs: list[tuple[int, Job]]) -> list[tuple[int, Answer]]:
-    return [(index, work(job)) for index, job in jobs]
 
 
 def _follow_parent(parent: int) -> None:

@@ -27,14 +27,14 @@ def _files(entry, sources):
     return [entry, *(f"{name}.py" for name in re.findall(r"^import (?!tensorflow)(\w+)", sources[entry], re.M))]
 
 
-def _parts(sources):
+def _parts(sources, unreadable=()):
     parts = {}
     for path in sources:
         parts.setdefault(path.rpartition("/")[0], []).append(path)
     return list(parts.values())
 
 
-def _convert(sources, support_module="tf_support", unreadable=()):
+def _convert(sources, support_module="tf_support", unreadable=(), fallback=None):
     result = Conversion()
     for entry, text in sources.items():
         if "explode" in text:

@@ -27,12 +27,17 @@ _MAX_RESTATEMENTS = 200
 _Written = Mapping[File, tuple[str, set[str]]]  # each file's new text, and the support names that it uses
 
 
-def attempt(project: Sources, programs: Programs, support_module: str) -> Conversion | Refused:
-    """Converts all of `programs` or none. It starts over whenever the plan asks for a file in a simpler form."""
+def attempt(
+    project: Sources, programs: Programs, support_module: str, first: Failure | None = None
+) -> Conversion | Refused:
+    """Converts all of `programs` or none. It starts over whenever the plan asks for a file in a simpler form.
+
+    `first` is the outcome of the round without stubs, if that is known already.
+    """
     restated = project
     for _ in range(_MAX_RESTATEMENTS):
         try:
-            result = _Attempt(restated, programs, support_module).convert()
+            result = _Attempt(restated, programs, support_module).convert(first if restated is project else None)
         except Restate as request:
             file = project.files[request.file.path]
             restated = restated.with_text(file.path, request.text)
@@ -50,11 +55,11 @@ class _Attempt:
         self.stubs: dict[ast.stmt, str] = {}
         self.stubbed: list[Problem] = []
 
-    def convert(self) -> Conversion | Refused:
+    def convert(self, first: Failure | None) -> Conversion | Refused:
         """After a refusal, it puts stubs in place of the statements at fault and tries again."""
         entries = [self.project.files[entry] for entry in self.programs]
-        first: Failure | None = None
-        runs: set[ast.AST] = set()
+        first = first if first and self._add_stubs(first) else None
+        runs = run_sites(first.trace) if first else set()
         for _ in range(_MAX_STUB_ROUNDS):
             trace = Trace()
             try:
@@ -163,6 +168,7 @@ def _at_original_lines(result: Conversion | Refused, restated: Sources, original
     result.findings = list(map(moved, result.findings))
     if isinstance(result, Refused):
         result.culprits = {entry: list(map(moved, findings)) for entry, findings in result.culprits.items()}
+        result.first_rounds = {}  # Their nodes are those of the restated files.
     else:
         for program in result.programs:
             program.blocker = program.blocker and moved(program.blocker)

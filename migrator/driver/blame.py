@@ -14,20 +14,22 @@ Programs = Mapping[str, list[str]]  # each entry point's files
 
 
 @dataclass
+class Failure:
+    """The problems that ended one round of an attempt. The trace is empty if the analysis itself gave up."""
+
+    problems: Sequence[Problem]
+    trace: Trace
+
+
+@dataclass
 class Refused:
     """Why a group of programs cannot be converted together."""
 
     findings: list[Finding]
     # The programs that cannot be converted alone either, each with its own findings. There may be more.
     culprits: dict[str, list[Finding]] = field(default_factory=dict)
-
-
-@dataclass
-class Failure:
-    """The problems that ended one round of an attempt. The trace is empty if the analysis itself gave up."""
-
-    problems: Sequence[Problem]
-    trace: Trace
+    # For others that use a refused name: their share of the first round, so that an attempt alone starts with stubs.
+    first_rounds: dict[str, Failure] = field(default_factory=dict)
 
 
 def blame(programs: Programs, first: Failure, last: Failure) -> Refused:
@@ -39,6 +41,8 @@ def blame(programs: Programs, first: Failure, last: Failure) -> Refused:
             if own.problems and not stubs_for(own.problems, own.trace):
                 known = [*earlier[entry].problems, *_in_uncalled_code(first, programs[entry])]
                 result.culprits[entry] = _findings(known, own) or _as_findings(own.problems)
+            elif any(_is_about_a_name(problem, first.trace) for problem in earlier[entry].problems):
+                result.first_rounds[entry] = earlier[entry]
     return result
 
 
@@ -81,8 +85,11 @@ def _programs_with(problem: Problem, trace: Trace, programs: Programs) -> list[s
     if problem.execution:
         return [_entry_of(problem.execution)]
     holders = [entry for entry, paths in programs.items() if problem.file.path in paths]
-    is_about_a_name = problem.node in trace.references
-    return holders if is_about_a_name or len(holders) == 1 else []
+    return holders if _is_about_a_name(problem, trace) or len(holders) == 1 else []
+
+
+def _is_about_a_name(problem: Problem, trace: Trace) -> bool:
+    return not problem.execution and problem.node in trace.references
 
 
 def _in_uncalled_code(failure: Failure, paths: list[str]) -> list[Problem]:

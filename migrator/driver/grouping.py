@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import posixpath
 import re
 import sys
@@ -11,7 +12,7 @@ from collections.abc import Collection, Iterable, Mapping
 from migrator.analyse.sources import Sources
 from migrator.analyse.versions import is_tf1
 from migrator.driver.attempt import attempt
-from migrator.driver.blame import Programs, Refused, refuse
+from migrator.driver.blame import Failure, Programs, Refused, refuse
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program
 
@@ -40,16 +41,37 @@ def _components(links: Mapping[str, Iterable[str]]) -> list[list[str]]:
     return groups
 
 
-def independent_parts(sources: Mapping[str, str]) -> list[list[str]]:
-    """Groups of files that can be converted apart. It goes by import lines alone, so that it needs no parsing."""
-    project = Sources(sources)
+def independent_parts(sources: Mapping[str, str], unreadable: Collection[str] = ()) -> list[list[str]]:
+    """Groups of files that can be converted apart. It goes by import lines alone, so that it needs no parsing.
+
+    A file that cannot change, and imports none that can, ties nothing: it is in each group that imports it.
+    """
+    project = Sources(sources, unreadable)
+    imports = {path: project.maybe_imported_by(file) for path, file in project.files.items()}
+    importers: dict[str, list[str]] = {}
+    for path, imported in imports.items():
+        for other in imported:
+            importers.setdefault(other, []).append(path)
+    changing = [path for path, text in sources.items() if _MAY_CHANGE.search(text) or _LOADS_GRAPH in text]
+    tying = _reached([*changing, *unreadable], importers)
     readers = {file.folder for file in project.files.values() if _LOADS_GRAPH in file.text}
     links: dict[str, set[str]] = {}
     for path, file in project.files.items():
-        links[path] = {path, *project.maybe_imported_by(file)}
-        if file.folder in readers and (_LOADS_GRAPH in file.text or "Saver" in file.text):
-            links[path].add(f"{file.folder}/")
-    return [part for part in _components(links) if any("tensorflow" in sources[path] for path in part)]
+        if path in tying:
+            links[path] = {path, *imports[path] & tying}
+            if file.folder in readers and (_LOADS_GRAPH in file.text or "Saver" in file.text):
+                links[path].add(f"{file.folder}/")
+    parts = (sorted(_reached(group, imports) & sources.keys()) for group in _components(links))
+    return [part for part in parts if any("tensorflow" in sources[path] for path in part)]
+
+
+def _reached(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
+    reached, pending = set(), list(starts)
+    while pending:
+        if (path := pending.pop()) not in reached:
+            reached.add(path)
+            pending += edges.get(path, ())
+    return reached
 
 
 def convert(
@@ -108,7 +130,7 @@ class _Grouping:
         alone = {
             entry: Refused(whole.culprits[entry])
             if entry in whole.culprits and self._has_tf1([entry])
-            else self._attempt([entry])
+            else self._attempt([entry], whole.first_rounds.get(entry))
             for entry in entries
         }
         result, rest = self._hold_back(alone)
@@ -165,10 +187,13 @@ class _Grouping:
         findings = [Finding(entry, 1, 1, Code.BLOCKED.value, message) for entry in entries]
         return refuse(self._programs_of(entries), findings)
 
-    def _attempt(self, entries: list[str]) -> Conversion | Refused:
+    def _attempt(self, entries: list[str], first: Failure | None = None) -> Conversion | Refused:
         if not self._has_tf1(entries):
             return Conversion(programs=[Program(entry, self.programs[entry], "unchanged") for entry in entries])
-        return attempt(self.project, self._programs_of(entries), self.support_module)
+        try:
+            return attempt(self.project, self._programs_of(entries), self.support_module, first)
+        except Exception as error:  # Like any refusal, it holds back only the programs that it must.
+            return Refused([crash(entries[0], error)])
 
     def _has_tf1(self, entries: list[str]) -> bool:
         files = self.project.files
@@ -176,6 +201,15 @@ class _Grouping:
 
     def _programs_of(self, entries: list[str]) -> Programs:
         return {entry: self.programs[entry] for entry in entries}
+
+
+def crash(path: str, error: Exception) -> Finding:
+    """The finding for a fault of the engine itself."""
+    if os.environ.get("TF2_MIGRATE_DEBUG"):
+        raise error
+    cause = f"{type(error).__name__}: {error}"
+    message = f"tf2-migrate failed on this file or one tied to it ({cause}); they are unchanged. Please report this"
+    return Finding(path, 1, 1, Code.INTERNAL.value, message)
 
 
 def _saves_checkpoints(conversion: Conversion) -> bool:

@@ -3,52 +3,48 @@
 from __future__ import annotations
 
 import functools
-import os
 from dataclasses import replace
-from typing import Any
 
 from migrator.driver import grouping
-from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program
 from migrator.passes.workspace import Workspace
 from migrator.read.project import mentions_tensorflow
 from migrator.workers import spread
 
-_PROGRESS_REPORTS = 10
-
 
 def convert_graphs(workspace: Workspace) -> None:
     texts, options = workspace.sources, workspace.options
-    extra = {"fallback": options.fallback} if options.fallback else {}
-    work = functools.partial(_convert, arguments=(options.support_module, frozenset(options.unreadable)), extra=extra)
-    parts = [{path: texts[path] for path in part} for part in grouping.independent_parts(texts) if part]
+    work = functools.partial(
+        _convert,
+        support_module=options.support_module,
+        unreadable=frozenset(options.unreadable),
+        fallback=options.fallback,
+    )
+    parts = [{path: texts[path] for path in part} for part in grouping.independent_parts(texts, options.unreadable)]
     parts.sort(key=lambda part: -sum(map(len, part.values())))  # The longest job must not start last.
-    workers = options.workers
-    # Waiting for a batch idles some workers, so there are several only when someone watches.
-    batch = max(len(parts) // _PROGRESS_REPORTS, workers * 4 if workers > 1 else 1) if options.progress else len(parts)
+    conversions = spread(work, parts, options.workers, died=_died)
     done, total = 0, sum(map(len, parts))
-    while parts:
-        jobs, parts = parts[:batch], parts[batch:]
-        for conversion in spread(work, jobs, workers, died=lambda part: _failed(part, "its process died")):
-            _merge(workspace, conversion)
-        done += sum(map(len, jobs))
+    for part, conversion in zip(parts, conversions, strict=True):
+        _merge(workspace, conversion)
+        done += len(part)
         if options.progress:
             options.progress(done, total)
 
 
-def _convert(part: dict[str, str], arguments: tuple[str, frozenset[str]], extra: dict[str, Any]) -> Conversion:
+def _convert(part: dict[str, str], support_module: str, unreadable: frozenset[str], fallback: str | None) -> Conversion:
     try:
-        return grouping.convert(part, *arguments, **extra)
+        return grouping.convert(part, support_module, unreadable, fallback)
     except Exception as error:
-        if os.environ.get("TF2_MIGRATE_DEBUG"):
-            raise
-        return _failed(part, f"{type(error).__name__}: {error}")
+        return _failed(part, error)
 
 
-def _failed(part: dict[str, str], cause: str) -> Conversion:
+def _died(part: dict[str, str]) -> Conversion:
+    return _failed(part, ChildProcessError("its process died"))
+
+
+def _failed(part: dict[str, str], error: Exception) -> Conversion:
     path = next((path for path, text in part.items() if mentions_tensorflow(text)), min(part))
-    message = f"tf2-migrate failed on this file or one tied to it ({cause}); they are unchanged. Please report this"
-    finding = Finding(path, 1, 1, Code.INTERNAL.value, message)
+    finding = grouping.crash(path, error)
     return Conversion(findings=[finding], programs=[Program(path, sorted(part), "refused", finding)])
 
 

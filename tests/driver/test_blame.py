@@ -82,3 +82,21 @@ def test_a_tensorflow_2_program_is_not_blamed_for_its_new_names():
     old = "import tensorflow as tf\nimport shared\ntf.train.start_queue_runners()\n"
     conversion = convert({"shared.py": shared, "new.py": new, "old.py": old})
     assert {one.entry: one.status for one in conversion.programs} == {"new.py": "unchanged", "old.py": "refused"}
+
+
+def test_a_program_that_is_tried_alone_starts_with_the_stubs_that_it_needs(analysed):
+    blockers(bad="ops.save_graph()\n", good="print(ops.fetch(sess, tf.constant(1)))\n")
+    assert analysed == [["bad.py", "good.py"], ["good.py"]]
+
+
+def test_a_crash_is_blamed_like_a_refusal(monkeypatch):
+    plan = attempt.plan
+
+    def failing(trace, files, stubs):
+        if any(file.path == "bad.py" for file in files):
+            raise KeyError("boom")
+        return plan(trace, files, stubs)
+
+    monkeypatch.setattr(attempt, "plan", failing)
+    monkeypatch.delenv("TF2_MIGRATE_DEBUG", raising=False)
+    assert blockers(bad="", good="") == {"bad.py": ("bad.py", "TM902"), "good.py": ("good.py", "TM307")}

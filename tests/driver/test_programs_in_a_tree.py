@@ -165,3 +165,16 @@ def test_a_name_from_a_library_does_not_tie_a_file_to_its_namesake():
     }
     parts = [["first/main.py", "first/tools/plots.py"], ["second/metrics.py"], ["second/plots.py"]]
     assert independent_parts(sources) == parts
+
+
+def test_files_that_cannot_change_are_in_each_part_that_imports_them():
+    sources = {
+        "a.py": "import data\n" + SCRIPT,
+        "b.py": "import data\n" + SCRIPT,
+        "data.py": "import rows",
+        "rows.py": "",
+    }
+    assert independent_parts(sources) == [["a.py", "data.py", "rows.py"], ["b.py", "data.py", "rows.py"]]
+    assert independent_parts(sources | {"rows.py": SHARED}) == [["a.py", "b.py", "data.py", "rows.py"]]
+    del sources["rows.py"]
+    assert independent_parts(sources, unreadable=["rows.py"]) == [["a.py", "b.py", "data.py"]]
