@@ -32,8 +32,8 @@ def discover(root: Path, targets: Sequence[str] = (), named: Collection[str] = (
     that git ignores and, if there are `targets`, those beside the way to them. A target is never ignored.
     """
     way = {str(folder) for target in targets for folder in PurePosixPath(target).parents}
-    # A folder's relative path, the real folders that lead to it, and git's rules there; None if git ignores it.
-    pending: list[tuple[str, tuple[Path, ...], IgnoreRules | None]] = [("", (root,), IgnoreRules.above(root))]
+    # A folder's relative path, the real folders that lead to it, and git's rules there.
+    pending: list[tuple[str, tuple[Path, ...], IgnoreRules]] = [("", (root,), IgnoreRules.at(root))]
     while pending:
         prefix, trail, rules = pending.pop()
         folder = prefix.rstrip("/") or "."
@@ -43,8 +43,6 @@ def discover(root: Path, targets: Sequence[str] = (), named: Collection[str] = (
         except OSError as error:
             yield _unlisted(folder, f"cannot list this folder: {error.strerror}")
             continue
-        if rules and any(entry.name == ".gitignore" for entry in entries):
-            rules = rules.entering(root / prefix)
         for entry in entries:
             path = prefix + entry.name
             wanted = path in way or path in targets
@@ -58,7 +56,7 @@ def discover(root: Path, targets: Sequence[str] = (), named: Collection[str] = (
                     yield _unlisted(path, "this symbolic link is part of a loop; remove it or point it elsewhere")
             if (_is_foreign(entry) and not wanted) if is_folder else not path.endswith(SUFFIXES):
                 continue
-            ignored = rules is None or rules.ignore(root / path, is_folder)
+            ignored = rules.ignore(root / path, is_folder)
             if not is_folder:
                 yield Found(path, ignored and not wanted)
             elif (ignored or (folder in way and not is_within(path, targets))) and not (wanted or entry.name in named):
@@ -67,8 +65,7 @@ def discover(root: Path, targets: Sequence[str] = (), named: Collection[str] = (
                 yield _unlisted(path, "this symbolic link loops back to a folder above it, and was not followed")
             # Links inside a linked folder are not followed again: their number can grow exponentially.
             elif real.is_relative_to(root) and (not entry.is_symlink() or trail[-1] == root / prefix):
-                inside = rules if not ignored else IgnoreRules() if wanted else None
-                pending.append((path + "/", (*trail, real), inside))
+                pending.append((path + "/", (*trail, real), rules.entering(root / path, wanted)))
 
 
 def is_within(path: str, targets: Sequence[str]) -> bool:

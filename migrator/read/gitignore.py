@@ -1,77 +1,116 @@
-"""Git's ignore rules, read without running git."""
+"""Which files git ignores: those that a rule matches, unless git tracks them."""
 
 from __future__ import annotations
 
+import codecs
+import contextlib
 import os
 import re
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-_PIECE = re.compile(r"(?:^|(?<=/))\*\*(?:/|$)|\\.|\[[!^]?\]?[^\]]*\]|\*+|.", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class _Rule:
-    pattern: re.Pattern[str]  # For the whole absolute path.
-    ignores: bool
-    folders_only: bool
+if TYPE_CHECKING:
+    from pathspec import RegexPattern
 
 
 @dataclass(frozen=True)
 class IgnoreRules:
     """The rules that hold in one folder. The last one that matches decides."""
 
+    repository: _Repository | None = None
     rules: tuple[_Rule, ...] = ()
+    ignores_all: bool = False  # A rule matches this folder or one above it, and no other can take that back.
 
     @classmethod
-    def above(cls, root: Path) -> IgnoreRules:
-        """What the enclosing repository says. If it ignores `root` itself, which the user named, it has no say."""
+    def at(cls, root: Path) -> IgnoreRules:
+        """The rules in a folder that the user named, those of the enclosing repository included."""
         folders = [root, *root.parents]
-        top = next((folder for folder in folders if os.path.exists(folder / ".git")), None)
-        if top is None:
-            return cls()
-        rules = cls(_read(top / ".git" / "info" / "exclude", top))
-        for folder in reversed(folders[: folders.index(top)]):
-            rules = rules.entering(folder.parent)
-            if rules.ignore(folder, is_folder=True):
-                return cls()
+        top = next((index for index, folder in enumerate(folders) if _is_repository(folder)), 0)
+        rules = cls()
+        for folder in reversed(folders[: top + 1]):
+            rules = rules.entering(folder, is_wanted=True)
         return rules
 
-    def entering(self, folder: Path) -> IgnoreRules:
-        return IgnoreRules(self.rules + _read(folder / ".gitignore", folder))
+    def entering(self, folder: Path, is_wanted: bool) -> IgnoreRules:
+        """The rules in a sub-folder. Those that ignore a folder which the user asked for have no say in it."""
+        outer = self
+        if self._match(folder, is_folder=True):
+            outer = IgnoreRules(self.repository) if is_wanted else replace(self, ignores_all=True)
+        if _is_repository(folder) and (is_wanted or not self.ignore(folder, is_folder=True)):
+            outer = IgnoreRules(_Repository(folder), _read(folder / ".git" / "info" / "exclude", folder))
+        return replace(outer, rules=outer.rules + _read(folder / ".gitignore", folder))
 
     def ignore(self, path: Path, is_folder: bool) -> bool:
-        name = path.as_posix()
-        for rule in reversed(self.rules):
-            if (is_folder or not rule.folders_only) and rule.pattern.fullmatch(name):
-                return rule.ignores
-        return False
+        """A folder is ignored only if all that it holds is."""
+        return self._match(path, is_folder) and not (self.repository and self.repository.tracks(path))
+
+    def _match(self, path: Path, is_folder: bool) -> bool:
+        name = _bytewise(path.as_posix())
+        verdicts = (bool(rule.pattern.include) for rule in reversed(self.rules) if rule.matches(name, is_folder))
+        return self.ignores_all or next(verdicts, False)
+
+
+@dataclass(frozen=True)
+class _Rule:
+    base: str  # The folder that the pattern is relative to, with a final slash.
+    pattern: RegexPattern
+    folders_only: bool
+
+    def matches(self, path: str, is_folder: bool) -> bool:
+        found = (is_folder or not self.folders_only) and self.pattern.match_file(path.removeprefix(self.base))
+        # pathspec also matches what lies in a matching folder, and marks that with a group. Git does not.
+        return bool(found and found.match.lastgroup is None)
 
 
 def _read(file: Path, folder: Path) -> tuple[_Rule, ...]:
-    try:
-        text = file.read_text("utf-8-sig", "surrogateescape") if file.is_file() else ""
-    except OSError:
+    if not os.path.isfile(file) or not os.access(file, os.R_OK):
         return ()
-    return tuple(rule for line in text.split("\n") if (rule := _rule(line, folder)))
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+    rules, base = [], _bytewise(folder.as_posix()).rstrip("/") + "/"
+    for line in _bytewise(file.read_bytes().removeprefix(codecs.BOM_UTF8)).split("\n"):
+        is_for_folders = line.rstrip().endswith("/")
+        with contextlib.suppress(ValueError, re.error), warnings.catch_warnings():  # A bad pattern matches nothing.
+            warnings.simplefilter("ignore", FutureWarning)  # Python's, about `[[`.
+            pattern = GitIgnoreSpecPattern(line.rstrip()[:-1] if is_for_folders else line)
+            rules.append(_Rule(base, pattern, is_for_folders))
+    return tuple(rule for rule in rules if rule.pattern.include is not None)
 
 
-def _rule(line: str, folder: Path) -> _Rule | None:
-    line = re.sub(r"(?<!\\) +$", "", line)
-    glob = line.removeprefix("!").removesuffix("/")
-    if not glob or line.startswith("#"):
-        return None
-    base = re.escape(folder.as_posix().rstrip("/")) + ("/" if "/" in glob else "/(?:.*/)?")
-    try:
-        pattern = re.compile(base + "".join(map(_translate, _PIECE.findall(glob.removeprefix("/")))), re.DOTALL)
-    except re.error:  # Git lets a malformed pattern match nothing.
-        return None
-    return _Rule(pattern, not line.startswith("!"), line.endswith("/"))
+def _bytewise(text: str | bytes) -> str:
+    """One character for each byte, which is what git's `?` and `[...]` match."""
+    return os.fsencode(text).decode("ascii", "surrogateescape")
 
 
-def _translate(piece: str) -> str:
-    if piece.startswith("[") and len(piece) > 2:
-        members = piece[1:-1].replace("[", r"\[")
-        return f"[^/{members[1:]}]" if members[0] in "!^" else f"[{members}]"
-    wildcards = {"**/": "(?:.*/)?", "**": ".+", "?": "[^/]"}
-    return wildcards.get(piece) or ("[^/]*" if piece[0] == "*" else re.escape(piece[-1]))
+def _is_repository(folder: Path) -> bool:
+    return os.path.exists(folder / ".git")
+
+
+class _Repository:
+    def __init__(self, top: Path) -> None:
+        self._top = top
+
+    def tracks(self, path: Path) -> bool:
+        """Whether it is a tracked file, or holds one."""
+        return path.relative_to(self._top).as_posix() in self._tracked
+
+    @cached_property
+    def _tracked(self) -> set[str]:
+        import subprocess
+
+        # A repository's own settings can name programs to run, as a file monitor or to fetch with. Neither may start.
+        command = ["git", "-c", "core.fsmonitor=", "ls-files", "-z"]
+        environment = {**os.environ, "GIT_ALLOW_PROTOCOL": ""}
+        try:
+            listing = subprocess.run(command, cwd=self._top, env=environment, capture_output=True).stdout
+        except FileNotFoundError:  # Git is not installed.
+            return set()
+        tracked: set[str] = set()
+        for path in os.fsdecode(listing).split("\0"):
+            while path and path not in tracked:
+                tracked.add(path)
+                path = path.rpartition("/")[0]
+        return tracked

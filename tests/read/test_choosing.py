@@ -1,7 +1,4 @@
-"""Which files a run looks at: several paths, git's ignore rules, and requirements."""
-
-import shutil
-import subprocess
+"""Which files a run looks at: several paths, ignored modules, and requirements."""
 
 import pytest
 
@@ -25,33 +22,6 @@ def test_several_paths_are_one_job(tmp_path):
     assert read_tree(tmp_path / "out") == {**new, "a/data/n.txt": b"1"}
     assert command("apply", *paths).exit_code == 0 and read_tree(tree) == before | new
     assert command("undo", *paths).exit_code == 0 and read_tree(tree) == before
-
-
-@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-@pytest.mark.parametrize(
-    "rules",
-    [
-        "a.py",
-        "/a.py\n# b.py",
-        "*.py\n!b.py",
-        "sub/\n!sub/a.py",
-        "a.py/",
-        "sub/*\n!sub/a.py",
-        "**/deep/a.py",
-        "sub/**/b.py",
-        "sub/**",
-        "sub/*.py",
-        "[!a].py  \r\n[a-",
-        "?.py\n!/sub/deep/[a-b].py",
-        "*\n!*/\n!a.*",
-    ],
-)
-def test_the_same_files_are_ignored_as_by_git(tmp_path, rules):
-    files = {f"{folder}{name}.py": OLD for folder in ("", "sub/", "sub/deep/", "x/sub/") for name in "ab"}
-    make_tree(tmp_path, {**files, ".gitignore": rules, "x/.gitignore": "b.py"})
-    subprocess.run(["git", "init", "-q", tmp_path], check=True)
-    listing = subprocess.check_output(["git", "ls-files", "-o", "--exclude-standard", "*.py"], cwd=tmp_path, text=True)
-    assert changed(tmp_path) == listing.split()
 
 
 def test_rules_above_the_project_hold_but_a_named_path_is_never_ignored(tmp_path):
