@@ -32,10 +32,9 @@ def write_copy(
     fill = out.exists()
     staging = out / disk.TEMPORARY_SUFFIX if fill else out.with_name(f".{out.name}{disk.TEMPORARY_SUFFIX}")
     try:
-        disk.unlinked_path(staging.parent, staging.name).mkdir(parents=True, exist_ok=True)
-        with disk.locked(staging):
+        with disk.locked(disk.unlinked_path(staging.parent, staging.name)):
+            tree = staging / "tree"
             try:
-                tree = staging / "tree"
                 disk.remove_tree(tree)  # Left by a run that was killed.
                 copier = _Copier(root, out, tree, {change.path: change.after for change in changes})
                 copier.copy(only, whole)
@@ -43,6 +42,7 @@ def write_copy(
                 _publish(tree, out, fill)
             finally:
                 with contextlib.suppress(OSError):
+                    disk.remove_tree(tree)  # While the lock's file still keeps other runs out.
                     disk.remove_tree(staging)
     except OSError as error:
         raise MigrationError(f"cannot write {out} ({describe(error)}); nothing was written") from error

@@ -13,6 +13,7 @@ from pathlib import Path
 from migrator.errors import MigrationError
 
 TEMPORARY_SUFFIX = ".tf2-migrate-tmp"
+LOCK = "lock"
 
 
 def create(path: Path, data: bytes, like: Path | None = None) -> None:
@@ -69,26 +70,12 @@ def remove_tree(folder: Path) -> None:
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keep other runs from writing in `folder`. The system releases the lock however this process ends."""
-    busy = MigrationError(f"another tf2-migrate is writing in {folder}; try again when it has finished")
-    if sys.platform == "win32":
-        try:
-            lock = folder.with_name(f".{folder.name}.tf2-migrate-lock")
-            descriptor = os.open(lock, os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
-        except FileExistsError:
-            raise busy from None
-    else:
-        import fcntl
+    """Keep other runs out of a folder of our own, which is made if need be. A killed process loses its lock."""
+    from filelock import FileLock, Timeout
 
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            raise busy from None
-        except OSError:
-            pass  # Some network file systems have no locks. Files are still compared before they are replaced.
     try:
+        lock = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise MigrationError(f"another tf2-migrate is writing in {folder}; try again when it has finished") from None
+    with lock:
         yield
-    finally:
-        os.close(descriptor)

@@ -14,7 +14,7 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -45,6 +45,15 @@ class History:
         self.folder = disk.unlinked_path(root, FOLDER)
         self.unfinished = self.folder / "unfinished"
         self._scratch = self.folder / "scratch"
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs from writing in the tree."""
+        with disk.locked(self.folder):
+            try:
+                yield
+            finally:
+                self._tidy()
 
     def runs(self) -> list[Path]:
         """The finished runs, oldest first."""
@@ -82,13 +91,12 @@ class History:
     def drop_unfinished(self) -> None:
         disk.remove_tree(self._scratch)
         self._move(self.unfinished, self._scratch)
-        self.tidy()
 
-    def tidy(self) -> None:
+    def _tidy(self) -> None:
         """Remove what is left of a run that never began, and the whole folder if it holds nothing else."""
         with contextlib.suppress(OSError):
             disk.remove_tree(self._scratch)
-            if {entry.name for entry in self.folder.iterdir()} <= {".gitignore"}:
+            if {entry.name for entry in self.folder.iterdir()} <= {".gitignore", disk.LOCK}:
                 disk.remove_tree(self.folder)
 
     def entries(self, run: Path) -> list[Entry]:

@@ -21,7 +21,8 @@ def apply(root: Path, changes: Sequence[Change], relied_on: Mapping[str, bytes])
     if not changes:
         return
     history = History(root)
-    with disk.locked(root):
+    _require_writable(root, FOLDER)
+    with history.locked():
         if history.unfinished.exists():
             _roll_back(history)
         for path, data in relied_on.items():
@@ -36,7 +37,6 @@ def apply(root: Path, changes: Sequence[Change], relied_on: Mapping[str, bytes])
         except BaseException as error:
             if history.unfinished.exists():
                 _roll_back(history, spare_edited=True)
-            history.tidy()
             if isinstance(error, OSError):
                 raise MigrationError(f"cannot write ({describe(error)}); nothing was changed") from error
             raise
@@ -45,7 +45,7 @@ def apply(root: Path, changes: Sequence[Change], relied_on: Mapping[str, bytes])
 def undo(root: Path) -> list[str]:
     """Take back the latest run, be it finished or not. Returns its files."""
     history = History(root)
-    with disk.locked(root):
+    with history.locked():
         if not history.unfinished.exists():
             if not (runs := history.runs()):
                 raise MigrationError(f"nothing to undo: {root} has no run in {FOLDER}/")
@@ -60,7 +60,7 @@ def recover(root: Path) -> bool:
     if not (root / FOLDER / "unfinished").exists():
         return False
     history = History(root)
-    with disk.locked(root):
+    with history.locked():
         return history.unfinished.exists() and bool(_roll_back(history))
 
 

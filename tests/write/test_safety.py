@@ -8,7 +8,8 @@ import stat
 import pytest
 
 import migrator
-from migrator.write import disk, in_place
+from migrator.write import in_place
+from migrator.write.history import History
 from tests.engine_double import NEW, OLD, command, make_tree, read_tree
 
 FILES = {"a.py": OLD + "needs(f)\n", "b.py": OLD + "import lib\n", "lib.py": "y = 1\n", "sub/c.py": OLD}
@@ -127,7 +128,7 @@ def test_undo_never_discards_later_edits(tree, states, path):
 
 
 def test_two_runs_do_not_mix(tree, states):
-    with disk.locked(tree):
+    with History(tree).locked():
         result = command("apply", tree)
     assert result.exit_code == 2 and "another tf2-migrate" in result.stderr and read_tree(tree) == states[0]
 
