@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -18,6 +19,14 @@ from migrator.workers import rare_collections
 class _Commands(click.Group):
     """Ends every failure with one line and exit status 2."""
 
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """This is the whole process, so nothing is gained by collecting its garbage on the way out."""
+        with rare_collections():
+            try:
+                return super().__call__(*arguments, **options)
+            finally:
+                gc.freeze()
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # In the order of use.
 
@@ -28,8 +37,7 @@ class _Commands(click.Group):
             if isinstance(stream, io.TextIOWrapper):  # A path or a message may not fit the locale.
                 stream.reconfigure(errors="backslashreplace")
         try:
-            with rare_collections():
-                return super().invoke(ctx)
+            return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt:

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from migrator.cli.progress import progress_line
 from migrator.errors import MigrationError
 
 if TYPE_CHECKING:
     from migrator.driver.result import Result
     from migrator.passes.base import Pass
-
-_QUIET_SECONDS = 0.5
-_BAR_WIDTH = 30
 
 PATH = click.Path(path_type=Path, readable=False)
 paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH)
@@ -66,14 +61,14 @@ class Job:
         fallback = self.fallback or settings.fallback
         if in_place.recover(root):
             click.echo("An earlier run was interrupted. Its changes were taken back.", err=True)
-        with _progress() as progress:
+        with progress_line() as show:
             result = pipeline.migrate(
                 paths,
                 passes=passes,
                 exclude=settings.exclude + self.exclude,
                 workers=self.jobs or settings.jobs,
                 fallback=None if fallback == "none" else fallback,
-                progress=progress,
+                progress=lambda done, total: show(f"Migrating: file {done:,} of {total:,}"),
             )
         return replace(result, findings=[one for one in result.findings if one.code not in settings.ignore])
 
@@ -104,21 +99,3 @@ def _chosen_passes(specs: Sequence[str], only: Sequence[str], skip: Sequence[str
     if unknown := sorted((wanted | unwanted).difference(known)):
         raise MigrationError(f"there is no pass named `{unknown[0]}`; the passes are {', '.join(known)}")
     return [one for one in passes if one.name in (wanted or known) and one.name not in unwanted]
-
-
-@contextlib.contextmanager
-def _progress() -> Iterator[Callable[[int, int], None] | None]:
-    """A bar on a terminal, once a run has taken long enough to need one. It leaves nothing behind."""
-    start, drawn = time.monotonic(), ""
-
-    def draw(done: int, total: int) -> None:
-        nonlocal drawn
-        if time.monotonic() - start >= _QUIET_SECONDS and total:
-            drawn = f"Migrating [{'#' * (_BAR_WIDTH * done // total):{_BAR_WIDTH}}] {done}/{total}".ljust(len(drawn))
-            click.echo(f"\r{drawn}", nl=False, err=True)
-
-    try:
-        yield draw if sys.stderr.isatty() else None
-    finally:
-        if drawn:
-            click.echo(f"\r{' ' * len(drawn)}\r", nl=False, err=True)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import shlex
 import signal
 import sys
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from migrator.cli.progress import progress_line
 from migrator.errors import MigrationError
 
 if TYPE_CHECKING:
@@ -82,10 +82,10 @@ def run_verify(
     if report and not report.parent.is_dir():
         raise MigrationError(f"cannot write {report}: its folder does not exist")
     click.echo(f"Running your code ({shlex.join(command)}), old and then new, in temporary copies.", err=True)
-    progress = _Progress(steps)
+    goal = f" of {steps:,}" if steps else ""
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the copies are removed.
     try:
-        with Interpreter(tf1_python or python, old=True) as old, Interpreter(python) as new:
+        with progress_line() as show, Interpreter(tf1_python or python, old=True) as old, Interpreter(python) as new:
             if tf1_python and not old.version.startswith("1."):
                 raise MigrationError(f"--tf1-python needs TensorFlow 1.15, but {tf1_python} has {old.version}")
             verdict = run.verify(
@@ -95,32 +95,12 @@ def run_verify(
                 tolerance=Tolerance(rtol, atol),
                 steps=steps,
                 timeout=timeout or 600,
-                progress=progress.show,
+                progress=lambda side, updates: show(f"{side} program: update {updates:,}{goal}"),
             )
     finally:
         signal.signal(signal.SIGTERM, usual)
-        progress.clear()
     click.echo(str(verdict))
     if report:
         report.write_text(page(verdict, shlex.join(command)), encoding="utf-8", errors="replace")
         click.echo(f"The report is in {report}.")
     return verdict.status
-
-
-class _Progress:
-    """One line that is rewritten on a terminal; elsewhere a new line now and then."""
-
-    def __init__(self, steps: int | None) -> None:
-        self._goal = f" of {steps:,}" if steps else ""
-        self._is_live = sys.stderr.isatty()
-        self._shown = time.monotonic()
-
-    def show(self, side: str, updates: int) -> None:
-        if self._is_live or time.monotonic() > self._shown + 15:
-            self._shown = time.monotonic()
-            self.clear()
-            click.echo(f"{side} program: update {updates:,}{self._goal}", err=True, nl=not self._is_live)
-
-    def clear(self) -> None:
-        if self._is_live:
-            click.echo("\r\x1b[K", err=True, nl=False)

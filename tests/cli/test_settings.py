@@ -1,9 +1,6 @@
-import sys
-
 import pytest
 
 import migrator
-from migrator.cli import job
 from migrator.driver import pipeline
 from tests.engine_double import NEW, OLD, command, make_tree
 
@@ -79,14 +76,3 @@ def test_passes_are_listed_in_order(tmp_path):
     lines = command("passes", "--plugin", make_tree(tmp_path, {"plugin.py": PLUGIN}) / "plugin.py").output.splitlines()
     assert [line.split()[0] for line in lines] == ["Double", *(one.name for one in migrator.default_passes())]
     assert lines[0].endswith("Write 4.0 for 2.0.")
-
-
-def test_progress_is_drawn_only_on_a_terminal_and_wiped(monkeypatch, capsys):
-    monkeypatch.setattr(job, "_QUIET_SECONDS", 0)
-    with job._progress() as progress:
-        assert progress is None
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    with job._progress() as progress:
-        progress(1, 2)
-    _, drawn, wiped, _ = capsys.readouterr().err.split("\r")
-    assert drawn.endswith("] 1/2") and wiped == " " * len(drawn)
