@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 import sysconfig
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,19 +17,29 @@ from benchmarks import corpus
 
 _SCRIPT = corpus.FIXTURES / "scoped-gan/tf1/main.py"
 _SCRIPT_ROUNDS = 5
+_CRASH = re.compile(r"^Traceback \(most recent| TM902 ", re.MULTILINE)
 
 
 class Cost(NamedTuple):
     wall: float
     cpu: float  # of all its processes
     mebibytes: float  # of the largest
+    failure: str = ""  # the end of its output, if it crashed
 
     def __str__(self) -> str:
         return f"{self.wall:.2f} s, {self.cpu:.2f} s of CPU, {self.mebibytes:.0f} MiB"
 
 
 def measure(folder: Path, program: str, *arguments: str | Path) -> Cost:
-    """Status 1 is a refusal, which the fixtures include. Any other failure must not pass for speed."""
+    """A crash must not pass for speed."""
+    cost = _run(folder, program, *arguments)
+    if cost.failure:
+        raise SystemExit(f"{program} failed:\n{cost.failure}")
+    return cost
+
+
+def _run(folder: Path, program: str, *arguments: str | Path) -> Cost:
+    """Status 1 is a refusal, and no failure."""
     # An installed package has its bytecode, so neither side may be made to compile on each start.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     log = folder / "log"
@@ -39,9 +51,20 @@ def measure(folder: Path, program: str, *arguments: str | Path) -> Cost:
         wall = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
     text = log.read_text(errors="replace")
-    if process.returncode not in (0, 1) or "Traceback (most recent" in text or " TM902 " in text:
-        raise SystemExit(f"{program} failed:\n{text[-2000:]}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    has_failed = process.returncode not in (0, 1) or _CRASH.search(text)
+    failure = f"{text[-2000:]}\nexit status {process.returncode}" if has_failed else ""
+    mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(wall, usage.ru_utime + usage.ru_stime, mebibytes, failure)
+
+
+def _warm_up(scratch: Path) -> None:
+    """The first start writes bytecode and fills the disk cache."""
+    measure(scratch, "tf2-migrate", "scan", _SCRIPT)
+    measure(scratch, "tf_upgrade_v2", "--help")
+
+
+def _total(costs: Sequence[Cost]) -> Cost:
+    return Cost(sum(one.wall for one in costs), sum(one.cpu for one in costs), max(one.mebibytes for one in costs))
 
 
 def _comparison(title: str, ours: Cost, theirs: Cost) -> Iterator[str]:
@@ -62,11 +85,35 @@ def script(scratch: Path) -> Iterator[str]:
     yield from _comparison("diff on one script", ours, theirs)
 
 
-def tree(scratch: Path, lines: int) -> Iterator[str]:
-    lines = corpus.build(scratch / "tree", lines)
+def tree(scratch: Path, projects: Path, copies: int) -> Iterator[str]:
+    for number in range(copies):
+        shutil.copytree(projects, scratch / "tree" / str(number), symlinks=True)
+    _warm_up(scratch)
     ours = measure(scratch, "tf2-migrate", "apply", "tree", "--out", "migrated")
     theirs = measure(scratch, "tf_upgrade_v2", "--intree", "tree", "--outtree", "upgraded")
-    yield from _comparison(f"apply on {lines:,} lines", ours, theirs)
+    yield from _comparison(f"apply on {corpus.lines_in(scratch / 'tree'):,} lines", ours, theirs)
+
+
+def scan(scratch: Path, projects: Path) -> Iterator[str]:
+    """Either tool may crash on real code. Such a project is listed, and counts for neither."""
+    folders = sorted(path for path in projects.iterdir() if path.is_dir() and not path.name.startswith("."))
+    _warm_up(scratch)
+    costs: dict[Path, tuple[Cost, Cost]] = {}
+    for folder in folders:
+        ours = _run(scratch, "tf2-migrate", "scan", folder)
+        only_code = ("--copyotherfiles", "")  # It takes any other word for true.
+        theirs = _run(scratch, "tf_upgrade_v2", "--intree", folder, "--outtree", f"upgraded-{folder.name}", *only_code)
+        crashed = [name for name, cost in (("tf2-migrate", ours), ("tf_upgrade_v2", theirs)) if cost.failure]
+        note = f" (not counted: {' and '.join(crashed)} crashed)" if crashed else ""
+        yield f"{ours.wall:7.2f} s {theirs.wall:7.2f} s  {folder.name}{note}"
+        if not crashed:
+            costs[folder] = ours, theirs
+    if not costs:
+        raise SystemExit(f"{projects} has no sub-folder that both tools got through")
+    title = f"scan of {len(costs)} of {len(folders)} projects, {sum(map(corpus.lines_in, costs)):,} lines"
+    yield from _comparison(title, *map(_total, zip(*costs.values(), strict=True)))
+    slowest = max(costs, key=lambda folder: costs[folder][0].wall)
+    yield f"  the longest scan: {costs[slowest][0].wall:.2f} s, for {slowest.name}"
 
 
 def scale(scratch: Path, lines: int) -> Iterator[str]:

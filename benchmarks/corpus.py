@@ -9,12 +9,13 @@ from pathlib import Path
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 
 
+def lines_in(folder: Path) -> int:
+    return sum(path.read_bytes().count(b"\n") for path in folder.rglob("*.py") if path.is_file())
+
+
 def build(folder: Path, lines: int) -> int:
     """Copy the fixtures in turn until `folder` holds at least `lines` lines of Python. Gives the exact number."""
-    sizes = {
-        source: sum(path.read_bytes().count(b"\n") for path in source.rglob("*.py"))
-        for source in sorted(FIXTURES.glob("*/tf1"))
-    }
+    sizes = {source: lines_in(source) for source in sorted(FIXTURES.glob("*/tf1"))}
     total = 0
     for number, source in enumerate(itertools.cycle(sizes)):
         if total >= lines:
