@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import math
 import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
+_FORKS = sys.platform == "linux"
+
+_work: Callable[[Any], Any]  # in a worker
 
 
 @contextlib.contextmanager
@@ -31,6 +35,12 @@ def rare_collections() -> Iterator[None]:
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def shares(sizes: Sequence[int], workers: int) -> list[int]:
+    """How many workers each job may use in turn. Only a fork hands on parsed files cheaply, so elsewhere it is one."""
+    total = sum(sizes)
+    return [math.ceil(workers * size / total) if size and _FORKS else 1 for size in sizes]
 
 
 def spread(
@@ -55,17 +65,23 @@ def _in_pool(work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int) -
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, initializer=_follow_parent, initargs=(os.getpid(),))
+    context = multiprocessing.get_context("fork" if _FORKS else None)
+    pool = ProcessPoolExecutor(min(workers, len(jobs)), context, initializer=_start, initargs=(work, os.getpid()))
     try:
         with contextlib.suppress(BrokenProcessPool):
-            yield from pool.map(work, jobs)
+            yield from pool.map(_do, jobs)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _follow_parent(parent: int) -> None:
-    """Make a worker end silently on Ctrl-C, and when its parent is killed."""
+def _do(job: object) -> Any:
+    return _work(job)
+
+
+def _start(work: Callable[[Any], Any], parent: int) -> None:
+    """A forked worker inherits `work` as it is. It ends silently on Ctrl-C, and when its parent is killed."""
+    global _work
+    _work = work
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -34,7 +34,7 @@ def _parts(sources, unreadable=()):
     return list(parts.values())
 
 
-def _convert(sources, support_module="tf_support", unreadable=(), fallback=None):
+def _convert(sources, support_module="tf_support", unreadable=(), fallback=None, workers=1):
     result = Conversion()
     for entry, text in sources.items():
         if "explode" in text:

@@ -7,7 +7,7 @@ import os
 import posixpath
 import re
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from migrator.analyse.sources import Sources
 from migrator.analyse.versions import is_tf1
@@ -15,6 +15,9 @@ from migrator.driver.attempt import attempt
 from migrator.driver.blame import Failure, Programs, Refused, refuse
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program
+from migrator.workers import shares, spread
+
+DIED = ChildProcessError("its process died")
 
 _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
 _LOADS_GRAPH = "import_meta_graph"
@@ -79,18 +82,16 @@ def convert(
     support_module: str = "tf_support",
     unreadable: Collection[str] = (),
     fallback: str | None = None,
+    workers: int = 1,
 ) -> Conversion:
     project = Sources(sources, unreadable)
-    programs = _find_programs(project)
-    changing = {path for path, text in sources.items() if _MAY_CHANGE.search(text)}
-    grouping = _Grouping(project, programs, support_module)
+    grouping = _Grouping(project, _find_programs(project), support_module)
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _STACK_DEPTH))
     try:
         result = Conversion()
-        for group in _components({entry: changing.intersection(paths) for entry, paths in programs.items()}):
-            result.add(grouping.convert_tied(group))
-        grouping.keep_graph_writers(result)
+        for piece in grouping.keep_graph_writers(grouping.convert_groups(workers)):
+            result.add(piece)
     finally:
         sys.setrecursionlimit(limit)
     if fallback:
@@ -116,9 +117,24 @@ class _Grouping:
     def __init__(self, project: Sources, programs: Programs, support_module: str) -> None:
         self.project, self.programs, self.support_module = project, programs, support_module
         self._is_tf1 = functools.cache(is_tf1)
-        self._groups: list[tuple[list[str], Conversion]] = []
 
-    def convert_tied(self, entries: list[str]) -> Conversion:
+    def convert_groups(self, workers: int) -> list[Conversion]:
+        """Each piece of the result holds programs that were converted together, or refused."""
+        files = self.project.files
+        changing = {path for path, file in files.items() if _MAY_CHANGE.search(file.text)}
+        links = {entry: changing.intersection(paths) for entry, paths in self.programs.items()}
+        groups = _components(links)
+        sizes = [sum(len(files[path].text) for entry in group for path in links[entry]) for group in groups]
+        jobs = list(zip(groups, shares(sizes, workers), strict=True))
+        answers = spread(
+            lambda job: self._convert_tied(*job),
+            jobs,
+            workers,
+            died=lambda job: [self._settle(job[0], Refused([crash(job[0][0], DIED)]))],
+        )
+        return [piece for pieces in answers for piece in pieces]
+
+    def _convert_tied(self, entries: list[str], workers: int) -> list[Conversion]:
         """Programs that share files are converted together, or not at all.
 
         A program is in three attempts at most: with all the others; alone, unless that showed it to be at fault; and
@@ -126,61 +142,58 @@ class _Grouping:
         """
         whole = self._attempt(entries)
         if isinstance(whole, Conversion) or len(entries) == 1:
-            return self._settle(entries, whole)
-        alone = {
-            entry: Refused(whole.culprits[entry])
-            if entry in whole.culprits and self._has_tf1([entry])
-            else self._attempt([entry], whole.first_rounds.get(entry))
-            for entry in entries
-        }
-        result, rest = self._hold_back(alone)
-        if len(rest) == len(entries):  # They only fail together.
-            return self._settle(entries, whole)
-        if rest:
-            result.add(self._settle(rest, alone[rest[0]] if len(rest) == 1 else self._attempt(rest)))
-        return result
+            return [self._settle(entries, whole)]
+        alone = self._each_alone(entries, whole, workers)
+        held_back = self._hold_back(alone)
+        if not held_back:  # They only fail together.
+            return [self._settle(entries, whole)]
+        pieces = list(held_back.values())
+        if rest := [entry for entry in entries if entry not in held_back]:
+            pieces.append(self._settle(rest, alone[rest[0]] if len(rest) == 1 else self._attempt(rest)))
+        return pieces
 
-    def _hold_back(self, alone: Mapping[str, Conversion | Refused]) -> tuple[Conversion, list[str]]:
-        """Refuses the culprits, and whoever would change a file of a refused program. Also gives the rest."""
-        result = Conversion()
-        causes: dict[str, str] = {}
-        for entry, outcome in alone.items():
-            if isinstance(outcome, Refused):
-                causes[entry] = entry
-                result.add(refuse(self._programs_of([entry]), outcome.findings))
-        held_back = list(causes)
-        for stuck in held_back:  # It grows as programs are held back in turn.
+    def _each_alone(self, entries: list[str], whole: Refused, workers: int) -> dict[str, Conversion | Refused]:
+        known = {entry: Refused(findings) for entry, findings in whole.culprits.items() if self._has_tf1([entry])}
+        unknown = [entry for entry in entries if entry not in known]
+        answers = spread(
+            lambda entry: self._attempt([entry], whole.first_rounds.get(entry)),
+            unknown,
+            workers,
+            died=lambda entry: Refused([crash(entry, DIED)]),
+        )
+        outcomes = known | dict(zip(unknown, answers, strict=True))
+        return {entry: outcomes[entry] for entry in entries}
+
+    def _hold_back(self, alone: Mapping[str, Conversion | Refused]) -> dict[str, Conversion]:
+        """Refuses the culprits, and whoever would change a file of a refused program."""
+        refused = {entry: self._settle([entry], one) for entry, one in alone.items() if isinstance(one, Refused)}
+        causes = [(entry, entry) for entry in refused]
+        for stuck, cause in causes:  # It grows as programs are held back in turn.
             for entry, outcome in alone.items():
                 shared = outcome.changed.keys() & self.programs[stuck] if isinstance(outcome, Conversion) else None
-                if shared and entry not in causes:
-                    causes[entry] = cause = causes[stuck]
-                    held_back.append(entry)
+                if shared and entry not in refused:
+                    causes.append((entry, cause))
                     reason = f"that changes {min(shared)}, which the refused {cause} depends on"
-                    result.add(self._blocked([entry], reason, cause))
-        return result, [entry for entry in alone if entry not in causes]
+                    refused[entry] = self._blocked([entry], reason, cause)
+        return refused
 
     def _settle(self, entries: list[str], outcome: Conversion | Refused) -> Conversion:
-        if isinstance(outcome, Refused):
-            return refuse(self._programs_of(entries), outcome.findings)
-        self._groups.append((entries, outcome))
-        return outcome
+        return refuse(self._programs_of(entries), outcome.findings) if isinstance(outcome, Refused) else outcome
 
-    def keep_graph_writers(self, result: Conversion) -> None:
+    def keep_graph_writers(self, pieces: list[Conversion]) -> Iterator[Conversion]:
         """Migrated code writes no `.meta` file, so a script that loads one holds back those beside it that save."""
-        unchanged = [file for path, file in self.project.files.items() if path not in result.changed]
-        readers = [file for file in unchanged if _LOADS_GRAPH in file.text]
-        for entries, conversion in self._groups:
+        changed = {path for piece in pieces for path in piece.changed}
+        files = self.project.files.values()
+        readers = [file for file in files if file.path not in changed and _LOADS_GRAPH in file.text]
+        for piece in pieces:
+            entries = [program.entry for program in piece.programs]
             folders = {posixpath.dirname(entry) for entry in entries}
             reader = next((file for file in readers if file.folder in folders), None)
-            if reader and _saves_checkpoints(conversion):
-                result.changed = {path: text for path, text in result.changed.items() if path not in conversion.changed}
-                result.findings = [finding for finding in result.findings if finding not in conversion.findings]
-                result.programs = [program for program in result.programs if program.entry not in entries]
+            if reader and _saves_checkpoints(piece):
                 reason = f"{reader.path} loads a .meta file, which only TensorFlow 1 writes"
-                result.add(self._blocked(entries, reason, "that script"))
-        kept = [conversion for _, conversion in self._groups if conversion.changed.keys() <= result.changed.keys()]
-        supported = {folder for conversion in kept for folder in conversion.support}
-        result.support = {folder: names for folder, names in result.support.items() if folder in supported}
+                yield self._blocked(entries, reason, "that script")
+            else:
+                yield piece
 
     def _blocked(self, entries: list[str], reason: str, cause: str) -> Conversion:
         message = f"this could be migrated, but {reason}; mend {cause}, or --exclude it"

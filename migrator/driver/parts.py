@@ -9,7 +9,9 @@ from migrator.driver import grouping
 from migrator.passes.conversion import Conversion, Program
 from migrator.passes.workspace import Workspace
 from migrator.read.project import mentions_tensorflow
-from migrator.workers import spread
+from migrator.workers import shares, spread
+
+_Part = dict[str, str]  # the text of each file
 
 
 def convert_graphs(workspace: Workspace) -> None:
@@ -21,8 +23,9 @@ def convert_graphs(workspace: Workspace) -> None:
         fallback=options.fallback,
     )
     parts = [{path: texts[path] for path in part} for part in grouping.independent_parts(texts, options.unreadable)]
-    parts.sort(key=lambda part: -sum(map(len, part.values())))  # The longest job must not start last.
-    conversions = spread(work, parts, options.workers, died=_died)
+    parts.sort(key=_size, reverse=True)  # The longest job must not start last.
+    jobs = list(zip(parts, shares(list(map(_size, parts)), options.workers), strict=True))
+    conversions = spread(work, jobs, options.workers, died=lambda job: _failed(job[0], grouping.DIED))
     done, total = 0, sum(map(len, parts))
     for part, conversion in zip(parts, conversions, strict=True):
         _merge(workspace, conversion)
@@ -31,18 +34,21 @@ def convert_graphs(workspace: Workspace) -> None:
             options.progress(done, total)
 
 
-def _convert(part: dict[str, str], support_module: str, unreadable: frozenset[str], fallback: str | None) -> Conversion:
+def _size(part: _Part) -> int:
+    return sum(map(len, part.values()))
+
+
+def _convert(
+    job: tuple[_Part, int], support_module: str, unreadable: frozenset[str], fallback: str | None
+) -> Conversion:
+    part, workers = job
     try:
-        return grouping.convert(part, support_module, unreadable, fallback)
+        return grouping.convert(part, support_module, unreadable, fallback, workers)
     except Exception as error:
         return _failed(part, error)
 
 
-def _died(part: dict[str, str]) -> Conversion:
-    return _failed(part, ChildProcessError("its process died"))
-
-
-def _failed(part: dict[str, str], error: Exception) -> Conversion:
+def _failed(part: _Part, error: Exception) -> Conversion:
     path = next((path for path, text in part.items() if mentions_tensorflow(text)), min(part))
     finding = grouping.crash(path, error)
     return Conversion(findings=[finding], programs=[Program(path, sorted(part), "refused", finding)])

@@ -1,5 +1,7 @@
 """Who is at fault in a group of programs that share a file, and how often they are analysed to find that out."""
 
+import sys
+
 import pytest
 
 from migrator.driver import attempt
@@ -100,3 +102,12 @@ def test_a_crash_is_blamed_like_a_refusal(monkeypatch):
     monkeypatch.setattr(attempt, "plan", failing)
     monkeypatch.delenv("TF2_MIGRATE_DEBUG", raising=False)
     assert blockers(bad="", good="") == {"bad.py": ("bad.py", "TM902"), "good.py": ("good.py", "TM307")}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only a fork shares parsed files")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_groups_and_lone_attempts_give_the_same_in_several_processes():
+    tied = {"ops.py": SHARED, "bad.py": SCRIPT + "ops.save_graph()\n", "a.py": SCRIPT, "b.py": SCRIPT}
+    apart = {"other/ops.py": SHARED, "other/main.py": SCRIPT}
+    conversion = convert(tied | apart, workers=2)
+    assert conversion == convert(tied | apart) and set(conversion.changed) == set(apart)
