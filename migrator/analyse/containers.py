@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections import deque
 
-from migrator.analyse.machine import Machine
+from migrator.analyse.machine import MAX_ITEMS, Machine
 from migrator.analyse.values import (
+    MAX_ALTERNATIVES,
     NONE,
     Arguments,
     Choice,
@@ -29,10 +30,13 @@ from migrator.analyse.values import (
 )
 from migrator.findings import Code
 
+_MAX_UNKNOWN_KEYS = 4
+
 
 def elements(vm: Machine, value: Value, site: ast.AST) -> tuple[list[Value], bool]:
     """What iterating `value` gives, and whether that is exactly it."""
     if isinstance(value, Seq):
+        vm.spend(len(value.items))
         return list(value.items), value.exact
     if isinstance(value, Map):
         return [entry.key for entry in value.entries], value.exact
@@ -199,6 +203,10 @@ def put(vm: Machine, mapping: Map, key: Value, value: Value, sure: bool, site: a
     if mapping.mirror:
         vm.call(External("setattr"), Arguments([mapping.mirror, key, value]), site)
     entry = next((entry for entry in mapping.entries if same(entry.key, key)), None)
+    vm.spend(len(mapping.entries))
+    if entry is None and type(key) is Host:  # Past a few, unknown keys are not told apart.
+        unknown = [one for one in mapping.entries if type(one.key) is Host and one.key.origin == key.origin]
+        entry = unknown[-1] if len(unknown) >= _MAX_UNKNOWN_KEYS else None
     if entry is None:
         mapping.entries.append(Entry(key, value, sure))
     elif sure and isinstance(key, Const | Node):
@@ -219,17 +227,18 @@ def set_item(vm: Machine, target: Value, index: Value, value: Value, site: ast.A
             else:
                 holder.items += elements(vm, value, site)[0] if isinstance(index, Seq) else [value]
                 holder.exact = False
+                if len(holder.items) > MAX_ALTERNATIVES:
+                    holder.items = list(options(join(holder.items)))
         elif isinstance(holder, Instance):
             vm.call(vm.attribute(holder, "__setitem__", site), Arguments([index, value]), site, direct=False)
         elif isinstance(holder, External):
-            vm.trace.settings.setdefault(holder.name, []).append(vm.tick())
-            vm.host_effect(site)
+            vm.set_outside(holder.name, site)
         elif isinstance(holder, Host):
             change_host(vm, holder, [index, value], site)
 
 
 def change_host(vm: Machine, host: Host, added: list[Value], site: ast.AST) -> None:
-    host.root.changes.append(vm.execution)
+    vm.change(host, vm.execution)
     vm.inspect(site, host.root, "change")
     note_escape(vm, added, site, "an object")
 
@@ -247,8 +256,8 @@ def note_escape(vm: Machine, values: list[Value], site: ast.AST, receiver: str) 
 
 def extend(vm: Machine, sequence: Seq, items: list[Value], exact: bool, site: ast.AST) -> None:
     sure = vm.mutate(sequence, items, site)
-    sequence.exact = sequence.exact and exact and sure and sequence.kind != "set"
     sequence.items += items
+    sequence.exact &= exact and sure and sequence.kind != "set" and len(sequence.items) <= MAX_ITEMS
     if not sequence.exact:
         sequence.items = list(options(join(sequence.items))) if sequence.items else []
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from migrator.analyse import containers, functions
+from migrator.analyse import containers, folding, functions, rounds
 from migrator.analyse.machine import Machine
 from migrator.analyse.operators import binary, boolean, compare, fold, shown, truth, unary
 from migrator.analyse.values import (
@@ -37,13 +37,17 @@ from migrator.analyse.values import (
 MAX_UNROLLED = 32
 
 
-def name(vm: Machine, node: ast.Name) -> Value:
-    if scope := vm.scope_with(node.id):
-        return vm.read(scope, node.id, node)
-    if node.id == "__name__":
+def unbound(vm: Machine, name: str) -> Value:
+    """The value of a name that no scope of the project has."""
+    if name == "__name__":
         return Const("__main__" if vm.frame.file is vm.entry else vm.frame.file.path)
-    if hasattr(builtins, node.id) or node.id in ("xrange", "__file__"):
-        return External(node.id)
+    if hasattr(builtins, name) or name in ("xrange", "__file__"):
+        return External(name)
+    for recording in vm.recordings:  # The name may be bound by the time of a later call.
+        scope: Scope | None = vm.scope
+        while scope:
+            recording.touch(scope, name)
+            scope = scope.outer
     return Host("undefined" if vm.frame.file not in vm.open_files else "")
 
 
@@ -97,7 +101,7 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
         items, exact = containers.elements(vm, vm.evaluate(generator.iter), generator.iter)
         if not exact and (count := _unpacked_length(vm, node)):
             items, exact = [join(items)] * count, True
-        elif not exact or len(items) > MAX_UNROLLED:
+        elif len(items) > MAX_UNROLLED or not (exact or _are_keys(node, items)):
             items, exact = [join(items)], False
         for item in items:
             assign(vm, generator.target, item)
@@ -107,10 +111,10 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
             elif False not in answers:
                 if answers:
                     vm.select(item)
-                vm.repeatedly(partial(generate, depth + 1, False))
+                rounds.repeatedly(vm, generator, partial(generate, depth + 1, False))
         return NONE
 
-    outer, vm.scope = vm.scope, Scope(outer=vm.scope, frame=vm.frame)
+    outer, vm.scope = vm.scope, Scope(outer=vm.scope, frame=vm.frame, born=vm.trace.clock)
     try:
         generate(0, True)
     finally:
@@ -120,6 +124,11 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
     exact = bool(results) and all(entry.sure for entry in results)
     kind = "iterator" if isinstance(node, ast.GeneratorExp) else "list"
     return vm.sequence([entry.value for entry in results], exact, kind)
+
+
+def _are_keys(node: ast.expr, items: list[Value]) -> bool:
+    """In `{key: old[key] for key in old}`, each key keeps its own value, even if some may be missing."""
+    return isinstance(node, ast.DictComp) and len(items) > 1 and None not in map(text_of, items)
 
 
 def _unpacked_length(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> int:
@@ -149,14 +158,18 @@ def assign(vm: Machine, target: ast.expr, value: Value) -> None:
 
 def set_attribute(vm: Machine, target: Value, attribute: str, value: Value, site: ast.AST) -> None:
     for owner in options(target):
-        if isinstance(owner, Instance | Class | Module):
+        if isinstance(owner, (Instance, Class, Module)):
+            if isinstance(owner, Instance) and owner.is_folded and owner is target:
+                value = folding.absorbed(vm, owner, attribute, value)
             old = owner.names.get(attribute)
+            if isinstance(owner, Class) and (not old or Function in (type(old.value), type(value))):
+                vm.summaries.clear()  # They take each class's methods for granted.
+                vm.forbid_summary()
             vm.bind(owner, attribute, value if owner is target or not old else join([old.value, value]), site)
         elif isinstance(owner, Host):
             containers.change_host(vm, owner, [value], site)
         elif isinstance(owner, Api | External):
-            vm.trace.settings.setdefault(owner.name, []).append(vm.tick())
-            vm.host_effect(site)
+            vm.set_outside(owner.name, site)
         elif isinstance(owner, Special | Node | Function):
             vm.inspect(site, owner, "set")
 
@@ -209,12 +222,12 @@ def yielded(vm: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
 
 
 def arguments_of(vm: Machine, node: ast.Call) -> Arguments:
-    arguments = Arguments(started=vm.tick())
+    arguments = Arguments([], {}, [], vm.tick())
     for part in node.args:
-        if isinstance(part, ast.Starred):
-            items, exact = containers.elements(vm, vm.evaluate(part.value), part)
-        else:
-            items, exact = [vm.evaluate(part)], True
+        if type(part) is not ast.Starred:
+            (arguments.more or arguments.positional).append(vm.evaluate(part))
+            continue
+        items, exact = containers.elements(vm, vm.evaluate(part.value), part)
         if not exact:
             arguments.more += items or [Host()]
         elif arguments.more:  # Their positions are not known any more.
@@ -236,9 +249,6 @@ def arguments_of(vm: Machine, node: ast.Call) -> Arguments:
 
 
 EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
-    ast.Constant: lambda vm, node: Const(node.value),
-    ast.Name: name,
-    ast.Attribute: lambda vm, node: vm.attribute(vm.evaluate(node.value), node.attr, node),
     ast.List: display,
     ast.Tuple: display,
     ast.Set: display,

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from functools import lru_cache
+from functools import partial
 
-from migrator.analyse import cells
+from migrator.analyse import cells, folding, scouting, summaries
 from migrator.analyse.machine import MAX_CALL_DEPTH, Flow, Machine
-from migrator.analyse.sources import SCOPE_NODES, FunctionNode, dotted_parts
+from migrator.analyse.sources import SCOPE_NODES, File, FunctionNode, dotted_parts, parents_under, per_node
 from migrator.analyse.trace import Frame
 from migrator.analyse.values import (
     NONE,
@@ -65,6 +65,7 @@ def _annotated_names(node: ast.ClassDef) -> tuple[str, ...]:
 
 
 def define_class(vm: Machine, node: ast.ClassDef) -> Value:
+    vm.forbid_summary()
     bases = [vm.evaluate(base) for base in node.bases]
     cls = Class(vm.execution, outer=vm.scope, frame=vm.frame, node=node, file=vm.frame.file, bases=bases)
     outer, vm.scope = vm.scope, cls
@@ -78,29 +79,35 @@ def define_class(vm: Machine, node: ast.ClassDef) -> Value:
     return decorated(vm, cls, node.decorator_list)
 
 
-@lru_cache
-def _is_generator(node: FunctionNode) -> bool:
-    pending = list(ast.iter_child_nodes(node))
-    for part in pending:
-        if isinstance(part, ast.Yield | ast.YieldFrom):
-            return True
-        if not isinstance(part, SCOPE_NODES):
-            pending += ast.iter_child_nodes(part)
+@per_node
+def _is_generator(node: FunctionNode, file: File) -> bool:
+    if "yield" not in file.text:
+        return False
+    parents = parents_under(node)
+    for part in parents:
+        if isinstance(part, (ast.Yield, ast.YieldFrom)):
+            while not isinstance(part, SCOPE_NODES):
+                part = parents[part]
+            if part is node:
+                return True
     return False
 
 
 def _bind_parameters(vm: Machine, function: Function, arguments: Arguments) -> None:
     spec = function.node.args
     positional = [*spec.posonlyargs, *spec.args]
-    keywords = dict(arguments.keywords)
+    keywords, given = dict(arguments.keywords), min(len(positional), len(arguments.positional))
     for at, parameter in enumerate([*positional, *spec.kwonlyargs]):
-        if at < min(len(positional), len(arguments.positional)):
+        if at < given:
             value = arguments.positional[at]
         elif parameter.arg in keywords:
             value = keywords.pop(parameter.arg)
         else:
             default = function.defaults.get(parameter.arg)
-            value = join([*arguments.more, default] if default else arguments.more)
+            if default and type(default) is not Const:
+                for recording in vm.recordings:
+                    recording.rely_on(default)
+            value = default if default and not arguments.more else join(filter(None, [*arguments.more, default]))
         vm.bind(vm.scope, parameter.arg, value, parameter)
     if spec.vararg:
         rest = arguments.positional[len(positional) :] + arguments.more
@@ -118,35 +125,59 @@ def _new_frame(vm: Machine, function: Function, arguments: Arguments, site: ast.
     frame.instance = first if isinstance(first, Instance) and function.owner in first.cls.lineage else None
     frame.implicit = arguments.implicit
     frame.speculative = vm.frame.speculative
-    frame.scope = Scope(vm.execution, outer=function.scope, frame=frame)
-    frame.yields = [] if "yield" in function.file.text and _is_generator(node) else None
+    frame.scope = Scope(vm.execution, outer=function.scope, frame=frame, born=frame.start)
+    frame.yields = [] if _is_generator(node, function.file) else None
     return frame
 
 
 def invoke(vm: Machine, function: Function, arguments: Arguments, site: ast.AST, direct: bool) -> Value:
     node = function.node
     open_calls = [frame.function for frame in vm.stack if frame.node is node]
-    if len(vm.stack) > MAX_CALL_DEPTH or open_calls.count(function) >= 2 or len(open_calls) > _MAX_OPEN_CLOSURES:
+    is_too_deep = len(vm.stack) > MAX_CALL_DEPTH
+    if is_too_deep or open_calls.count(function) >= 2 or len(open_calls) > _MAX_OPEN_CLOSURES:
+        vm.forbid_summary(0 if is_too_deep else 1 + [frame.node for frame in vm.stack].index(node))
         passed = arguments.all[1:] if function.owner else arguments.all
         return join([vm.host("recursion"), *passed])
-    vm.spend(site)
+    vm.spend(0)
     frame = _new_frame(vm, function, arguments, site, direct)
-    assert frame.scope
     vm.trace.frames.append(frame)
+    interpret = partial(_interpret, vm, function, frame)
+    call = scouting.call if vm.is_scouting else summaries.call
+    return call(vm, arguments, frame, interpret)
+
+
+def is_plausible(vm: Machine, callee: Value, arguments: Arguments) -> bool:
+    """Whether a call that may go to any of many functions could mean this one: it fits, and is not under way."""
+    if isinstance(callee, Partial):
+        return is_plausible(vm, callee.callee, callee.completed(arguments))
+    if not isinstance(callee, Function):
+        return True
+    spec, given = callee.node.args, len(arguments.positional)
+    positional = [*spec.posonlyargs, *spec.args]
+    if given > len(positional) and not spec.vararg:
+        return False
+    missing = {parameter.arg for parameter in positional[given:]} - callee.defaults.keys() - arguments.keywords.keys()
+    if missing and not arguments.more:
+        return False
+    receiver = arguments.get(0) if callee.owner else None
+    return not any(frame.function is callee and frame.instance is receiver for frame in vm.stack)
+
+
+def _interpret(vm: Machine, function: Function, frame: Frame, arguments: Arguments) -> Value:
+    node = function.node
+    assert frame.scope
     vm.trace.visited.add(node.args)
     saved = vm.frame, vm.scope
     vm.frame, vm.scope = frame, frame.scope
     vm.stack.append(frame)
-    try:
-        _bind_parameters(vm, function, arguments)
-        if isinstance(node, ast.Lambda):
-            frame.results.append(vm.evaluate(node.body))
-        elif vm.run_block(node.body) is Flow.NEXT:
-            frame.results.append(NONE)
-    finally:
-        vm.stack.pop()
-        vm.frame, vm.scope = saved
-        frame.end = vm.tick()
+    _bind_parameters(vm, function, arguments)
+    if isinstance(node, ast.Lambda):
+        frame.results.append(vm.evaluate(node.body))
+    elif vm.run_block(node.body) is Flow.NEXT:
+        frame.results.append(NONE)
+    vm.stack.pop()
+    vm.frame, vm.scope = saved
+    frame.end = vm.tick()
     if frame.yields is None:
         return vm.select(join(frame.results), frame.start) if len(frame.results) > 1 else join(frame.results)
     return join(frame.yields) if function.style == "contextmanager" else vm.sequence(frame.yields, False, "iterator")
@@ -160,7 +191,7 @@ def instantiate(vm: Machine, cls: Class, arguments: Arguments, site: ast.AST, di
             for at, field in enumerate(base.fields):
                 vm.bind(instance, field, arguments.get(at, field) or Host(), site)
             return instance
-    vm.instances.append(instance)
+    instance = folding.allocated(vm, instance, site)
     cells.adopt(vm, instance, arguments, site)
     if has_constructor:
         vm.call(_inherited(vm, cls.lineage, instance, "__init__", site) or Host(), arguments, site, direct)
@@ -217,12 +248,15 @@ def member(vm: Machine, owner: Instance | Class | Super, name: str, site: ast.AS
             return Const(owner.node.name)
         return _inherited(vm, owner.lineage, owner, name, site) or Host()
     if name in owner.names:
-        return vm.read(owner, name, site)
+        own = vm.read(owner, name, site)
+        shared = _inherited(vm, owner.cls.lineage, owner, name, site) if owner.is_folded else None
+        return join([own, shared]) if shared else own
     if name == "__class__":
         return owner.cls
     if found := _inherited(vm, owner.cls.lineage, owner, name, site):
         return found
     if name == "__dict__":
+        vm.forbid_summary()
         attributes = vm.mapping(Entry(Const(key), binding.value) for key, binding in owner.names.items())
         attributes.mirror = owner
         return attributes

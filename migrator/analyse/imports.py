@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import posixpath
+from functools import cache
 
 from migrator.analyse.machine import Machine
 from migrator.analyse.sources import File, dotted_parts
@@ -11,6 +12,7 @@ from migrator.analyse.trace import Frame
 from migrator.analyse.values import Api, Const, External, Host, Module, Scope, Seq, Value, text_of
 from migrator.analyse.versions import is_upgraded
 from migrator.api import canonical, lookup
+from migrator.api.row import Row
 from migrator.findings import Code
 
 TF1_VERSION = "1.15.5"
@@ -18,13 +20,18 @@ TF1_VERSION = "1.15.5"
 
 def outside(dotted: str) -> Value:
     """The value of a dotted name that the project does not define."""
-    name = canonical(dotted)
+    name, row = _looked_up(dotted)
     if name is None:
         return External(dotted)
     if name in ("tf.__version__", "tf.VERSION", "tf.version.VERSION"):
         return Const(TF1_VERSION, shim=True)
-    row = lookup(name)
     return Api(row.name if row else name, row, dotted)
+
+
+@cache
+def _looked_up(dotted: str) -> tuple[str | None, Row | None]:
+    name = canonical(dotted)
+    return name, lookup(name) if name else None
 
 
 def load(vm: Machine, stem: str, script: File | None = None) -> Module:
@@ -39,6 +46,7 @@ def load(vm: Machine, stem: str, script: File | None = None) -> Module:
             return vm.modules[key]
     file = vm.sources.files.get(path or "")
     module = vm.modules[key] = Module(stem=stem, file=file)
+    vm.forbid_summary()
     if file:
         module.frame = frame = Frame(file, file.tree, caller=vm.execution, scope=module, start=vm.tick())
         vm.trace.frames.append(frame)
@@ -65,6 +73,7 @@ def _find(vm: Machine, dotted: str, level: int, site: ast.AST) -> Value:
 def module_member(vm: Machine, module: Module, name: str, site: ast.AST) -> Value:
     if name in module.names:
         return vm.read(module, name, site)
+    vm.forbid_summary()
     stem = posixpath.join(module.stem, name)
     return load(vm, stem) if vm.sources.exists(stem) else Host("attribute")
 

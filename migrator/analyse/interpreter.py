@@ -6,13 +6,14 @@ import ast
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from migrator.analyse import cells, containers, functions, graphs, imports, libraries, members, operations
-from migrator.analyse.expressions import EVALUATORS, arguments_of
-from migrator.analyse.machine import Flow, Machine
+from migrator.analyse import cells, containers, folding, functions, graphs, imports, libraries, members, operations
+from migrator.analyse.expressions import EVALUATORS, arguments_of, unbound
+from migrator.analyse.machine import Flow, Lessons, Machine
 from migrator.analyse.sources import File, Sources, argument
 from migrator.analyse.statements import EXECUTORS
 from migrator.analyse.trace import Execution, Trace, Use
 from migrator.analyse.values import (
+    MAX_ALTERNATIVES,
     NONE,
     Api,
     Arguments,
@@ -39,60 +40,77 @@ from migrator.analyse.values import (
     options,
 )
 
-_WATCHED = frozenset([Node, Special, Choice])
+_NOTED = frozenset([Api, External, Seq, Method, Node, Special, Choice])
+_MANY_CALLEES = 12  # as from a `getattr` with a name that is not known
 _TEST_SESSIONS = ("cached_session", "test_session", "session")
 
 
 class Interpreter(Machine):
     def run_block(self, block: Sequence[ast.stmt]) -> Flow:
+        visited, stubs = self.trace.visited, self.stubs
         for statement in block:
-            self.trace.visited.add(statement)
-            if statement in self.stubs:
+            visited.add(statement)
+            if statement in stubs:
                 return Flow.RAISE
-            executor = EXECUTORS.get(type(statement).__name__)
+            executor = EXECUTORS.get(type(statement))
             execution = self.begin(statement)
-            try:
-                flow = executor(self, statement) if executor else None
-            finally:
-                self.finish(execution)
-            if flow and flow is not Flow.NEXT:
+            flow = executor(self, statement) if executor else None
+            self.finish(execution)
+            if flow is not None and flow is not Flow.NEXT:
                 return flow
         return Flow.NEXT
 
     def evaluate(self, node: ast.expr) -> Value:
-        started = self.trace.clock
-        if type(node) is ast.Call:
+        if type(node) is ast.Constant:
+            return Const(node.value)
+        trace = self.trace
+        started = trace.clock
+        if type(node) is ast.Name:
+            name, scope = node.id, self.scope
+            owner = scope if name in scope.names and not scope.declared else self.scope_with(name)
+            value = unbound(self, name) if owner is None else self.read(owner, name, node)
+        elif type(node) is ast.Attribute:
+            value = self.attribute(self.evaluate(node.value), node.attr, node)
+        elif type(node) is ast.Call:
             value = self._call_expression(node)
         elif evaluator := EVALUATORS.get(type(node)):
             value = evaluator(self, node)
         else:
             return Host()
+        if type(value) not in _NOTED:
+            return value
         if type(value) is Api:
-            self.trace.references[node] = self.frame.file, value
+            trace.references[node] = self.frame.file, value
         elif type(value) is External:
-            self.trace.externals[node] = self.frame.file, value.name
-        elif type(value) in _WATCHED or (type(value) is Method and value.name == "run"):
-            self.trace.uses.append(Use(*self.here(node), value))
-        elif type(value) is Seq and value.kind == "iterator" and _holds_new_effect(value, started):
-            self.trace.lazy_effects[node] = self.frame.file
+            trace.externals[node] = self.frame.file, value.name
+        elif type(value) is Seq:
+            if value.kind == "iterator" and _holds_new_effect(value, started):
+                trace.lazy_effects[node] = self.frame.file
+        elif type(value) is not Method or value.name == "run":
+            frame = self.frame
+            trace.clock += 1
+            trace.uses.append(Use(node, frame.file, self.execution, frame, trace.clock, value))
+            if type(value) is Choice:
+                self.deadline -= len(value.options)
         return value
 
     def _call_expression(self, call: ast.Call) -> Value:
         func = call.func
-        if isinstance(func, ast.Attribute) and func.attr in ("eval", "run", "minimize"):
+        if type(func) is ast.Attribute and func.attr in ("eval", "run", "minimize"):
             receiver, execution = graphs.fetching(self, func.value)
             if (result := self._maybe_run(receiver, execution, func, call)) is not None:
                 return result
             callee = self.attribute(receiver, func.attr, func)
-            if isinstance(callee, Api):
+            if type(callee) is Api:
                 self.trace.references[func] = self.frame.file, callee
         else:
             callee = self.evaluate(func)
-        if isinstance(callee, Method) and callee.name == "run" and graphs.special_of(callee.owner, "session"):
-            return graphs.session_run(self, callee.owner, call)
-        if isinstance(callee, Method) and callee.name == "evaluate" and isinstance(callee.owner, Instance):
-            return graphs.session_run(self, NONE, call)
-        if isinstance(callee, Api) and callee.name == "tf.train.global_step":
+        if type(callee) is Method:
+            if callee.name == "run" and graphs.special_of(callee.owner, "session"):
+                return graphs.session_run(self, callee.owner, call)
+            if callee.name == "evaluate" and isinstance(callee.owner, Instance):
+                return graphs.session_run(self, NONE, call)
+        elif type(callee) is Api and callee.name == "tf.train.global_step":
             return graphs.step_count(self, call)
         return self.call(callee, arguments_of(self, call), call)
 
@@ -116,21 +134,23 @@ class Interpreter(Machine):
         return None
 
     def attribute(self, owner: Value, name: str, site: ast.AST) -> Value:
-        if isinstance(owner, Api):
+        if type(owner) is Api:
             return imports.outside(f"{owner.spelling}.{name}")
-        if isinstance(owner, External):
+        if type(owner) is External:
             return External(f"{owner.name}.{name}")
-        if isinstance(owner, Module):
-            return imports.module_member(self, owner, name, site)
-        if isinstance(owner, (Instance, Class, Super)):
+        if type(owner) is Instance or type(owner) is Class or type(owner) is Super:
             return functions.member(self, owner, name, site)
-        if isinstance(owner, Choice):
+        if type(owner) is Module:
+            return imports.module_member(self, owner, name, site)
+        if type(owner) is Choice:
+            if len(owner.options) > MAX_ALTERNATIVES:
+                folding.look_for_crowds(self, owner)
             return join(
-                self.attribute(option, name, site) for option in owner.options if containers.may_have(option, name)
+                [self.attribute(option, name, site) for option in owner.options if containers.may_have(option, name)]
             )
-        if isinstance(owner, Node):
+        if type(owner) is Node:
             return members.node_attribute(self, owner, name, site)
-        if isinstance(owner, Special):
+        if type(owner) is Special:
             return members.special_attribute(self, owner, name, site)
         if isinstance(owner, Function) and name == "__name__":
             return Const(owner.own_name)
@@ -146,39 +166,41 @@ class Interpreter(Machine):
         return containers.member_of(owner)
 
     def call(self, callee: Value, arguments: Arguments, site: ast.AST, direct: bool = True) -> Value:
-        if isinstance(callee, Function):
+        if type(callee) is Function:
             return functions.invoke(self, callee, arguments, site, direct)
-        if isinstance(callee, Partial):
+        if type(callee) is Partial:
             return self.call(callee.callee, callee.completed(arguments), site, direct)
-        if isinstance(callee, Class):
+        if type(callee) is Class:
             return functions.instantiate(self, callee, arguments, site, direct)
-        if isinstance(callee, Instance):
+        if type(callee) is Instance:
             return self.call(functions.member(self, callee, "__call__", site), arguments, site, direct)
-        if isinstance(callee, Choice):
+        if type(callee) is Choice:
             callees = [option for option in callee.options if not is_none(option)]
+            if len(callees) >= _MANY_CALLEES:
+                callees = [one for one in callees if functions.is_plausible(self, one, arguments)] or callees
             return self.either(partial(self.call, option, arguments, site, direct) for option in callees)
         self.trace.foreign_calls.add(site)
         return self._call_foreign(callee, arguments, site)
 
     def _call_foreign(self, callee: Value, arguments: Arguments, site: ast.AST) -> Value:
-        if isinstance(callee, Api):
+        if type(callee) is Api:
             return operations.apply_row(self, callee.row, arguments, site) if callee.row else Host("refused")
-        if isinstance(callee, External):
+        if type(callee) is External:
             if callee.name.endswith("app.run") and arguments.all:
                 return self.call(arguments.all[0], Arguments([Host()]), site, direct=False)
             return libraries.call_external(self, callee.name, arguments, site)
-        if isinstance(callee, Method):
+        if type(callee) is Method:
             return self._call_method(callee.owner, callee.name, arguments, site)
-        if isinstance(callee, Special):
+        if type(callee) is Special:
             return members.call_special_method(self, callee, "__call__", arguments, site)
-        if isinstance(callee, TupleType):
+        if type(callee) is TupleType:
             items = [arguments.get(at, field) or join(arguments.more) for at, field in enumerate(callee.fields)]
             made = self.sequence(items, kind="tuple")
             made.fields = callee.fields
             return made
         if isinstance(callee, Host) and callee.origin == "getter":  # What a scope gives its `custom_getter`.
             return self.node("variable", site, (), "tf.get_variable")
-        if isinstance(callee, Node):  # A method of something in a nest, such as a loop's TensorArray.
+        if type(callee) is Node:  # A method of something in a nest, such as a loop's TensorArray.
             return self.node("tensor", site, [callee, *arguments.all], "part")
         if nodes_in(*arguments.all) and self._is_open_function(callee):
             return self.node("tensor", site, arguments.all, "unknown")
@@ -196,17 +218,17 @@ class Interpreter(Machine):
         return True
 
     def _call_method(self, owner: Value, name: str, arguments: Arguments, site: ast.AST) -> Value:
-        if isinstance(owner, Seq):
+        if type(owner) is Seq:
             return containers.call_sequence_method(self, owner, name, arguments, site)
-        if isinstance(owner, Map):
+        if type(owner) is Map:
             return containers.call_map_method(self, owner, name, arguments, site)
-        if isinstance(owner, Node):
+        if type(owner) is Node:
             return members.call_node_method(self, owner, name, arguments, site)
-        if isinstance(owner, Special):
+        if type(owner) is Special:
             return members.call_special_method(self, owner, name, arguments, site)
         if isinstance(owner, Instance) and owner.base:
             return cells.call_method(self, owner, name, arguments, site)
-        if isinstance(owner, Instance):  # A test case.
+        if type(owner) is Instance:  # A test case.
             if name in _TEST_SESSIONS:
                 return self.special("session", site, source=owner)
             for node in nodes_in(*arguments.all):
@@ -232,9 +254,8 @@ def _is_dimension(node: ast.expr) -> bool:
     return isinstance(node, ast.Subscript) and isinstance(node.value, ast.Attribute) and node.value.attr == "shape"
 
 
-def start(
-    sources: Sources, entry: File, trace: Trace, forced: Collection[ast.AST], stubs: Collection[ast.AST]
-) -> Interpreter:
-    vm = Interpreter(sources, entry, trace, forced, stubs)
-    imports.load(vm, entry.path.removesuffix(".py"), entry)
+def start(sources: Sources, entry: File, trace: Trace, lessons: Lessons, stubs: Collection[ast.AST]) -> Interpreter:
+    vm = Interpreter(sources, entry, trace, lessons, stubs)
+    with vm.resumed():
+        imports.load(vm, entry.path.removesuffix(".py"), entry)
     return vm

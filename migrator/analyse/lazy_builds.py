@@ -26,7 +26,10 @@ def close(vm: Machine, statement: ast.If, made: list[Node]) -> None:
 def passes(vm: Machine, statement: ast.If) -> bool:
     """Whether an earlier execution stands for this one. If so, the instance has what that one gave it."""
     build = vm.trace.lazy_builds.get((statement, vm.frame.instance)) if vm.frame.instance else None
-    if build is None or not _is_untouched(build, build.name):
+    if build is None:
+        return False
+    vm.forbid_summary()
+    if not _is_untouched(build, build.name):
         return False
     for name, binding in build.bindings.items():
         if _is_untouched(build, name):

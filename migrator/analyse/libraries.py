@@ -6,9 +6,9 @@ import ast
 import re
 from functools import partial
 
-from migrator.analyse import containers
+from migrator.analyse import containers, rounds
 from migrator.analyse.machine import Machine
-from migrator.analyse.operators import fold, shown
+from migrator.analyse.operators import fold, fold_format, shown
 from migrator.analyse.standard import HANDLERS
 from migrator.analyse.values import (
     Arguments,
@@ -127,7 +127,7 @@ def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -
         else:
             given = Arguments(more=[Host(), *leaves(passed)])
         vm.execution.repeats = True
-        result = vm.repeatedly(partial(vm.call, callback, given, site, False))
+        result = rounds.repeatedly(vm, site, partial(vm.call, callback, given, site, False))
         containers.note_escape(vm, [result], site, receiver)
     return any(problem.node is site for problem in vm.trace.problems[problems:])
 
@@ -136,7 +136,7 @@ def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments,
     if isinstance(owner, Const) and isinstance(owner.value, str):
         shown(vm, arguments.all, site)
         if name in _PURE_METHODS and hasattr(str, name) and not arguments.keywords and not arguments.more:
-            result = fold(getattr(str, name), owner, *arguments.positional)
+            result = (fold_format if name == "format" else fold)(getattr(str, name), owner, *arguments.positional)
             if isinstance(result, Const) and (result.shim or not isinstance(result.value, list)):
                 return result
         return vm.host()

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial
+from operator import attrgetter
 from typing import Any, Literal
 
+from migrator.analyse.recording import Experience, Place, Recording, Summary
 from migrator.analyse.sources import File, Sources
 from migrator.analyse.trace import (
     Binding,
@@ -40,14 +45,19 @@ from migrator.analyse.values import (
     Seq,
     Special,
     Value,
+    is_data,
     join,
     leaves,
     nodes_in,
+    options,
 )
 from migrator.findings import Code
 
-MAX_STATEMENTS = 150_000
+MAX_WORK = 2_000_000  # for one entry point: events recorded, and alternatives and items gone through
 MAX_CALL_DEPTH = 40
+MAX_ITEMS = 1000  # A longer list is one of unknown length.
+LARGE_TRACE = 20_000  # executions; a program with more gets two passes
+_MAX_DEFINITIONS = 64
 
 
 class Flow(IntEnum):
@@ -60,16 +70,31 @@ class Flow(IntEnum):
     RAISE = 5
 
 
-Place = tuple[Namespace, str]
 Outcome = tuple[Flow, dict[Place, Binding | None]]  # how a branch ended, and the bindings that it changed
+
+
+@dataclass
+class Lessons:
+    """What a pass over the programs knows from those before it."""
+
+    forced: set[ast.AST] = field(default_factory=set)  # branches to run both ways, and loops to count
+    # Each `if` within a branch that is forced, with the blocks that would force it too if it skipped them.
+    nested: dict[ast.AST, list[list[ast.stmt]]] = field(default_factory=dict)
+    folded: set[ast.AST] = field(default_factory=set)  # classes with too many instances to tell apart
+    unfolded: set[ast.AST] = field(default_factory=set)  # and those of them that turned out to hold tensors
+    is_large: bool = False
+    may_scout: bool = False  # this pass may be followed by another, so past a size it only looks for skipped branches
+    scouted: dict[Hashable, tuple[Value, dict[str, Binding]]] = field(default_factory=dict)  # results, and attributes
+    experience: dict[ast.AST, Experience] = field(default_factory=lambda: defaultdict(Experience))  # of this pass
 
 
 class Journal(dict[Place, Binding | None]):
     """The bindings that a branch has replaced."""
 
-    def __init__(self, branches: tuple[tuple[int, int], ...]) -> None:
-        super().__init__()
-        self.branches = branches
+    __slots__ = ("began", "branches", "opened")
+
+    def __init__(self, branches: tuple[tuple[int, int], ...], opened: int) -> None:
+        self.branches, self.opened = branches, opened
         self.began = branches[-1][0]
 
     def undo(self) -> dict[Place, Binding | None]:
@@ -88,11 +113,9 @@ class Journal(dict[Place, Binding | None]):
 class Machine:
     """Subclassed by the interpreter, which supplies the four mutually recursive operations."""
 
-    def __init__(
-        self, sources: Sources, entry: File, trace: Trace, forced: Collection[ast.AST], stubs: Collection[ast.AST]
-    ):
+    def __init__(self, sources: Sources, entry: File, trace: Trace, lessons: Lessons, stubs: Collection[ast.AST]):
         self.sources, self.entry, self.trace = sources, entry, trace
-        self.forced, self.stubs = forced, stubs
+        self.lessons, self.forced, self.stubs = lessons, lessons.forced, stubs
         self.frame = Frame(entry, entry.tree)
         self.scope: Scope = Scope()
         self.graphs = [Special("graph")]
@@ -105,8 +128,14 @@ class Machine:
         self.instances: list[Instance] = []
         self.journals: list[Journal] = []
         self.loop_depth = 0
+        self.seen_twice: set[Hashable] = set()  # the inner loops of the present outermost one, with what each did
+        self.experience = lessons.experience
+        self.summaries: dict[Hashable, list[Summary]] = {}  # by function and shape of arguments
+        self.recordings: list[Recording] = []  # of the open calls that may get a summary
         self.ranges: set[ast.AST] = set()  # the statements that make a short range of known length
-        self.budget = MAX_STATEMENTS
+        self.looped: dict[tuple[Class, ast.AST], list[Instance]] = {}  # the instances that each call in a loop made
+        self.deadline = trace.clock + MAX_WORK  # on the trace's clock; work that records nothing brings it nearer
+        self.paused = trace.clock
         self.sessions: list[Special] = []
         self.argument_scopes: list[Special] = []  # slim's open `arg_scope` blocks
         self.controls: list[Node] = []
@@ -125,6 +154,11 @@ class Machine:
     def attribute(self, owner: Value, name: str, site: ast.AST) -> Value:
         raise NotImplementedError
 
+    @property
+    def is_scouting(self) -> bool:
+        """Whether this trace will be dropped, and serves only to tell which branches the next pass must force."""
+        return self.lessons.may_scout and len(self.trace.executions) > LARGE_TRACE
+
     # Records
 
     def tick(self) -> int:
@@ -133,38 +167,68 @@ class Machine:
 
     def here(self, node: ast.AST) -> tuple[ast.AST, File, Execution, Frame, int]:
         """The fields that every `Event` starts with."""
-        return node, self.frame.file, self.execution, self.frame, self.tick()
+        trace, frame = self.trace, self.frame
+        trace.clock += 1
+        return node, frame.file, self.execution, frame, trace.clock
 
     def report(self, node: ast.AST, code: Code, message: str) -> Host:
         self.trace.problems.append(Problem(self.frame.file, node, code, message, self.execution))
         return Host("refused")
 
-    def spend(self, node: ast.AST) -> None:
-        self.budget -= 1
-        if self.budget < 0:
-            message = (
-                f"the analysis passed its limit of {MAX_STATEMENTS:,} statements and calls here; --exclude this file"
-            )
-            raise Refusal(Problem(self.frame.file, node, Code.LIMIT, message))
+    def spend(self, work: int) -> None:
+        self.deadline -= work
+        if self.trace.clock > self.deadline:
+            message = f"the analysis passed its limit of {MAX_WORK:,} steps here; --exclude this file"
+            raise Refusal(Problem(self.execution.file, self.execution.node, Code.LIMIT, message))
+
+    @contextmanager
+    def resumed(self) -> Iterator[None]:
+        """Machines take turns on one clock, and none is charged for the time of another."""
+        self.deadline += self.trace.clock - self.paused
+        yield
+        self.paused = self.trace.clock
 
     def begin(self, node: ast.AST) -> Execution:
-        self.spend(node)
-        self.execution = Execution(node, self.frame, self.execution, self.tick(), self.frame.file, self.graphs[-1])
-        self.execution.branches = self.journals[-1].branches if self.journals else ()
-        self.execution.skippable = self.frame.may_have_left
-        self.trace.executions.append(self.execution)
-        return self.execution
+        trace, frame = self.trace, self.frame
+        trace.clock = now = trace.clock + 1
+        branches = self.journals[-1].branches if self.journals else ()
+        self.execution = execution = Execution(
+            node, frame, self.execution, now, frame.file, self.graphs[-1], 0, frame.may_have_left, branches
+        )
+        trace.executions.append(execution)
+        if now > self.deadline:
+            self.spend(0)
+        return execution
 
     def finish(self, execution: Execution) -> None:
-        execution.end = self.tick()
+        execution.end = self.trace.clock = self.trace.clock + 1
         assert execution.parent
         self.execution = execution.parent
 
     def inspect(self, node: ast.AST, value: Value, how: str) -> None:
+        if how == "hasattr":
+            self.forbid_summary()
         self.trace.inspections.append(Use(*self.here(node), value, how))
 
     def host_effect(self, node: ast.AST) -> None:
         self.trace.host_effects.append(Event(*self.here(node)))
+
+    def set_outside(self, name: str, node: ast.AST) -> None:
+        """Notes that a part of an outside object, such as `FLAGS`, is set."""
+        self.forbid_summary()
+        self.trace.settings.setdefault(name, []).append(self.tick())
+        self.host_effect(node)
+
+    def change(self, host: Host, execution: Execution) -> None:
+        """Notes that a statement changes an unknown object in place."""
+        host.root.changes.append(execution)
+        for recording in self.recordings:
+            recording.changes.append((host.root, execution))
+
+    def forbid_summary(self, depth: int = 0) -> None:
+        """The open calls, from this depth on, depend on something that a summary would not notice."""
+        for recording in self.recordings:
+            recording.is_spoiled |= recording.depth >= depth
 
     # Bindings
 
@@ -173,97 +237,103 @@ class Machine:
         return self.journals[-1] if self.journals else None
 
     def bind(self, owner: Namespace, name: str, value: Value, node: ast.AST) -> None:
-        if isinstance(owner, Scope):
+        trace, frame = self.trace, self.frame
+        if isinstance(owner, Scope) and owner.declared:
             owner = owner.declared.get(name, owner)
-        definition = Definition(node, self.frame.file, self.execution, owner, name, value, self.tick())
-        self.trace.definitions.append(definition)
+        trace.clock += 1
+        definition = Definition(node, frame.file, self.execution, owner, name, value, trace.clock)
+        trace.definitions.append(definition)
         binding = Binding(value, (definition,))
-        if self.frame.may_have_left and owner is not self.scope:
-            binding = merged([binding, owner.names.get(name)])
-        if isinstance(owner, Instance):
+        is_weak = frame.may_have_left and owner is not self.scope
+        if type(owner) is Instance:
             owner.history.append((definition.time, value))
-        self.store(owner, name, binding)
+            is_weak = is_weak or owner.is_folded
+        self.store(owner, name, merged([binding, owner.names.get(name)]) if is_weak else binding)
 
     def store(self, owner: Namespace, name: str, binding: Binding) -> None:
+        for recording in self.recordings:
+            recording.touch(owner, name)
         if self.journals:
-            self.journals[-1].setdefault((owner, name), owner.names.get(name))
+            journal = self.journals[-1]
+            if type(owner) is not Scope or owner.born < journal.opened:  # No other branch has this call's names.
+                journal.setdefault((owner, name), owner.names.get(name))
         owner.names[name] = binding
 
     def read(self, owner: Namespace, name: str, node: ast.AST) -> Value:
+        for recording in self.recordings:
+            recording.touch(owner, name)
         binding = owner.names[name]
-        frame, value = self.frame, binding.value
-        read = Read(node, frame.file, self.execution, frame, self.tick(), owner, name, value, binding.definitions)
-        self.trace.reads.append(read)
+        trace, frame, value = self.trace, self.frame, binding.value
+        trace.clock = now = trace.clock + 1
+        trace.reads.append(Read(node, frame.file, self.execution, frame, now, owner, name, value, binding.definitions))
         return value
 
     def scope_with(self, name: str) -> Scope | None:
         scope: Scope | None = self.scope.declared.get(name, self.scope)
-        while scope and name not in scope.names:
+        while scope is not None and name not in scope.names:
             scope = scope.outer
         return scope
 
-    def explore(self, branches: Iterable[Callable[[], Flow]]) -> Flow:
-        """Runs each branch from the present state, and merges the states that they end in."""
+    def explore(self, branches: Iterable[Callable[[], Flow] | None]) -> Flow:
+        """Runs each branch from the present state, and merges the states that they end in. None does nothing."""
         outcomes: list[Outcome] = []
-        began = self.tick()
+        began, journals = self.tick(), self.journals
+        around = journals[-1].branches if journals else ()
         collections = self.graphs[-1].collections
-        sizes = {key: len(nodes) for key, nodes in collections.items()}
+        sizes = {key: len(nodes) for key, nodes in collections.items()} if collections else {}
         added: list[tuple[str, list[Node]]] = []
         for way, branch in enumerate(branches):
-            journal = Journal((*(self.journals[-1].branches if self.journals else ()), (began, way)))
-            self.journals.append(journal)
+            if branch is None:
+                outcomes.append((Flow.NEXT, {}))
+                continue
+            journal = Journal((*around, (began, way)), self.trace.clock)
+            journals.append(journal)
             try:
                 flow = branch()
             finally:
-                self.journals.pop()
+                journals.pop()
             for key, nodes in collections.items():  # One branch does not see what another collects.
-                added.append((key, nodes[sizes.get(key, 0) :]))
-                del nodes[sizes.get(key, 0) :]
-            outcomes.append((flow, journal.undo()))
+                if len(nodes) > (size := sizes.get(key, 0)):
+                    added.append((key, nodes[size:]))
+                    del nodes[size:]
+            outcomes.append((flow, journal.undo() if journal else {}))
         for key, nodes in added:
             collections[key] += nodes
-        self._merge(outcomes, began)
-        flows = [flow for flow, _ in outcomes]
-        if Flow.RETURN in flows:
-            self.frame.may_have_left = True
-        return min(flows)
+        least, places = Flow.RAISE, {}
+        for flow, ended in outcomes:
+            places.update(ended)
+            if flow < least:
+                least = flow
+            if flow is Flow.RETURN:
+                self.frame.may_have_left = True
+        if places:
+            self._merge(places, outcomes, began)
+        return least if outcomes else Flow.NEXT
 
-    def _merge(self, outcomes: list[Outcome], began: int) -> None:
-        endings = [ended for _, ended in outcomes]
-        surviving = [ended for flow, ended in outcomes if flow is not Flow.RAISE]
-        staying = [ended for flow, ended in outcomes if flow < Flow.RETURN]
+    def _merge(self, places: Collection[Place], outcomes: list[Outcome], began: int) -> None:
         local_scope = self.scope if self.frame.function else None
-        for place in {place: None for ended in endings for place in ended}:
+        self.deadline -= len(places) * len(outcomes)
+        for place in places:
             owner, name = place
             before = owner.names.get(name)
-            live = staying if owner is local_scope else surviving
-            ends = [binding for ended in live if (binding := ended.get(place, before))]
+            dead = Flow.RETURN if owner is local_scope else Flow.RAISE
+            ends = []
+            for flow, ended in outcomes:
+                if flow < dead and (binding := ended.get(place, before)):
+                    ends.append(binding)
             # A closure may still read a name of a branch that returned.
-            ends = ends or [binding for ended in endings if (binding := ended.get(place))]
+            ends = ends or [binding for _, ended in outcomes if (binding := ended.get(place))]
             if not ends:
                 continue
             result = ends[0] if len(ends) == 1 else merged(ends)
             self.store(owner, name, result)
-            if type(result.value) is Choice and not self.execution.repeats:
-                self.select(result.value, began)
+            if type(result.value) is Choice:
+                self.deadline -= len(result.value.options)
+                if not self.execution.repeats:
+                    self.select(result.value, began)
 
     def maybe(self, branch: Callable[[], Flow]) -> Flow:
-        return self.explore([branch, lambda: Flow.NEXT])
-
-    def repeatedly(self, make: Callable[[], Value]) -> Value:
-        """For what happens any number of times. A second round shows what the first leaves behind."""
-        runs, specials, definitions = len(self.trace.runs), len(self.trace.specials), len(self.trace.definitions)
-        instances = len(self.instances)
-        results: list[Value] = []
-        branch = partial(_collect, make, results)
-        self.maybe(branch)
-        new = self.instances[instances:]
-        owners = (definition.owner for definition in self.trace.definitions[definitions:])
-        remembers = any(isinstance(owner, Instance) and owner not in new for owner in owners)
-        opens_graph = any(special.kind in ("session", "graph") for special in self.trace.specials[specials:])
-        if remembers or opens_graph or len(self.trace.runs) > runs:
-            self.maybe(branch)
-        return join(results)
+        return self.explore((branch, None))
 
     def either(self, makers: Iterable[Callable[[], Value]]) -> Value:
         results: list[Value] = []
@@ -274,29 +344,38 @@ class Machine:
     def select(self, value: Value, before: int = FOREVER) -> Value:
         """Notes that host code picks among these nodes, so a run that may get one need not."""
         for leaf in leaves(value):
-            if isinstance(leaf, Node) and leaf.time < before:
+            if type(leaf) is Node and leaf.time < before and "selected" not in leaf.traits:
                 leaf.traits |= {"selected"}
         return value
 
     # New values
 
     def host(self, origin: str = "") -> Host:
-        return Host(origin, born=self.trace.clock)
+        return Host(origin, None, self.trace.clock)
 
     def sequence(self, items: Iterable[Value], exact: bool = True, kind: str = "list") -> Seq:
         held, now = list(items), self.tick()
+        self.spend(len(held))
+        if len(held) > MAX_ITEMS:
+            held, exact = list(options(join(held))), False
         return Seq(self.execution, self.branch, [(now, item) for item in held], [], held, exact, kind)
 
     def mapping(self, entries: Iterable[Entry] = ()) -> Map:
         held, now = list(entries), self.tick()
+        self.spend(len(held))
         return Map(self.execution, self.branch, [(now, entry.value) for entry in held], [], held)
+
+    def record(self, mutation: Mutation) -> None:
+        holder = mutation.holder
+        for recording in self.recordings:
+            recording.mutate(holder)
+        self.trace.mutations.append(mutation)
+        holder.mutations.append(mutation)
+        holder.history += [(mutation.time, value) for value in mutation.added]
 
     def mutate(self, holder: Holder, added: list[Value], node: ast.AST) -> bool:
         """Records a change of `holder`, and tells whether it is sure to happen."""
-        mutation = Mutation(*self.here(node), holder, added)
-        self.trace.mutations.append(mutation)
-        holder.mutations.append(mutation)
-        holder.history += [(mutation.time, value) for value in added]
+        self.record(Mutation(*self.here(node), holder, added))
         sure = holder.branch is self.branch
         if self.journals and not sure:
             for value in added:
@@ -313,6 +392,7 @@ class Machine:
         **fields: Any,
     ) -> Node:
         inputs = nodes_in(*operands)
+        self.spend(len(inputs))
         graph = inputs[0].graph if inputs else self.graphs[-1]
         if kind in ("tensor", "effect"):
             inputs += self.controls
@@ -337,8 +417,25 @@ def _collect(make: Callable[[], Value], results: list[Value]) -> Flow:
 
 
 def merged(bindings: Iterable[Binding | None]) -> Binding:
-    present = list(dict.fromkeys(binding for binding in bindings if binding))
+    present: list[Binding] = []
+    for binding in bindings:
+        if binding is not None and binding not in present:
+            present.append(binding)
     if len(present) == 1:
         return present[0]
-    definitions = dict.fromkeys(definition for binding in present for definition in binding.definitions)
-    return Binding(join(binding.value for binding in present), tuple(definitions))
+    values, reaching = [], {}
+    for binding in present:
+        values.append(binding.value)
+        reaching.update(dict.fromkeys(binding.definitions))
+    return Binding(join(values), thinned(reaching))
+
+
+def thinned(definitions: Collection[Definition]) -> tuple[Definition, ...]:
+    """Of many definitions that give plain data at one place in the code, the earliest and the latest stand for all."""
+    if len(definitions) <= _MAX_DEFINITIONS:
+        return tuple(definitions)
+    alike: dict[object, list[Definition]] = {}
+    for definition in definitions:
+        alike.setdefault(definition.node if is_data(definition.value) else definition, []).append(definition)
+    kept = {pick(group, key=attrgetter("time")) for group in alike.values() for pick in (min, max)}
+    return tuple(definition for definition in definitions if definition in kept)

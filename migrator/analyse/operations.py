@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
+from functools import cache
 
 from migrator.analyse import arg_scopes, graphs
 from migrator.analyse.machine import Machine
@@ -34,9 +35,10 @@ def _operands(receiver: Special | None, arguments: Arguments) -> list[Value]:
     return [receiver, *arguments.all] if receiver else arguments.all
 
 
-def _tagged(row: Row, tag: str) -> list[str]:
+@cache
+def _tagged(traits: frozenset[str], tag: str) -> list[str]:
     """What follows `tag` in the traits that start with it."""
-    return sorted([trait.removeprefix(tag) for trait in row.traits if trait.startswith(tag)]) if row.traits else []
+    return sorted([trait.removeprefix(tag) for trait in traits if trait.startswith(tag)])
 
 
 def _make_object(vm: Machine, row: Row, arguments: Arguments, receiver: Special | None, site: ast.AST) -> Value:
@@ -59,7 +61,7 @@ def _make_object(vm: Machine, row: Row, arguments: Arguments, receiver: Special 
 def _collection_keys(row: Row, arguments: Arguments, usual: str) -> list[str | None]:
     """The collections that a call adds to. An argument may name others than the usual one, or none."""
     keys: list[str | None] = [usual]
-    for parameter in _tagged(row, "collects:"):
+    for parameter in _tagged(row.traits, "collects:"):
         given = arguments.named(row, parameter)
         if not given or parameter == "outputs_collections" or (parameter == "collections" and is_none(given)):
             continue
@@ -72,7 +74,7 @@ def _is_false(value: Value | None) -> bool:
 
 
 def _collect(vm: Machine, row: Row, arguments: Arguments, node: Node, site: ast.AST) -> None:
-    for usual in _tagged(row, "adds:"):
+    for usual in _tagged(row.traits, "adds:"):
         is_update = usual == "update_ops"
         if is_update and _is_false(arg_scopes.training_flag(vm, row, arguments)):
             continue
@@ -148,8 +150,8 @@ def _with_held(values: list[Value]) -> list[Value]:
     """The values, and what the TensorFlow objects among them were made from, at any depth."""
     found = list(leaves(*values))
     for value in found:
-        if isinstance(value, Special):
-            found += [leaf for leaf in leaves(*value.held) if not any(leaf is known for known in found)]
+        if type(value) is Special:
+            found += [leaf for leaf in leaves(*value.held) if leaf not in found]
     return found
 
 
@@ -180,7 +182,7 @@ def _inputs(vm: Machine, row: Row, arguments: Arguments, receiver: Special | Non
         operands += call_back(vm, Arguments(called), site, lambda: vm.node("tensor", site, tensors, "part"))
     if "variables" in row.traits:
         operands.append(vm.node("variable", site, (), row.name))
-    for key in _tagged(row, "reads:"):
+    for key in _tagged(row.traits, "reads:"):
         operands += collected(vm, key, arguments.named(row, "scope"))
     return operands
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -48,25 +49,43 @@ _FOLDED: dict[type, Callable[..., Any]] = {
     ast.In: lambda item, whole: item in whole,
     ast.NotIn: lambda item, whole: item not in whole,
 }
+_MAX_CONSTANT = 1000  # characters, items or bits
+_ANY_WIDTH = re.compile(r"%(\(\w*\))?[-+ #.\d]*(\*|\d{4})|\{[^{}]*:[^{}]*(\{|\d{4})")
 _OPERATOR_METHODS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.MatMult: "matmul"}
 
 
 def fold(function: Callable[..., Any], *operands: Value) -> Value:
     """`function` of constants, or an unknown value."""
-    constants = [operand for operand in operands if isinstance(operand, Const)]
-    if len(constants) < len(operands):
-        return Host()
+    constants, shim = [], False
+    for operand in operands:
+        if type(operand) is not Const or _is_huge(operand.value):
+            return Host()
+        constants.append(operand.value)
+        shim = shim or operand.shim
     try:
-        result = function(*(constant.value for constant in constants))
+        result = function(*constants)
     except (TypeError, ValueError, LookupError, ArithmeticError):
         return Host()
-    if isinstance(result, str) and len(result) > 1000:
+    return Host() if _is_huge(result) else Const(result, shim)
+
+
+def _is_huge(constant: object) -> bool:
+    if type(constant) is int:
+        return constant.bit_length() > _MAX_CONSTANT
+    return isinstance(constant, (str, bytes, list, tuple)) and len(constant) > _MAX_CONSTANT
+
+
+def fold_format(function: Callable[..., Any], template: Value, *fields: Value) -> Value:
+    """A short template can ask for any width, itself or through its fields."""
+    if type(template) is Const and _ANY_WIDTH.search(str(template.value)):
         return Host()
-    return Const(result, any(constant.shim for constant in constants))
+    return fold(function, template, *fields)
 
 
 def truth(vm: Machine, value: Value, site: ast.AST) -> bool | None:
-    if isinstance(value, Const):
+    if type(value) is Host:
+        return None
+    if type(value) is Const:
         return bool(value.value)
     if isinstance(value, Choice):
         answers = {truth(vm, option, site) for option in value.options}
@@ -88,10 +107,12 @@ def _is_formatting(left: Value, right: Value) -> bool:
 
 
 def binary(vm: Machine, op: ast.operator, left: Value, right: Value, site: ast.AST) -> Value:
+    if type(left) is Host and (type(right) is Host or type(right) is Const):
+        return vm.host()
     if isinstance(op, ast.Mod) and _is_formatting(left, right):
         shown(vm, [right], site)
         parts = right.items if isinstance(right, Seq) and right.exact else [right]
-        return fold(lambda text, *rest: text % rest, left, *parts)
+        return fold_format(lambda text, *rest: text % rest, left, *parts)
     sides = [*options(left), *options(right)]
     kinds = set(map(type, sides))
     if Seq in kinds and not any(isinstance(side, Node) and "nest" not in side.traits for side in sides):
@@ -170,6 +191,8 @@ def _membership(vm: Machine, item: Const, whole: Value, negated: bool, site: ast
 def compare(vm: Machine, node: ast.Compare) -> Value:
     left, *others = [vm.evaluate(part) for part in (node.left, *node.comparators)]
     op, right = node.ops[0], others[0]
+    if type(left) is Host and (type(right) is Host or type(right) is Const):
+        return Host()
     negated = isinstance(op, ast.IsNot | ast.NotEq | ast.NotIn)
     if isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE) and nodes_in(left, right):
         return vm.node("tensor", node, [left, right], "operator")

@@ -3,52 +3,83 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Sequence
+import gc
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 
-from migrator.analyse import functions, imports
+from migrator.analyse import folding, functions
 from migrator.analyse.interpreter import Interpreter, start
-from migrator.analyse.machine import Flow
-from migrator.analyse.sources import File, Sources, inner_blocks, walk
+from migrator.analyse.machine import LARGE_TRACE, Flow, Lessons
+from migrator.analyse.sources import File, Sources, inner_blocks, per_node, statements_in, walk
 from migrator.analyse.trace import Frame, Trace
-from migrator.analyse.values import Api, Arguments, Class, External, Function, Host, Instance, Scope, Special, Value
+from migrator.analyse.unvisited import resolve_unvisited
+from migrator.analyse.values import Arguments, Class, Function, Host, Instance, Special, Value
 
 _MAX_PASSES = 4
 
 
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """A trace is many small objects, and none is garbage before its pass ends. Scanning them is time lost."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_no_collections()
 def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST] = (), force: bool = True) -> Trace:
     """A branch that constants rule out is still the owner's code, so later passes run it too."""
-    forced: set[ast.AST] = set()
+    lessons = Lessons(may_scout=force)
     for _ in range(_MAX_PASSES):
-        trace = Trace()
-        machines = [start(sources, entry, trace, forced, stubs) for entry in entries]
-        for vm in machines:
-            _run_tests(vm)
-        for vm in machines:
-            _sweep(vm)
-        skipped = (_skipped_branches(trace) | trace.counted) - forced
-        if not skipped or not force:
+        trace, machines = _run_pass(sources, entries, lessons, stubs)
+        is_large = len(trace.executions) > LARGE_TRACE
+        skipped = (_skipped_branches(trace, lessons) | trace.counted) - lessons.forced if force else set()
+        if not (is_large and lessons.may_scout) and (not skipped or (is_large and skipped.isdisjoint(trace.counted))):
             break
-        forced |= skipped
-    for vm in machines:
-        for module in vm.modules.values():
-            if module.file:
-                _resolve_unvisited(module.file, module, trace)
+        lessons.forced |= skipped
+        lessons.may_scout, lessons.is_large = False, is_large
+    resolve_unvisited([module for vm in machines for module in vm.modules.values()], trace)
     return trace
 
 
-def _skipped_branches(trace: Trace) -> set[ast.AST]:
+def _run_pass(
+    sources: Sources, entries: Sequence[File], lessons: Lessons, stubs: Collection[ast.AST]
+) -> tuple[Trace, list[Interpreter]]:
+    """It starts over when a class is folded or unfolded, which happens to each at most once."""
+    while True:
+        trace = Trace()
+        lessons.experience.clear()
+        lessons.scouted.clear()
+        with suppress(folding.Restart):
+            machines = [start(sources, entry, trace, lessons, stubs) for entry in entries]
+            for phase in (_run_tests, _sweep, folding.check):
+                for vm in machines:
+                    with vm.resumed():
+                        phase(vm)
+            return trace, machines
+
+
+def _skipped_branches(trace: Trace, lessons: Lessons) -> set[ast.AST]:
+    """It also notes the conditions within those branches, or each `elif` would take a pass of its own."""
     busy = {node.execution.frame for node in trace.nodes} | {run.frame for run in trace.runs}
     busy |= {use.frame for use in trace.uses}
     functions_with_graph = {frame.node for frame in busy}
     skipped: set[ast.AST] = set()
-    for execution in trace.executions:
-        node = execution.node
-        if isinstance(node, ast.If) and node not in trace.shims and node not in skipped:
-            unseen = [block for block in inner_blocks(node) if block[0] not in trace.visited]
-            near_graph = execution.frame.node in functions_with_graph
-            if any(_may_matter(block, near_graph) for block in unseen):
-                skipped.add(node)
+    ifs = {execution.node: execution.frame.node for execution in trace.executions if type(execution.node) is ast.If}
+    for node, function in ifs.items():
+        unseen = [block for block in inner_blocks(node) if block[0] not in trace.visited]
+        near_graph = function in functions_with_graph
+        if node not in trace.shims and any(_may_matter(block, near_graph) for block in unseen):
+            skipped.add(node)
+            for inner in statements_in(chain(*unseen), enter_scopes=False):
+                if isinstance(inner, ast.If):
+                    lessons.nested[inner] = [block for block in inner_blocks(inner) if _may_matter(block, near_graph)]
     skipped.update(
         node
         for node, function in trace.conditionals.items()
@@ -96,7 +127,7 @@ def _sweep(vm: Interpreter) -> None:
     """Calls what nothing called, with unknown arguments."""
     tried: set[ast.AST] = set()
     while pending := _uncalled(vm, tried):
-        called = {_called_name(node) for function in pending for node in walk(function.node)}
+        called = set[str | None]().union(*(_called_names(function.node) for function in pending))
         roots = [function for function in pending if function.own_name not in called] or pending[:1]
         for function in sorted(roots, key=lambda function: function.own_name != "__init__"):
             tried.add(function.node)
@@ -109,10 +140,10 @@ def _uncalled(vm: Interpreter, tried: set[ast.AST]) -> list[Function]:
     return [function for function in untried if function.node.args not in vm.trace.visited]
 
 
-def _called_name(node: ast.AST) -> str | None:
-    if not isinstance(node, ast.Call):
-        return None
-    return getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+@per_node
+def _called_names(function: ast.AST) -> set[str | None]:
+    callees = [node.func for node in walk(function) if type(node) is ast.Call]
+    return {getattr(callee, "attr", None) or getattr(callee, "id", None) for callee in callees}
 
 
 def _speculate(vm: Interpreter, function: Function) -> Flow:
@@ -144,37 +175,3 @@ def _instance_of(vm: Interpreter, cls: Class, function: Function) -> Value:
             for key in [key for key in journal if key[0] is made]:
                 del journal[key]
     return made
-
-
-def _resolve_unvisited(file: File, module: Scope, trace: Trace) -> None:
-    """Code that no pass ran still gets its names resolved."""
-    for node in file.parents:
-        if not (type(node) is ast.Name or type(node) is ast.Attribute) or not isinstance(node.ctx, ast.Load):
-            continue
-        if node in trace.references or node in trace.externals:
-            continue
-        value = imports.resolve(module, node)
-        if isinstance(value, Api) and _is_unreached(file, node, module, trace):
-            trace.references[node] = file, value
-        elif isinstance(value, External) and _is_unreached(file, node, module, trace):
-            trace.externals[node] = file, value.name
-
-
-def _is_unreached(file: File, node: ast.AST, module: Scope, trace: Trace) -> bool:
-    """Whether the name is the module's own, in code that never ran."""
-    root = node
-    while isinstance(root, ast.Attribute):
-        root = root.value
-    if root in trace.references or root in trace.externals:
-        return True
-    scope = file.scope_of(node)
-    name = getattr(root, "id", "")
-    if scope is not file.tree:
-        return not any(_binds(part, name) for part in walk(scope))
-    return len({store.node for store in trace.definitions if store.owner is module and store.name == name}) <= 1
-
-
-def _binds(node: ast.AST, name: str) -> bool:
-    if isinstance(node, ast.arg):
-        return node.arg == name
-    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)

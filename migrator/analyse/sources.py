@@ -8,11 +8,12 @@ import posixpath
 import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 SCOPE_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 BLOCK_FIELDS = ("body", "orelse", "finalbody")
+per_node = lru_cache(maxsize=4096)  # for a fact about a piece of syntax, which the analysis meets again and again
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORT_LINE = re.compile(r"(?:\bfrom\b[\w. \t]+?(?:\\\n\s*)?)?\bimport\b[ \t]*(?:\([^)]*\)|(?:.*\\\n)*.*)")
@@ -93,6 +94,20 @@ class File:
                 found.add(node.name)
             elif isinstance(node, ast.alias):
                 found.add((node.asname or node.name).split(".")[0])
+        return found
+
+    @cached_property
+    def assigned(self) -> set[str]:
+        """The plain names that it assigns to, in any scope."""
+        return {node.id for node in self.parents if type(node) is ast.Name and type(node.ctx) is not ast.Load}
+
+    @cached_property
+    def loads(self) -> dict[str, list[ast.Name]]:
+        """Where the file reads each plain name."""
+        found: dict[str, list[ast.Name]] = {}
+        for node in self.parents:
+            if type(node) is ast.Name and type(node.ctx) is ast.Load:
+                found.setdefault(node.id, []).append(node)
         return found
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
@@ -195,6 +210,7 @@ class Sources:
         self.withheld = set(withheld)
         self._paths = self.files.keys() | self.withheld
         self._folders = {""}
+        self._mentions: dict[str, bool] = {}
         self._by_ending: dict[str, set[str]] = {}
         for path in self._paths:
             parts = path.removesuffix(".py").split("/")
@@ -206,10 +222,13 @@ class Sources:
     def with_text(self, path: str, text: str) -> Sources:
         changed = copy.copy(self)
         changed.files = {**self.files, path: File(path, text)}
+        changed._mentions = {}
         return changed
 
     def mention(self, word: str) -> bool:
-        return any(word in file.text for file in self.files.values())
+        if word not in self._mentions:
+            self._mentions[word] = any(word in file.text for file in self.files.values())
+        return self._mentions[word]
 
     def path_of(self, stem: str) -> str | None:
         """The file that holds the module `stem`, a path without its suffix."""

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from functools import partial
 
-from migrator.analyse import containers
+from migrator.analyse import containers, rounds
 from migrator.analyse.expressions import set_attribute
 from migrator.analyse.imports import outside
 from migrator.analyse.machine import Machine
@@ -45,7 +45,7 @@ def _first(vm: Machine, arguments: Arguments, site: ast.AST) -> tuple[list[Value
 
 
 def _call_often(vm: Machine, function: Value, arguments: list[Value], site: ast.AST) -> Value:
-    return vm.repeatedly(partial(vm.call, function, Arguments(arguments), site, False))
+    return rounds.repeatedly(vm, site, partial(vm.call, function, Arguments(arguments), site, False))
 
 
 def _copy(kind: str, ordered: bool, vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
@@ -145,6 +145,7 @@ def _getattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     if not isinstance(owner, Instance | Module):
         return join([Host(), *default])
     if name is None:
+        vm.forbid_summary()
         holders = [owner, *owner.cls.lineage] if isinstance(owner, Instance) else [owner]
         known = [key for holder in holders for key in holder.names if not key.startswith("__")]
         return join([Host(), *(vm.attribute(owner, key, site) for key in known)])
@@ -161,6 +162,7 @@ def _setattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
         return NONE
     containers.note_escape(vm, [value], site, "`setattr` with a name")
     if isinstance(owner, Instance):  # It may be any of the plain attributes.
+        vm.forbid_summary()
         bindings = {key: binding for holder in [*owner.cls.lineage, owner] for key, binding in holder.names.items()}
         for key, binding in bindings.items():
             if isinstance(binding.value, Const | Host):
@@ -179,7 +181,7 @@ def _hasattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
         vm.inspect(site, owner, "hasattr")
         binding = owner.names.get(name)
         if binding:
-            return Const(True) if _is_surely_bound(vm, binding) else Host()
+            return Const(True) if _is_surely_bound(vm, binding) and not owner.is_folded else Host()
         has_foreign_base = any(getattr(base, "name", "") != "object" for base in owner.cls.foreign_bases)
         if not has_foreign_base and not owner.cls.defines(name):
             return Const(False)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
-from migrator.analyse import containers, functions, graphs, imports, lazy_builds
+from migrator.analyse import containers, functions, graphs, imports, lazy_builds, rounds, singletons
 from migrator.analyse.expressions import MAX_UNROLLED, assign, set_attribute
 from migrator.analyse.machine import Flow, Machine
 from migrator.analyse.operators import binary, truth
-from migrator.analyse.sources import names_in, parents_under, statements_in, walk
+from migrator.analyse.sources import names_in, parents_under, per_node, statements_in, walk
 from migrator.analyse.trace import Binding
 from migrator.analyse.values import (
     NONE,
@@ -31,8 +31,6 @@ from migrator.analyse.values import (
     nodes_in,
     options,
 )
-
-_LOOPS_RUN_TWICE = 4
 
 
 def assignment(vm: Machine, statement: ast.Assign | ast.AnnAssign) -> None:
@@ -60,7 +58,7 @@ def augmented(vm: Machine, statement: ast.AugAssign) -> None:
         containers.extend(vm, old, *containers.elements(vm, operand, statement), statement)
         write(old)
     elif isinstance(old, Host) and not nodes_in(operand) and not isinstance(operand, Seq):
-        old.root.changes.append(vm.execution)  # An array changes in place.
+        vm.change(old, vm.execution)  # An array changes in place.
         write(old)
     else:
         if not isinstance(old, Const):
@@ -71,11 +69,11 @@ def augmented(vm: Machine, statement: ast.AugAssign) -> None:
 def branching(vm: Machine, statement: ast.If) -> Flow:
     test = vm.evaluate(statement.test)
     answer = truth(vm, test, statement.test)
-    if lazy_builds.passes(vm, statement):
+    if vm.trace.lazy_builds and lazy_builds.passes(vm, statement):
         return Flow.NEXT
     first_node = len(vm.trace.nodes)
     flow = _run_branches(vm, statement, test, answer)
-    if answer:
+    if answer and len(vm.trace.nodes) > first_node:
         lazy_builds.close(vm, statement, vm.trace.nodes[first_node:])
     return flow
 
@@ -86,12 +84,30 @@ def _run_branches(vm: Machine, statement: ast.If, test: Value, answer: bool | No
         if isinstance(test, Const) and test.shim:
             vm.trace.shims[statement] = vm.frame.file, taken
             return vm.run_block(taken)
+        skipped = statement.orelse if answer else statement.body
         # A constant at the top of a script is a setting that its owner edits, so both ways must work.
-        if statement not in vm.forced and (vm.frame.function or "__name__" in names_in(statement.test)):
-            _read_error_message(vm, statement.orelse if answer else statement.body)
+        if not _is_forced(vm, statement, skipped) and (vm.frame.function or "__name__" in names_in(statement.test)):
+            _read_error_message(vm, skipped)
             return vm.run_block(taken) if statement.orelse or not answer else _run_optional(vm, statement)
     vm.execution.undecided = True
-    return vm.explore([partial(vm.run_block, statement.body), partial(vm.run_block, statement.orelse)])
+    otherwise = partial(vm.run_block, statement.orelse) if statement.orelse else None
+    if answer is None and (read := singletons.tested_for_none(vm, statement.test)):
+        otherwise = partial(singletons.run_without_none, vm, read, statement.orelse)
+    return vm.explore((partial(vm.run_block, statement.body), otherwise))
+
+
+def _is_forced(vm: Machine, statement: ast.If, skipped: list[ast.stmt]) -> bool:
+    is_new = bool(skipped) and skipped[0] not in vm.trace.visited
+    if is_new and skipped in vm.lessons.nested.get(statement, ()):
+        vm.forced.add(statement)
+    if statement not in vm.forced:
+        return False
+    # No setting decides a value's type. In a large program it is enough that such a branch runs once.
+    return is_new or not (vm.lessons.is_large and _tests_type(statement))
+
+
+def _tests_type(statement: ast.If) -> bool:
+    return isinstance(statement.test, ast.Call) and getattr(statement.test.func, "id", "") == "isinstance"
 
 
 def _read_error_message(vm: Machine, skipped: list[ast.stmt]) -> None:
@@ -117,12 +133,12 @@ def _run_optional(vm: Machine, statement: ast.If) -> Flow:
     return flow
 
 
-@lru_cache
+@per_node
 def _attributes_set_in(block: ast.stmt) -> set[str]:
     return {node.attr for node in walk(block) if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
 
 
-@lru_cache
+@per_node
 def _assigned_in(block: ast.stmt) -> set[str]:
     return {node.id for node in walk(block) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
 
@@ -133,16 +149,11 @@ def _repeat(vm: Machine, loop: ast.For | ast.AsyncFor | ast.While, iteration: Ca
         binding = vm.scope.names.get(name)
         if binding and isinstance(binding.value, Const) and binding.value.value is not None:
             vm.store(vm.scope, name, Binding(Host("constant"), binding.definitions))
-    vm.loop_depth += 1
-    try:
-        for _ in range(2 if vm.loop_depth <= _LOOPS_RUN_TWICE else 1):
-            vm.maybe(iteration)
-    finally:
-        vm.loop_depth -= 1
+    rounds.loop(vm, loop, iteration)
     return vm.maybe(partial(vm.run_block, loop.orelse)) if loop.orelse else Flow.NEXT
 
 
-@lru_cache
+@per_node
 def _may_leave(loop: ast.stmt) -> bool:
     return any(isinstance(s, ast.Break | ast.Continue) for s in statements_in([loop], enter_scopes=False))
 
@@ -179,30 +190,42 @@ def while_loop(vm: Machine, loop: ast.While) -> Flow:
     return _repeat(vm, loop, iteration)
 
 
+@per_node
+def _outside_mentions(statement: ast.stmt) -> tuple[list[str], list[ast.Attribute]]:
+    """The dotted names that it imports, and those that it spells out."""
+    imported = []
+    for inner in statements_in([statement]):
+        if isinstance(inner, ast.Import):
+            imported += [alias.name for alias in inner.names]
+        elif isinstance(inner, ast.ImportFrom) and not inner.level:
+            imported += [f"{inner.module}.{alias.name}" for alias in inner.names]
+    below = parents_under(statement).items()
+    return imported, [node for node, up in below if type(node) is ast.Attribute and type(up) is not ast.Attribute]
+
+
 def _tensorflow_names(vm: Machine, block: list[ast.stmt]) -> list[Api]:
     found: list[Value | None] = []
-    for statement in statements_in(block):
-        if isinstance(statement, ast.Import):
-            found += [imports.outside(alias.name) for alias in statement.names]
-        elif isinstance(statement, ast.ImportFrom) and not statement.level:
-            found += [imports.outside(f"{statement.module}.{alias.name}") for alias in statement.names]
-    for statement in block:
-        for node, parent in parents_under(statement).items():
-            if isinstance(node, ast.Attribute) and not isinstance(parent, ast.Attribute):
-                found.append(imports.resolve(vm.scope, node))
+    for imported, spelled in map(_outside_mentions, block):
+        found += map(imports.outside, imported)
+        found += [imports.resolve(vm.scope, node) for node in spelled]
     return [value for value in found if isinstance(value, Api)]
+
+
+@per_node
+def _may_be_shim(statement: ast.Try) -> bool:
+    if len(statement.handlers) != 1 or statement.finalbody or statement.orelse:
+        return False
+    kind = statement.handlers[0].type
+    caught = ast.unparse(kind) if kind else "Exception"
+    names = ("Exception", "AttributeError", "ImportError", "NotFoundError", "TypeError")
+    return "errors." not in caught and any(name in caught for name in names)
 
 
 def _shim_block(vm: Machine, statement: ast.Try) -> list[ast.stmt] | None:
     """The block that TensorFlow 1.15 runs, if this `try` only picks between TensorFlow's versions."""
-    if len(statement.handlers) != 1 or statement.finalbody or statement.orelse:
+    if not _may_be_shim(statement) or not (tried := _tensorflow_names(vm, statement.body)):
         return None
     handler = statement.handlers[0]
-    caught = ast.unparse(handler.type) if handler.type else "Exception"
-    if not any(name in caught for name in ("Exception", "AttributeError", "ImportError", "NotFoundError", "TypeError")):
-        return None
-    if "errors." in caught or not (tried := _tensorflow_names(vm, statement.body)):
-        return None
     if not all(api.row for api in tried):
         return handler.body
     is_twin = len(handler.body) == len(statement.body) and type(handler.body[0]) is type(statement.body[0])
@@ -289,6 +312,8 @@ def deletion(vm: Machine, statement: ast.Delete) -> None:
             containers.forget(vm, vm.evaluate(target.value), vm.evaluate(target.slice), target)
         else:
             reads = len(vm.trace.reads)
+            if not isinstance(target, ast.Name) or target.id in vm.scope.declared:
+                vm.forbid_summary()
             vm.evaluate(target)
             for read in vm.trace.reads[reads:]:
                 if read.node is target:
@@ -310,34 +335,34 @@ def matching(vm: Machine, statement: ast.Match) -> Flow:
                 vm.bind(vm.scope, node.name, join([Host(), *leaves(subject)]), node)
         return vm.run_block(case.body)
 
-    return vm.explore([*(partial(run_case, case) for case in statement.cases), lambda: Flow.NEXT])
+    return vm.explore([*(partial(run_case, case) for case in statement.cases), None])
 
 
-EXECUTORS: dict[str, Callable[[Machine, Any], Flow | None]] = {
-    "Assign": assignment,
-    "AnnAssign": assignment,
-    "AugAssign": augmented,
-    "Expr": expression,
-    "Assert": assertion,
-    "If": branching,
-    "For": for_loop,
-    "AsyncFor": for_loop,
-    "While": while_loop,
-    "Try": attempt,
-    "TryStar": attempt,
-    "With": with_block,
-    "AsyncWith": with_block,
-    "Match": matching,
-    "Return": returning,
-    "Raise": raising,
-    "Break": lambda vm, statement: Flow.BREAK,
-    "Continue": lambda vm, statement: Flow.CONTINUE,
-    "Global": declaration,
-    "Nonlocal": declaration,
-    "Delete": deletion,
-    "FunctionDef": function_definition,
-    "AsyncFunctionDef": function_definition,
-    "ClassDef": lambda vm, s: vm.bind(vm.scope, s.name, functions.define_class(vm, s), s),
-    "Import": imports.import_modules,
-    "ImportFrom": imports.import_names,
+EXECUTORS: dict[type, Callable[[Machine, Any], Flow | None]] = {
+    ast.Assign: assignment,
+    ast.AnnAssign: assignment,
+    ast.AugAssign: augmented,
+    ast.Expr: expression,
+    ast.Assert: assertion,
+    ast.If: branching,
+    ast.For: for_loop,
+    ast.AsyncFor: for_loop,
+    ast.While: while_loop,
+    ast.Try: attempt,
+    getattr(ast, "TryStar", ast.Try): attempt,  # Python 3.10 lacks it.
+    ast.With: with_block,
+    ast.AsyncWith: with_block,
+    ast.Match: matching,
+    ast.Return: returning,
+    ast.Raise: raising,
+    ast.Break: lambda vm, statement: Flow.BREAK,
+    ast.Continue: lambda vm, statement: Flow.CONTINUE,
+    ast.Global: declaration,
+    ast.Nonlocal: declaration,
+    ast.Delete: deletion,
+    ast.FunctionDef: function_definition,
+    ast.AsyncFunctionDef: function_definition,
+    ast.ClassDef: lambda vm, s: vm.bind(vm.scope, s.name, functions.define_class(vm, s), s),
+    ast.Import: imports.import_modules,
+    ast.ImportFrom: imports.import_names,
 }

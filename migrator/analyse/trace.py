@@ -33,7 +33,7 @@ class Refusal(Exception):
         self.problems = problems
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Frame:
     """One call of a function, or the one run of a module."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from migrator.analyse.sources import File, FunctionNode
@@ -17,14 +17,16 @@ if TYPE_CHECKING:
 class Value:
     """Values compare by identity, as the objects that they stand for do."""
 
+    __slots__ = ()
 
-@dataclass(eq=False, repr=False)
+
+@dataclass(eq=False, repr=False, slots=True)
 class Const(Value):
     value: Any
     shim: bool = False  # derived from TensorFlow's version, so the other branch is dead for good
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Host(Value):
     """An ordinary Python value that is not known."""
 
@@ -38,14 +40,14 @@ class Host(Value):
         return self.whole or self
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class External(Value):
     """A name outside the project and outside TensorFlow."""
 
     name: str
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Api(Value):
     """A name in TensorFlow. Without a row, TensorFlow 1.15 does not have it."""
 
@@ -54,7 +56,7 @@ class Api(Value):
     spelling: str  # the full dotted name as imported
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Node(Value):
     """A node of the TensorFlow 1 graph."""
 
@@ -74,7 +76,7 @@ class Node(Value):
     name: str | None = None  # the full TF1 name, where it is constant
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Special(Value):
     """A TensorFlow object that is no node: a session, graph, optimizer, saver, initializer op, cell and so on."""
 
@@ -92,7 +94,7 @@ class Special(Value):
     around: list[Special] = field(default_factory=list)  # of an `arg_scope`: those that are open within it
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Holder(Value):
     """A mutable object whose contents are followed."""
 
@@ -102,7 +104,7 @@ class Holder(Value):
     mutations: list[Mutation] = field(default_factory=list)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Seq(Holder):
     items: list[Value] = field(default_factory=list)
     exact: bool = True  # otherwise it holds any number of `items`, in any order
@@ -110,14 +112,14 @@ class Seq(Holder):
     fields: tuple[str, ...] = ()
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Entry:
     key: Value
     value: Value
     sure: bool = True
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Map(Holder):
     entries: list[Entry] = field(default_factory=list)
     factory: Value | None = None  # of a defaultdict
@@ -128,37 +130,35 @@ class Map(Holder):
         return not self.factory and all(entry.sure and isinstance(entry.key, Const | Node) for entry in self.entries)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Namespace(Holder):
     names: dict[str, Binding] = field(default_factory=dict)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Scope(Namespace):
     outer: Scope | None = None
     frame: Frame | None = None
     declared: dict[str, Scope] = field(default_factory=dict)  # `global` and `nonlocal` names
+    born: int = 0  # of a call or a comprehension: when it began
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Module(Scope):
     stem: str = ""
     file: File | None = None
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Class(Scope):
     node: ast.ClassDef | None = None
     file: File | None = None
     bases: list[Value] = field(default_factory=list)
+    lineage: list[Class] = field(init=False)  # the method resolution order, among the project's own classes
 
-    @property
-    def lineage(self) -> list[Class]:
-        """The method resolution order, among the project's own classes."""
+    def __post_init__(self) -> None:
         inherited = [cls for base in self.bases if isinstance(base, Class) for cls in base.lineage]
-        if not inherited:
-            return [self]
-        return [self] + [cls for at, cls in enumerate(inherited) if cls not in inherited[at + 1 :]]
+        self.lineage = [self] + [cls for at, cls in enumerate(inherited) if cls not in inherited[at + 1 :]]
 
     def defines(self, name: str) -> bool:
         """Whether it has this attribute, itself or from one of the project's classes."""
@@ -173,14 +173,15 @@ class Class(Scope):
         return any(getattr(base, "name", "").endswith("TestCase") for base in self.foreign_bases)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Instance(Namespace):
     cls: Class = field(default_factory=Class)
     is_one_of_many: bool = False  # it came out of a list that is not fully known
     base: Special | None = None  # of a subclass of one of TensorFlow's cells: the part that it inherits
+    is_folded: bool = False  # it stands for all the objects that one call in a loop has made
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Function(Value):
     node: FunctionNode
     file: File
@@ -195,7 +196,7 @@ class Function(Value):
         return "<lambda>" if isinstance(self.node, ast.Lambda) else self.node.name
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Partial(Value):
     """A callable with some arguments given: a bound method, or the result of `functools.partial`."""
 
@@ -208,7 +209,7 @@ class Partial(Value):
         return Arguments(positional, keywords, given.more, given.started, given.implicit + len(self.args))
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Method(Value):
     """A method of a value whose class the project does not define."""
 
@@ -216,20 +217,20 @@ class Method(Value):
     name: str
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Super(Value):
     after: Class
     instance: Value
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class TupleType(Value):
     """A class made by `namedtuple`."""
 
     fields: tuple[str, ...]
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Choice(Value):
     """One of several values, depending on something that is not known."""
 
@@ -262,6 +263,7 @@ class Arguments:
 
 NONE = Const(None)
 FOREVER = 1 << 62
+MAX_ALTERNATIVES = 24  # Past it, those that are alike become one.
 
 # The functions below are the analysis's hottest, so they test exact types. None of these has a subclass.
 _PLAIN = frozenset([Const, Host, External, Api])
@@ -269,44 +271,87 @@ _NESTING = frozenset([Choice, Seq, Map])
 
 
 def options(value: Value) -> list[Value]:
-    return value.options if isinstance(value, Choice) else [value]
+    return value.options if type(value) is Choice else [value]
 
 
 def same(one: Value, other: Value) -> bool:
-    if isinstance(one, Const) and isinstance(other, Const):
-        return type(one.value) is type(other.value) and bool(one.value == other.value)
-    if isinstance(one, (External, Api)) and isinstance(other, (External, Api)):
-        return one.name == other.name
-    return one is other
+    if one is other:
+        return True
+    if type(one) is Const:
+        return type(other) is Const and type(one.value) is type(other.value) and bool(one.value == other.value)
+    return isinstance(one, (External, Api)) and isinstance(other, (External, Api)) and one.name == other.name
 
 
 def join(values: Iterable[Value]) -> Value:
     """One value that stands for any of `values`."""
-    objects: dict[Value, None] = {}
-    plain: list[Value] = []
+    distinct: dict[Value, None] = {}
     for value in values:
-        for option in options(value):
-            if type(option) not in _PLAIN:
-                objects[option] = None
-            elif not plain or not any(same(option, seen) for seen in plain):
-                plain.append(option)
-    found = [*objects, *(_blurred(plain) if len(plain) > 1 else plain)]
-    if len(found) == 1:
-        return found[0]
-    return Choice(found) if found else Host()
+        if type(value) is Choice:
+            distinct.update(dict.fromkeys(value.options))
+        else:
+            distinct[value] = None
+    if len(distinct) < 2:
+        return next(iter(distinct), None) or Host()
+    found: list[Value] = []
+    plain: dict[object, Value] = {}
+    for value in distinct:
+        if type(value) not in _PLAIN:
+            found.append(value)
+        else:
+            plain.setdefault(_plain_key(value), value)
+    if len(found) > MAX_ALTERNATIVES:
+        found = _widened(found)
+    found += _blurred(list(plain.values())) if len(plain) > 1 else plain.values()
+    return found[0] if len(found) == 1 else Choice(found)
+
+
+def _plain_key(value: Value) -> object:
+    """Equal for two values that are the `same`."""
+    if type(value) is Const:
+        return type(value.value), repr(value.value) if type(value.value) is list else value.value
+    return value.name if isinstance(value, (External, Api)) else value
+
+
+def _widened(objects: list[Value]) -> list[Value]:
+    """Of objects that cannot change, and that the analysis would treat alike, one stands for all."""
+    kept: dict[object, Value] = {}
+    for value in objects:
+        first = kept.setdefault(key := _likeness(value), value)
+        if first is not value and type(first) is Seq and type(value) is Seq:
+            items = [join(pair) for pair in zip(first.items, value.items, strict=True)]
+            history = [(first.history[0][0], item) for item in items]
+            kept[key] = replace(first, items=items, history=history, mutations=[])
+    return list(kept.values())
+
+
+def _likeness(value: Value) -> object:
+    if type(value) is Partial and not value.keywords:
+        return value.callee, *value.args
+    if type(value) is Method:
+        return value.owner, value.name
+    if type(value) is Special and value.kind in ("shape", "dimension"):
+        return value.kind
+    if type(value) is Seq and value.kind == "tuple" and value.exact and all(map(is_data, value.items)):
+        return len(value.items), value.fields
+    return value
+
+
+def is_data(value: Value) -> bool:
+    """Whether it is a constant or an unknown host value, whichever way the program goes."""
+    return all(type(option) is Const or type(option) is Host for option in options(value))
 
 
 def _blurred(plain: list[Value]) -> list[Value]:
     """Several pieces of data become one that is not known. None and names stay apart."""
-    data = [value for value in plain if isinstance(value, (Host, Const)) and not is_none(value)]
+    data = [value for value in plain if type(value) is Host or (type(value) is Const and value.value is not None)]
     if len(data) < 2:
         return plain
-    unknown = next((value for value in data if isinstance(value, Host)), None) or Host()
+    unknown = next((value for value in data if type(value) is Host), None) or Host()
     return [value for value in plain if value not in data] + [unknown]
 
 
 def is_none(value: Value | None) -> bool:
-    return value is None or (isinstance(value, Const) and value.value is None)
+    return value is None or (type(value) is Const and value.value is None)
 
 
 def stands_for_many(value: Value) -> bool:
@@ -324,26 +369,27 @@ def text_of(value: Value | None) -> str | None:
 
 def leaves(*values: Value | None, keys: bool = False) -> Iterator[Value]:
     """What lists, tuples and dicts hold now, at any depth."""
-    if len(values) == 1 and values[0] is not None and type(values[0]) not in _NESTING:
-        yield values[0]
-        return
-    pending = list(values[::-1])
-    seen: set[Value] = set()
-    while pending:
-        value = pending.pop()
-        if value is None or value in seen:
+    found: dict[Value, None] = {}
+    _gather(values, keys, found, set())
+    return iter(found)
+
+
+def _gather(values: Iterable[Value | None], keys: bool, found: dict[Value, None], entered: set[Value]) -> None:
+    for value in values:
+        if value is None:
             continue
-        seen.add(value)
         if type(value) not in _NESTING:
-            yield value
-        elif type(value) is Seq:
-            pending += value.items[::-1]
-        elif type(value) is Choice:
-            pending += value.options[::-1]
-        elif type(value) is Map:
-            pending += [entry.value for entry in reversed(value.entries)]
-            if keys:
-                pending += [entry.key for entry in value.entries]
+            found[value] = None
+        elif value not in entered:
+            entered.add(value)
+            if type(value) is Seq:
+                _gather(value.items, keys, found, entered)
+            elif type(value) is Choice:
+                _gather(value.options, keys, found, entered)
+            elif type(value) is Map:
+                if keys:
+                    _gather([entry.key for entry in reversed(value.entries)], keys, found, entered)
+                _gather([entry.value for entry in value.entries], keys, found, entered)
 
 
 def nodes_in(*values: Value | None) -> list[Node]:

@@ -33,7 +33,7 @@ def test_a_call_tree_that_doubles_at_each_level_is_refused():
 
 
 def test_lambdas_that_double_at_each_level_are_refused(monkeypatch):
-    monkeypatch.setattr("migrator.analyse.machine.MAX_STATEMENTS", 5000)
+    monkeypatch.setattr("migrator.analyse.machine.MAX_WORK", 20_000)
     levels = "".join(f"f{n} = lambda h: f{n + 1}(f{n + 1}(h))\n" for n in range(30))
     conversion = convert({"main.py": HEAD + levels + "f30 = lambda h: h\ny = f0(x)\n" + RUN})
     assert [finding.code for finding in conversion.findings] == ["TM104"]
