@@ -39,7 +39,7 @@ def measure(folder: Path, program: str, *arguments: str | Path) -> Cost:
 
 
 def _run(folder: Path, program: str, *arguments: str | Path) -> Cost:
-    """Status 1 is a refusal, and no failure."""
+    """Status 1 is a refusal, unless the output shows a crash."""
     # An installed package has its bytecode, so neither side may be made to compile on each start.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     log = folder / "log"
@@ -51,7 +51,7 @@ def _run(folder: Path, program: str, *arguments: str | Path) -> Cost:
         wall = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
     text = log.read_text(errors="replace")
-    has_failed = process.returncode not in (0, 1) or _CRASH.search(text)
+    has_failed = _CRASH.search(text) if process.returncode == 1 else process.returncode != 0
     failure = f"{text[-2000:]}\nexit status {process.returncode}" if has_failed else ""
     mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return Cost(wall, usage.ru_utime + usage.ru_stime, mebibytes, failure)
@@ -86,8 +86,14 @@ def script(scratch: Path) -> Iterator[str]:
 
 
 def tree(scratch: Path, projects: Path, copies: int) -> Iterator[str]:
-    for number in range(copies):
-        shutil.copytree(projects, scratch / "tree" / str(number), symlinks=True)
+    script = Path(__file__).with_name("upgrade_crashes.py")
+    command = [sys.executable, script, projects]
+    left_out = subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True).splitlines()
+    if left_out:
+        yield f"left out, since tf_upgrade_v2 crashes on them: {', '.join(left_out)}"
+    for project in _projects_in(projects):
+        for number in range(copies) if project.name not in left_out else ():
+            shutil.copytree(project, scratch / "tree" / str(number) / project.name, symlinks=True)
     _warm_up(scratch)
     ours = measure(scratch, "tf2-migrate", "apply", "tree", "--out", "migrated")
     theirs = measure(scratch, "tf_upgrade_v2", "--intree", "tree", "--outtree", "upgraded")
@@ -95,25 +101,31 @@ def tree(scratch: Path, projects: Path, copies: int) -> Iterator[str]:
 
 
 def scan(scratch: Path, projects: Path) -> Iterator[str]:
-    """Either tool may crash on real code. Such a project is listed, and counts for neither."""
-    folders = sorted(path for path in projects.iterdir() if path.is_dir() and not path.name.startswith("."))
+    """Either tool may crash on real code, which saves it time. So the ratio is also given without those projects."""
     _warm_up(scratch)
     costs: dict[Path, tuple[Cost, Cost]] = {}
-    for folder in folders:
-        ours = _run(scratch, "tf2-migrate", "scan", folder)
-        only_code = ("--copyotherfiles", "")  # It takes any other word for true.
-        theirs = _run(scratch, "tf_upgrade_v2", "--intree", folder, "--outtree", f"upgraded-{folder.name}", *only_code)
+    for project in _projects_in(projects):
+        ours = _run(scratch, "tf2-migrate", "scan", project)
+        options = ("--outtree", f"upgraded-{project.name}", "--copyotherfiles", "")  # It takes any word for true.
+        theirs = _run(scratch, "tf_upgrade_v2", "--intree", project, *options)
+        costs[project] = ours, theirs
         crashed = [name for name, cost in (("tf2-migrate", ours), ("tf_upgrade_v2", theirs)) if cost.failure]
-        note = f" (not counted: {' and '.join(crashed)} crashed)" if crashed else ""
-        yield f"{ours.wall:7.2f} s {theirs.wall:7.2f} s  {folder.name}{note}"
-        if not crashed:
-            costs[folder] = ours, theirs
-    if not costs:
-        raise SystemExit(f"{projects} has no sub-folder that both tools got through")
-    title = f"scan of {len(costs)} of {len(folders)} projects, {sum(map(corpus.lines_in, costs)):,} lines"
-    yield from _comparison(title, *map(_total, zip(*costs.values(), strict=True)))
-    slowest = max(costs, key=lambda folder: costs[folder][0].wall)
-    yield f"  the longest scan: {costs[slowest][0].wall:.2f} s, for {slowest.name}"
+        note = f" ({' and '.join(crashed)} crashed)" if crashed else ""
+        yield f"{ours.wall:7.2f} s {theirs.wall:7.2f} s  {project.name}{note}"
+    finished = {project: pair for project, pair in costs.items() if not any(cost.failure for cost in pair)}
+    for title, chosen in ((f"all {len(costs)} projects", costs), (f"the {len(finished)} without a crash", finished)):
+        if chosen:
+            ours, theirs = map(_total, zip(*chosen.values(), strict=True))
+            yield from _comparison(f"scan of {title}, {sum(map(corpus.lines_in, chosen)):,} lines", ours, theirs)
+    slowest = max(costs, key=lambda project: costs[project][0].wall)
+    yield f"the longest scan: {costs[slowest][0].wall:.2f} s, for {slowest.name}"
+
+
+def _projects_in(folder: Path) -> list[Path]:
+    projects = sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith("."))
+    if not projects:
+        raise SystemExit(f"{folder} has no sub-folders")
+    return projects
 
 
 def scale(scratch: Path, lines: int) -> Iterator[str]:
