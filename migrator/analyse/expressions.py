@@ -41,13 +41,14 @@ def unbound(vm: Machine, name: str) -> Value:
     """The value of a name that no scope of the project has."""
     if name == "__name__":
         return Const("__main__" if vm.frame.file is vm.entry else vm.frame.file.path)
-    if hasattr(builtins, name) or name in ("xrange", "__file__"):
-        return External(name)
     for recording in vm.recordings:  # The name may be bound by the time of a later call.
         scope: Scope | None = vm.scope
         while scope:
             recording.touch(scope, name)
             scope = scope.outer
+    if hasattr(builtins, name) or name in ("xrange", "__file__"):
+        return External(name)
+    vm.unbound[name] = vm.trace.clock
     return Host("undefined" if vm.frame.file not in vm.open_files else "")
 
 
@@ -162,9 +163,6 @@ def set_attribute(vm: Machine, target: Value, attribute: str, value: Value, site
             if isinstance(owner, Instance) and owner.is_folded and owner is target:
                 value = folding.absorbed(vm, owner, attribute, value)
             old = owner.names.get(attribute)
-            if isinstance(owner, Class) and (not old or Function in (type(old.value), type(value))):
-                vm.summaries.clear()  # They take each class's methods for granted.
-                vm.forbid_summary()
             vm.bind(owner, attribute, value if owner is target or not old else join([old.value, value]), site)
         elif isinstance(owner, Host):
             containers.change_host(vm, owner, [value], site)

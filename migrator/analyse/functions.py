@@ -214,8 +214,12 @@ def getter_target(node: FunctionNode) -> str:
 
 
 def _inherited(vm: Machine, lineage: list[Class], receiver: Value, name: str, site: ast.AST) -> Value | None:
-    owner = next((cls for cls in lineage if name in cls.names), None)
-    if owner is None:
+    for owner in lineage:
+        for recording in vm.recordings:
+            recording.touch(owner, name)
+        if name in owner.names:
+            break
+    else:
         return None
     value = owner.names[name].value
     if not isinstance(value, Function):

@@ -128,6 +128,8 @@ class Machine:
         self.instances: list[Instance] = []
         self.journals: list[Journal] = []
         self.loop_depth = 0
+        self.unbound: dict[str, int] = {}  # when each name was last looked up in vain
+        self.variables: dict[Special, list[Node]] = defaultdict(list)  # of each graph
         self.seen_twice: set[Hashable] = set()  # the inner loops of the present outermost one, with what each did
         self.experience = lessons.experience
         self.summaries: dict[Hashable, list[Summary]] = {}  # by function and shape of arguments
@@ -401,6 +403,8 @@ class Machine:
         node = Node(kind, site, self.execution, self.tick(), graph, op, inputs, frozenset(traits), **fields)
         node.scope = None if None in self.variable_scopes else "/".join(filter(None, self.variable_scopes))
         graph.nodes.append(node)
+        if kind == "variable":
+            self.variables[graph].append(node)
         self.trace.nodes.append(node)
         return node
 

@@ -32,11 +32,14 @@ from migrator.api.row import Row
 from migrator.findings import Code
 
 Handler = Callable[[Machine, Row, Arguments, ast.AST], Value]
+_VARIABLES_PER_STEP = 64  # Going through so many takes as long as recording one event.
 _VARIABLE_KEYS = ("variables", "weights", "biases", "global_step")
 
 
 def variables_of(vm: Machine) -> list[Node]:
-    return [node for node in vm.graphs[-1].nodes if node.kind == "variable"]
+    variables = vm.variables[vm.graphs[-1]]
+    vm.spend(len(variables) // _VARIABLES_PER_STEP)
+    return list(variables)
 
 
 def call_back(vm: Machine, arguments: Arguments, site: ast.AST, operand: Callable[[], Value]) -> list[Value]:

@@ -104,12 +104,22 @@ class _Round:
             present = read.owner.names.get(read.name)
             if present is None or present.value is read.value:
                 continue
-            if any(one.time <= self.start for one in read.definitions) and not _covers(read.value, present.value):
+            if not self._is_set_on_the_way(read) and not _covers(read.value, present.value):
                 return False
+        definitions = trace.definitions[self.definitions :]
+        if any(self.vm.unbound.get(made.name, 0) > self.start for made in definitions):
+            return False
         return not any(
             type(made.owner) is Instance and self._is_old(made.owner) and self._is_first(made.owner, made.name)
-            for made in trace.definitions[self.definitions :]
+            for made in definitions
         )
+
+    def _is_set_on_the_way(self, read: Read) -> bool:
+        """Whether each round that gets to this read has bound the name itself."""
+        made = read.definitions[0]
+        way = made.execution.branches
+        is_sure = len(read.definitions) == 1 and read.execution.branches[: len(way)] == way
+        return is_sure and made.time > self.start
 
     def _is_first(self, owner: Instance, name: str) -> bool:
         """Whether the attribute is new, so that a lookup of it may have failed in this round."""

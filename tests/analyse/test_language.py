@@ -2,7 +2,7 @@
 
 import pytest
 
-from migrator.analyse.values import upstream
+from migrator.analyse.values import options, upstream
 from tests.analyse.tracing import executions_of, outline, result, text_of, traced, value_of
 
 
@@ -125,6 +125,24 @@ def test_a_nested_loop_runs_twice_each_time_that_a_round_leaves_something_new(st
     trace = traced(NEST.format(start, body))
     rounds = [one for one in executions_of(trace, body) if one.node.col_offset == 16]
     assert len(rounds) == 2 * len(executions_of(trace, "for d in range(n):"))
+
+
+@pytest.mark.parametrize("before", ["pass", "h = None"])
+def test_a_nested_loop_sees_a_name_that_only_its_last_round_surely_bound(before):
+    trace = traced(f"""
+        def walk(x):
+            for _ in range(n):
+                if n:
+                    {before}
+                seen = h
+                h = x
+            return seen
+        first, second = tf.zeros(1), tf.ones(1)
+        for _ in range(n):
+            walk(first)
+            result = walk(second)
+    """)
+    assert value_of(trace, "second") in options(value_of(trace, "result"))
 
 
 def test_arguments_reach_their_parameters():

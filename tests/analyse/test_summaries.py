@@ -88,6 +88,7 @@ CHANGED = {
     "global": ("h = 1\ndef f(a):\n    return h", "f(n)", "h = tf.zeros(1); result = f(n)", {"tf.zeros"}),
     "item": ("h = [1]\ndef f(a):\n    return h[0]", "f(n)", "h[0] = 2; result = f(n)", {2}),
     "late name": ("def f(a):\n    return h", "f(n)", "h = 2; result = f(n)", {2}),
+    "built-in": ("def f(a):\n    return id(a)", "f(n)", "id = lambda a: 2; result = f(n)", {2}),
     "late attribute": ("class C: h = 1\nc = C()\ndef f(a):\n    return a.h", "f(c)", "c.h = 2; result = f(c)", {2}),
     "method": (
         "class C:\n    def m(self): return 1\nc = C()\ndef f(a):\n    return a.m()",
@@ -109,6 +110,12 @@ CHANGED = {
 @pytest.mark.parametrize(("definitions", "call", "last", "expected"), CHANGED.values(), ids=CHANGED)
 def test_a_summary_is_not_used_once_its_input_has_changed(definitions, call, last, expected):
     assert outline(value_of(traced(called_often(definitions, call, last)), "result")) == expected
+
+
+def test_a_method_that_one_branch_replaces_is_the_old_one_in_the_other():
+    source = "class C:\n    def m(self): return 1\nc = C()\ndef f():\n    return c.m()\n"
+    source += "if n:\n    C.m = lambda self: 2\n" + "    f()\n" * 8 + "else:\n    result = f()"
+    assert outline(value_of(traced(source), "result")) == {1}
 
 
 def test_each_replay_gives_a_list_of_its_own():
