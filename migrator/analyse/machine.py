@@ -53,7 +53,7 @@ from migrator.analyse.values import (
 )
 from migrator.findings import Code
 
-MAX_WORK = 2_000_000  # for one entry point: events recorded, and alternatives and items gone through
+MAX_WORK = 3_000_000  # for one entry point: events recorded, and alternatives and items gone through
 MAX_CALL_DEPTH = 40
 MAX_ITEMS = 1000  # A longer list is one of unknown length.
 LARGE_TRACE = 20_000  # executions; a program with more gets two passes

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
+from weakref import WeakKeyDictionary
 
 from migrator.analyse import folding, functions
 from migrator.analyse.interpreter import Interpreter, start
@@ -18,6 +19,8 @@ from migrator.analyse.unvisited import resolve_unvisited
 from migrator.analyse.values import Arguments, Class, Function, Host, Instance, Special, Value
 
 _MAX_PASSES = 4
+# The last analysis of these entry points: its stubs, and what it learned.
+_analysed: WeakKeyDictionary[Sources, dict[tuple[File, ...], tuple[set[ast.AST], Lessons]]] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -35,7 +38,7 @@ def _no_collections() -> Iterator[None]:
 @_no_collections()
 def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST] = (), force: bool = True) -> Trace:
     """A branch that constants rule out is still the owner's code, so later passes run it too."""
-    lessons = Lessons(may_scout=force)
+    lessons = _lessons_for(sources, entries, stubs) if force else Lessons()
     for _ in range(_MAX_PASSES):
         trace, machines = _run_pass(sources, entries, lessons, stubs)
         is_large = len(trace.executions) > LARGE_TRACE
@@ -46,6 +49,15 @@ def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST
         lessons.may_scout, lessons.is_large = False, is_large
     resolve_unvisited([module for vm in machines for module in vm.modules.values()], trace)
     return trace
+
+
+def _lessons_for(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST]) -> Lessons:
+    """More stubs only take paths away, so what had to be forced without them still has to be."""
+    earlier = _analysed.setdefault(sources, {})
+    last = earlier.get(tuple(entries))
+    lessons = last[1] if last and last[0] < set(stubs) else Lessons(may_scout=True)
+    earlier[tuple(entries)] = set(stubs), lessons
+    return lessons
 
 
 def _run_pass(

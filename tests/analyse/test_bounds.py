@@ -5,7 +5,7 @@ import pytest
 from migrator.analyse import machine
 from migrator.analyse.programs import analyse
 from migrator.analyse.sources import Sources
-from migrator.analyse.trace import Refusal
+from migrator.analyse.trace import Refusal, Trace
 from migrator.analyse.values import MAX_ALTERNATIVES, nodes_in, options
 from migrator.findings import Code
 from tests.analyse.tracing import HEAD, outline, result, traced, value_of
@@ -117,6 +117,17 @@ def test_a_large_program_gets_its_skipped_branches_and_a_whole_trace(monkeypatch
     for module in ("machine", "programs"):
         monkeypatch.setattr(f"migrator.analyse.{module}.LARGE_TRACE", 10)
     assert [node.op for node in traced(source).nodes] == whole == ["tf.zeros", *["tf.tanh", "tf.exp"] * 20]
+
+
+def test_an_analysis_with_more_stubs_starts_from_the_branches_that_the_last_one_forced(monkeypatch):
+    text = HEAD + "def make(wide):\n    return tf.ones(1) if wide else tf.zeros(1)\nmake(False)\nif n:\n    tf.exp(n)\n"
+    sources = Sources({"main.py": text})
+    main = sources.files["main.py"]
+    analyse(sources, [main])
+    passes = []
+    monkeypatch.setattr("migrator.analyse.programs.Trace", lambda: passes.append(Trace()) or passes[-1])
+    trace = analyse(sources, [main], main.tree.body[-1].body)
+    assert passes == [trace] and [node.op for node in trace.nodes] == ["tf.ones", "tf.zeros"]
 
 
 def test_the_budget_counts_the_items_that_a_statement_goes_through(monkeypatch):

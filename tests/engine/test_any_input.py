@@ -26,7 +26,8 @@ def test_an_import_cycle_ends():
     assert "tf.math.log" in conversion.changed["a.py"]
 
 
-def test_a_call_tree_that_doubles_at_each_level_is_refused():
+def test_a_call_tree_that_doubles_at_each_level_is_refused(monkeypatch):
+    monkeypatch.setattr("migrator.analyse.machine.MAX_WORK", 400_000)
     levels = "".join(f"def f{n}(h):\n    return f{n + 1}(f{n + 1}(h))\n" for n in range(30))
     conversion = convert({"main.py": HEAD + levels + "def f30(h):\n    return h\ny = f0(x)\n" + RUN})
     assert [finding.code for finding in conversion.findings] == ["TM104"]
