@@ -34,7 +34,8 @@ def _parts(sources, unreadable=()):
     return list(parts.values())
 
 
-def _convert(sources, support_module="tf_support", unreadable=(), fallback=None, workers=1):
+def _convert(sources, options):
+    support_module, unreadable = options.support_module, options.unreadable
     result = Conversion()
     for entry, text in sources.items():
         if "explode" in text:

@@ -69,6 +69,10 @@ class File:
             return ast.parse(self.text)
 
     @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
         """Each node's parent. Its keys are all the nodes of the file, parents before children."""
         return parents_under(self.tree)

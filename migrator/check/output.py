@@ -12,15 +12,25 @@ from functools import cache
 from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Problem
 from migrator.api.signatures import new_symbol
+from migrator.check.symbols import is_global, symbol_table
 from migrator.findings import Code
-from migrator.rewrite.symbols import is_global, symbol_table
-from migrator.rewrite.text import STRING_OR_COMMENT, comments_of, may_hold_code
 
+STRING_OR_COMMENT = re.compile(
+    r"""\#[^\n]*|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*'""", re.DOTALL
+)
 _UNLISTED = ("keras", "raw_ops")  # The table of signatures does not cover these modules.
 _BUILTINS = frozenset(dir(builtins))
 _FED = re.compile(r"[(,]\s*feed_dict\s*=")
 _INNER_IMPORT = re.compile(r"tensorflow(?:\s*\.|\s+import\b)")
 _ALIAS = re.compile(r"tensorflow\s+as\s+(\w+)")
+
+
+def comments_of(text: str) -> list[str]:
+    return [found.rstrip() for found in STRING_OR_COMMENT.findall(text) if found.startswith("#")] if "#" in text else []
+
+
+def may_hold_code(string_or_comment: str) -> bool:
+    return "{" in string_or_comment and not string_or_comment.startswith("#")
 
 
 def _unbound(file: File) -> set[str]:

@@ -66,5 +66,5 @@ def main() -> None:
 
 for _command in (reviewing.scan, reviewing.diff, migrating.apply, verifying.verify, migrating.undo):
     main.add_command(_command)
-main.add_command(reviewing.explain)
-main.add_command(reviewing.passes)
+for _command in (reviewing.explain, reviewing.plan, reviewing.passes):
+    main.add_command(_command)

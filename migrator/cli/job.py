@@ -12,6 +12,7 @@ import click
 
 from migrator.cli.progress import progress_line
 from migrator.errors import MigrationError
+from migrator.workers import core_count
 
 if TYPE_CHECKING:
     from migrator.driver.result import Result
@@ -47,10 +48,11 @@ class Job:
     fallback: str | None
     jobs: int | None
 
-    def run(self, paths: Sequence[Path]) -> Result:
+    def run(self, paths: Sequence[Path], shows_plans: bool = False) -> Result:
         """Migrate in memory, after rolling back a run that was killed."""
         from migrator.cli import config
         from migrator.driver import pipeline
+        from migrator.passes.workspace import Options
         from migrator.read.selection import locate
         from migrator.write import in_place
 
@@ -62,14 +64,13 @@ class Job:
         if in_place.recover(root):
             click.echo("An earlier run was interrupted. Its changes were taken back.", err=True)
         with progress_line() as show:
-            result = pipeline.migrate(
-                paths,
-                passes=passes,
-                exclude=settings.exclude + self.exclude,
-                workers=self.jobs or settings.jobs,
+            options = Options(
+                workers=self.jobs or settings.jobs or core_count(),
                 fallback=None if fallback == "none" else fallback,
                 progress=lambda done, total: show(f"Migrating: file {done:,} of {total:,}"),
+                shows_plans=shows_plans,
             )
+            result = pipeline.run_job(paths, passes, settings.exclude + self.exclude, options)
         return replace(result, findings=[one for one in result.findings if one.code not in settings.ignore])
 
 
@@ -92,10 +93,15 @@ def _chosen_passes(specs: Sequence[str], only: Sequence[str], skip: Sequence[str
     if not (plugins or only or skip):
         return None
     from migrator import default_passes
+    from migrator.driver.pass_order import INNER_PASSES
 
     passes = [*plugins, *default_passes()]
     wanted, unwanted = ({name.strip() for value in values for name in value.split(",")} for values in (only, skip))
     known = [one.name for one in passes]
     if unknown := sorted((wanted | unwanted).difference(known)):
+        if unknown[0] in INNER_PASSES:
+            raise MigrationError(
+                f"`{unknown[0]}` carries out one plan with its neighbours; choose them all as convert-graphs"
+            )
         raise MigrationError(f"there is no pass named `{unknown[0]}`; the passes are {', '.join(known)}")
     return [one for one in passes if one.name in (wanted or known) and one.name not in unwanted]

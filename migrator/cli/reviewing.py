@@ -1,4 +1,4 @@
-"""The commands that change nothing in the project: `scan`, `diff`, `explain` and `passes`."""
+"""The commands that change nothing in the project: `scan`, `diff`, `plan`, `explain` and `passes`."""
 
 from __future__ import annotations
 
@@ -70,6 +70,26 @@ def diff(paths: tuple[Path, ...], stat: bool, html: Path | None, job: Job) -> No
 
 
 @click.command()
+@paths_argument
+@job_options
+def plan(paths: tuple[Path, ...], job: Job) -> None:
+    """Print the models, steps and changes that are planned.
+
+    Programs that share files share a plan. Findings go to standard error. Nothing is written.
+    """
+    from migrator.dataflow.lists import grouped
+    from migrator.report import text
+
+    result = job.run(paths, shows_plans=True)
+    planned = grouped((program for program in result.programs if program.plan), lambda program: program.plan)
+    for shown, programs in planned.items():
+        click.echo(click.style(f"plan for {', '.join(program.entry for program in programs)}", bold=True))
+        click.echo(shown)
+    click.echo(text.findings(result), nl=False, err=True)
+    sys.exit(0 if result.ok else 1)
+
+
+@click.command()
 @click.argument("code", required=False)
 def explain(code: str | None) -> None:
     """Give a finding's cause, with a before and after.
@@ -94,9 +114,17 @@ def explain(code: str | None) -> None:
 def passes(plugin: tuple[str, ...]) -> None:
     """List the passes, in the order in which they run."""
     from migrator import default_passes
+    from migrator.driver.pass_order import BUILTINS, INNER_PASSES
     from migrator.passes.loading import load_plugins
 
-    listed = [*load_plugins(plugin), *default_passes()]
-    width = max(len(one.name) for one in listed)
-    for one in listed:
-        click.echo(f"{click.style(one.name.ljust(width), bold=True)}  {one.summary}")
+    plugins, rows = load_plugins(plugin), []
+    for one in [*(own for own in plugins if not own.runs_after), *default_passes()]:
+        rows.append((one.name, one.summary))
+        for name, summary in INNER_PASSES.items() if one.name == BUILTINS[0].name else ():
+            rows += [
+                (f"  {name}", summary),
+                *((f"  {own.name}", own.summary) for own in plugins if own.runs_after == name),
+            ]
+    width = max(len(name) for name, _ in rows)
+    for name, summary in rows:
+        click.echo(f"{click.style(name.ljust(width), bold=True)}  {summary}")

@@ -8,54 +8,61 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from migrator.analyse.programs import analyse
 from migrator.analyse.sources import File, Sources
 from migrator.analyse.trace import Problem, Refusal, Trace
 from migrator.check.output import check
+from migrator.dataflow.lists import paired
+from migrator.dataflow.obstacles import line_of
 from migrator.driver.blame import Failure, Programs, Refused, blame
 from migrator.findings import Code, Finding
+from migrator.normalize.idioms import reword_idioms
+from migrator.normalize.remedies import settle
+from migrator.normalize.text import Batch
 from migrator.passes.conversion import Conversion, Program, StepInfo
-from migrator.plan.planner import Plan, plan
-from migrator.plan.retries import Restate
-from migrator.plan.stubs import run_sites, stubs_for
-from migrator.rewrite.files import rewrite
+from migrator.passes.names import Names
+from migrator.passes.workspace import Options
+from migrator.plan.changes.api_names import name_problems
+from migrator.plan.data.plan import Plan
+from migrator.plan.data.printing import show
+from migrator.plan.data.validation import faults_in
+from migrator.plan.planner import make_plan
+from migrator.plan.stubs import left_out, run_sites, stubs_for
+
+if TYPE_CHECKING:
+    from migrator.rewrite.run import Rewritten
 
 _MAX_STUB_ROUNDS = 12
-_MAX_RESTATEMENTS = 200
-
-_Written = Mapping[File, tuple[str, set[str]]]  # each file's new text, and the support names that it uses
+_MAX_BATCHES = 12
 
 
 def attempt(
-    project: Sources, programs: Programs, support_module: str, first: Failure | None = None
+    project: Sources, programs: Programs, options: Options, first: Failure | None = None
 ) -> Conversion | Refused:
-    """Converts all of `programs` or none. It starts over whenever the plan asks for a file in a simpler form.
-
-    `first` is the outcome of the round without stubs, if that is known already.
-    """
-    restated = project
-    for _ in range(_MAX_RESTATEMENTS):
-        try:
-            result = _Attempt(restated, programs, support_module).convert(first if restated is project else None)
-        except Restate as request:
-            file = project.files[request.file.path]
-            restated = restated.with_text(file.path, request.text)
-        else:
-            return result if restated is project else _at_original_lines(result, restated, project)
-    message = f"more than {_MAX_RESTATEMENTS} statements would have to be reworded; split the longest expressions here"
+    """Converts all of `programs` or none. `first` is the outcome of the round without stubs, if that is known."""
+    reworded = project
+    for _ in range(_MAX_BATCHES):  # One is enough unless a rewording lies inside another, or uncovers a new obstacle.
+        result = _Attempt(reworded, programs, options).convert(first if reworded is project else None)
+        if not isinstance(result, Batch):
+            return result if reworded is project else _at_original_lines(result, reworded, project)
+        for path, text in result.texts().items():
+            reworded = reworded.with_text(path, text)
+    file, message = project.files[path], "this would have to be reworded again and again; split the longest expressions"
     return Refused([Problem(file, file.tree, Code.LIMIT, message).finding()])
 
 
 class _Attempt:
-    def __init__(self, project: Sources, programs: Programs, support_module: str) -> None:
-        self.project, self.programs, self.support_module = project, programs, support_module
+    def __init__(self, project: Sources, programs: Programs, options: Options) -> None:
+        self.project, self.programs, self.options = project, programs, options
         paths = dict.fromkeys(path for paths in programs.values() for path in paths)
         self.files = [project.files[path] for path in paths if path in project.files]
         self.stubs: dict[ast.stmt, str] = {}
         self.stubbed: list[Problem] = []
 
-    def convert(self, first: Failure | None) -> Conversion | Refused:
+    def convert(self, first: Failure | None) -> Conversion | Refused | Batch:
         """After a refusal, it puts stubs in place of the statements at fault and tries again."""
         entries = [self.project.files[entry] for entry in self.programs]
         first = first if first and self._add_stubs(first) else None
@@ -67,7 +74,7 @@ class _Attempt:
                 runs = runs or run_sites(trace)
                 if len(run_sites(trace)) * 2 < len(runs):  # Each stub cut off more, and little of the program is left.
                     break
-                return self._carry_out(trace)
+                return self._convert(trace)
             except RecursionError:
                 message = "this program nests calls or expressions too deeply to analyse"
                 return Refused([Problem(entries[0], entries[0].tree, Code.LIMIT, message).finding()])
@@ -91,17 +98,46 @@ class _Attempt:
         self.stubbed += stubbed
         return True
 
-    def _carry_out(self, trace: Trace) -> Conversion:
-        made = plan(trace, self.files, self.stubs)
-        written = rewrite(self.files, made.edits, self.support_module, _star_names(self.files, trace))
-        self._check(written)
-        result = Conversion({file.path: text for file, (text, _) in written.items()})
-        result.findings = sorted({problem.finding() for problem in [*made.warnings, *self.stubbed]})
+    def _convert(self, trace: Trace) -> Conversion | Batch:
+        if (idioms := reword_idioms(trace)).rewordings:
+            return idioms
+        if problems := [*name_problems(trace, left_out(trace, self.stubs)), *trace.problems]:
+            raise Refusal(*problems)
+        if isinstance(flow := settle(trace), Batch):
+            return flow
+        plan = make_plan(flow, self.files, self.stubs)
+        for node, fault in faults_in(plan):
+            message = f"the plan is faulty ({fault}), so the program is unchanged; please report this"
+            raise Refusal(Problem(plan.file_of(node) or self.files[0], node, Code.CHECK, message))
+        from migrator.rewrite.run import rewrite  # Loading libcst takes longer than many a refusal.
+
+        reported: list[Finding] = []
+
+        def report(path: str, line: int, column: int, code: Code, message: str) -> None:
+            if code.severity == "error":
+                raise Refusal(
+                    Problem(self.project.files[path], ast.Pass(lineno=line, col_offset=column - 1), code, message)
+                )
+            reported.append(Finding(path, line, column, code.value, message))
+
+        names = Names(self.project) if self.options.inner_passes else None
+        custom = paired(
+            (one.runs_after, partial(one._transform_trees, names=names, report=report))
+            for one in self.options.inner_passes
+        )
+        written = rewrite(plan, self.options.support_module, _star_names(self.files, trace), custom)
+        self._check({file: new.text for file, new in written.items()})
+        return self._outcome(replace(plan, warnings=(*plan.warnings, *reported)), written, trace)
+
+    def _outcome(self, plan: Plan, written: Mapping[File, Rewritten], trace: Trace) -> Conversion:
+        result = Conversion({file.path: new.text for file, new in written.items()})
+        result.findings = sorted({*plan.warnings, *(problem.finding() for problem in self.stubbed)})
         for entry, paths in self.programs.items():
-            if names := {name for file, (_, used) in written.items() if file.path in paths for name in used}:
+            if names := {name for file, new in written.items() if file.path in paths for name in new.support_names}:
                 for folder in self._support_folders(entry, trace):
                     result.support.setdefault(folder, set()).update(names)
-            program = Program(entry, paths, "unchanged", steps=list(_steps_in(paths, made)))
+            program = Program(entry, paths, "unchanged", steps=list(_steps_in(paths, plan)))
+            program.plan = show(plan) if self.options.shows_plans else ""
             program.blocker = next((problem.finding() for problem in self.stubbed if problem.file.path in paths), None)
             if program.blocker:
                 program.status = "partial"
@@ -110,19 +146,19 @@ class _Attempt:
             result.programs.append(program)
         return result
 
-    def _check(self, written: _Written) -> None:
-        everything = "\n".join(text for text, _ in written.values())
+    def _check(self, written: Mapping[File, str]) -> None:
+        everything = "\n".join(text for text in written.values())
         problems = []
-        for file, (text, _) in written.items():
+        for file, text in written.items():
             star_names = self._words_outside(file, written) if "import *" in text else set()
             if problem := check(file, text, star_names, everything):
                 problems.append(problem)
         if problems:
             raise Refusal(*problems)
 
-    def _words_outside(self, file: File, written: _Written) -> set[str]:
+    def _words_outside(self, file: File, written: Mapping[File, str]) -> set[str]:
         """At least the names that a star import can give the rewritten `file`."""
-        texts = [written[other][0] if other in written else other.text for other in self.files if other is not file]
+        texts = [written.get(other, other.text) for other in self.files if other is not file]
         return {word for text in texts for word in re.findall(r"\w+", text)}
 
     def _support_folders(self, entry: str, trace: Trace) -> Iterator[str]:
@@ -149,16 +185,16 @@ def _star_names(files: list[File], trace: Trace) -> dict[File, set[str]]:
     return names
 
 
-def _steps_in(paths: list[str], made: Plan) -> Iterator[StepInfo]:
-    for step in made.steps:
-        if step.home.file.path in paths:
-            runs = [demand.run for demand in step.demands if demand.run]
-            yield StepInfo(step.name, step.home.file.path, sorted({(run.file.path, run.line) for run in runs}))
+def _steps_in(paths: list[str], plan: Plan) -> Iterator[StepInfo]:
+    for model in plan.models:
+        for step in model.steps if (file := plan.file_of(model.node)) and file.path in paths else ():
+            runs = {(home.path, line_of(run)) for run in step.runs if (home := plan.file_of(run))}
+            yield StepInfo(step.name, file.path if file else "", sorted(runs))
 
 
-def _at_original_lines(result: Conversion | Refused, restated: Sources, original: Sources) -> Conversion | Refused:
+def _at_original_lines(result: Conversion | Refused, reworded: Sources, original: Sources) -> Conversion | Refused:
     def moved(finding: Finding) -> Finding:
-        new, old = (project.files[finding.path].text.split("\n") for project in (restated, original))
+        new, old = (project.files[finding.path].text.split("\n") for project in (reworded, original))
         if len(new) == len(old):
             return finding
         blocks = difflib.SequenceMatcher(None, new, old, autojunk=False).get_opcodes()
@@ -168,7 +204,7 @@ def _at_original_lines(result: Conversion | Refused, restated: Sources, original
     result.findings = list(map(moved, result.findings))
     if isinstance(result, Refused):
         result.culprits = {entry: list(map(moved, findings)) for entry, findings in result.culprits.items()}
-        result.first_rounds = {}  # Their nodes are those of the restated files.
+        result.first_rounds = {}  # Their nodes are those of the reworded files.
     else:
         for program in result.programs:
             program.blocker = program.blocker and moved(program.blocker)

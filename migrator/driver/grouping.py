@@ -15,6 +15,7 @@ from migrator.driver.attempt import attempt
 from migrator.driver.blame import Failure, Programs, Refused, refuse
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program
+from migrator.passes.workspace import Options
 from migrator.workers import shares, spread
 
 DIED = ChildProcessError("its process died")
@@ -22,6 +23,7 @@ DIED = ChildProcessError("its process died")
 _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
 _LOADS_GRAPH = "import_meta_graph"
 _STACK_DEPTH = 6000
+_USUAL = Options()
 
 
 def _components(links: Mapping[str, Iterable[str]]) -> list[list[str]]:
@@ -77,27 +79,21 @@ def _reached(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[s
     return reached
 
 
-def convert(
-    sources: Mapping[str, str],
-    support_module: str = "tf_support",
-    unreadable: Collection[str] = (),
-    fallback: str | None = None,
-    workers: int = 1,
-) -> Conversion:
-    project = Sources(sources, unreadable)
-    grouping = _Grouping(project, _find_programs(project), support_module)
+def convert(sources: Mapping[str, str], options: Options = _USUAL) -> Conversion:
+    project = Sources(sources, options.unreadable)
+    grouping = _Grouping(project, _find_programs(project), options)
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _STACK_DEPTH))
     try:
         result = Conversion()
-        for piece in grouping.keep_graph_writers(grouping.convert_groups(workers)):
+        for piece in grouping.keep_graph_writers(grouping.convert_groups(options.workers)):
             result.add(piece)
     finally:
         sys.setrecursionlimit(limit)
-    if fallback:
+    if options.fallback:
         from migrator.fallback import fall_back
 
-        fall_back(project, result, support_module)
+        fall_back(project, result, options.support_module)
     return result
 
 
@@ -114,8 +110,8 @@ def _find_programs(project: Sources) -> Programs:
 
 
 class _Grouping:
-    def __init__(self, project: Sources, programs: Programs, support_module: str) -> None:
-        self.project, self.programs, self.support_module = project, programs, support_module
+    def __init__(self, project: Sources, programs: Programs, options: Options) -> None:
+        self.project, self.programs, self.options = project, programs, options
         self._is_tf1 = functools.cache(is_tf1)
 
     def convert_groups(self, workers: int) -> list[Conversion]:
@@ -204,7 +200,7 @@ class _Grouping:
         if not self._has_tf1(entries):
             return Conversion(programs=[Program(entry, self.programs[entry], "unchanged") for entry in entries])
         try:
-            return attempt(self.project, self._programs_of(entries), self.support_module, first)
+            return attempt(self.project, self._programs_of(entries), self.options, first)
         except Exception as error:  # Like any refusal, it holds back only the programs that it must.
             return Refused([crash(entries[0], error)])
 

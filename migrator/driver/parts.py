@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from migrator.driver import grouping
 from migrator.passes.conversion import Conversion, Program
-from migrator.passes.workspace import Workspace
+from migrator.passes.workspace import Options, Workspace
 from migrator.read.project import mentions_tensorflow
 from migrator.workers import shares, spread
 
@@ -16,16 +16,15 @@ _Part = dict[str, str]  # the text of each file
 
 def convert_graphs(workspace: Workspace) -> None:
     texts, options = workspace.sources, workspace.options
-    work = functools.partial(
-        _convert,
-        support_module=options.support_module,
-        unreadable=frozenset(options.unreadable),
-        fallback=options.fallback,
+    # A custom pass may keep state, so it runs in this process.
+    workers, work = (
+        1 if options.inner_passes else options.workers,
+        functools.partial(_convert, replace(options, progress=None)),
     )
     parts = [{path: texts[path] for path in part} for part in grouping.independent_parts(texts, options.unreadable)]
     parts.sort(key=_size, reverse=True)  # The longest job must not start last.
-    jobs = list(zip(parts, shares(list(map(_size, parts)), options.workers), strict=True))
-    conversions = spread(work, jobs, options.workers, died=lambda job: _failed(job[0], grouping.DIED))
+    jobs = list(zip(parts, shares(list(map(_size, parts)), workers), strict=True))
+    conversions = spread(work, jobs, workers, died=lambda job: _failed(job[0], grouping.DIED))
     done, total = 0, sum(map(len, parts))
     for part, conversion in zip(parts, conversions, strict=True):
         _merge(workspace, conversion)
@@ -38,12 +37,10 @@ def _size(part: _Part) -> int:
     return sum(map(len, part.values()))
 
 
-def _convert(
-    job: tuple[_Part, int], support_module: str, unreadable: frozenset[str], fallback: str | None
-) -> Conversion:
+def _convert(options: Options, job: tuple[_Part, int]) -> Conversion:
     part, workers = job
     try:
-        return grouping.convert(part, support_module, unreadable, fallback, workers)
+        return grouping.convert(part, replace(options, workers=workers))
     except Exception as error:
         return _failed(part, error)
 

@@ -1,4 +1,4 @@
-"""The built-in passes, in order. Loading libcst takes longer than most migrations, so this list does without it."""
+"""The built-in passes, in order. Loading libcst takes longer than many a scan, so these lists do without it."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from migrator.passes.repairs.created import create_variables_once
 from migrator.passes.repairs.rebound import assign_to_variables
 from migrator.passes.repairs.signatures import let_variables_through
 from migrator.passes.workspace import Workspace
+from migrator.plan.data.plan import Concern
 
 
 @dataclass(frozen=True)
@@ -29,3 +30,13 @@ BUILTINS = (
     Builtin("variable-in-call", "Create a variable once, where each call created it.", create_variables_once),
     Builtin("variable-argument", "Let a variable through an input signature.", let_variables_through),
 )
+
+# Those within `convert-graphs`. They carry out one plan, so they run all or none.
+INNER_PASSES = {
+    Concern.MODELS.value: "Move graph code into the methods of models.",
+    Concern.RUNS.value: "Call a step for each run, and remove sessions.",
+    Concern.VARIABLES.value: "Create and update variables as TF2 does, and only once.",
+    Concern.EFFECTS.value: "Make effects act in statement order, and only when fetched.",
+    Concern.CHECKPOINTS.value: "Replace savers, and keep the initializers that still matter.",
+    Concern.API.value: "Apply the table of TF1's names and arguments.",
+}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from migrator.driver.pass_order import BUILTINS, Builtin
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
 
 
 def run_passes(sources: Mapping[str, str], passes: Sequence[Pass] | None, options: Options) -> Conversion:
-    workspace = Workspace(sources, options)
-    steps: Sequence[Pass | Builtin] = BUILTINS if passes is None else passes
+    workspace = Workspace(sources, replace(options, inner_passes=[one for one in passes or () if one.runs_after]))
+    steps: Sequence[Pass | Builtin] = BUILTINS if passes is None else [one for one in passes if not one.runs_after]
     for step in steps if sources else ():
         _run(step, workspace)
     outcome = workspace.outcome
@@ -76,7 +77,7 @@ def _hold_back(outcome: Conversion, stopped: Mapping[str, Finding]) -> None:
     """Take back the changes to refused programs, and refuse the programs that needed one of those changes."""
     for program in outcome.programs:
         if cause := next((stopped[path] for path in program.files if path in stopped), None):
-            program.status, program.blocker, program.steps = "refused", cause, []
+            program.status, program.blocker, program.steps, program.plan = "refused", cause, [], ""
     refused = [program for program in outcome.programs if program.status == "refused"]
     for program in refused:
         for path in (path for path in program.files if outcome.changed.pop(path, None) is not None):
@@ -87,6 +88,6 @@ def _hold_back(outcome: Conversion, stopped: Mapping[str, Finding]) -> None:
                         f"resolve that refusal, or --exclude {program.entry}"
                     )
                     other.blocker = Finding(other.entry, 1, 1, Code.BLOCKED.value, message)
-                    other.status, other.steps = "refused", []
+                    other.status, other.steps, other.plan = "refused", [], ""
                     outcome.findings.append(other.blocker)
                     refused.append(other)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from migrator.analyse.sources import Sources
 from migrator.driver import grouping
+from migrator.driver.pass_order import INNER_PASSES
 from migrator.driver.pass_runner import run_passes
 from migrator.driver.postprocess import postprocessed
 from migrator.driver.result import Result
@@ -47,7 +48,6 @@ class SourceResult:
         return all(finding.severity == "warning" for finding in self.findings)
 
 
-@rare_collections()
 def migrate(
     path: Paths,
     *,
@@ -65,20 +65,26 @@ def migrate(
     """
     if fallback not in (None, "compat"):
         raise ValueError(f'fallback must be None or "compat", not {fallback!r}')
+    return run_job(
+        path, passes, exclude, Options(workers=workers or core_count(), fallback=fallback, progress=progress)
+    )
+
+
+@rare_collections()
+def run_job(path: Paths, passes: Sequence[Pass] | None, exclude: Sequence[str], options: Options) -> Result:
     passes = _checked(passes)
     root, targets = locate(path)
-    workers = workers or core_count()
     if (root / ".tf2-migrate" / "unfinished").exists():
         raise MigrationError(f"a run in {root} has not finished; `tf2-migrate undo` takes it back")
     try:
-        project = read_project(root, targets, exclude, workers)
+        project = read_project(root, targets, exclude, options.workers)
         support_module = support_file.free_name(root, project.sources)
         # An earlier run's support module is a library to the engine, not a part of the project.
         supports = {
             name: project.sources.pop(name) for name in list(project.sources) if support_file.is_ours(root, name)
         }
         while True:
-            options = Options(support_module, frozenset(project.withheld), workers, fallback, progress)
+            options = replace(options, support_module=support_module, unreadable=frozenset(project.withheld))
             conversion = _convert(project, passes, options)
             obstacles = list(_obstacles(project, conversion))
             if not obstacles:
@@ -118,6 +124,9 @@ def _checked(passes: Sequence[Pass] | None) -> list[Pass] | None:
     for each in passes:
         if not isinstance(each, Pass):
             raise TypeError(f"passes must be instances of migrator.Pass, and {each!r} is not")
+        if each.runs_after and each.runs_after not in INNER_PASSES:
+            known = ", ".join(INNER_PASSES)
+            raise MigrationError(f"the pass {each.name} cannot run after `{each.runs_after}`; choose one of {known}")
     return passes
 
 

@@ -26,6 +26,7 @@ class Program:
     status: Literal["migrated", "partial", "compat", "refused", "unchanged"]
     blocker: Finding | None = None
     steps: list[StepInfo] = field(default_factory=list)
+    plan: str = field(default="", repr=False)  # as printed, if that was asked for
 
 
 @dataclass

@@ -20,7 +20,7 @@ class Imports:
 
     def __init__(self, names: Names, file: File) -> None:
         self._names, self._file = names, file
-        self._added: dict[str, str] = {}
+        self.added: dict[str, str] = {}
         self._given: set[str] = set()
 
     def require(self, module: str, alias: str | None = None) -> str:
@@ -31,10 +31,10 @@ class Imports:
                 name = bound_name(node) or ""
                 if self._names.qualified(file, node) == module and self._is_only_imported(name):
                     return name
-        if module not in self._added:
+        if module not in self.added:
             wanted = alias or _USUAL_ALIASES.get(module) or module.rpartition(".")[2]
-            self._added[module] = self.fresh(wanted)
-        return self._added[module]
+            self.added[module] = self.fresh(wanted)
+        return self.added[module]
 
     def fresh(self, wanted: str) -> str:
         """A name that the file does not use."""
@@ -57,9 +57,9 @@ class Imports:
             if is_gone(symbol.name) or symbol.is_external and bound_name(node) in orphans and not self._is_shared(node)
         }
         splices = Splices(text)
-        if self._added:
+        if self.added:
             at = splices.line_start(_line_for_imports(new.tree))
-            lines = [f"import {m}\n" if m == name else f"import {m} as {name}\n" for m, name in self._added.items()]
+            lines = [f"import {m}\n" if m == name else f"import {m} as {name}\n" for m, name in self.added.items()]
             splices.replace(at, at, "".join(lines))
         for statement in new.imports:
             _drop(splices, new, statement, [node for node in statement.names if (node.name, node.asname) in dropped])

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 import difflib
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from migrator.analyse.sources import File, Sources
 from migrator.findings import Code, Finding
@@ -24,6 +25,8 @@ class Options:
     workers: int = 1
     fallback: str | None = None
     progress: Callable[[int, int], None] | None = None
+    inner_passes: Sequence[Any] = ()  # the custom passes that run within `convert-graphs`
+    shows_plans: bool = False
 
 
 class Workspace:

@@ -1,1 +1,1 @@
-"""Decides what the migrated program looks like: its modules, methods and steps, and each edit that leads there."""
+"""Decides what the migrated program looks like. `planner.py` lists the stages, and `data/` is what they give."""

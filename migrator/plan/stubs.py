@@ -11,7 +11,7 @@ from migrator.analyse.trace import Execution, Problem, Trace
 from migrator.findings import Code
 
 _MAX_OPTIONAL_LINES = 30
-_NEVER = (Code.CHECK, Code.LIMIT, Code.BLOCKED, Code.UNINITIALIZED, Code.SESSIONS)
+_NEVER = (Code.CHECK, Code.INTERNAL, Code.LIMIT, Code.BLOCKED, Code.UNINITIALIZED, Code.SESSIONS)
 
 
 def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt, str], list[Problem]] | None:

@@ -1,1 +1,1 @@
-"""Carries out the plan on the text. Whatever no edit touches keeps its bytes."""
+"""Carries out a plan with libcst transformers. Only this stage writes code. `run.py` lists the passes."""

@@ -2,147 +2,225 @@
 
 from __future__ import annotations
 
-import re
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from migrator.plan.edits import END_MARK, IMPORT_MARK, MODEL_MARK
-from migrator.rewrite.text import STRING_BREAK, STRING_OR_COMMENT, comments_of, indentation_of
+import libcst as cst
+from libcst.metadata import MetadataWrapper, WhitespaceInclusivePositionProvider
+
+from migrator.plan.data.plan import Plan
+from migrator.rewrite.nodes import PARENTHESES, walk
+from migrator.rewrite.notes import is_note
+from migrator.rewrite.trees import Trees
 
 WIDTH = 120
 _NARROW_WIDTH = 100  # for a statement that its author broke
 _SHORTEST_BROKEN = 20  # Breaking a shorter pair of brackets gains nothing.
-_OPENERS, _CLOSERS = ("(", "[", "{"), (")", "]", "}")
-_PUNCTUATION = re.compile(r"[()\[\]{},]")
-_TARGETS = re.compile(r"(\s*)((?:[\w*]+, )+[\w*]+)( = .*)")
-_MARKS = re.compile(f"[{IMPORT_MARK}{MODEL_MARK}{END_MARK}]|:(?={END_MARK})")
+_OPENING = (cst.LeftParen, cst.LeftSquareBracket, cst.LeftCurlyBrace)
+_CLOSING = (cst.RightParen, cst.RightSquareBracket, cst.RightCurlyBrace)
 
 
-def _width(line: str) -> int:
-    return len((line if line.isascii() else _MARKS.sub("", line)).expandtabs(4))
+class _Break(NamedTuple):
+    """A line break within a statement. Lines and columns count from the statement's start."""
+
+    node: cst.ParenthesizedWhitespace
+    line: int  # the one that it starts
+    column: int
+    bracket: tuple[int, int] | None  # just inside the innermost open one
 
 
-def _widest(text: str) -> int:
-    return max(map(_width, text.split("\n")))
+class Fitter:
+    def __init__(self, plan: Plan, trees: Trees, module: cst.Module, step: str) -> None:
+        self.plan, self.trees, self.module, self.step = plan, trees, module, step
+        self._code = module.code_for_node
+        # How each break of the source was indented: under its bracket (None), or so far beyond that bracket's line.
+        self._styles: dict[cst.CSTNode, int | None] = {}
+
+    def fit(self, line: Any, source: Any, indent: str) -> Any:
+        old: Any = self.trees.pristine.get(source)
+        old, was_at = (
+            (old, indentation(source, self.plan)) if isinstance(old, cst.SimpleStatementLine) else (None, indent)
+        )
+        is_same = old is not None and old.body[0] is line.body[0]
+        text, was = ("", "") if is_same else (self._code(line.body[0]), self._code(old.body[0]) if old else "")
+        if old and source.lineno != source.end_lineno and was_at != indent:
+            line = _shifted(line, is_note(source), was_at, indent)
+        if text == was:
+            return line
+        if "\n" in text:
+            line = self._realigned(_enclosed(line), old if "\n" in was else None)
+            text = self._code(line.body[0])
+        lost_lines, own_width = was.count("\n") > text.count("\n"), _widest(was, was_at)
+        limit = min(max(own_width, _NARROW_WIDTH), WIDTH) if lost_lines else WIDTH
+        if _widest(text, indent) <= limit or (own_width > WIDTH and not lost_lines):  # The author likes long lines.
+            return line
+        broken = line.with_changes(body=[self._broken(line.body[0], indent, limit, lost_lines)])
+        return self._realigned(broken, None) if "\n" in text else broken
+
+    def fit_loop(self, loop: cst.For, indent: str) -> cst.For:
+        """A new one."""
+        is_short = _widest(f"for {self._code(loop.target)} in {self._code(loop.iter)}:", indent) <= WIDTH
+        return loop if is_short else loop.with_changes(iter=self._broken(loop.iter, indent))
+
+    def fit_header(self, function: cst.FunctionDef, indent: str) -> cst.FunctionDef:
+        """Of a new method."""
+        marks = [
+            self._broken(one, indent) if _widest(self._code(one), indent) > WIDTH else one
+            for one in function.decorators
+        ]
+        if _widest(f"def {function.name.value}({self._code(function.params)}):", indent) > WIDTH:
+            parameters = self._packed(function.params.params, self.step, WIDTH - len(indent))
+            parameters[-1] = parameters[-1].with_changes(whitespace_after_param=_new_line(""))
+            function = function.with_changes(
+                params=cst.Parameters(parameters), whitespace_before_params=_new_line(self.step)
+            )
+        return function.with_changes(decorators=marks)
+
+    def _broken(self, node: Any, indent: str, limit: int = WIDTH, one_each: bool = False) -> Any:
+        """Breaks it inside its widest outermost bracket. If the author broke it, each entry may get a line."""
+        if isinstance(node, cst.ImportFrom) and node.module and not isinstance(node.names, cst.ImportStar):
+            names = self._packed(node.names, " " * len(f"from {self._code(node.module)} import ("), WIDTH)
+            return node.with_changes(names=names, lpar=cst.LeftParen(), rpar=cst.RightParen())
+        has_room = (
+            isinstance(node, cst.Assign) and _widest(self._code(node.targets[0]), indent) < limit - 2 * _SHORTEST_BROKEN
+        )
+        candidates = _outermost(node.value if has_room else node)
+        widths = {one: sum(len(self._code(entry)) + 2 for entry in _entries(one)) for one in candidates}
+        widest, step = max(widths, key=widths.__getitem__, default=None), self.step
+        has_comment = any(isinstance(part, cst.Comment) for part in walk([node], with_layout=True))
+        if widest is None or widths[widest] < _SHORTEST_BROKEN or has_comment:
+            return node
+        packed = self._packed(_entries(widest), step, limit - len(indent.expandtabs(4)))
+        if one_each and any("\n" in self._code(one) for one in packed):
+            packed = self._packed(_entries(widest), step, 0)
+        new: cst.CSTNode = cst.Tuple([], [cst.LeftParen(_new_line(step))], [cst.RightParen(_new_line(""))])
+        if isinstance(widest, cst.Call):
+            packed[-1] = packed[-1].with_changes(whitespace_after_arg=_new_line(""))
+            new = widest.with_changes(args=packed, whitespace_before_args=_new_line(step))
+        elif isinstance(widest, cst.List):
+            new = cst.List(packed, cst.LeftSquareBracket(_new_line(step)), cst.RightSquareBracket(_new_line("")))
+        elif isinstance(widest, cst.Dict):
+            new = cst.Dict(packed, cst.LeftCurlyBrace(_new_line(step)), cst.RightCurlyBrace(_new_line("")))
+        return node.visit(_Swap({widest: new.with_changes(elements=packed) if isinstance(new, cst.Tuple) else new}))
+
+    def _packed(self, entries: Sequence[Any], indent: str, limit: int) -> list[Any]:
+        """In as few lines as hold them."""
+        spaces = {"whitespace_after_arg": cst.SimpleWhitespace("")} if isinstance(entries[0], cst.Arg) else {}
+        packed, column = [entry.with_changes(comma=cst.MaybeSentinel.DEFAULT, **spaces) for entry in entries], 0
+        for at, width in enumerate([len(self._code(entry)) for entry in packed]):
+            if at and len(indent.expandtabs(4)) + column + width + 1 > limit:
+                packed[at - 1], column = (
+                    packed[at - 1].with_changes(comma=cst.Comma(whitespace_after=_new_line(indent))),
+                    0,
+                )
+            column += width + 2
+        return packed
+
+    def _realigned(self, line: Any, old: cst.CSTNode | None) -> Any:
+        for before in filter(None, [old]):
+            starts = {0: 0}
+            for one in _breaks(before):
+                starts[one.line] = one.column
+                if one.bracket:
+                    self._styles[one.node] = (
+                        None if one.column == one.bracket[1] else one.column - starts.get(one.bracket[0], 0)
+                    )
+        starts, shifts, changes = {0: 0}, dict[int, int](), dict[cst.CSTNode, Any]()
+        for one in _breaks(line):
+            starts[one.line] = one.column
+            if one.bracket and one.node in self._styles and one.node.indent and "\t" not in one.node.last_line.value:
+                (row, column), style = one.bracket, self._styles[one.node]
+                starts[one.line] = column + shifts.get(row, 0) if style is None else max(starts.get(row, 0) + style, 0)
+                shifts[one.line] = starts[one.line] - one.column
+                changes[one.node] = one.node.with_changes(last_line=cst.SimpleWhitespace(" " * starts[one.line]))
+                self._styles[changes[one.node]] = style
+        return line.visit(_Swap(changes)) if any(shifts.values()) else line
 
 
-def _masked(text: str) -> str:
-    """The text with nothing in its strings and comments that looks like code."""
-    return STRING_OR_COMMENT.sub(lambda found: "x" * len(found[0]), text)
+class _Swap(cst.CSTTransformer):
+    def __init__(self, changes: dict[cst.CSTNode, Any]) -> None:
+        self.changes = changes
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return node not in self.changes and not isinstance(node, cst.ParenthesizedWhitespace | cst.EmptyLine)
+
+    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        return self.changes.get(original_node, updated_node)
 
 
-def _open_columns(text: str, first_indent: int) -> list[list[int]]:
-    """For each line after the first, the columns just inside the brackets that are open at its start."""
-    stack: list[int] = []
-    columns = []
-    for number, line in enumerate(_masked(text).split("\n")[:-1]):
-        for found in _PUNCTUATION.finditer(line):
-            if found[0] in _OPENERS:
-                stack.append(_width(line[: found.end()]) + (first_indent if number == 0 else 0))
-            elif found[0] in _CLOSERS and stack:
-                stack.pop()
-        columns.append(list(stack))
-    return columns
-
-
-def breaks_outside_brackets(text: str) -> bool:
-    """Whether an expression relied on parentheses that are not part of it."""
-    if "\n" not in text:
-        return False
-    breaks = zip(_masked(text).split("\n"), _open_columns(text, 0), strict=False)
-    return any(not columns and not line.endswith("\\") for line, columns in breaks)
-
-
-def hanging(text: str, indent: str, step: str) -> str:
-    """Indents the continuation lines of an expression that starts in a new place."""
-    if "\n" not in text or STRING_BREAK in text:
-        return text
-    lines = text.split("\n")
-    for number in range(1, len(lines)):
-        above = "\n".join([indent.expandtabs(4) + lines[0], *lines[1:number], ""])
-        code = lines[number].lstrip()
-        lines[number] = _continuation(above, indent, "" if code.startswith(_CLOSERS) else step) + code
-    return "\n".join(lines)
-
-
-def _continuation(above: str, indent: str, step: str) -> str:
-    """The indentation of the next line: under the open bracket, or one step in if that bracket ends its line."""
-    columns = _open_columns(above, 0)[-1]
-    if not columns:
-        return indent + step
-    lines = _masked(above).split("\n")
-    openers = {_width(line.rstrip()): line for line in lines if line.rstrip().endswith(_OPENERS)}
-    opener = openers.get(columns[-1])
-    if opener is None:
-        return indent + step if "\t" in indent else " " * columns[-1]
-    return (indent if opener == lines[0] else indentation_of(opener)) + step
-
-
-def realigned(old: str, new: str, indent: str) -> str:
-    """Keeps the lines that stood under a bracket under it, now that the bracket has moved."""
-    if old == new or "\n" not in old or old.count("\n") != new.count("\n"):
-        return new
-    if "\t" in old + indent or STRING_BREAK in old:
-        return new
-    old_lines, lines = old.split("\n"), new.split("\n")
-    for number, before in enumerate(_open_columns(old, len(indent)), start=1):
-        if before and before[-1] == len(indentation_of(old_lines[number])):
-            now = _open_columns("\n".join(lines), len(indent))[number - 1]
-            if now:
-                lines[number] = " " * now[-1] + lines[number].lstrip()
-    return "\n".join(lines)
-
-
-def _widest_brackets(line: str) -> list[int]:
-    """The positions of the widest outermost pair of brackets and of its own commas, in order."""
-    widest = [0, 0]
-    current: list[int] = []
-    depth = 0
-    for found in _PUNCTUATION.finditer(_masked(line)):
-        at = found.start()
-        if found[0] in _OPENERS:
-            depth += 1
-            if depth == 1:
-                current = [at]
-        elif found[0] in _CLOSERS:
-            depth -= 1
-            if depth == 0 and at - current[0] > widest[-1] - widest[0]:
-                widest = [*current, at]
-        elif depth == 1:
-            current.append(at)
-    return widest
-
-
-def wrapped(text: str, indent: str, step: str, original: str = "") -> str:
-    """Breaks a long statement inside its widest outermost bracket, unless the author's own lines were as long."""
-    if len(text) <= _NARROW_WIDTH and "\t" not in text or STRING_BREAK in text or comments_of(text):
-        return text
-    own_width = _widest(indent + original)
-    lost_lines = original.count("\n") > text.count("\n")
-    limit = min(max(own_width, _NARROW_WIDTH), WIDTH) if lost_lines else WIDTH
-    if _widest(text) <= limit or not lost_lines and ("\n" in text or own_width > WIDTH):
-        return text
-    cuts = _widest_brackets(text)
-    head, tail = text[: cuts[0] + 1], text[cuts[-1] :]
-    if _width(head) > WIDTH and (found := _TARGETS.fullmatch(text)):
-        rows = packed(found[2].split(", "), indent + step, limit)
-        return "\n".join([f"{indent}(", *rows, wrapped(f"{indent}){found[3]}", indent, step)])
-    if cuts[-1] - cuts[0] < _SHORTEST_BROKEN or "\n" in head + tail:
-        return text
-    parts = [text[first + 1 : last].strip() for first, last in pairwise(cuts)]
-    rows = packed(parts, indent + step, limit)
-    if lost_lines and (len(rows) > 1 or "\n" in text):  # The author gave each argument a line.
-        own_rows = [indent + step + hanging(part, indent + step, step) for part in parts if part]
-        rows = [row + "," for row in own_rows[:-1]] + [own_rows[-1] + ("" if parts[-1] else ",")]
-    return "\n".join([head, *rows, indent + tail])
-
-
-def packed(parts: list[str], indent: str, limit: int) -> list[str]:
-    """The entries of a list with commas, in as few lines as hold them."""
-    rows = [indent + parts[0]]
-    for part in parts[1:]:
-        if not part or _width(f"{rows[-1]}, {part},") <= limit:
-            rows[-1] += f", {part}".rstrip()
+def _breaks(line: Any) -> Iterator[_Break]:
+    module = cst.Module([cst.SimpleStatementLine(line.body)])
+    ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(WhitespaceInclusivePositionProvider)
+    events: list[
+        tuple[int, int, int, Any]
+    ] = []  # where a bracket opens (0), a line breaks (1), or a bracket closes (2)
+    for node, where in ranges.items():
+        if isinstance(node, cst.Call):
+            start, end = (
+                ranges[node.whitespace_before_args].start,
+                ranges[(node.whitespace_before_args, *node.args)[-1]].end,
+            )
+            events += [(start.line, start.column, 0, node), (end.line, end.column, 2, node)]
+        elif isinstance(node, _OPENING):
+            events.append((where.start.line, where.start.column + 1, 0, node))
+        elif isinstance(node, _CLOSING):
+            events.append((where.end.line, where.end.column - 1, 2, node))
+        elif isinstance(node, cst.ParenthesizedWhitespace):
+            events.append((where.start.line, where.start.column, 1, node))
+    brackets: list[tuple[int, int]] = []
+    for row, column, kind, node in sorted(events, key=lambda event: event[:3]):
+        if kind == 1:
+            yield _Break(node, ranges[node].end.line - 1, ranges[node].end.column, brackets[-1] if brackets else None)
         else:
-            rows[-1] += ","
-            rows.append(indent + part)
-    return rows
+            brackets = brackets[:-1] if kind else [*brackets, (row - 1, column)]
+
+
+def _enclosed(line: Any) -> Any:
+    """A value whose line break relied on brackets that are gone gets its own."""
+    small = line.body[0]
+    if not hasattr(small, "value") or all(one.bracket for one in _breaks(line)):
+        return line
+    return line.with_changes(body=[small.with_changes(value=small.value.with_changes(**PARENTHESES))])
+
+
+def indentation(statement: Any, plan: Plan) -> str:
+    """Of the line on which it started."""
+    file = plan.file_of(statement)
+    text = file.lines[statement.lineno - 1].lstrip("\f") if file else ""
+    return text[: len(text) - len(text.lstrip())]
+
+
+def _shifted(line: Any, is_docstring: bool, old: str, new: str) -> Any:
+    """libcst moves lines within brackets with their statement, but not those of a docstring or after a backslash."""
+    kinds = (cst.SimpleWhitespace, cst.SimpleString) if is_docstring and old else (cst.SimpleWhitespace,)
+    changes: dict[cst.CSTNode, Any] = {}
+    for node in (node for node in walk([line], with_layout=True) if isinstance(node, kinds) and "\n" in node.value):
+        first, *rest = node.value.split("\n")
+        moved = (
+            new + text.removeprefix(old) if text.startswith(old) and (text or not is_docstring) else text
+            for text in rest
+        )
+        changes[node] = node.with_changes(value="\n".join([first, *moved]))
+    return line.visit(_Swap(changes)) if changes else line
+
+
+def _widest(text: str, indent: str) -> int:
+    return max(len((indent + one).expandtabs(4)) for one in text.split("\n"))
+
+
+def _new_line(indent: str) -> cst.ParenthesizedWhitespace:
+    return cst.ParenthesizedWhitespace(indent=True, last_line=cst.SimpleWhitespace(indent))
+
+
+def _entries(node: Any) -> Sequence[Any]:
+    return node.args if isinstance(node, cst.Call) else node.elements
+
+
+def _outermost(node: Any) -> Iterator[Any]:
+    """The calls and displays that no other one holds."""
+    is_display = isinstance(node, cst.List | cst.Dict | cst.Tuple)
+    if is_display or isinstance(node, cst.Call):
+        yield node
+    if not is_display and not isinstance(node, cst.FormattedString):
+        for child in [node.func] if isinstance(node, cst.Call) else node.children:
+            yield from _outermost(child)

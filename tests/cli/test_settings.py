@@ -56,10 +56,10 @@ def test_ignore(tmp_path):
     ("options", "fallback", "workers"), [([], "compat", 3), (["--fallback", "none", "-j", "1"], None, 1)]
 )
 def test_options_override_the_file(tmp_path, monkeypatch, options, fallback, workers):
-    seen, migrate = {}, pipeline.migrate
-    monkeypatch.setattr(pipeline, "migrate", lambda paths, **given: seen.update(given) or migrate(paths))
+    seen, run_job = [], pipeline.run_job
+    monkeypatch.setattr(pipeline, "run_job", lambda *given: seen.append(given[-1]) or run_job(*given))
     command("scan", configured(tmp_path, "fallback = 'compat'\njobs = 3", {}), *options)
-    assert (seen["fallback"], seen["workers"]) == (fallback, workers)
+    assert (seen[0].fallback, seen[0].workers) == (fallback, workers)
 
 
 @pytest.mark.parametrize(
@@ -74,5 +74,7 @@ def test_choosing_passes(tmp_path, options, expected):
 
 def test_passes_are_listed_in_order(tmp_path):
     lines = command("passes", "--plugin", make_tree(tmp_path, {"plugin.py": PLUGIN}) / "plugin.py").output.splitlines()
-    assert [line.split()[0] for line in lines] == ["Double", *(one.name for one in migrator.default_passes())]
+    outer = [line.split()[0] for line in lines if not line.startswith(" ")]
+    assert outer == ["Double", *(one.name for one in migrator.default_passes())]
+    assert [line.split()[0] for line in lines[2:4]] == ["models-and-steps", "sessions-and-runs"]
     assert lines[0].endswith("Write 4.0 for 2.0.")

@@ -6,6 +6,7 @@ import pytest
 
 from migrator.driver import attempt
 from migrator.driver.grouping import convert
+from migrator.passes.workspace import Options
 
 SHARED = """\
 import tensorflow as tf
@@ -92,14 +93,14 @@ def test_a_program_that_is_tried_alone_starts_with_the_stubs_that_it_needs(analy
 
 
 def test_a_crash_is_blamed_like_a_refusal(monkeypatch):
-    plan = attempt.plan
+    plan = attempt.make_plan
 
-    def failing(trace, files, stubs):
+    def failing(flow, files, stubs):
         if any(file.path == "bad.py" for file in files):
             raise KeyError("boom")
-        return plan(trace, files, stubs)
+        return plan(flow, files, stubs)
 
-    monkeypatch.setattr(attempt, "plan", failing)
+    monkeypatch.setattr(attempt, "make_plan", failing)
     monkeypatch.delenv("TF2_MIGRATE_DEBUG", raising=False)
     assert blockers(bad="", good="") == {"bad.py": ("bad.py", "TM902"), "good.py": ("good.py", "TM307")}
 
@@ -109,5 +110,5 @@ def test_a_crash_is_blamed_like_a_refusal(monkeypatch):
 def test_groups_and_lone_attempts_give_the_same_in_several_processes():
     tied = {"ops.py": SHARED, "bad.py": SCRIPT + "ops.save_graph()\n", "a.py": SCRIPT, "b.py": SCRIPT}
     apart = {"other/ops.py": SHARED, "other/main.py": SCRIPT}
-    conversion = convert(tied | apart, workers=2)
+    conversion = convert(tied | apart, Options(workers=2))
     assert conversion == convert(tied | apart) and set(conversion.changed) == set(apart)

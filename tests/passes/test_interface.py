@@ -146,8 +146,8 @@ def test_progress_reaches_the_total(tmp_path, monkeypatch):
     assert calls == [(1, 2), (2, 2)]
 
 
-def test_the_default_passes_do_not_load_libcst():
-    code = f"import migrator, sys; migrator.migrate_source({OLD!r}); sys.exit('libcst' in sys.modules)"
+def test_libcst_is_not_loaded_where_nothing_changes():
+    code = "import migrator, sys; migrator.migrate_source('print(1)'); sys.exit('libcst' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 0
 
 

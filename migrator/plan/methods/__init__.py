@@ -1,1 +1,1 @@
-"""The text of the new methods and classes, and where they go."""
+"""Cuts the steps into methods, and names those and their locals."""

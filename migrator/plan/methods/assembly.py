@@ -1,79 +1,117 @@
-"""Names and writes all the methods, and gives them to their models in the order of the source."""
+"""Names and makes all the methods, and puts each class's in the order of the source."""
 
 from __future__ import annotations
 
+import ast
 import math
-from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass, replace
 
+from migrator.analyse.trace import Problem
 from migrator.analyse.values import Node
-from migrator.plan.calls.graph_calls import GraphCalls
-from migrator.plan.edits import Method, use
-from migrator.plan.methods.group_methods import GroupWriter
-from migrator.plan.methods.naming import name_group, name_steps
-from migrator.plan.methods.step_methods import StepWriter
-from migrator.plan.methods.tidying import absorb, only_callee
-from migrator.plan.models.builds import Builds
-from migrator.plan.models.homes import Home
-from migrator.plan.models.sites import Sites
-from migrator.plan.models.steps import Step
+from migrator.dataflow.lists import paired
+from migrator.findings import Code
+from migrator.plan.data.changes import Change
+from migrator.plan.data.models import Build, Method
+from migrator.plan.data.values import SELF, Ref
+from migrator.plan.methods import naming
+from migrator.plan.methods.region_methods import find_signatures, is_no_longer_than_a_call, region_method
+from migrator.plan.methods.regions import Region
+from migrator.plan.methods.shortcuts import Entry, absorb_regions, shorter_builds
+from migrator.plan.methods.statements import Statements
+from migrator.plan.methods.step_methods import Callees, step_method
+from migrator.plan.models.attributes import Attributes
+from migrator.plan.models.classes import ModelClass
+from migrator.plan.steps.builds import BuildPoint
+from migrator.plan.steps.fetches import Fetches
+from migrator.plan.steps.graph import StepGraph
+from migrator.plan.steps.runs import Steps
 
 
-class Written(NamedTuple):
-    of_step: dict[Step, Method]
-    group_writer: GroupWriter
+@dataclass(frozen=True, eq=False, repr=False)
+class Methods:
+    of_class: Mapping[ModelClass, list[Entry]]
+    of_step: Mapping[StepGraph, Method]
+    builds: Mapping[ast.AST, list[Build]]  # by the statement that they follow
+    tape_changes: list[Change]
+    warnings: list[Problem]
 
 
-def write_methods(sites: Sites, builds: Builds, writer: StepWriter, calls: GraphCalls) -> Written:
-    group_writer = writer.group_writer
-    groups = [group for group in dict.fromkeys(group_writer.groups.values()) if not group.inlined_in]
-    name_steps(sites)  # First, since the user's code calls these.
-    for group in groups:
-        name_group(group, group_writer)
+def plan_methods(
+    steps: Steps,
+    builds: list[BuildPoint],
+    regions: list[Region],
+    fetches: Mapping[ast.AST, Fetches],
+    own_streams: Set[Node],
+    statements: Statements,
+) -> tuple[Methods, Attributes]:
+    """`own_streams` holds the draws whose steps each need a random stream of their own."""
+    attributes = statements.attributes.copy()
+    names = _name_steps(steps, fetches, attributes, statements)  # First, since the author's code calls these.
+    repeated = frozenset(one.units[0] for one in regions if is_no_longer_than_a_call(one, statements))
+    called = [region for region in regions if not region.is_inlined and region.units[0] not in repeated]
+    signatures = find_signatures(called, {symbol for build in builds for symbol in build.exports}, statements)
+    wishes = {region: naming.for_region(region, signatures[region], statements) for region in called}
+    region_names = {region: attributes.fresh(region.cls.family, *wishes[region]) for region in called}
+    callees = Callees({unit: one for one in called for unit in one.units}, signatures, region_names, repeated)
 
-    of_group = {group: group_writer.write(group) for group in groups}
-    of_step = {step: writer.write(step) for step in [*builds.own_steps, *sites.steps]}
-    for step, method in of_step.items():
-        if _needs_own_stream(step, calls):
-            method.body.insert(0, f"{use('separate_stream')}()")
+    entries: list[Entry] = []
+    for region, name in region_names.items():
+        method = region_method(region, name, signatures[region], statements)
+        entries.append(Entry(region.units[0].executions[0].start, region.cls, method, None))
+    exports = {step: build.exports for build in builds for step in build.own}
+    changes: dict[Change, None] = {}
+    for step in [*exports, *steps.all]:
+        fetched = None if step in exports else fetches[step.run.node]
+        made, asked = step_method(step, names.get(step, ""), fetched, exports.get(step, []), callees, statements)
+        draws = any(not subgraph.nodes.isdisjoint(own_streams) for subgraph in step.subgraphs)
+        # A step that only fetches comes after all others.
+        time = max((one.start for item, one in step.executions.items() if item.unit.role != "fetch"), default=math.inf)
+        entries.append(Entry(time, step.cls, replace(made, has_own_stream=draws), step))
+        changes |= dict.fromkeys(asked)
+    entries = absorb_regions(sorted(entries, key=lambda entry: entry.time))
 
-    placed: list[tuple[float, Home, Method]] = []
-    placed += [(group.units[0].executions[0].start, group.home, method) for group, method in of_group.items()]
-    placed += [(_last_statement_time(step), step.home, method) for step, method in of_step.items()]
-    for _, home, method in sorted(placed, key=lambda entry: entry[0]):
-        home.methods.append(method)
-
-    anywhere = Counter(method.name for _, _, method in placed)
-    in_family = Counter((id(home.names), method.name) for _, home, method in placed)
-    steps = [step for step in sites.steps if in_family[id(step.home.names), of_step[step].name] == 1]
-    free = {method for method in of_group.values() if anywhere[method.name] == 1}
-    _absorb_groups({step: of_step[step] for step in steps}, free, sites.builder.homes.all)
-    return Written(of_step, group_writer)
-
-
-def _needs_own_stream(step: Step, calls: GraphCalls) -> bool:
-    if not calls.separates_streams or not step.demands[0].run:
-        return False
-    return any(node in demand.nodes for demand in step.demands for node in calls.unseeded)
-
-
-def _last_statement_time(step: Step) -> float:
-    """A step that only fetches comes after all others."""
-    times = [execution.start for item, execution in step.executions.items() if item.unit.role != "fetch"]
-    return max(times, default=math.inf)
-
-
-def _absorb_groups(of_step: dict[Step, Method], free: set[Method], homes: list[Home]) -> None:
-    """A step that only calls one of the `free` groups becomes that group. No subclass may override either name."""
-    for step, method in of_step.items():
-        callee = only_callee(method, step.home)
-        if callee and callee in free and callee.parameters == method.parameters and _takes_only_inputs(step, method):
-            free.remove(callee)
-            absorb(method, callee, step.home, homes)
+    lines = []
+    for build in builds:
+        results = tuple(SELF.then(symbol.name) if symbol.is_attribute else Ref(symbol.name) for symbol in build.exports)
+        calls = [(names[step], ()) for step in build.existing] or shorter_builds(build, entries, callees.of_unit)
+        if not calls:  # Named only now, so that a dropped method takes no name.
+            name = attributes.fresh(build.cls.family, *naming.for_build(build.own[0], build.exports, statements))
+            entries = [entry.named(name) if entry.step in build.own else entry for entry in entries]
+        else:
+            entries = [entry for entry in entries if entry.step not in build.own]
+        lines += [(build.last.node, Build(build.cls.this, *call, results)) for call in calls or [(name, ())]]
+    of_step = {entry.step: entry.method for entry in entries if entry.step}
+    warnings = list(_never_run(region_names))
+    return Methods(
+        paired((one.cls, one) for one in entries), of_step, paired(lines), list(changes), warnings
+    ), attributes
 
 
-def _takes_only_inputs(step: Step, method: Method) -> bool:
-    if step.host_parameters or len(step.inputs) != len(method.parameters):
-        return False
-    values = (value for given in step.inputs.values() for value in given.values)
-    return all(isinstance(value, Node) and value.kind == "input" for value in values)
+def _name_steps(
+    steps: Steps, fetches: Mapping[ast.AST, Fetches], attributes: Attributes, statements: Statements
+) -> dict[StepGraph, str]:
+    """One run calls its step by one name, which must be free in each model that it may reach."""
+    names: dict[StepGraph, str] = {}
+    for call in steps.calls.values():
+        for step in (step for step in call.steps if step not in names):
+            op = step.selector and step.selector.symbol
+            twins = [other for other in call.steps if other.selector is None or other.selector.symbol is op]
+            elsewhere = {twin.cls.family for twin in twins} - {step.cls.family}
+            wishes = naming.for_step(step, fetches[step.run.node], statements)
+            name = attributes.fresh(step.cls.family, *wishes)
+            while any(name in attributes.taken[family] for family in elsewhere):
+                name = attributes.fresh(step.cls.family, *wishes)
+            names |= dict.fromkeys(twins, name)
+            for family in elsewhere:
+                attributes.fresh(family, name)
+    return names
+
+
+def _never_run(names: Mapping[Region, str]) -> Iterator[Problem]:
+    """One warning for each model that nothing in the project runs, since its callers elsewhere must change."""
+    units = ((unit, region) for region in names if not region.users for unit in region.units if unit.frame.speculative)
+    by_time = sorted(units, key=lambda pair: pair[0].executions[0].start)
+    for (unit, region), *_ in paired((region.cls.node, (unit, region)) for unit, region in by_time).values():
+        cause = f"nothing here runs this model; its tensors are now methods such as `{names[region]}`"
+        yield Problem(unit.file, unit.node, Code.CALLERS, f"{cause}, which callers must use instead of a session")

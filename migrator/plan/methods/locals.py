@@ -11,9 +11,9 @@ from typing import NamedTuple
 _PARAMETERS = 1  # the number of the statement that stands for them
 
 
-class Mention(NamedTuple):
+class Wish(NamedTuple):
     key: Hashable  # which value
-    wishes: list[str]  # the names that suit it, best first
+    names: list[str]  # those that suit it, best first
     kin: object  # values of one kin had this name side by side in the source, so within a statement they cannot clash
 
 
@@ -55,19 +55,19 @@ class Locals:
         self._names: dict[Hashable, str] = {}
         self._statements = 0
 
-    def statement(self, reads: Iterable[Mention], writes: Iterable[Mention] = (), compound: bool = False) -> None:
+    def statement(self, reads: Iterable[Wish], writes: Iterable[Wish] = (), compound: bool = False) -> None:
         """A simple statement reads before it writes. A compound one may do either at any time."""
         self._statements += 1
         start, end = 2 * self._statements, 2 * self._statements + 1
-        for mention in reads:
-            self._extend(mention, start, end if compound else start)
-        for mention in writes:
-            self._extend(mention, start if compound else end, end).written.add(self._statements)
+        for wish in reads:
+            self._extend(wish, start, end if compound else start)
+        for wish in writes:
+            self._extend(wish, start if compound else end, end).written.add(self._statements)
 
-    def _extend(self, mention: Mention, first: int, last: int) -> _Life:
-        if mention.key not in self._lives:
-            self._lives[mention.key] = _Life(_public_first(mention.wishes), mention.kin, first, last)
-        life = self._lives[mention.key]
+    def _extend(self, wish: Wish, first: int, last: int) -> _Life:
+        if wish.key not in self._lives:
+            self._lives[wish.key] = _Life(_public_first(wish.names), wish.kin, first, last)
+        life = self._lives[wish.key]
         life.last = last
         return life
 

@@ -1,80 +1,48 @@
-"""Names steps and groups after what they do."""
+"""The names that suit a step or a region, after what it does, best first."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
 
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.values import Node, leaves, upstream
-from migrator.plan.flow.slots import Slot
-from migrator.plan.flow.units import Unit
+from migrator.dataflow.symbols import Symbol
+from migrator.dataflow.units import Unit
 from migrator.plan.methods import words
-from migrator.plan.methods.group_methods import GroupWriter
-from migrator.plan.methods.step_methods import run_of
-from migrator.plan.models.fetches import Results
-from migrator.plan.models.groups import Group
-from migrator.plan.models.sites import Sites
-from migrator.plan.models.steps import Step
+from migrator.plan.methods.region_methods import Signature
+from migrator.plan.methods.regions import Region
+from migrator.plan.methods.statements import Statements
+from migrator.plan.methods.step_methods import TRAINING
+from migrator.plan.steps.fetches import Fetches
+from migrator.plan.steps.graph import StepGraph
 
-_TRAINING = ("minimize", "apply_gradients")
 _REARRANGING = ("reshape", "transpose", "squeeze", "flatten", "split", "unstack", "cast", "pad", "tile")
 
 
-def name_steps(sites: Sites) -> None:
-    """One run calls its step by one name, which must be free in each model that it may reach."""
-    for variants in sites.variants.values():
-        for step in variants:
-            if sites.shared[step] is not step or step.name:
-                continue
-            twins = [other for other in variants if _is_twin(other, step)]
-            elsewhere = [twin.home.names for twin in twins if twin.home.names is not step.home.names]
-            wishes = _step_wishes(step, sites.results)
-            step.name = step.home.names.fresh(*wishes)
-            while any(step.name in names.taken for names in elsewhere):
-                step.name = step.home.names.fresh(*wishes)
-            for twin in twins:
-                twin.name = step.name
-                twin.home.names.taken.add(step.name)
-
-
-def _is_twin(other: Step, step: Step) -> bool:
-    if other.selector is None:
-        return True
-    return step.selector is not None and other.selector.slot is step.selector.slot
-
-
-def _step_wishes(step: Step, results: Results) -> list[str]:
-    run = run_of(step)
+def for_step(step: StepGraph, fetches: Fetches, statements: Statements) -> list[str]:
+    run = step.run
     if run.form == "scipy":
         return ["loss_and_gradients"]
-    if run.fetching[0].node in results.effects.needs.name_lists:
+    if run.fetching[0].node in statements.flow.deps.name_lists:
         return ["step", "run_step"]
-    labelled = [(part, label) for part in results.of(run).parts if (label := _label(part.node, step))]
+    labelled = [(part, label) for part in fetches.parts if (label := _label(part.node, step))]
     labels = list(dict.fromkeys(label for _, label in labelled))
     values = [label for part, label in labelled if part.how == "value"]
     actions = [label for label in labels if label not in values]
-    if _trains(upstream(run.nodes)):
+    if any(node.op in TRAINING for node in upstream(run.nodes)):
         return words.for_training((actions or labels or ["train"])[0], values)
     if actions or (labels and all(node.kind == "effect" for node in run.nodes)):
         return words.for_actions(actions or labels)
-    wishes = words.for_values(labels)
-    has_foreign_base = step.home.cls and any(
-        getattr(base, "name", "") != "object" for base in step.home.cls.foreign_bases
-    )
     # A library's base class may well have a `predict` of its own.
-    return [wish for wish in wishes if "_" in wish or not has_foreign_base]
+    bases = step.cls.authors.foreign_bases if step.cls.authors else []
+    has_foreign_base = any(getattr(base, "name", "") != "object" for base in bases)
+    return [wish for wish in words.for_values(labels) if "_" in wish or not has_foreign_base]
 
 
-def _trains(nodes: Iterable[Node]) -> bool:
-    return any(node.op in _TRAINING for node in nodes)
-
-
-def _label(node: ast.AST, step: Step) -> str:
+def _label(node: ast.AST, step: StepGraph) -> str:
     """The word that the author used for a fetch."""
-    key = next((key for (_, mentioned, _), key in step.keys.items() if mentioned is node), None)
-    if key:
-        return key.slot.name.strip("_")
+    if key := next((key for mention, key in step.keys.items() if mention.node is node), None):
+        return key.symbol.name.strip("_")
     if isinstance(node, ast.Attribute) and node.attr == "op":
         return _label(node.value, step)
     if isinstance(node, ast.Subscript):
@@ -86,64 +54,47 @@ def _label(node: ast.AST, step: Step) -> str:
     return (dotted_parts(node) or [""])[-1].strip("_")
 
 
-def name_build(step: Step, writer: GroupWriter) -> str:
-    """For a method that creates variables, or gives the host a description of tensors."""
+def for_build(step: StepGraph, exports: list[Symbol], statements: Statements) -> list[str]:
+    """A method that creates variables, or gives the host a description of tensors."""
     units = [item.unit for item in step.items]
-    creates = any(node.kind == "variable" for node in _nodes(units, writer))
-    if (exported := writer.exports[step]) and not creates:
-        wishes = [f"trace_{words.subject([slot.name for slot in exported])}", "trace_outputs"]
-    elif _trains(_nodes(units, writer)):
-        wishes = ["create_variables", "create_optimizer_variables"]
-    else:
-        last = list(writer.statements.written(units[-1]))[-1:]
-        wishes = ["create_variables", *(f"create_{words.plain(slot.name)}_variables" for slot in last)]
-    return step.home.names.fresh(*wishes)
+    if exports and not any(node.kind == "variable" for node in _nodes(units, statements)):
+        return [f"trace_{words.subject([symbol.name for symbol in exports])}", "trace_outputs"]
+    if any(node.op in TRAINING for node in _nodes(units, statements)):
+        return ["create_variables", "create_optimizer_variables"]
+    last = list(statements.written(units[-1]))[-1:]
+    return ["create_variables", *(f"create_{words.plain(symbol.name)}_variables" for symbol in last)]
 
 
-def name_group(group: Group, writer: GroupWriter) -> None:
-    group.name = group.home.names.fresh(*_group_wishes(group, writer))
-
-
-def _group_wishes(group: Group, writer: GroupWriter) -> list[str]:
-    signature, last = writer.signature(group), group.units[-1]
-    outputs = [slot.name for slot in signature.outputs]
-    bound = [made.name for made in writer.facts.definitions[last.executions[0]] if last.spans(made.node, made.file)]
-    nodes = _nodes([last], writer)
-    if group.is_late and not outputs:
+def for_region(region: Region, signature: Signature, statements: Statements) -> list[str]:
+    last, facts = region.units[-1], statements.facts
+    outputs, nodes = [symbol.name for symbol in signature.outputs], _nodes([last], statements)
+    bound = [made.name for made in facts.definitions[last.executions[0]] if last.spans(made.node, made.file)]
+    if region.is_late and not outputs:
         label = (bound or ["update"])[-1]
-        return words.for_optimizing(label) if _trains(nodes) else words.for_actions([label])
-    given = [needs[0] for needs in signature.parameters.values()]
+        return words.for_optimizing(label) if any(node.op in TRAINING for node in nodes) else words.for_actions([label])
+    given = [operands[0] for operands in signature.parameters.values()]
     if nodes and "summary" in nodes[-1].op and all(map(words.is_summary, outputs)):
-        return words.for_summaries(outputs or [need.slot.name for need in given[:1]])
-    names = outputs or bound[-1:] or ["value"]
-    subject = words.subject(names)
-    if outputs and all(_holds_updates(slot) for slot in signature.outputs):
+        return words.for_summaries(outputs or [operand.symbol.name for operand in given[:1]])
+    subject = words.subject(outputs or bound[-1:] or ["value"])
+    held = leaves(*(symbol.definitions[-1].value for symbol in signature.outputs))
+    if outputs and all(isinstance(leaf, Node) and leaf.kind == "effect" for leaf in held):
         return [f"prepare_{subject}"]
-    wishes = [f"compute_{subject}", f"{subject}_from" if given else f"make_{subject}"]
-    if len(group.units) == 1 and nodes and outputs and outputs == [need.slot.name for need in given[-1:]]:
-        operation = nodes[-1].op.rpartition(".")[2]
-        if operation in _REARRANGING:
-            wishes.insert(0, f"{operation}_{subject}")
-    is_unwieldy = len(outputs) > 2 or (len(outputs) == 2 and subject.count("_") > 2)
-    if is_unwieldy and len(group.units) == 1 and (helper := _helper(last, writer)):
-        return [f"run_{words.built_by(helper)}", *wishes]
-    if given and group.users and all(need.kind == "input" for need in given) and len(_nodes(group.units, writer)) > 3:
-        is_unclear = words.is_vague(subject) or (len(group.units) > 3 and len(outputs) > 1)
+    wishes, is_alone = [f"compute_{subject}", f"{subject}_from" if given else f"make_{subject}"], len(region.units) == 1
+    operation = nodes[-1].op.rpartition(".")[2] if nodes else ""
+    if is_alone and operation in _REARRANGING and outputs and outputs == [one.symbol.name for one in given[-1:]]:
+        wishes.insert(0, f"{operation}_{subject}")
+    call, is_unwieldy = (
+        getattr(last.node, "value", None),
+        len(outputs) > 2 or (len(outputs) == 2 and subject.count("_") > 2),
+    )
+    if is_unwieldy and is_alone and isinstance(call, ast.Call) and facts.callees[call] and dotted_parts(call.func):
+        return [f"run_{words.built_by(dotted_parts(call.func)[-1])}", *wishes]
+    takes_inputs = bool(given) and all(operand.kind == "input" for operand in given)
+    if takes_inputs and region.users and len(_nodes(region.units, statements)) > 3:
+        is_unclear = words.is_vague(subject) or (len(region.units) > 3 and len(outputs) > 1)
         wishes.insert(0 if is_unclear else 1, "forward")
     return wishes
 
 
-def _holds_updates(slot: Slot) -> bool:
-    return all(isinstance(leaf, Node) and leaf.kind == "effect" for leaf in leaves(slot.definitions[-1].value))
-
-
-def _nodes(units: list[Unit], writer: GroupWriter) -> list[Node]:
-    return [node for unit in units for node in writer.facts.nodes[unit.executions[0]]]
-
-
-def _helper(unit: Unit, writer: GroupWriter) -> str:
-    """The name of the user's function, if the statement only assigns its results."""
-    call = getattr(unit.node, "value", None)
-    if isinstance(call, ast.Call) and writer.statements.lifting.callees[call]:
-        return (dotted_parts(call.func) or [""])[-1]
-    return ""
+def _nodes(units: list[Unit], statements: Statements) -> list[Node]:
+    return [node for unit in units for node in statements.facts.nodes[unit.executions[0]]]

@@ -3,179 +3,154 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from types import MappingProxyType
 
 from migrator.analyse.sources import names_in, statements_in, walk
 from migrator.analyse.trace import Definition, Read
-from migrator.analyse.values import Map, Seq, Value
-from migrator.plan.edits import Block, Line, Method, use
-from migrator.plan.flow.needs import Need
-from migrator.plan.flow.slots import Slot
-from migrator.plan.flow.units import Unit
-from migrator.plan.methods.lifting import Lifting
-from migrator.plan.methods.locals import Locals, Mention
-from migrator.plan.models.fetches import Results
-from migrator.plan.models.groups import is_definite
-from migrator.plan.models.step_builder import StepBuilder
+from migrator.analyse.values import Map, Seq
+from migrator.dataflow.dependencies import Operand
+from migrator.dataflow.lists import paired
+from migrator.dataflow.stages import Dataflow
+from migrator.dataflow.symbols import Symbol
+from migrator.dataflow.units import Unit
+from migrator.plan.changes.effects import Ordering
+from migrator.plan.data.models import Line, Move, Return, Unset
+from migrator.plan.data.values import Container, Pick, Ref, Value
+from migrator.plan.methods.helpers import Helpers
+from migrator.plan.methods.locals import Locals, Wish
+from migrator.plan.models.attributes import Attributes
+from migrator.plan.replay.recording import Replay
 
 
 class Statements:
-    """What group methods and step methods share. It keeps its answers, so no mention may vanish after it is made."""
+    """Answers questions, and changes nothing."""
 
-    def __init__(self, builder: StepBuilder, results: Results, lifting: Lifting) -> None:
-        self.builder, self.results, self.lifting = builder, results, lifting
-        self.facts, self.edits, self.captures = builder.facts, builder.edits, builder.captures
-        self._needs: dict[Unit, list[Need]] = {}
-        self._written: dict[Unit, dict[Slot, list[Definition]]] = {}
+    def __init__(
+        self, flow: Dataflow, replay: Replay, attributes: Attributes, ordering: Ordering, helpers: Helpers
+    ) -> None:
+        self.flow, self.facts, self.attributes, self.recorded = flow, flow.facts, attributes, replay.recorded
+        self._vanished, self._arguments = ordering.vanished, helpers.arguments
+        self.reshaped = {change.node for change in ordering.changes}.union(replay.first_only)
+        self.operands, self.written = cache(self._operands), cache(self._written)
 
-    def needs(self, unit: Unit) -> list[Need]:
-        """Its mentions of values that the method must have as locals."""
-        if unit not in self._needs:
-            self._needs[unit] = [
-                need
-                for need in self._all_needs(unit)
-                if need.kind != "host" and not self.results.vanishes(need.node) and not need.is_named_in_test
-            ]
-        return self._needs[unit]
+    def _all_operands(self, unit: Unit) -> list[Operand]:
+        return [operand for execution in unit.executions for operand in self.flow.deps.operands[execution]]
 
-    def _all_needs(self, unit: Unit) -> list[Need]:
-        return [need for execution in unit.executions for need in self.builder.needs.of[execution]]
+    def _operands(self, unit: Unit) -> list[Operand]:
+        """Those that the method must have as locals. `if op is not None` can test the name that the caller passed."""
+        tensors = (one for one in self._all_operands(unit) if one.kind != "host" and one.node not in self._vanished)
+        tests = ast.Compare | ast.If | ast.IfExp
+        return [
+            one for one in tensors if one.passed_as != "name" or not isinstance(one.read.file.parents[one.node], tests)
+        ]
 
-    def written(self, unit: Unit) -> dict[Slot, list[Definition]]:
+    def _written(self, unit: Unit) -> dict[Symbol, list[Definition]]:
         """The locals that its own text sets."""
-        if unit not in self._written:
-            found = self._written[unit] = {}
-            for execution in unit.executions:
-                for definition in self.facts.definitions[execution]:
-                    slot = self.facts.slots.of(definition)
-                    is_own_local = slot.kind == "local" and unit.spans(definition.node, definition.file)
-                    if is_own_local and not self.results.vanishes(definition.node):
-                        found.setdefault(slot, []).append(definition)
-        return self._written[unit]
+        local = ((symbol, made) for symbol, listed in self.facts.written(unit).items() for made in listed)
+        return dict(paired(pair for pair in local if pair[0].kind == "local" and pair[1].node not in self._vanished))
 
-    def always_sets(self, unit: Unit, slot: Slot) -> bool:
-        if unit in self.builder.conditions.flags:
-            return False
-        targets = {definition.node for definition in self.written(unit)[slot]}
-        return isinstance(unit.node, ast.Assign) or is_definite(unit.node, targets)
+    def always_sets(self, unit: Unit, symbol: Symbol) -> bool:
+        targets = {definition.node for definition in self.written(unit)[symbol]}
+        return unit not in self.attributes.flags and (isinstance(unit.node, ast.Assign) or _assigns(unit.node, targets))
 
-    def touch(self, names: Locals, unit: Unit, reads: list[Mention], writes: list[Mention]) -> None:
+    def announce(self, names: Locals, unit: Unit, reads: list[Wish], writes: list[Wish]) -> None:
         """Tells `names` of the statement, and of the names in it that no local may take."""
-        names.statement(reads, writes, compound=hasattr(unit.node, "body") or unit in self.builder.conditions.flags)
-        names.reserved |= self._host_names(unit)
-        if self._mixes_attributes(unit):
+        names.statement(reads, writes, compound=hasattr(unit.node, "body") or unit in self.attributes.flags)
+        renamed = {node for operand in self.operands(unit) if operand.in_own_text for node in walk(operand.node)}
+        for operand in self._all_operands(unit):
+            node, is_owned = operand.node, self.attributes.kind(operand.symbol) == "owned"
+            stays = node not in renamed and node not in self.attributes.mentions and not is_owned
+            if operand.kind == "host" and operand.in_own_text and stays and isinstance(node, ast.Name):
+                names.reserved.add(node.id)
+        # An attribute or an element becomes a plain name, beside the names that the statement has.
+        reads_attribute = any(not isinstance(operand.node, ast.Name) for operand in self.operands(unit))
+        if reads_attribute or any(symbol.is_attribute for symbol in self.written(unit)):
             names.reserved |= (names_in(unit.node) - self._outer_names(unit)) | _inner_names(unit.node)
-
-    def _host_names(self, unit: Unit) -> set[str]:
-        """The host's names that the statement still reads as they are written."""
-        renamed = {node for need in self.needs(unit) if need.lexical for node in walk(need.node)}
-        found = set()
-        for need in self._all_needs(unit):
-            stays = need.node not in renamed and need.node not in self.captures.names and need.slot.kind != "owned"
-            if need.kind == "host" and need.lexical and stays and isinstance(need.node, ast.Name):
-                found.add(need.node.id)
-        return found
-
-    def _mixes_attributes(self, unit: Unit) -> bool:
-        """Whether an attribute or an element becomes a plain name, beside the names that the statement has."""
-        if any(not isinstance(need.node, ast.Name) for need in self.needs(unit)):
-            return True
-        return any(slot.is_attribute for slot in self.written(unit))
 
     def _outer_names(self, unit: Unit) -> set[str]:
         """The names that it shares with other statements."""
-        facts = self.facts
-        found = set()
-        for execution in unit.executions:
-            needed = {need.read for need in self.builder.needs.of[execution]}
-            mentions: list[Definition | Read] = [*facts.definitions[execution], *facts.reads[execution]]
-            for mention in mentions:
-                if facts.slots.of(mention).kind != "host" or mention.time < execution.start or mention in needed:
-                    found.add(mention.name)
-        return found
+        facts, taken = self.facts, {operand.read for operand in self._all_operands(unit)}
+        mentions: list[Definition | Read] = [made for one in unit.executions for made in facts.definitions[one]]
+        mentions += [read for execution in unit.executions for read in facts.reads[execution]]
+        return {one.name for one in mentions if one in taken or self.attributes.kind(facts.symbols.of(one)) != "host"}
 
-    def rename(self, method: Method, unit: Unit, of_need: dict[Need, str], of_slot: dict[Slot, str]) -> None:
-        """Makes the statement use these locals within `method`."""
-        parts: dict[ast.AST, dict[str, str]] = defaultdict(dict)
-        for need, name in of_need.items():
-            if need.part:
-                parts[need.node][need.part] = name
-            else:
-                method.names[need.node if need.lexical else self.lifting.arguments[need]] = name
-        for node, names in parts.items():
-            container = self.builder.needs.displays.get(node)
-            if container is not None:
-                method.names[node] = _display(container, names)
-            else:  # The caller passed names.
-                picks = ", ".join(f"{part[2:-2]}={name}" for part, name in names.items())
-                method.names[node] = f"{use('pick')}({method.names[node]}, {picks})"
-        for slot, name in of_slot.items():
-            for node, file in slot.mentions.items():
+    def rename(
+        self, mentions: dict[ast.AST, Value], unit: Unit, read: Mapping[Operand, str], written: Mapping[Symbol, str]
+    ) -> None:
+        """Adds to a method's `mentions` those by which the statement uses these locals."""
+        for operand in (operand for operand in read if not operand.part):
+            mentions[operand.node if operand.in_own_text else self._arguments[operand]] = Ref(read[operand])
+        for node, pairs in paired((one.node, (one.part[0], name)) for one, name in read.items() if one.part).items():
+            parts, container, names = dict(pairs), self.flow.deps.containers.get(node), mentions.get(node)
+            items = tuple(map(Ref, parts.values()))
+            if isinstance(container, Map):
+                mentions[node] = Container("dict", items, tuple(parts))
+            elif isinstance(container, Seq):
+                mentions[node] = Container("tuple" if container.kind == "tuple" else "list", items)
+            elif isinstance(names, Ref):
+                mentions[node] = Pick(names, tuple((str(key), name) for key, name in parts.items()))
+        for symbol, name in written.items():
+            for node, file in symbol.mentions.items():
                 if isinstance(node, ast.Name | ast.Attribute) and unit.spans(node, file):
-                    method.names.setdefault(node, name)
+                    mentions.setdefault(node, Ref(name))
 
-    def move(self, unit: Unit) -> Line:
-        """Takes the statement from its place, and gives it as a line of a method."""
+    def frozen(self, mentions: dict[ast.AST, Value]) -> Mapping[ast.AST, Value]:
+        """An expression that finds a tensor by its name becomes what the tensor's plain name becomes."""
+        found = (pair for pair in self.facts.trace.stand_ins.items() if getattr(pair[0], "attr", "") != "initializer")
+        return MappingProxyType({site: mentions[name] for site, name in found if name in mentions} | mentions)
+
+    def move(self, unit: Unit, unset: list[str]) -> list[Line]:
         assert isinstance(unit.node, ast.stmt)
-        self.edits.moved.add(unit.node)
-        flag = self.builder.conditions.flags.get(unit)
-        return Block(f"if self.{flag}:", [unit.node]) if flag else unit.node
+        _, flag = self.attributes.flags.get(unit, (None, ""))
+        return [Unset(tuple(unset)), Move(unit.node, flag)] if unset else [Move(unit.node, flag)]
 
-    def add_return(self, method: Method, last: Unit | None, values: list[str]) -> None:
-        """Returns the last statement's value directly, if that is all that the method gives."""
-        statement, body = last.node if last else None, method.body
-        if isinstance(statement, ast.Assign) and body and self._only_sets(statement, values, method):
-            flag = self.builder.conditions.flags.get(last) if last else None
-            if body[-1] is statement:
-                method.returns = statement
-            elif len(values) == 1 and body[-2:] == [*unset_lines(values), Block(f"if self.{flag}:", [statement])]:
-                del body[-2]  # The method gives None anyway where the flag is off.
-                method.returns = statement
-        if method.returns is None:
-            body.append(f"return {', '.join(values)}")
+    def returning(self, body: list[Line], values: list[Value], mentions: Mapping[ast.AST, Value]) -> list[Line]:
+        """The body with its end. The last statement's value is returned directly, if that is all that it gives."""
+        last = body[-1] if body else None
+        if isinstance(last, Move) and self._only_sets(last.statement, values, mentions):
+            if not last.only_if:
+                return [*body[:-1], replace(last, returned=True)]
+            if isinstance(unset := body[-2:][0], Unset) and [*map(Ref, unset.names)] == values and len(values) == 1:
+                return [*body[:-2], replace(last, returned=True)]  # It gives None anyway where the flag is off.
+        return [*body, Return(tuple(values))] if values else body
 
-    def _only_sets(self, statement: ast.Assign, values: list[str], method: Method) -> bool:
-        if statement in self.edits.guarded or statement in self.edits.expanded or len(statement.targets) > 1:
+    def _only_sets(self, statement: ast.stmt, values: list[Value], mentions: Mapping[ast.AST, Value]) -> bool:
+        if not isinstance(statement, ast.Assign) or statement in self.reshaped or len(statement.targets) > 1:
             return False
         target = statement.targets[0]
         if isinstance(target, ast.Tuple) and len(values) > 1:
-            return list(map(method.names.get, target.elts)) == values and self._gives_tuple(statement.value)
-        return [method.names.get(target)] == values
+            return list(map(mentions.get, target.elts)) == values and self._gives_tuple(statement.value)
+        return [mentions.get(target)] == values
 
     def _gives_tuple(self, call: ast.expr) -> bool:
-        """Whether it calls a function of the user's whose every result is written out as a tuple."""
-        frames = self.lifting.callees[call]
-        if not frames or call in self.facts.trace.foreign_calls or call in self.edits.wrapped:
-            return False
-        functions = {frame.node for frame in frames}
-        for function in functions:
-            if not isinstance(function, ast.FunctionDef) or function.decorator_list or function.name == "__init__":
-                return False
-            exits = [one for one in statements_in(function.body, enter_scopes=False) if isinstance(one, ast.Return)]
-            if not exits or not all(isinstance(one.value, ast.Tuple) for one in exits):
-                return False
-        return all(frame.direct for frame in frames)
+        """Whether it calls a function of the author's whose every result is written out as a tuple."""
+        frames = self.facts.callees[call]
+        is_own = bool(frames) and call not in self.facts.trace.foreign_calls and call not in self.reshaped
+        return is_own and all(frame.direct and _returns_tuples(frame.node) for frame in frames)
 
 
-def unset_lines(names: list[str]) -> list[Line]:
-    """Binds the locals that a statement sets only under a condition."""
-    return [" = ".join([*names, "None"])] if names else []
+def _returns_tuples(function: ast.AST) -> bool:
+    if not isinstance(function, ast.FunctionDef) or function.decorator_list or function.name == "__init__":
+        return False
+    exits = [one for one in statements_in(function.body, enter_scopes=False) if isinstance(one, ast.Return)]
+    return bool(exits) and all(isinstance(one.value, ast.Tuple) for one in exits)
 
 
-def _display(container: Value, names: dict[str, str]) -> str:
-    """The container written out, from the local for each of its subscripts."""
-    if isinstance(container, Map):
-        return "{" + ", ".join(f"{part[1:-1]}: {name}" for part, name in names.items()) + "}"
-    items = ", ".join(names.values())
-    return f"({items},)" if isinstance(container, Seq) and container.kind == "tuple" else f"[{items}]"
+def _assigns(statement: ast.AST, targets: set[ast.AST]) -> bool:
+    """Whether every way through `statement` assigns one of `targets`. A loop is taken to run."""
+    if isinstance(statement, ast.If):
+        return all(any(_assigns(one, targets) for one in block) for block in (statement.body, statement.orelse))
+    if isinstance(statement, ast.With | ast.For | ast.Try):
+        header = [getattr(statement, "target", None), *getattr(statement, "items", ())]
+        return any(_assigns(one, targets) for one in [*filter(None, header), *statement.body])
+    return isinstance(statement, ast.Raise) or not targets.isdisjoint(walk(statement))
 
 
 def _inner_names(statement: ast.AST) -> set[str]:
     """What its comprehensions and lambdas bind, which would hide a local of that name."""
-    found = set()
-    for node in walk(statement):
-        if isinstance(node, ast.comprehension):
-            found |= names_in(node.target)
-        elif isinstance(node, ast.arg):
-            found.add(node.arg)
-    return found
+    nodes = walk(statement)
+    looped = {name for node in nodes if isinstance(node, ast.comprehension) for name in names_in(node.target)}
+    return looped | {node.arg for node in nodes if isinstance(node, ast.arg)}

@@ -1,1 +1,1 @@
-"""Which class gets each unit, and which step replaces each run."""
+"""The classes that get the methods, what they keep in attributes, and where new ones go."""

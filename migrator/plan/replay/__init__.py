@@ -1,1 +1,1 @@
-"""What it takes for code that ran once to run in every step: effects, guards, host work and variables."""
+"""TensorFlow 1 ran graph code once, and a step runs it for every trace. This finds what must not happen again."""

@@ -7,10 +7,9 @@ from bisect import bisect_left
 
 from migrator.analyse.trace import Definition, Event, Execution, Frame, Read
 from migrator.analyse.values import Holder, Host, Instance, Node, options
-from migrator.plan.flow.facts import Facts
-from migrator.plan.flow.needs import frames_between
-
-LASTING = ("kept", "owned")  # the kinds of slot that keep their value between traces
+from migrator.dataflow.dependencies import frames_between
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.symbols import LASTING
 
 
 class HostChanges:
@@ -51,7 +50,7 @@ class HostChanges:
         return any(isinstance(made.execution.node, ast.AugAssign) or self.call_around(_as_event(made)) for made in own)
 
     def is_host_state(self, mention: Read | Definition) -> bool:
-        return self.facts.slots.of(mention).kind in LASTING and not self.facts.holds_traced(mention.value)
+        return self.facts.symbols.of(mention).kind in LASTING and not self.facts.holds_traced(mention.value)
 
     def changes_own_object(self, statement: Execution) -> bool:
         """Whether the statement changes an object that its unit made earlier."""
@@ -99,7 +98,7 @@ class HostChanges:
         if maker is None or maker is execution:
             return False
         names = (definition for definition in self.facts.definitions[maker] if definition.value is holder)
-        return any(self.facts.slots.of(definition).kind != "local" for definition in names)
+        return any(self.facts.symbols.of(definition).kind != "local" for definition in names)
 
     def _sets_state(self, definition: Definition, execution: Execution) -> bool:
         """Whether repeating the binding would advance a count again, or undo a later binding."""

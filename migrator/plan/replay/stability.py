@@ -7,19 +7,21 @@ import ast
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Execution, Read
 from migrator.analyse.values import FOREVER, Api, External, Holder, Host, Seq, Value
-from migrator.plan.flow.demands import Demand
-from migrator.plan.flow.facts import Facts
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.subgraphs import Subgraph
 
 
 class Stability:
-    def __init__(self, facts: Facts, demands: list[Demand]) -> None:
+    def __init__(self, facts: Facts, subgraphs: list[Subgraph]) -> None:
         self.facts = facts
         self._last_use: dict[Execution, int] = {}
-        for demand in demands:
-            assert demand.run
-            time = FOREVER if demand.run.is_deferred else demand.run.time
-            for execution in demand.all_executions:
+        for subgraph in subgraphs:
+            time = FOREVER if subgraph.its_run.is_deferred else subgraph.its_run.time
+            for execution in subgraph.all_executions:
                 self._last_use[execution] = max(self._last_use.get(execution, 0), time)
+
+    def is_stable(self, read: Read) -> bool:
+        return not self.is_rebound(read) and not self.is_changed(read)
 
     def is_rebound(self, read: Read) -> bool:
         """Whether the name has another value by the time that a step reads it."""
@@ -44,7 +46,7 @@ class Stability:
                     return True
         return False
 
-    def is_changed_by_steps(self, value: Value) -> bool:
+    def steps_change(self, value: Value) -> bool:
         """Whether it is a host container that graph code changes, such as a list of sizes that it pops."""
         if not isinstance(value, Holder) or self.facts.units.in_step(value.creator):
             return False

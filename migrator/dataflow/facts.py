@@ -1,0 +1,204 @@
+"""The trace, indexed by unit and by place in the source, with what its values hold."""
+
+from __future__ import annotations
+
+import ast
+from bisect import bisect_left
+from collections.abc import Iterator, Set
+from functools import cached_property
+from operator import attrgetter
+from typing import Protocol, TypeVar
+
+from migrator.analyse.trace import Definition, Event, Execution, Frame, Read, Run, Trace
+from migrator.analyse.values import (
+    FOREVER,
+    Choice,
+    Class,
+    Function,
+    Holder,
+    Instance,
+    Map,
+    Method,
+    Node,
+    Partial,
+    Scope,
+    Seq,
+    Special,
+    Value,
+)
+from migrator.dataflow.lists import grouped, paired
+from migrator.dataflow.symbols import Symbol, Symbols
+from migrator.dataflow.units import Unit, Units
+
+_time_of = attrgetter("time")
+_COMPOSITE = (Seq, Map, Instance, Choice, Partial, Method, Special)
+
+
+class HasTime(Protocol):
+    time: int
+
+
+Timed = TypeVar("Timed", bound=HasTime)
+
+
+class Facts:
+    def __init__(self, trace: Trace, live: Set[Node], units: Units) -> None:
+        self.trace, self.live, self.units = trace, live, units
+        self.symbols = Symbols(trace)
+        # What happens during each execution of a unit.
+        self.nodes = units.index(trace.nodes)
+        self.specials = units.index(trace.specials)
+        self.definitions = units.index(trace.definitions)
+        self.mutations = units.index(trace.mutations)
+        self.host_effects = units.index(trace.host_effects)
+        self.inspections = units.index(trace.inspections)
+        self.api_calls = units.index(trace.api_calls)
+        self.uses = units.index(trace.uses)
+        self.reads = units.index(trace.reads)
+
+    @cached_property
+    def rebindings(self) -> dict[tuple[object, str], list[Definition]]:
+        return grouped(self.trace.definitions, attrgetter("owner", "name"))
+
+    @cached_property
+    def executions(self) -> dict[ast.AST, list[Execution]]:
+        return grouped(self.trace.executions, attrgetter("node"))
+
+    @cached_property
+    def nodes_at(self) -> dict[ast.AST, list[Node]]:
+        return grouped(self.trace.nodes, attrgetter("site"))
+
+    @cached_property
+    def runs_at(self) -> dict[ast.AST, list[Run]]:
+        return grouped(self.trace.runs, attrgetter("node"))
+
+    @cached_property
+    def calls_of(self) -> dict[ast.AST, list[Frame]]:
+        """By function."""
+        return grouped(self.trace.frames, attrgetter("node"))
+
+    @cached_property
+    def callees(self) -> dict[ast.AST | None, list[Frame]]:
+        """By call."""
+        return grouped(self.trace.frames, attrgetter("call"))
+
+    @cached_property
+    def names_of(self) -> dict[Value, list[Definition]]:
+        """The names and attributes that were ever bound to each value."""
+        return grouped(self.trace.definitions, attrgetter("value"))
+
+    @cached_property
+    def consumers(self) -> dict[Node, list[Node]]:
+        return paired((tensor, node) for node in self.trace.nodes for tensor in node.inputs)
+
+    @cached_property
+    def _attribute_definitions(self) -> dict[str, list[Definition]]:
+        attributes = (made for made in self.trace.definitions if isinstance(made.owner, Class | Instance))
+        return grouped(attributes, attrgetter("name"))
+
+    def outermost(self, execution: Execution | None) -> Execution | None:
+        """The execution of the unit in which this one happens."""
+        return self.units.outermost.get(execution) if execution else None
+
+    def between(self, events: list[Timed], execution: Execution | Frame) -> list[Timed]:
+        """The events, which are in order of time, that happen during `execution`."""
+        first = bisect_left(events, execution.start, key=_time_of)
+        return events[first : bisect_left(events, execution.end, key=_time_of)]
+
+    def bindings_of(self, read: Read) -> list[Definition]:
+        """All that may ever set what the read gives. An instance's own attribute hides its class's."""
+        if isinstance(read.owner, Class):
+            return self._attribute_definitions[read.name]
+        return self.rebindings[read.owner, read.name]
+
+    def outer_reads(self, execution: Execution) -> list[Read]:
+        """What a unit reads that was bound before it began."""
+        return [read for read in self.reads[execution] if any(one.time < execution.start for one in read.definitions)]
+
+    def nodes_of(self, unit: Unit) -> list[Node]:
+        return [node for execution in unit.executions for node in self.nodes[execution]]
+
+    def written(self, unit: Unit) -> dict[Symbol, list[Definition]]:
+        """What the unit's own text binds."""
+        made = (definition for execution in unit.executions for definition in self.definitions[execution])
+        return dict(grouped((one for one in made if unit.spans(one.node, one.file)), self.symbols.of))
+
+    def is_builtin(self, name: str) -> bool:
+        """Whether the program nowhere binds this name to something else."""
+        return name not in self._plain_names
+
+    @cached_property
+    def _plain_names(self) -> set[str]:
+        return {made.name for made in self.trace.definitions if isinstance(made.owner, Scope)}
+
+    def contents(self, value: Value, time: int = FOREVER) -> Iterator[Value]:
+        """`value` and all that it has held until `time`. The attributes of host objects are read one by one."""
+        pending, seen = [value], {id(value)}
+        while pending:
+            value = pending.pop()
+            yield value
+            if not isinstance(value, _COMPOSITE):
+                continue
+            if isinstance(value, Instance) and not self.units.in_step(value.creator):
+                continue
+            for held in _held_by(value, time):
+                if id(held) not in seen:
+                    seen.add(id(held))
+                    pending.append(held)
+
+    def is_traced(self, value: Value) -> bool:
+        """Whether this very object exists only while a step runs."""
+        if isinstance(value, Node):
+            return value.kind in ("tensor", "effect") and (value in self.live or self.units.in_step(value.execution))
+        if isinstance(value, Function):
+            return self.units.in_step(value.execution)
+        if isinstance(value, Special | Instance):
+            maker = value.execution if isinstance(value, Special) else value.creator
+            return self.units.in_step(maker) and self.wraps_input(value)
+        return False
+
+    def wraps_input(self, value: Special | Instance) -> bool:
+        held = value.held if isinstance(value, Special) else [item for _, item in value.history]
+        return any(self.holds_input(item) for item in held if not isinstance(item, Instance))
+
+    def holds_traced(self, value: Value, time: int = FOREVER) -> bool:
+        if not isinstance(value, _COMPOSITE):
+            return self.is_traced(value)
+        return any(self.is_traced(one) for one in self.contents(value, time))
+
+    def held_nodes(self, value: Value, kind: str, time: int = FOREVER) -> list[Node]:
+        held = self.contents(value, time) if isinstance(value, _COMPOSITE) else (value,)
+        return [one for one in held if isinstance(one, Node) and one.kind == kind]
+
+    def holds_input(self, value: Value, time: int = FOREVER) -> bool:
+        return bool(self.held_nodes(value, "input", time))
+
+    def holds_traced_or_input(self, value: Value) -> bool:
+        return self.holds_traced(value) or self.holds_input(value)
+
+    def is_lexical(self, item: Definition | Event) -> bool:
+        """Whether it lies in its unit's own text, and not in a function that the unit calls."""
+        unit = self.units.of(item.execution)
+        return unit is not None and unit.spans(item.node, item.file)
+
+    def is_shared(self, definition: Definition) -> bool:
+        """Whether it binds a name of open code, or of an object that is older than its unit."""
+        outer, owner = self.outermost(definition.execution), definition.owner
+        assert outer
+        if not isinstance(owner, Scope):
+            return not self.units.in_step(owner.creator)
+        if owner.creator is None:
+            return owner.outer is None
+        return owner.frame is not None and owner.frame.start < outer.start
+
+
+def _held_by(value: Holder | Choice | Special | Method | Partial, time: int) -> list[Value]:
+    if isinstance(value, Holder):
+        return [held for since, held in value.history if since <= time]
+    if isinstance(value, Choice):
+        return value.options
+    if isinstance(value, Special):
+        return value.held
+    if isinstance(value, Method):
+        return [value.owner]
+    return [value.callee, *value.args, *value.keywords.values()]

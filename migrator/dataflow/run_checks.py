@@ -1,0 +1,97 @@
+"""Refuses the runs that no step can do as TensorFlow 1 did."""
+
+from __future__ import annotations
+
+import ast
+
+from migrator.analyse.trace import Run
+from migrator.analyse.values import Node, nodes_in, options, upstream
+from migrator.dataflow.dependencies import Dependencies
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.obstacles import line_of, refuse
+from migrator.dataflow.subgraphs import Subgraph, must_be_fed, offered_tensors
+from migrator.findings import Code
+
+_STILL_WITHOUT_GRADIENT = (".AdamOptimizer", ".AdagradOptimizer", ".GradientDescentOptimizer")
+
+
+def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> None:
+    for subgraph in subgraphs:
+        run = subgraph.its_run
+        _check_gradients(run, subgraph)
+        _check_fed_variables(run, subgraph)
+        _check_rows_in_branches(subgraph, facts)
+        if any(facts.units.role_of(execution) != "compute" for execution in subgraph.executions):
+            message = "this fetches a tensor that was made inside the arguments of another run"
+            refuse(run, f"{message}; name it in a statement")
+    for subgraph in subgraphs:
+        _check_placeholders(subgraph.its_run, subgraph)
+    _check_containers(subgraphs, deps)
+
+
+def _check_gradients(run: Run, subgraph: Subgraph) -> None:
+    """TensorFlow 1 sent gradients through a fed tensor into the variables above it. A step's argument has none."""
+    fed = offered_tensors(run)
+    for gradient in (node for node in subgraph.nodes if "gradient" in node.traits) if fed else ():
+        tensors = fed & upstream([gradient])
+        stops = [node for node in upstream(tensors) if node.op == "tf.stop_gradient"]
+        variables = (node for node in upstream(tensors, stops) if node.kind == "variable")
+        if any(not gradient.sources or variable in gradient.sources for variable in variables):
+            advice = "wrap the tensor in `tf.stop_gradient`, or give the optimizer a `var_list` without them"
+            refuse(run, f"this trains variables through a tensor that it also feeds; {advice}", Code.UNKNOWN_FEED)
+
+
+def _check_fed_variables(run: Run, subgraph: Subgraph) -> None:
+    """A variable gets its own value back after the step, which would undo an update."""
+    plain = {option for key in run.keys for option in options(key)}
+    written = {variable for node in subgraph.nodes for variable in node.writes}
+    for key in run.keys:  # Where it is a placeholder otherwise, the variable is a stand-in for debugging.
+        if any(node.kind == "input" for node in nodes_in(key)):
+            written.difference_update(options(key))
+    if any(variable in written or variable not in plain or run.form == "scipy" for variable in run.fed_variables):
+        message = "this feeds a variable that the run may also update; assign it before the run, or use a placeholder"
+        refuse(run, message, Code.UNKNOWN_FEED)
+
+
+def _check_rows_in_branches(subgraph: Subgraph, facts: Facts) -> None:
+    """A branch that TensorFlow 1 did not take gave all rows a zero gradient, and some optimizers then move them."""
+    trained = {one for node in subgraph.nodes if node.op in ("minimize", "apply_gradients") for one in node.writes}
+    choices = [node for node in subgraph.nodes if node.op in ("tf.cond", "tf.case")] if trained else []
+    optimizers = (one.row.name for one in facts.trace.specials if one.kind == "optimizer" and one.row)
+    if not choices or all(name.endswith(_STILL_WITHOUT_GRADIENT) for name in optimizers):
+        return
+    for node in sorted(subgraph.nodes, key=lambda node: node.time):
+        takes_rows = node.op.endswith(("embedding_lookup", "gather")) and node.inputs and node.inputs[0] in trained
+        if takes_rows and any(choice.started < node.time < choice.time for choice in choices):
+            refuse(node, "this takes rows of a trained variable inside a branch; look them up before the `cond`")
+
+
+def _check_placeholders(run: Run, subgraph: Subgraph) -> None:
+    """A step that lacks an input would fail with an obscure error, or the analysis has lost track of the feed."""
+    if any(execution.undecided and not execution.repeats for execution in run.execution.chain()):
+        return
+    fed_sites = {node.site for node in run.fed}  # A twin from the same call counts as fed.
+    unfed = [node for node in subgraph.sure if must_be_fed(node) and node.site not in fed_sites]
+    optional = [node for node in subgraph.sure if _is_under_option(node, run)] if unfed else []
+    for node in sorted(upstream(run.nodes, optional).intersection(unfed) if unfed else (), key=lambda node: node.time):
+        where = f"{node.execution.frame.file.path}:{line_of(node.site)}"
+        refuse(run, f"this run seems to need the placeholder at {where}, and does not feed it", Code.UNKNOWN_FEED)
+
+
+def _is_under_option(node: Node, run: Run) -> bool:
+    choices = {choice for choice, _ in run.execution.branches}
+    ifs = (outer for outer in node.execution.chain() if outer.undecided and isinstance(outer.node, ast.If))
+    return any(not any(outer.covers(choice) for choice in choices) for outer in ifs)
+
+
+def _check_containers(subgraphs: list[Subgraph], deps: Dependencies) -> None:
+    """A container that steps write out again has one text, so it must hold the same each time that it is reached."""
+    mentions = {operand.read.node for operand in deps.all_operands() if operand.node in deps.containers}
+    contents: dict[ast.AST, object] = {}
+    for execution in dict.fromkeys(one for graph in subgraphs for one in graph.all_executions) if mentions else ():
+        listed = [operand for operand in deps.operands[execution] if operand.read.node in mentions]
+        for read in (operand.read for operand in listed):
+            parts = {(one.part, one.symbol) for one in listed if one.read.node is read.node and one.escape}
+            if contents.setdefault(read.node, parts) != parts:
+                message = f"the tensors in `{read.name}` differ from call to call; write one run for each"
+                refuse(read, message, Code.UNKNOWN_FETCH)

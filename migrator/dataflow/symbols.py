@@ -1,0 +1,93 @@
+"""Symbols: the definitions of a name that meet in some read (a def-use web). Each gets one treatment in the output."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from typing import Literal
+
+from migrator.analyse.sources import File
+from migrator.analyse.trace import Definition, Execution, Read, Trace
+from migrator.analyse.values import Instance, Scope
+
+# host: stays as it is. local: a value within steps, passed between methods. kept: set by step code, and stays an
+# attribute or a global. owned: a plain name that becomes an attribute of the model.
+Kind = Literal["host", "local", "kept", "owned"]
+LASTING = ("kept", "owned")  # the kinds that keep their value between traces
+_Mention = tuple[ast.AST, str]
+
+
+@dataclass(eq=False, repr=False)
+class Symbol:
+    name: str
+    definitions: list[Definition] = field(default_factory=list)
+    reads: list[Read] = field(default_factory=list)
+    kind: Kind = "host"
+
+    @property
+    def is_attribute(self) -> bool:
+        return not isinstance(self.definitions[0].owner, Scope)
+
+    @property
+    def namespace(self) -> object:
+        """Symbols with the same one stood side by side in the source."""
+        return self.is_attribute or self.definitions[0].execution.frame.node
+
+    @property
+    def mentions(self) -> dict[ast.AST, File]:
+        items: list[Definition | Read] = [*self.definitions, *self.reads]
+        return {item.node: item.file for item in items}
+
+    @property
+    def executions(self) -> list[Execution]:
+        """Those that bind or read it."""
+        return [*(made.execution for made in self.definitions), *(read.execution for read in self.reads)]
+
+
+class _Partition:
+    """Disjoint sets of mentions."""
+
+    def __init__(self) -> None:
+        self._leader: dict[_Mention, _Mention] = {}
+
+    def find(self, mention: _Mention) -> _Mention:
+        while (above := self._leader.get(mention, mention)) != mention:
+            self._leader[mention] = self._leader.get(above, above)
+            mention = above
+        return mention
+
+    def unite(self, one: _Mention, other: _Mention) -> None:
+        if one != other and (first := self.find(one)) != (second := self.find(other)):
+            self._leader[second] = first
+
+
+def _partition(reads: list[Read]) -> _Partition:
+    partition = _Partition()
+    for read in reads:
+        first = (read.definitions[0].node, read.definitions[0].name)
+        # `net.loss` may be read from two classes, whose attributes have nothing else in common.
+        is_own = not isinstance(read.owner, Instance) or read.owner is read.frame.instance
+        if is_own and not isinstance(read.node, ast.alias):
+            partition.unite(first, (read.node, read.name))
+        for definition in read.definitions[1:]:
+            partition.unite(first, (definition.node, definition.name))
+    return partition
+
+
+class Symbols:
+    def __init__(self, trace: Trace) -> None:
+        partition = _partition(trace.reads)
+        symbols: dict[_Mention, Symbol] = {}
+        self._of: dict[Definition, Symbol] = {}
+        for definition in trace.definitions:
+            leader = partition.find((definition.node, definition.name))
+            if leader not in symbols:
+                symbols[leader] = Symbol(definition.name)
+            symbol = self._of[definition] = symbols[leader]
+            symbol.definitions.append(definition)
+        for read in trace.reads:
+            self.of(read).reads.append(read)
+        self.all = list(symbols.values())
+
+    def of(self, item: Definition | Read) -> Symbol:
+        return self._of[item if isinstance(item, Definition) else item.definitions[0]]

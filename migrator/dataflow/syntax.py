@@ -1,0 +1,49 @@
+"""Small questions about syntax."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from migrator.analyse.sources import File, walk
+
+DISPLAYS = (ast.Tuple, ast.List, ast.Dict)
+# Expressions that may evaluate a part later, many times or never.
+LAZY = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.IfExp, ast.BoolOp)
+
+
+def has_call(node: ast.AST | None) -> bool:
+    return node is not None and any(isinstance(part, ast.Call) for part in walk(node))
+
+
+def has_spread(call: ast.Call) -> bool:
+    """Whether it passes arguments with `*` or `**`."""
+    return any(isinstance(node, ast.Starred) for node in call.args) or any(not given.arg for given in call.keywords)
+
+
+def is_literal(node: ast.AST | None, value: bool | None) -> bool:
+    """Whether it is this very `True`, `False` or `None`."""
+    return isinstance(node, ast.Constant) and node.value is value
+
+
+def elements(node: ast.AST | None) -> list[ast.expr] | None:
+    """Those of a list or a tuple that is written out, without a star."""
+    if isinstance(node, ast.List | ast.Tuple) and not any(isinstance(element, ast.Starred) for element in node.elts):
+        return node.elts
+    return None
+
+
+def call_of(callee: ast.AST, file: File) -> ast.Call | None:
+    """The call, where the expression is called at once."""
+    parent = file.parents.get(callee)
+    return parent if isinstance(parent, ast.Call) and parent.func is callee else None
+
+
+def is_elif(statement: ast.AST, file: File) -> bool:
+    parent = file.parents.get(statement)
+    return isinstance(statement, ast.If) and isinstance(parent, ast.If) and parent.orelse == [statement]
+
+
+def stored_names(statements: Iterable[ast.AST]) -> set[str]:
+    nodes = (node for statement in statements for node in walk(statement))
+    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}

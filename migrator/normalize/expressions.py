@@ -1,0 +1,157 @@
+"""Gives part of a statement a name of its own, so that the plan can treat it apart."""
+
+from __future__ import annotations
+
+import ast
+
+from migrator.analyse.sources import File, argument, dotted_parts, walk
+from migrator.analyse.trace import Definition, Frame, Read
+from migrator.analyse.values import Node
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.syntax import DISPLAYS, LAZY
+from migrator.dataflow.units import Unit
+from migrator.normalize.text import Batch, Rewording, replacing, separator, source_of, span, statements_after
+
+_Simple = ast.Assign | ast.AugAssign | ast.Return | ast.Expr
+
+
+def name_part(node: Node, facts: Facts, batch: Batch) -> Rewording | None:
+    """`x = placeholder() / 255` and `return x, f(x)` each become two statements."""
+    statement, part, opened = node.execution, node.site, facts.units.open
+    while statement.frame.node not in opened and statement.frame.caller and statement.frame.call:
+        part, statement = statement.frame.call, statement.frame.caller
+    whole, file = statement.node, statement.frame.file
+    if not isinstance(whole, _Simple) or not file.contains(whole, part):
+        return None
+
+    def opens(expression: ast.AST) -> bool:
+        """Whether it makes an input, runs the graph, or calls a function that does."""
+        makes_input = any(made.kind == "input" for made in facts.nodes_at[expression])
+        calls_open = any(frame.node in opened for frame in facts.callees[expression])
+        return makes_input or calls_open or bool(facts.runs_at.get(expression))
+
+    def builds(expression: ast.AST) -> bool:
+        return any(made.kind in ("tensor", "effect") for made in facts.nodes_at[expression])
+
+    inner = next(filter(opens, walk(part)), None)
+    while not inner and (outer := file.parents[part]) is not whole and not any(map(opens, walk(outer))):
+        goes_on_building = any(map(builds, [outer, *file.ancestors(outer)]))
+        if not goes_on_building and not isinstance(outer, (*LAZY, ast.comprehension, ast.Attribute)):
+            break
+        part = outer
+    part = inner or part
+    if isinstance(whole, ast.Assign) and whole.value is part:
+        return None
+    if node.op == "tf.no_op" and part is node.site and isinstance(part, ast.expr) and not isinstance(whole, ast.Return):
+        return replacing(file, {part: "None"})
+    target = dotted_parts(whole.targets[0]) if inner and isinstance(whole, ast.Assign) else []
+    wish = f"raw_{target[-1]}" if target else "result" if isinstance(whole, ast.Return) else "tensor"
+    return _extract(file, whole, part, wish, batch)
+
+
+def name_inner_call(node: Node, facts: Facts, batch: Batch) -> Rewording | None:
+    """`h = tanh(layer(x))` becomes two statements, so that a guard can skip the outer part alone."""
+    whole, file = node.execution.node, node.execution.file
+
+    def is_own_call(part: ast.AST) -> bool:
+        return any(frame.caller is node.execution and frame.direct for frame in facts.callees[part])
+
+    for part in walk(whole) if isinstance(whole, _Simple) else ():
+        is_call = is_own_call(part) or (isinstance(part, ast.IfExp) and any(map(is_own_call, walk(part))))
+        if is_call and file.parents[part] is not whole and (found := _extract(file, whole, part, "inner", batch)):
+            return found
+    return None
+
+
+def name_item(node: Node, facts: Facts, batch: Batch) -> Rewording | None:
+    """`return out, -likelihood` becomes two statements, so that a guard can skip the second item alone."""
+    part, execution, unit = node.site, node.execution, facts.outermost(node.execution)
+    while unit and execution.start >= unit.start:
+        whole, file = execution.node, execution.file
+        if isinstance(whole, _Simple) and isinstance(whole.value, DISPLAYS):
+            around = [outer for outer in (part, *file.ancestors(part)) if file.contains(whole.value, outer)]
+            item = next((outer for outer in reversed(around) if not isinstance(outer, DISPLAYS)), None)
+            if isinstance(item, ast.expr) and not isinstance(item, ast.Starred | ast.Name):
+                return _extract(file, whole, item, "result", batch)
+        if not execution.frame.caller or not execution.frame.call:
+            break
+        part, execution = execution.frame.call, execution.frame.caller
+    return None
+
+
+def name_value(definition: Definition, facts: Facts, batch: Batch) -> Rewording | None:
+    """`state = first()` becomes `first_state = first(); state = first_state`."""
+    whole = definition.execution.node
+    if isinstance(whole, ast.Assign) and definition.node in whole.targets and not isinstance(whole.value, ast.Name):
+        return _extract(definition.file, whole, whole.value, f"first_{definition.name.strip('_')}", batch)
+    return None
+
+
+def name_argument(read: Read, facts: Facts, batch: Batch) -> Rewording | None:
+    """`Layer(first.output)` becomes two statements, so that a function which makes inputs gets a named tensor."""
+    frame, parameter = read.frame, read.definitions[0].node
+    call, file, function = frame.call, frame.call_file, frame.function
+    if not (isinstance(parameter, ast.arg) and isinstance(call, ast.Call) and frame.direct and file and function):
+        return None
+    positional = [*function.node.args.posonlyargs, *function.node.args.args]
+    position = positional.index(parameter) - frame.implicit if parameter in positional else -1
+    given = argument(call, position, parameter.arg)
+    if not isinstance(given, (ast.Attribute, ast.Subscript, *DISPLAYS)):
+        return None
+    return _extract(file, file.statement_of(call), given, (dotted_parts(given) or [parameter.arg])[-1], batch)
+
+
+def name_operand(frame: Frame, facts: Facts, batch: Batch) -> Rewording | None:
+    """Moves an operand of an op that runs only later into a statement before it."""
+    assert frame.caller and frame.call
+    return _extract(
+        frame.caller.file, frame.caller.node, frame.call, (dotted_parts(frame.call) or ["operand"])[-1], batch
+    )
+
+
+def _extract(file: File, whole: ast.AST, part: ast.AST | None, wish: str, batch: Batch) -> Rewording | None:
+    if not isinstance(whole, _Simple) or not isinstance(part, ast.expr):
+        return None
+    is_lazy = any(isinstance(outer, LAZY) and file.contains(whole, outer) for outer in file.ancestors(part))
+    if is_lazy or isinstance(getattr(part, "ctx", None), ast.Store | ast.Del):
+        return None
+    name, value, (first, _) = batch.fresh(file, wish), source_of(file, part), span(file, whole)
+    value = value if isinstance(part, ast.Call) or "\n" not in value else f"({value})"
+    return Rewording(file, ((first, first, f"{name} = {value}; "), (*span(file, part), name)), name)
+
+
+def inline_display(read: Read, facts: Facts, batch: Batch) -> Rewording | None:
+    """`fetches = [net.op, net.loss]`, passed on once, is written out in that call: it builds nothing."""
+    symbol, file = facts.symbols.of(read), read.file
+    made = symbol.definitions[0].execution
+    whole = made.node
+    if not isinstance(read.node, ast.Name) or len(symbol.mentions) != 2 or not isinstance(whole, ast.Assign):
+        return None
+    items = whole.value.values if isinstance(whole.value, ast.Dict) else getattr(whole.value, "elts", [])
+    if not items or any(len(dotted_parts(item)) < 2 for item in items) or made.frame.node is not read.frame.node:
+        return None
+    if len(whole.targets) > 1 or whole.targets[0] not in symbol.mentions:
+        return None
+    for use in symbol.reads:
+        for item in (item for definition in use.definitions for item in facts.reads[definition.execution]):
+            if any(item.time < later.time < use.time for later in facts.rebindings[item.owner, item.name]):
+                return None
+    line = file.text.split("\n")[whole.lineno - 1]
+    is_passed_later = any(file.contains(later, read.node) for later in statements_after(file, whole))
+    if line.strip() != source_of(file, whole) or not is_passed_later:
+        return None
+    start, value = file.text.rfind("\n", 0, span(file, whole)[0]) + 1, source_of(file, whole.value)
+    value = value if value[0] in "([{" else f"({value})"
+    return Rewording(file, ((start, start + len(line) + 1, ""), (*span(file, read.node), value)))
+
+
+def separate_targets(unit: Unit, facts: Facts, batch: Batch) -> Rewording | None:
+    """`inputs, losses = [], []` becomes two statements, since steps need only some of what it makes."""
+    whole, file = unit.node, unit.file
+    match whole:
+        case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)) if len(targets) == len(values):
+            if all(ast.unparse(value) in ("[]", "{}") for value in values):
+                pairs = zip(targets, values, strict=True)
+                lines = (f"{source_of(file, target)} = {source_of(file, value)}" for target, value in pairs)
+                return replacing(file, {whole: separator(file, whole).join(lines)})
+    return None

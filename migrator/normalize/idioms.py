@@ -1,0 +1,118 @@
+"""Idioms that have a plainer spelling."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from migrator.analyse.sources import File, argument, dotted_parts
+from migrator.analyse.trace import Trace
+from migrator.findings import Code
+from migrator.normalize.flags import with_flag
+from migrator.normalize.loops import join_looped_runs
+from migrator.normalize.text import Batch, Rewording, replacing, source_of, span, statements_after
+
+
+def reword_idioms(trace: Trace) -> Batch:
+    batch = Batch()
+    for idiom in IDIOMS:
+        batch.add(idiom(trace, batch))
+    return batch
+
+
+def _call_graph_methods_as_functions(trace: Trace, batch: Batch) -> Iterator[Rewording]:
+    """`graph.name_scope(...)` is `tf.name_scope(...)` while that graph is the default."""
+    for file in dict.fromkeys(trace.default_graph_calls.values()):
+        if tf := _name_of_tensorflow(file):
+            calls = [call for call, cls in trace.default_graph_calls.items() if cls is file]
+            yield replacing(file, {call.func.value: tf for call in calls if isinstance(call.func, ast.Attribute)})
+
+
+def _name_of_tensorflow(file: File) -> str | None:
+    aliases = (alias for statement in file.tree.body if isinstance(statement, ast.Import) for alias in statement.names)
+    named = [one for one in aliases if one.name == "tensorflow" or one.name == "tensorflow.compat.v1" and one.asname]
+    return (named[-1].asname or named[-1].name) if named else None
+
+
+def _list_cases(trace: Trace, batch: Batch) -> Iterator[Rewording]:
+    """TensorFlow 2's tensors cannot key a dict. Where cases exclude each other, their order does not matter."""
+    for call in trace.api_calls:
+        if call.row.name != "tf.case" or not isinstance(call.node, ast.Call):
+            continue
+        cases, exclusive = argument(call.node, 0, "pred_fn_pairs"), argument(call.node, 2, "exclusive")
+        if not isinstance(cases, ast.Dict) or "#" in source_of(call.file, cases):
+            continue
+        if len(cases.keys) == 1 or getattr(exclusive, "value", None) is True:
+            entries = [(key, value) for key, value in zip(cases.keys, cases.values, strict=True) if key]
+            pairs = [f"({source_of(call.file, key)}, {source_of(call.file, value)})" for key, value in entries]
+            if len(pairs) == len(cases.keys):
+                yield replacing(call.file, {cases: f"[{', '.join(pairs)}]"})
+
+
+def _list_lazy_effects(trace: Trace, batch: Batch) -> Iterator[Rewording]:
+    """An effect now acts when it is made, and the `group` that used up an iterator of them may go."""
+    for node, file in trace.lazy_effects.items():
+        parent, text = file.parents[node], source_of(file, node)
+        is_argument = isinstance(parent, ast.Call) and parent.args == [node]
+        if isinstance(parent, ast.For | ast.comprehension | ast.Return) or "next(" in file.text:
+            continue
+        if isinstance(parent, ast.Call) and (
+            parent in trace.lazy_effects or dotted_parts(parent.func) in (["list"], ["tuple"])
+        ):
+            continue
+        if isinstance(node, ast.GeneratorExp):
+            shares_brackets = (
+                is_argument and isinstance(parent, ast.Call) and span(file, parent)[1] == span(file, node)[1]
+            )
+            yield replacing(file, {node: f"([{text[1:-1]}])" if shares_brackets else f"[{text[1:-1]}]"})
+        else:
+            yield replacing(file, {node: f"list({text})"})
+
+
+def _fetch_what_is_named(trace: Trace, batch: Batch) -> Iterator[Rewording]:
+    """`names = [v.name for v in variables]` and then `run(names)` fetches `variables`."""
+    for problem in trace.problems:
+        fetch, file = problem.node, problem.file
+        if problem.code is not Code.UNKNOWN_FETCH or not isinstance(fetch, ast.Name | ast.ListComp):
+            continue
+        match _assigned_just_before(fetch, file) if isinstance(fetch, ast.Name) else fetch:
+            case ast.ListComp(ast.Attribute(ast.Name(item), "name"), [ast.comprehension(ast.Name(target)) as loop]):
+                if item == target and all(_lists_variables(call, trace) for call in _calls_in(loop.iter)):
+                    tests = "".join(f" if {source_of(file, test)}" for test in loop.ifs)
+                    listed = source_of(file, loop.iter)
+                    is_a_list = isinstance(loop.iter, ast.Call) and not tests
+                    yield replacing(file, {fetch: listed if is_a_list else f"[{item} for {item} in {listed}{tests}]"})
+
+
+def _assigned_just_before(name: ast.Name, file: File) -> ast.expr | None:
+    statement = file.statement_of(name)
+    for earlier in ast.iter_child_nodes(file.parents[statement]):
+        if isinstance(earlier, ast.Assign) and statements_after(file, earlier)[:1] == [statement]:
+            return earlier.value if dotted_parts(earlier.targets[0]) == [name.id] else None
+    return None
+
+
+def _calls_in(node: ast.expr) -> list[ast.Call]:
+    return [part for part in ast.walk(node) if isinstance(part, ast.Call)]
+
+
+def _lists_variables(call: ast.Call, trace: Trace) -> bool:
+    """Whether calling it again gives the same."""
+    names = [made.row.name for made in trace.api_calls if made.node is call]
+    return bool(names) and all(name.endswith(("_variables", ".get_collection")) for name in names)
+
+
+def _test_flags_for_built_tensors(trace: Trace, batch: Batch) -> Iterator[Rewording]:
+    for build in trace.lazy_builds.values():
+        definitions = [made for made in trace.definitions if made.owner is build.owner and made.name == build.name]
+        yield from filter(None, [with_flag(definitions, trace, batch)])
+
+
+IDIOMS = (
+    _call_graph_methods_as_functions,
+    _list_cases,
+    _list_lazy_effects,
+    _test_flags_for_built_tensors,
+    _fetch_what_is_named,
+    join_looped_runs,
+)

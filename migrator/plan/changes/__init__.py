@@ -1,0 +1,1 @@
+"""The changes to code that stays where it is, by concern."""

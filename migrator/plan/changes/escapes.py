@@ -1,0 +1,122 @@
+"""Host code passes on a model, a step or a name where it passed on a tensor."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+
+from migrator.analyse.sources import File
+from migrator.analyse.trace import Read
+from migrator.analyse.values import Module
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.lists import grouped
+from migrator.dataflow.obstacles import refuse
+from migrator.plan.changes.returns import unpacked_results
+from migrator.plan.data.changes import Change, Remove, RenameImport, Substitute
+from migrator.plan.data.models import Method
+from migrator.plan.data.values import Constant, ModelName, Ref
+from migrator.plan.models.attributes import Attributes
+from migrator.plan.models.classes import ModelClass, ModelClasses
+from migrator.plan.steps.escapes import Fates
+from migrator.plan.steps.graph import StepGraph
+from migrator.plan.steps.runs import Steps
+
+_OWNED = ("model", "step")
+
+
+def change_escapes(
+    fates: Fates, steps: Steps, methods: Mapping[StepGraph, Method], classes: ModelClasses, facts: Facts
+) -> tuple[list[Change], dict[ast.AST, File]]:
+    """Also gives the mentions that are left without a use."""
+    class_of = {read: _class_of(read, classes, facts) for read, fate in fates.of.items() if fate in _OWNED}
+    models = {read: cls for read, cls in class_of.items() if fates.of[read] == "model"}
+    renamed, dropped = _return_model_once(models, classes, facts)
+    models = {read: cls for read, cls in models.items() if read.node not in dropped}
+    renamed |= _rename_receivers(models, renamed, steps, classes, facts)
+    unused = {**fates.unused, **dropped}
+    changes: dict[ast.AST, Change] = {
+        node: RenameImport(node, name, None) if isinstance(node, ast.alias) else Substitute(node, Ref(name))
+        for node, name in renamed.items()
+    }
+    for read in {read.node: read for read in reversed(list(fates.of))}.values():
+        node, fate = read.node, "nothing" if read.node in dropped else fates.of[read]
+        if fate == "name":
+            changes[node] = Substitute(node, Constant(read.name))
+        elif fate == "step":
+            changes[node] = Substitute(node, _step(read, fates.steps[node], class_of[read], methods))
+        elif fate == "model" and not isinstance(node, ast.alias):
+            changes[node] = Substitute(node, _owner(read, class_of[read]))
+        elif fate == "model" and isinstance(node, ast.alias):
+            changes.setdefault(node, RenameImport(node, class_of[read].instance_name, node.asname or read.name))
+        elif isinstance(node, ast.alias) and node in unused:
+            del unused[node]
+            changes.setdefault(node, Remove(node))
+    return list(changes.values()), unused
+
+
+def _class_of(read: Read, classes: ModelClasses, facts: Facts) -> ModelClass:
+    """That of the unit which makes the tensor."""
+    makers = (facts.outermost(made.execution) for made in reversed(read.definitions))
+    return next(classes.of_unit[maker] for maker in makers if maker and maker in classes.of_unit)
+
+
+def _owner(read: Read, cls: ModelClass) -> Ref:
+    """The tensor's model, as the place of the read can write it."""
+    if not isinstance(read.node, ast.Attribute):
+        return cls.this
+    return Ref(read.node.value, (cls.instance_name,) if isinstance(read.owner, Module) else ())
+
+
+def _step(read: Read, steps: list[StepGraph], cls: ModelClass, methods: Mapping[StepGraph, Method]) -> Ref:
+    if len({methods[step].name for step in steps}) > 1 or any(step.cls.family is not cls.family for step in steps):
+        refuse(read, f"`{read.name}` is passed on to runs that fetch different things with it; write those runs out")
+    return _owner(read, cls).then(methods[steps[0]].name)
+
+
+def _return_model_once(
+    models: Mapping[Read, ModelClass], classes: ModelClasses, facts: Facts
+) -> tuple[dict[ast.AST, str], dict[ast.AST, File]]:
+    """`return x, loss, train_op` becomes `return x, model`, and its callers call that by a name of its own."""
+    renamed: dict[ast.AST, str] = {}
+    dropped: dict[ast.AST, File] = {}
+    names, by_node = Attributes(dict(classes.taken)), {read.node: read for read in models}
+    plain = (symbol for symbol in facts.symbols.all if not symbol.is_attribute) if models else ()
+    set_once = {one.definitions[0].node: one for one in plain if len({made.node for made in one.definitions}) == 1}
+    for function in dict.fromkeys(read.frame.node for read in models):
+        result, *targets = unpacked_results(function, facts) or [ast.Tuple([])]
+        positions = [at for at, node in enumerate(result.elts) if isinstance(node, ast.Name) and node in by_node]
+        returned = [by_node[result.elts[at]] for at in positions]
+        bound = [[target.elts[at] for at in positions] for target in targets]
+        if len({models[read].this for read in returned}) != 1 or any(set(nodes) - set_once.keys() for nodes in bound):
+            continue
+        own = models[returned[0]].instance_name or "model"
+        for symbols in ([set_once[node] for node in nodes] for nodes in bound):
+            name = own if len(bound) == 1 else names.fresh(None, f"{symbols[0].name}_{own}")
+            renamed |= {node: name for symbol in symbols for node in symbol.mentions}
+        dropped |= {read.node: read.file for read in returned[1:]}
+    return renamed, dropped
+
+
+def _rename_receivers(
+    models: Mapping[Read, ModelClass], renamed: Mapping[ast.AST, str], steps: Steps, classes: ModelClasses, facts: Facts
+) -> dict[ast.AST, str]:
+    """A parameter or an import that now holds a model is named so, where it is the only one and the name is free."""
+    held = {read.value: cls.instance_name for read, cls in models.items()}
+    given = (one for one in facts.symbols.all if isinstance(one.definitions[0].node, ast.arg | ast.alias))
+    holding = [one for one in given if all(made.value in held for made in one.definitions)] if held else []
+    receivers = [one.definitions[0] for one in holding if len({made.node for made in one.definitions}) == 1]
+    used = {site: call.own.receiver.first_name for site, call in steps.calls.items() if _is_by_name(call.own)}
+    found: dict[ast.AST, str] = {}
+    for scope, (first, *others) in grouped(receivers, lambda made: made.file.scope_of(made.node)).items():
+        name, calls = held[first.value], (frame.call for frame in facts.calls_of[scope])
+        is_keyword = any(given.arg == first.name for call in calls for given in getattr(call, "keywords", ()))
+        mentions = (node for node, other in {**used, **renamed, **found}.items() if other == name)
+        is_taken = any(node in first.file.parents and first.file.contains(scope, node) for node in mentions)
+        is_taken |= any(cls.node is scope and cls.instance_name == name for cls in classes.all)
+        if name and not (others or is_keyword or is_taken):
+            found |= dict.fromkeys(facts.symbols.of(first).mentions, name)
+    return found
+
+
+def _is_by_name(step: StepGraph) -> bool:
+    return isinstance(step.receiver.root, ModelName)

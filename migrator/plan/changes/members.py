@@ -1,0 +1,106 @@
+"""What the program does with a tensor or another of TensorFlow's objects, where TensorFlow 2 does it otherwise."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Set
+
+from migrator.analyse.trace import Problem, Use
+from migrator.analyse.values import Node, Special, Value, nodes_in, options
+from migrator.api import lookup
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.obstacles import refuse
+from migrator.findings import Code
+from migrator.plan.changes.api_names import EngineCall
+from migrator.plan.changes.labels import is_only_shown
+from migrator.plan.data import changes as change
+from migrator.plan.data.changes import Change
+from migrator.plan.data.values import NONE, Ref
+
+_SUPPLIED = {
+    "tf.placeholder": "Input",
+    "tf.sparse_placeholder": "SparseInput",
+    "tf.placeholder_with_default": "DefaultInput",
+    "tf.gradients": "gradients",
+    "tf.contrib.opt.ScipyOptimizerInterface": "scipy_problem",
+    "tf.group": "group",
+    "tf.no_op": "no_op",
+    "tf.control_dependencies": "control_dependencies",
+}
+_BY_VALUE = "TensorFlow 2 compares their values; use `is`, or names as keys"
+
+
+def supplied_calls(calls: list[EngineCall], vanished: Set[ast.AST], facts: Facts) -> Iterator[Change]:
+    """Those that the support module has a counterpart for, unless the plan has found better."""
+    for call in (call for call in calls if call.row.name in _SUPPLIED and call.node.func not in vanished):
+        is_fixed = "default" in call.row.name and any(node.kind == "tensor" for node in facts.nodes_at[call.node])
+        yield change.Rename(call.node.func, f"support.{'with_shape' if is_fixed else _SUPPLIED[call.row.name]}")
+
+
+def change_members(facts: Facts) -> Iterator[Change | Problem]:
+    fed = {node for run in facts.trace.runs if run.feed for node in run.fed}
+    for found in facts.trace.inspections:
+        node, how, in_step = found.node, found.how, facts.units.in_step(found.execution)
+        tensors = [one for one in options(found.value) if isinstance(one, Node) and one.kind in ("tensor", "effect")]
+        if isinstance(found.value, Special):
+            yield from _object_member(found, found.value, facts)
+        elif (how == "name as key" or (how == "op" and tensors)) and isinstance(node, ast.Attribute):
+            yield change.Substitute(node, node.value)
+        elif how == "name" and tensors and not _has_own_name(found.value, tensors):
+            yield _label(found, facts)
+        elif how == "equality":  # Named variables, and the descriptions that host code gets, still compare by identity.
+            is_constant = any(one.kind == "tensor" and not facts.is_traced(one) for one in nodes_in(found.value))
+            yield from (
+                [change.CompareIdentity(node)] if (is_constant or in_step) and isinstance(node, ast.Compare) else ()
+            )
+        elif how == "identity" and in_step and any(getattr(one, "kind", "") == "input" for one in options(found.value)):
+            refuse(found, f"this tells placeholders apart by identity, and {_BY_VALUE}")
+        elif how in ("identity", "key") and tensors and (in_step or not facts.is_traced(tensors[0])):
+            if tensors[0] not in fed and not any(one.op == "part" for one in tensors):
+                refuse(found, f"this tells tensors apart by identity, and {_BY_VALUE}")
+        elif how == "set" and nodes_in(found.value) and not _is_tag(found, facts):
+            refuse(found, "this sets an attribute on a tensor or variable; keep that value beside it instead")
+
+
+def _is_tag(found: Use, facts: Facts) -> bool:
+    """Whether it marks a variable with an attribute whose value nothing reads."""
+    read = {getattr(node.site, "attr", None) for node in facts.trace.nodes if node.op == "part"}
+    is_variable = all(node.kind == "variable" for node in nodes_in(found.value))
+    return is_variable and getattr(found.node, "attr", None) not in {*read, None, "name", "trainable", "shape"}
+
+
+def _has_own_name(value: Value, tensors: list[Node]) -> bool:
+    """Whether it is an update op from a collection, or was picked from among variables."""
+    if any(isinstance(option, Node) and option.kind == "variable" for option in options(value)):
+        return any("selected" in tensor.traits for tensor in tensors)
+    members = [member for tensor in tensors for member in tensor.inputs]
+    is_collected = all(tensor.op == "collection" for tensor in tensors)
+    return is_collected and all(member.kind == "effect" and "postpones" in member.traits for member in members)
+
+
+def _label(found: Use, facts: Facts) -> Change:
+    if not isinstance(found.node, ast.Attribute) or not is_only_shown(found.node, found.file, facts, set()):
+        message = "tensors have no stable names in TensorFlow 2; pass the name that this needs as a string"
+        refuse(found, message, Code.GRAPH_API)
+    owner = found.node.value
+    of_op = isinstance(owner, ast.Attribute) and owner.attr == "op"
+    return change.LabelTensor(found.node, getattr(owner, "value", owner) if of_op else owner, of_op)
+
+
+def _object_member(found: Use, special: Special, facts: Facts) -> Iterator[Change | Problem]:
+    row = lookup(found.how.removeprefix("row ")) if found.how.startswith("row ") else None
+    match special.kind, found.how, found.node:
+        case "dimension", "value", ast.Attribute(owner):
+            yield change.Substitute(found.node, owner)
+        case _, _, ast.Attribute(owner) if row:
+            yield change.CallInstead(found.node, row.target, (owner,))
+        case "iterator", "initializer", ast.Attribute():
+            yield change.InitializeIterator(found.node, facts.trace.stand_ins.get(found.node))
+        case "iterator", "make_initializer", ast.Call(func=ast.Attribute(owner) as method):
+            yield change.Substitute(method, Ref(owner, ("initialize",)))
+        case "device", _, ast.Call():
+            yield change.CallInstead(found.node, "tf.device", (NONE,))
+            message = "TensorFlow 2 takes no function as a device, so it places these ops itself; see `tf.distribute`"
+            yield found.problem(Code.DROPPED, message)
+        case "config", "set", _:
+            yield change.Remove(found.file.statement_of(found.node))

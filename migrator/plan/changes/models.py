@@ -1,0 +1,154 @@
+"""The finished models, and the lines that stay where their statements stood."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Set
+from dataclasses import replace
+
+from migrator.analyse.sources import dotted_parts
+from migrator.analyse.trace import Execution, Read
+from migrator.analyse.values import Class, External, Module, Node, Special
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.obstacles import line_of
+from migrator.dataflow.symbols import Symbol
+from migrator.plan.data.changes import Change, DefineModel, Insert, MakeModule, Remove, Substitute
+from migrator.plan.data.models import Assign, Method, Model, Move, Reset, State, Step
+from migrator.plan.data.values import Ref
+from migrator.plan.methods.assembly import Methods
+from migrator.plan.methods.shortcuts import Entry
+from migrator.plan.models.attributes import Attributes
+from migrator.plan.models.classes import ModelClass, ModelClasses
+from migrator.plan.models.layout import Layout
+from migrator.plan.models.setups import STATEFUL
+
+
+def finish_models(
+    methods: Methods, layout: Layout, uses_store: bool, classes: ModelClasses, attributes: Attributes, facts: Facts
+) -> Iterator[Model]:
+    keep_host_values = {cls for cls, _ in attributes.captured}
+    for cls in classes.all:
+        node, entries = layout.anchors.get(cls, cls.node), methods.of_class[cls]
+        assert isinstance(node, ast.stmt)
+        made = (one for one in facts.trace.definitions if one.execution.frame.node is cls.node)
+        sets_globals = (isinstance(one.owner, Module) and facts.units.in_step(one.execution) for one in made)
+        yield Model(
+            cls.name,
+            node,
+            cls.instance_name,
+            tuple({state.site: state for state in _state_of(cls, classes, facts)}.values()),
+            tuple(flag for owner, flag in attributes.flags.values() if owner is cls),
+            tuple(layout.setups.get(cls, ())),
+            tuple(_with_early_inputs(entry, entries, node, attributes, facts) for entry in entries),
+            needs_support_base=bool(cls.authors) or uses_store or cls in keep_host_values,
+            is_global=isinstance(cls.node, ast.FunctionDef) and any(sets_globals),
+        )
+
+
+def _state_of(cls: ModelClass, classes: ModelClasses, facts: Facts) -> Iterator[State]:
+    """What its methods and its set-up make. For the author's class, that is whatever its own methods make."""
+    things: list[Node | Special] = [node for node in facts.trace.nodes if node.kind == "variable"]
+    things += [special for special in facts.trace.specials if special.kind in STATEFUL and special.kind != "iterator"]
+    for thing in sorted(things, key=lambda thing: thing.time):
+        unit = facts.units.of(thing.execution)
+        if unit and thing.site and (unit in classes.setups.get(cls, ()) or _is_in(cls, unit.executions[0], classes)):
+            is_layer = not isinstance(thing, Node) or any(one.kind == "tensor" for one in facts.nodes_at[thing.site])
+            names = [made.name for made in facts.names_of[thing] if not is_layer or isinstance(thing, Special)]
+            name = (names or dotted_parts(getattr(thing.site, "func", thing.site))[-1:] or [thing.kind])[0]
+            yield State(
+                "optimizer" if thing.kind == "optimizer" else "layer" if is_layer else "variable", name, thing.site
+            )
+
+
+def _is_in(cls: ModelClass, execution: Execution, classes: ModelClasses) -> bool:
+    function = execution.frame.function
+    return classes.of_unit.get(execution) is cls or bool(
+        function and function.owner and function.owner.node is cls.node
+    )
+
+
+def _with_early_inputs(
+    entry: Entry, entries: list[Entry], node: ast.stmt, attributes: Attributes, facts: Facts
+) -> Method:
+    """Marks the descriptions that the body of the class can name directly."""
+    if not entry.step or not isinstance(entry.method, Step):
+        return entry.method
+    inputs, hidden = [], {other.method.name for other in entries}
+    for planned, given in zip(entry.method.inputs, entry.step.inputs.values(), strict=True):
+        read, is_outside = given.read, bool(given.description and given.description.root != "self")
+        is_name = isinstance(read.node, ast.Name) and attributes.kind(facts.symbols.of(read)) == "host"
+        is_early = is_outside and is_name and read.name not in hidden and _is_bound_before(node, read, entry.cls, facts)
+        inputs.append(replace(planned, exists_before_class=is_early))
+    return replace(entry.method, inputs=tuple(inputs))
+
+
+def _is_bound_before(anchor: ast.stmt, read: Read, cls: ModelClass, facts: Facts) -> bool:
+    latest = max(definition.time for definition in read.definitions)
+    if cls.authors:
+        return cls.authors.creator is not None and latest < cls.authors.creator.start
+    return all(
+        (getattr(made.node, "lineno", 0), getattr(made.node, "col_offset", 0)) < (anchor.lineno, anchor.col_offset)
+        if made.execution.frame.node is cls.node
+        else latest < facts.executions[anchor][-1].start
+        for made in read.definitions
+        if made.file is cls.file
+    )
+
+
+def change_places(
+    layout: Layout, uses_store: bool, classes: ModelClasses, attributes: Attributes, facts: Facts
+) -> Iterator[Change]:
+    if uses_store:  # TensorFlow 1's test case gave each test a new graph.
+        yield from (Insert(first, (Reset("graph"),)) for first in dict.fromkeys(_starts_of_tests(facts)))
+    yield from (DefineModel(anchor, cls.name) for cls, anchor in layout.anchors.items())
+    yield from dict.fromkeys(change for cls in classes.all if cls.authors for change in _make_module(cls.authors))
+    yield from (Insert(node, lines) for node, lines in attributes.setters.items() if isinstance(node, ast.stmt))
+    yield from (Insert(node, tuple(lines), after=True) for node, lines in layout.builds.items())
+
+
+def _starts_of_tests(facts: Facts) -> Iterator[ast.stmt]:
+    for frame in facts.trace.frames:
+        method, cls = frame.node, frame.instance and frame.instance.cls
+        if (
+            cls
+            and isinstance(method, ast.FunctionDef)
+            and method.name.startswith(("setUp", "test"))
+            and cls.is_test_case
+        ):
+            is_first = method.name == "setUp" or (method.name.startswith("test") and not cls.defines("setUp"))
+            yield from [method.body[ast.get_docstring(method) is not None and len(method.body) > 1]] * is_first
+
+
+def _make_module(cls: Class) -> Iterator[Change]:
+    """The root of the author's hierarchy inherits from `Module`, unless it does so already."""
+    root = cls.lineage[-1]
+    if root.node and not any(getattr(base, "name", "").endswith("Module") for base in cls.foreign_bases):
+        bases = zip(root.node.bases, root.bases, strict=True)
+        yield from (Remove(base) for base, value in bases if isinstance(value, External) and value.name == "object")
+        yield MakeModule(root.node)
+
+
+def rename_owned(layout: Layout, attributes: Attributes, facts: Facts) -> tuple[list[Change], list[Change]]:
+    """Mentions of a model's names become attributes. Where some cannot be changed, lines keep the plain name too."""
+    seen = {read.node for read in facts.trace.reads} | {definition.node for definition in facts.trace.definitions}
+    files = {cls.file for cls, _ in attributes.owned.values()}
+    unseen = {file: {node.id for node in file.parents if type(node) is ast.Name and node not in seen} for file in files}
+    moved = {line.statement for lines in layout.setups.values() for line in lines if isinstance(line, Move)}
+    renames, aliases = list[Change](), list[Change]()
+    for symbol, (cls, name) in attributes.owned.items():
+        plain = [node for node, file in symbol.mentions.items() if file is cls.file and isinstance(node, ast.Name)]
+        renames += [Substitute(node, cls.this.then(name)) for node in plain]
+        if len(plain) < len(symbol.mentions) or (not cls.authors and symbol.name in unseen[cls.file]):
+            where = _where_set(symbol, layout.anchors.get(cls), layout, moved, facts)
+            aliases.append(Insert(where, (Assign(Ref(symbol.name), cls.this.then(name)),), after=True))
+    return renames, aliases
+
+
+def _where_set(symbol: Symbol, anchor: ast.stmt | None, layout: Layout, moved: Set[ast.AST], facts: Facts) -> ast.AST:
+    """The statement after which the model has this attribute."""
+    unit = facts.units.of(symbol.definitions[-1].execution)
+    assert unit
+    if unit.role == "compute":
+        later = next((node for node in layout.builds if line_of(node) >= line_of(unit.node)), unit.node)
+        return (anchor or later) if later is unit.node else later
+    return anchor if anchor and unit.node in moved else unit.node

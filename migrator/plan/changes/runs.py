@@ -1,0 +1,104 @@
+"""Each run becomes the call of its step, or a plain read where nothing is computed from inputs."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+
+from migrator.analyse.sources import argument
+from migrator.analyse.trace import Run
+from migrator.analyse.values import Node, Special, Value, leaves, options
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.syntax import has_call
+from migrator.plan.data.changes import Argument, CallStep, Change, Expand, KeepItems, ReadValues, Remove
+from migrator.plan.data.models import Evaluate, Line, Method, RunInitializer, RunUpdates
+from migrator.plan.data.values import Ref
+from migrator.plan.sessions import Sessions
+from migrator.plan.steps.fetches import Fetch, Fetches
+from migrator.plan.steps.graph import StepGraph
+from migrator.plan.steps.runs import StepCall, Steps
+
+
+def replace_runs(
+    steps: Steps,
+    methods: Mapping[StepGraph, Method],
+    fetches: Mapping[ast.AST, Fetches],
+    sessions: Sessions,
+    facts: Facts,
+) -> Iterator[Change]:
+    for site, runs in facts.runs_at.items():
+        if call := steps.calls.get(site):
+            yield _call_step(call, methods[call.steps[0]], runs)
+            yield from _trim_targets(runs[0], fetches[site])
+        else:
+            yield _read_in_place(runs, fetches[site], sessions)
+
+
+def _call_step(call: StepCall, method: Method, runs: list[Run]) -> Change:
+    step, run = call.own, call.own.run
+    parameters = dict(zip(call.steps[0].inputs, method.parameters, strict=False))
+    feed, order, arguments = call.feed or [], list(parameters), list[Argument]()
+    if not any(has_call(value) for _, value in feed):  # Calls must happen in the order that they had.
+        feed = sorted(feed, key=lambda pair: order.index(pair[0]))
+    for at, (key, value) in enumerate(feed):
+        is_next = order[at] == key and not any(one.keyword for one in arguments) and not isinstance(value, ast.Constant)
+        arguments.append(Argument(None if is_next else parameters[key], value))
+    arguments += [Argument(one.name, one.argument, one.as_bool) for one in step.host_parameters.values()]
+    arguments += [Argument(parameters[key], description) for key, description in step.passed_inputs.items()]
+    arguments += [Argument("feed", run.feed)] if call.feed is None and run.feed else []
+    callbacks = []
+    for at, name in ((3, "step_callback"), (4, "loss_callback")) if run.form == "scipy" else ():
+        if isinstance(run.node, ast.Call) and (callback := argument(run.node, at, name)):
+            callbacks.append(Argument(name, callback))
+    model, called = (Ref(step.selector.node), None) if step.selector else (step.receiver, method.name)
+    feeds_variables = any(one.fed_variables for one in runs)
+    return CallStep(run.node, model, called, tuple(arguments), run.form, feeds_variables, tuple(callbacks))
+
+
+def _trim_targets(run: Run, fetches: Fetches) -> Iterator[Change]:
+    """Drops the targets of the assignment for which the step returns nothing."""
+    statement, kept = run.file.parents[run.node], [at for at, part in enumerate(fetches.parts) if part.how == "value"]
+    if isinstance(statement, ast.Assign) and run.form != "scipy":
+        if fetches.shape == "nothing":
+            yield Expand(statement, (Evaluate(statement.value),))
+        elif fetches.shape == "unpacked" and (len(kept) < len(fetches.parts) or len(kept) == 1):
+            yield KeepItems(statement.targets[0], tuple(kept))
+
+
+def _read_in_place(runs: list[Run], fetches: Fetches, sessions: Sessions) -> Change:
+    run, whole = runs[0], runs[0].fetching[0].node
+    assert isinstance(whole, ast.expr)
+    if fetches.shape == "nothing" and isinstance(statement := run.file.parents[run.node], ast.stmt):
+        feed = run.feed if sessions.feeds_initializer else None
+        lines = tuple(line for part in fetches.parts for line in _perform(part, feed, sessions))
+        return Expand(statement, lines) if lines else Remove(statement)
+    if run.form == "global_step":
+        return ReadValues(run.node, whole, "int")
+    # Each fetch must have a `numpy` method, and none may write a variable beside another fetch.
+    values = (option for part in fetches.parts for value in part.values for option in options(value))
+    if not all(map(_is_one_tensor, values)) or any(node.writes for one in runs if one.nodes[1:] for node in one.nodes):
+        return ReadValues(run.node, whole, "nested")
+    if fetches.parts and whole is fetches.parts[0].node:
+        return ReadValues(run.node, whole, "one")
+    return ReadValues(run.node, whole, "unpacked" if fetches.shape == "unpacked" and fetches.parts[1:] else "each")
+
+
+def _perform(part: Fetch, feed: ast.expr | None, sessions: Sessions) -> list[Line]:
+    is_dropped = (
+        isinstance(one, Special) and one.site not in sessions.kept_initializers for one in leaves(*part.values)
+    )
+    if part.how == "done" or all(is_dropped):
+        return []
+    if part.how == "act":
+        return [Evaluate(part.node)]
+    is_one = all(
+        isinstance(one, Special) and not any(isinstance(held, Special) for held in one.held) for one in part.values
+    )
+    return [RunInitializer(part.node, feed) if is_one else RunUpdates((part.node,))]
+
+
+def _is_one_tensor(value: Value) -> bool:
+    if not isinstance(value, Node) or value.traits & {"nest", "optional", "postpones"} or "parse" in value.op:
+        return False
+    is_whole = value.op != "part" or all(map(_is_one_tensor, value.inputs[:1]))
+    return is_whole and (value.kind != "effect" or "valued" in value.traits)

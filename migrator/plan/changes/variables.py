@@ -1,0 +1,133 @@
+"""Variables, scopes and seeds: the calls that no row can rewrite, and what only a first trace evaluates."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from migrator.analyse.sources import argument, walk
+from migrator.analyse.trace import Problem, Trace
+from migrator.analyse.values import Choice, Node, nodes_in, upstream
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.obstacles import refuse
+from migrator.dataflow.syntax import is_literal
+from migrator.findings import Code
+from migrator.plan.changes.api_names import EngineCall
+from migrator.plan.data.changes import Change, Defer, FirstTraceOnly, RebindToResult, Record, Rename, UpdateVariable
+from migrator.plan.replay.recording import Replay
+from migrator.plan.sessions import Sessions
+
+_CONSEQUENCES = {
+    "effect": "acts when it is called, under `gradient_tape()` if it trains",
+    "variable": "creates variables, so call it under `@creates_variables`",
+}
+
+
+def change_variables(
+    calls: list[EngineCall], sessions: Sessions, replay: Replay, facts: Facts
+) -> list[Change | Problem]:
+    found: list[Change | Problem] = []
+    for call in calls:
+        name = call.row.name.removeprefix("tf.")
+        if name == "Variable":
+            found += _variable(call.node, sessions, facts)
+        elif name.startswith(("assign", "scatter")):
+            found.append(_assignment(call, name))
+        elif name == "name_scope":
+            is_plain = not call.node.keywords and [type(given) for given in call.node.args] == [ast.Constant]
+            found.append(
+                Rename(
+                    call.node.func, "tf.name_scope" if is_plain and not sessions.uses_store else "support.name_scope"
+                )
+            )
+        elif name == "set_random_seed":
+            found += _seed(call, facts)
+    for use in facts.trace.inspections:
+        match use.how, use.node:
+            case "load", ast.Call(func=ast.Attribute(variable)) as load if value := argument(load, 0, "value"):
+                found.append(UpdateVariable(load, "assign", variable, value))
+            case "augment", ast.AugAssign() if isinstance(use.value, Node | Choice):
+                found += [RebindToResult(use.node) for node in nodes_in(use.value) if node.kind == "variable"]
+    # An initial value that is drawn anew for each initialization is not made once.
+    redrawn = {node for one in found if isinstance(one, Defer) and one.is_redrawn for node in walk(one.node)}
+    return [*found, *_records(replay, redrawn), *_never_called(facts)]
+
+
+def _variable(call: ast.Call, sessions: Sessions, facts: Facts) -> Iterator[Change]:
+    yield Rename(call.func, "support.variable" if sessions.uses_store else "tf.Variable")
+    made, initial = facts.nodes_at[call], argument(call, 0, "initial_value")
+    if not sessions.uses_store or initial is None or isinstance(initial, ast.Lambda):
+        return
+    sources = [(variable, node) for variable in made for node in upstream(variable.initial)]
+    is_changing = any("random" in node.traits or node.kind == "variable" for _, node in sources)
+    in_step = not made or any(facts.units.in_step(node.execution) for node in made)
+    is_computed = any(isinstance(part, ast.Call | ast.BinOp) for part in walk(initial))
+    if is_computed and (in_step or (is_changing and sessions.reinitializes)):
+        yield Defer(initial)
+    drawn_before = (variable for variable, node in sources if "random" in node.traits and node.time < variable.started)
+    for variable in dict.fromkeys(drawn_before) if sessions.reinitializes else ():
+        yield from _draw_later(variable, initial, facts)
+
+
+def _draw_later(variable: Node, initial: ast.expr, facts: Facts) -> list[Change]:
+    """An initializer that runs again draws again, so the earlier statement that draws becomes a function."""
+    symbol = next((facts.symbols.of(read) for read in facts.trace.reads if read.node is initial), None)
+    is_own = symbol is not None and {read.node for read in symbol.reads} == {initial}
+    makers = [definition.execution for definition in symbol.definitions] if symbol and is_own else []
+    draws = (node for node in upstream(variable.initial) if "random" in node.traits)
+    values = [maker.node.value for maker in makers if isinstance(maker.node, ast.Assign)]
+    if len(values) < len(makers) or not all(any(maker.covers(draw.time) for maker in makers) for draw in draws):
+        cause = "this variable is initialized more than once, from a draw made elsewhere"
+        refuse(variable, f"{cause}; write the draw in this call")
+    return [Defer(value, is_redrawn=True) for value in values]
+
+
+def _assignment(call: EngineCall, method: str) -> Change | Problem:
+    given = {name: argument(call.node, at, name) for at, name in enumerate(call.row.params)}
+    target, value, indices = given["ref"], given.get("value", given.get("updates")), given.get("indices")
+    if (
+        not target
+        or not value
+        or ("indices" in given and not indices)
+        or is_literal(given.get("validate_shape"), False)
+    ):
+        message = f"`{call.row.name}` is supported with plain arguments and a fixed shape; port this call by hand"
+        return Problem(call.file, call.node, Code.ARGUMENT, message)
+    return UpdateVariable(call.node, method, target, value, indices)
+
+
+def unseeded_draws(trace: Trace) -> set[Node]:
+    """Those that have the graph's seed, and none of their own."""
+    seeded = {call.node for call in trace.api_calls if call.seeded}
+    has_graph_seed = any(call.row.name == "tf.set_random_seed" for call in trace.api_calls)
+    return {node for node in trace.nodes if has_graph_seed and "random" in node.traits and node.site not in seeded}
+
+
+def _seed(call: EngineCall, facts: Facts) -> Iterator[Change | Problem]:
+    trace, draws = facts.trace, unseeded_draws(facts.trace)
+    is_read = any(one.seeded or "mnist" in one.row.name for one in trace.api_calls) or not facts.live.isdisjoint(draws)
+    yield Rename(call.node.func, "support.set_random_seed" if is_read else "tf.random.set_seed")
+    # The initializer of a layer or of `get_variable` may draw too.
+    if draws or any(one.kind == "variable" and one.op != "tf.Variable" and "step" not in one.op for one in trace.nodes):
+        message = "draws without a seed of their own stay repeatable and keep their distribution"
+        yield Problem(call.file, call.node, Code.SEED, f"{message}, but are other numbers than TensorFlow 1's")
+
+
+def _records(replay: Replay, redrawn: set[ast.AST]) -> Iterator[Change]:
+    once = {node: file for node, file in replay.once.items() if node not in redrawn}
+    covered = {*replay.first_only, *once, *replay.frozen}
+    for node, file in {**replay.frozen, **once}.items():
+        if covered.isdisjoint(file.ancestors(node)):
+            yield Record(node, "once" if node in once else "frozen", node in replay.listed)
+    yield from map(FirstTraceOnly, replay.first_only)
+
+
+def _never_called(facts: Facts) -> list[Problem]:
+    """One warning for each function that nothing in the project calls, and whose callers elsewhere must change."""
+    found: dict[ast.AST, Problem] = {}
+    for node in facts.trace.nodes:
+        if node.kind in _CONSEQUENCES and facts.units.role_of(node.execution) == "loose":
+            frame = [execution.frame for execution in node.execution.chain() if execution.frame.function][-1]
+            message = f"nothing here calls this function; it now {_CONSEQUENCES[node.kind]}"
+            found.setdefault(frame.node, Problem(frame.file, frame.node, Code.CALLERS, message))
+    return list(found.values())

@@ -1,0 +1,140 @@
+"""Does without the methods that would only pass their arguments on to others."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from migrator.analyse.values import Node
+from migrator.dataflow.units import Unit
+from migrator.plan.data.models import CallMethod, Line, Method, Return, Step, Tape
+from migrator.plan.data.values import SELF, Ref
+from migrator.plan.methods.regions import Region
+from migrator.plan.models.classes import ModelClass
+from migrator.plan.steps.builds import BuildPoint
+from migrator.plan.steps.graph import StepGraph
+
+_MAX_CALLS = 3
+BuildCall = tuple[str, tuple[Ref, ...]]  # a method, and the descriptions of its arguments
+
+
+class Entry(NamedTuple):
+    time: float
+    cls: ModelClass
+    method: Method
+    step: StepGraph | None
+
+    def named(self, name: str) -> Entry:
+        return self._replace(method=replace(self.method, name=name))
+
+
+def absorb_regions(entries: list[Entry]) -> list[Entry]:
+    """A step that only calls a region becomes that region. No subclass may override either name."""
+    anywhere = Counter(entry.method.name for entry in entries)
+    in_family = Counter((entry.cls.family, entry.method.name) for entry in entries)
+    absorbed: dict[str, Entry] = {}
+    for entry in sorted(entries, key=lambda entry: entry.step.run.time if _is_for_runs(entry) and entry.step else 0):
+        _, cls, method, step = entry
+        if not step or not isinstance(method, Step) or not method.runs or in_family[cls.family, method.name] > 1:
+            continue
+        callee = _callee(method.body[0], entry, entries) if len(method.body) == 1 else None
+        if not callee or callee.step or anywhere[name := callee.method.name] > 1 or name in absorbed:
+            continue
+        if _passes_all_on(method, callee.method) and _takes_only_placeholders(step):
+            own = {part: getattr(callee.method, part) for part in ("body", "mentions", "creates_variables")}
+            absorbed[name] = Entry(callee.time, cls, replace(method, **own), step)
+    gone, renamed = {one.step for one in absorbed.values()}, {old: one.method.name for old, one in absorbed.items()}
+    kept = (absorbed.get(entry.method.name, entry) for entry in entries if entry.step not in gone)
+    return [one._replace(method=replace(one.method, body=_renamed(one.method.body, renamed))) for one in kept]
+
+
+def _is_for_runs(entry: Entry) -> bool:
+    return isinstance(entry.method, Step) and bool(entry.method.runs)
+
+
+def _callee(line: Line, caller: Entry, entries: list[Entry]) -> Entry | None:
+    """The model's own method, if the line only calls that, and takes all of its results or none."""
+    if not isinstance(line, CallMethod) or line.model != SELF:
+        return None
+    if not (all(line.results) if line.returned else not any(line.results)):
+        return None
+    return next((entry for entry in entries if entry.cls is caller.cls and entry.method.name == line.method), None)
+
+
+def _passes_all_on(step: Step, callee: Method) -> bool:
+    call, last = step.body[0], callee.body[-1]
+    assert isinstance(call, CallMethod)
+    gives_the_same = call.returned == (isinstance(last, Return) or getattr(last, "returned", False))
+    is_plain = not step.skips and not step.has_own_stream and (gives_the_same or not step.is_traced)
+    return is_plain and call.arguments == step.parameters == callee.parameters
+
+
+def _takes_only_placeholders(step: StepGraph) -> bool:
+    values = (value for given in step.inputs.values() for value in given.values)
+    return not step.host_parameters and all(isinstance(value, Node) and value.kind == "input" for value in values)
+
+
+def _renamed(lines: tuple[Line, ...], names: Mapping[str, str]) -> tuple[Line, ...]:
+    def renamed(line: Line) -> Line:
+        if isinstance(line, Tape):
+            return replace(line, body=_renamed(line.body, names))
+        return (
+            replace(line, method=names[line.method]) if isinstance(line, CallMethod) and line.method in names else line
+        )
+
+    return tuple(map(renamed, lines))
+
+
+def shorter_builds(build: BuildPoint, entries: list[Entry], regions: Mapping[Unit, Region]) -> list[BuildCall]:
+    """Builds of methods that exist anyway, if those do all that the build's own method would."""
+    own = [entry for entry in entries if entry.step in build.own]
+    if len(own) > 1 or own[0].method.creates_variables:
+        return []
+    return _direct_calls(build, own[0], entries, regions) or _equal_step(build, own[0], entries)
+
+
+def _direct_calls(
+    build: BuildPoint, own: Entry, entries: list[Entry], regions: Mapping[Unit, Region]
+) -> list[BuildCall]:
+    step, body = build.own[0], own.method.body
+    # Each build is a trace of its own, so no tensor may pass between them, through a collection either.
+    are_apart = all(
+        regions.get(first.unit, first.unit) is regions.get(then.unit, then.unit) for first, then in step.after
+    )
+    if len(body) > (_MAX_CALLS if are_apart and not build.exports else 1) or _has_conditional_input(build):
+        return []
+    described = (given.description or SELF for given in step.inputs.values())
+    at_build = (step.cls.this.then(*one.path) if one.root == "self" else one for one in described)
+    inputs: dict[str | None, Ref] = dict(zip(own.method.parameters, at_build, strict=False))
+    calls: list[BuildCall] = []
+    for line in body:
+        callee = _callee(line, own, entries)
+        if not callee or not isinstance(line, CallMethod) or line.returned != bool(build.exports):
+            return []
+        if not inputs.keys() >= {*line.arguments} or (callee.step and line.arguments != callee.method.parameters):
+            return []
+        calls.append((line.method, () if callee.step else tuple(inputs[name] for name in line.arguments)))
+    return calls
+
+
+def _equal_step(build: BuildPoint, own: Entry, entries: list[Entry]) -> list[BuildCall]:
+    """A step that makes the same calls on the same inputs. A subclass may not have its own version of it."""
+
+    def what(method: Method) -> object:
+        return method.parameters, method.body, getattr(method, "inputs", None), method.creates_variables
+
+    for other in (entry.method for entry in entries if entry.cls is own.cls and _is_for_runs(entry)):
+        is_plain = not getattr(other, "skips", ()) and not getattr(other, "has_own_stream", False) and not build.exports
+        is_equal = what(other) == what(own.method) and own.method.mentions.items() <= other.mentions.items()
+        if is_plain and is_equal and sum(entry.method.name == other.name for entry in entries) == 1:
+            return [(other.name, ())]
+    return []
+
+
+def _has_conditional_input(build: BuildPoint) -> bool:
+    """Whether an input may not exist where the build stands. A condition around both does not count."""
+    shared = {outer for execution in build.last.executions for outer in execution.chain()}
+    definitions = (definition for given in build.own[0].inputs.values() for definition in given.read.definitions)
+    return any(outer.undecided and outer not in shared for made in definitions for outer in made.execution.chain())

@@ -1,0 +1,196 @@
+"""What sessions did besides running: they held the variables' values, from an initializer or a checkpoint on."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Set
+from dataclasses import dataclass
+
+from migrator.analyse.trace import Execution, Run, Trace
+from migrator.analyse.values import Map, Node, Seq, Special, leaves, nodes_in, upstream
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.liveness import is_fed_at_start
+from migrator.dataflow.obstacles import refuse
+from migrator.findings import Code
+
+_WHOLESALE = ("tf.global_variables_initializer", "tf.initialize_all_variables", "tf.local_variables_initializer")
+_BY_IDENTITY = ("name", "op", "identity", "equality", "key", "test", "initializer", "initialized_value")
+_LISTINGS = ("global_variables", "get_collection", "get_variables", "Saver", "initialized")
+_SLOT_METHODS = ("variables", "get_slot", "get_slot_names", "variables_to_restore")
+_STORE_KEYWORDS = {"collections", "expected_shape", "use_resource", "caching_device"}
+
+
+@dataclass(frozen=True)
+class Sessions:
+    kept_initializers: Set[ast.AST | None]  # A first initialization is what creating a variable does now.
+    feeds_initializer: bool
+    asks_if_initialized: bool
+    uses_store: bool  # the support module's table of variables by name
+    has_many_stores: bool
+    sees_slots: bool  # the program could tell that an optimizer makes its variables only on its first step
+
+    @property
+    def reinitializes(self) -> bool:
+        return bool(self.kept_initializers)
+
+
+def find_sessions(facts: Facts) -> Sessions:
+    """Variables always have a value now, and one value: a program that relied on anything else is refused."""
+    trace = facts.trace
+    separate = _separate_sessions(trace)
+    _check_fed_initial_values(facts)
+    if not separate:
+        _check_listed_sessions(trace)
+    _check_order(trace, separate)
+    called = {call.row.name for call in trace.api_calls}
+    asks, feeds = any("initialized" in name for name in called), any(map(is_fed_at_start, trace.nodes))
+    initializers = [special for special in trace.specials if special.kind == "action"]
+    were_run = {part for run in trace.runs for action in run.actions for part in (action, *_parts(action))}
+    # One that a library hands to its callers must work for them.
+    is_offered = any(_is_in_library(initializer) and initializer not in were_run for initializer in initializers)
+    # A second initialization draws again only if the first one has happened, so all are kept or none.
+    are_kept = feeds or is_offered or _initializes_again(trace, separate, asks)
+    kept = {initializer.site for initializer in initializers if are_kept}
+    uses_store = bool(kept) or _needs_store(facts)
+    lists = any(word in name for name in called if not name.endswith("_initializer") for word in _LISTINGS)
+    sees_slots = bool(kept) or lists or any(found.how in _SLOT_METHODS for found in trace.inspections)
+    return Sessions(kept, feeds, asks, uses_store, uses_store and _has_many_graphs(trace), sees_slots)
+
+
+def name_of(action: Special) -> str:
+    return action.row.name if action.row else ""
+
+
+def _parts(action: Special) -> list[Special]:
+    inner = [one for one in action.held if isinstance(one, Special)]
+    return [part for one in inner for part in _parts(one)] if inner else [action]
+
+
+def _is_in_library(special: Special) -> bool:
+    return special.execution is not None and special.execution.frame.speculative
+
+
+def _runs_and_restores(trace: Trace) -> list[Run | Special]:
+    events: list[Run | Special] = [*trace.runs, *(one for one in trace.specials if one.kind == "restore")]
+    return sorted(events, key=lambda event: event.time)
+
+
+def _separate_sessions(trace: Trace) -> set[Special]:
+    """Sessions that share a graph but no variable, as when each agent opens its own."""
+    used: dict[Special | None, set[Node]] = defaultdict(set)
+    for run in trace.runs:
+        nodes = upstream(run.nodes)
+        used[run.session] |= {one for node in nodes for one in (node, *node.writes) if one.kind == "variable"}
+    is_plain = None not in used and not any(one.kind in ("save", "restore") for one in trace.specials)
+    is_apart = sum(map(len, used.values())) == len(set().union(*used.values()))
+    return {session for session in used if session} if is_plain and is_apart else set()
+
+
+def _initializes_again(trace: Trace, separate: set[Special], asks: bool) -> bool:
+    first_load = min((found.time for found in trace.inspections if found.how == "load"), default=trace.clock)
+    # What has set values so far, by what holds them and by whether they are local variables.
+    touched: dict[tuple[Special | None, bool], list[Execution]] = defaultdict(list)
+    for event in _runs_and_restores(trace):
+        if isinstance(event, Special):
+            touched[event.graph, False] += filter(None, [event.execution])
+            continue
+        own = event.session if event.session in separate else None
+        for part in (part for action in event.actions for part in _parts(action)):
+            earlier = touched[own or part.graph, "local" in name_of(part)]
+            is_first = all(map(event.execution.excludes, earlier)) and event.time <= first_load and not asks
+            if name_of(part) != "tf.tables_initializer" and not (is_first and name_of(part) in _WHOLESALE):
+                return True
+            earlier.append(event.execution)
+        for graph in {node.graph for node in upstream(event.nodes) if node.writes}:
+            for is_local in (False, True):
+                touched[own or graph, is_local].append(event.execution)
+    return False
+
+
+def _needs_store(facts: Facts) -> bool:
+    trace = facts.trace
+    if any(call.row.traits & {"scopes", "variables"} for call in trace.api_calls):
+        return True
+    identified = nodes_in(*(found.value for found in trace.inspections if found.how in _BY_IDENTITY))
+    return any(node.kind == "variable" for node in identified) or any(_relies_on_store(n, facts) for n in trace.nodes)
+
+
+def _relies_on_store(node: Node, facts: Facts) -> bool:
+    if node.kind == "variable" and (facts.units.in_step(node.execution) or node.op == "average"):
+        return True
+    if node.op == "tf.Variable" and isinstance(node.site, ast.Call):
+        return len(node.site.args) > 2 or any(given.arg in _STORE_KEYWORDS for given in node.site.keywords)
+    return node.op == "scipy" or any("untrainable" in source.traits for source in node.sources)
+
+
+def _has_many_graphs(trace: Trace) -> bool:
+    """Whether one process may hold several graphs with variables."""
+    if any(special.kind == "graph" and _is_in_library(special) for special in trace.specials):
+        return True
+    graphs = {node.graph for node in trace.nodes if node.kind == "variable" and not node.execution.frame.speculative}
+    if any(outer.repeats for graph in graphs if graph.execution for outer in graph.execution.chain()):
+        return True
+    firsts = (next(node for node in graph.nodes if node.kind == "variable") for graph in graphs)
+    return len({list(first.execution.chain())[-1] for first in firsts}) < len(graphs)
+
+
+def _check_fed_initial_values(facts: Facts) -> None:
+    for node in filter(is_fed_at_start, facts.trace.nodes):
+        runs = [run for run in facts.trace.runs if run.actions and node.initial[0] in run.fed]
+        if (
+            facts.units.in_step(node.execution)
+            or not runs
+            or any(one.nodes or isinstance(one.fetch, Seq) for one in runs)
+        ):
+            advice = "make the variable in a statement of its own, and run one initializer"
+            refuse(node, f"this initial value is a placeholder; {advice}")
+
+
+def _check_listed_sessions(trace: Trace) -> None:
+    is_possible = sum(special.kind == "session" for special in trace.specials) > 1
+    for made in (made for made in trace.definitions if isinstance(made.value, Seq | Map)) if is_possible else ():
+        graphs = [leaf.graph for leaf in leaves(made.value) if isinstance(leaf, Special) and leaf.kind == "session"]
+        if len(set(graphs)) < len(graphs):
+            cause = "these sessions each hold their own values of one set of variables"
+            refuse(made, f"{cause}; build the model once for each", Code.SESSIONS)
+
+
+def _check_order(trace: Trace, separate: set[Special]) -> None:
+    """Sessions must follow each other, and each must set a variable before it reads it."""
+    started: dict[Special, list[Run | Special]] = defaultdict(list)
+    opened: dict[Special | None, dict[Special, None]] = defaultdict(dict)
+    loads = any(found.how == "load" for found in trace.inspections)
+    for event in _runs_and_restores(trace):
+        session = event.session if isinstance(event, Run) else event.source
+        if not isinstance(session, Special) or not event.execution or event.execution.frame.speculative:
+            continue
+        nodes = upstream(event.nodes, event.fed) if isinstance(event, Run) else set()
+        asks = any("initialized" in node.op for node in nodes)
+        variables = [] if asks else [node for node in nodes if node.kind == "variable"]
+        initializes = isinstance(event, Special) or bool(event.actions)
+        if variables or initializes:
+            order = opened[session if session in separate else session.graph]
+            if session in list(order)[:-1]:
+                message = "two sessions hold their own values of these variables at once; build the model twice instead"
+                refuse(event if isinstance(event, Run) else event.execution, message, Code.SESSIONS)
+            order[session] = None
+        is_unset = any(not any(_sets(start, variable) for start in started[session]) for variable in variables)
+        if is_unset and not loads and isinstance(event, Run) and not _is_in_doubt(event, session):
+            message = "this reads a variable that is not initialized in this session, which fails in TensorFlow 1"
+            refuse(event, f"{message} and cannot fail in 2; run the initializer first", Code.UNINITIALIZED)
+        if initializes or any(node.writes for node in nodes):
+            started[session].append(event)
+
+
+def _sets(start: Run | Special, variable: Node) -> bool:
+    if isinstance(start, Special) or not start.actions or variable.op in ("slot", "average"):
+        return True
+    parts = (part for action in start.actions for part in _parts(action))
+    return any(part.time > variable.time or name_of(part) not in _WHOLESALE for part in parts)
+
+
+def _is_in_doubt(run: Run, session: Special) -> bool:
+    """Whether the run lies on a path that the program may never take with this session."""
+    own = set(session.execution.chain()) if session.execution else set()
+    return any(isinstance(one.node, ast.If) and one.undecided and one not in own for one in run.execution.chain())

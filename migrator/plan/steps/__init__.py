@@ -1,0 +1,1 @@
+"""What each step computes and takes, and how its run reaches it."""

@@ -1,0 +1,149 @@
+"""Tensors that host code mentions. One becomes its model, step or name, a description from a build, or nothing."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+from typing import Literal
+
+from migrator.analyse.sources import File
+from migrator.analyse.trace import Read, Use
+from migrator.analyse.values import Instance, Map, Node, Seq, Value, is_none, nodes_in, options
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.inspections import ADVICE_TO_KEEP_A_FLAG, EXISTENCE_TESTS, host_inspections
+from migrator.dataflow.obstacles import refuse
+from migrator.dataflow.stages import Dataflow
+from migrator.dataflow.symbols import Symbol
+from migrator.plan.models.receivers import operands_in
+from migrator.plan.steps.builds import BuildPoint
+from migrator.plan.steps.graph import StepGraph
+from migrator.plan.steps.runs import Steps
+
+_HANDING_ON = (ast.Call, ast.keyword, ast.Return)
+_PASSING = (*_HANDING_ON, ast.Tuple, ast.List, ast.Dict, ast.Assign, ast.ImportFrom)
+Fate = Literal["model", "step", "name", "description", "nothing"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Escapes:
+    uses: Mapping[Read, Set[str]]  # each mention, with what host code does with its value
+    described: Set[ast.AST]  # the mentions that host code looks at
+    exported: Set[Symbol]  # that a build must describe: for those, or to key a feed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fates:
+    of: Mapping[Read, Fate]
+    steps: Mapping[ast.AST, list[StepGraph]]  # for those that become one
+    unused: Mapping[ast.AST, File]  # those that become nothing, and the names that only pass them on
+
+
+def find_escapes(steps: Steps, flow: Dataflow) -> Escapes:
+    facts, reads = flow.facts, [read for read in flow.deps.escapes if read.node not in steps.feed_keys]
+    uses = _host_uses(reads, steps.feed_keys, facts)
+    run_later = {operand.escape.node for operand in flow.deps.all_operands() if operand.escape}
+    described = {read.node for read in reads if _is_looked_at(read, read.node in run_later, uses, facts)}
+    _check_questions({read.value for read in reads if read.node not in described}, facts)
+    exported = {facts.symbols.of(read) for read in reads if read.node in described}
+    for subgraph in (subgraph for subgraph in flow.subgraphs if subgraph.cut):
+        taken = (operand for one in subgraph.all_executions for operand in operands_in(one, subgraph, flow))
+        exported.update(operand.symbol for operand in taken if not subgraph.cut.isdisjoint(operand.makers))
+    return Escapes(uses, described, exported)
+
+
+def decide_fates(escapes: Escapes, steps: Steps, builds: list[BuildPoint], flow: Dataflow) -> Fates:
+    uses, reads = escapes.uses, list(escapes.uses)
+    naming = [*(call.own for call in steps.calls.values()), *steps.all, *(one for build in builds for one in build.own)]
+    wanted: dict[Fate, set[ast.AST]] = {
+        "step": set(steps.passed),
+        "name": {operand.origin.node for operand in flow.deps.all_operands() if operand.passed_as == "name"},
+        "model": {read.node for step in naming for read in step.model_escapes} - steps.passed.keys(),
+    }
+    passed = dict(steps.passed)
+    last: dict[Value, ast.AST] = {}  # A run is traced back to the last mention, but an earlier one may have reached it.
+    treated = set().union(*wanted.values())
+    for read in sorted(reads, key=lambda read: -read.time):
+        if read.node in treated:
+            last[read.value] = read.node
+        elif (later := last.get(read.value)) and _is_handed_on(read) and not uses[read]:
+            next(nodes for nodes in wanted.values() if later in nodes).add(read.node)
+            passed[read.node] = passed.get(later, [])
+    fate: dict[ast.AST, Fate] = {}
+    for read in reads:
+        fates = [kind for kind, nodes in wanted.items() if read.node in nodes]
+        if fates and read.node in escapes.described:
+            refuse(read, f"`{read.name}` is passed on both to be run and to be looked at; pass its model instead")
+        if len(fates) > 1:
+            refuse(read, f"`{read.name}` is passed on to runs that use it in different ways; write those runs out")
+        if read.node in escapes.described or fates:
+            fate[read.node] = fates[0] if fates else "description"
+        elif fate.get(read.node) != "model":
+            fate[read.node] = "model" if uses[read] & EXISTENCE_TESTS else "nothing"
+    return Fates({read: fate[read.node] for read in reads}, passed, _unused(reads, fate, flow))
+
+
+def _host_uses(reads: list[Read], feed_keys: Set[ast.AST], facts: Facts) -> dict[Read, set[str]]:
+    """What host code does with each value. It walks a container if it was given that, and uses its length or keys."""
+    inspected, escaping, walked = host_inspections(facts, feed_keys), set(reads), set()
+    for read in facts.trace.reads if reads else ():
+        if isinstance(read.value, Seq | Map) and not facts.units.in_step(read.execution):
+            parent = read.file.parents.get(read.node)
+            is_looped = isinstance(parent, ast.For | ast.comprehension) or parent in facts.trace.foreign_calls
+            is_asked = isinstance(parent, ast.Attribute) and parent.attr not in getattr(read.value, "fields", ())
+            if (is_looped or is_asked) and read not in escaping and read.node not in feed_keys:
+                walked.add(read.value)
+    uses = {read: {how for node in nodes_in(read.value) for how in inspected[node]} for read in reads}
+    return {read: found | {"walk"} if read.value in walked else found for read, found in uses.items()}
+
+
+def _is_looked_at(read: Read, is_run_later: bool, uses: Mapping[Read, set[str]], facts: Facts) -> bool:
+    if uses[read] - EXISTENCE_TESTS:  # Unless whatever looks at the tensor gets it from another mention.
+        others = (other for other in facts.symbols.of(read).reads if other.node is not read.node and other in uses)
+        is_named_directly = any(not isinstance(other.file.parents[other.node], _HANDING_ON) for other in others)
+        return not (is_run_later and _is_handed_on(read) and is_named_directly)
+    values = (value for value in options(read.value) if not is_none(value))
+    are_tensors = all(isinstance(value, Node) and facts.is_traced(value) for value in values)
+    return not is_run_later and not (are_tensors and (_is_handed_on(read) or bool(uses[read])))
+
+
+def _is_handed_on(read: Read) -> bool:
+    return isinstance(read.file.parents[read.node], _PASSING)
+
+
+def _check_questions(replaced: Set[Value], facts: Facts) -> None:
+    """Host code cannot search for a tensor that it no longer has, or ask for an attribute that is now a local."""
+    local = (made for symbol in facts.symbols.all if symbol.kind == "local" for made in symbol.definitions)
+    gone = {(made.owner.cls, made.name) for made in local if isinstance(made.owner, Instance)}
+    for found in facts.trace.inspections:
+        is_searched = found.how == "member" and not facts.units.in_step(found.execution) and found.value in replaced
+        is_asked = found.how == "hasattr" and (getattr(found.value, "cls", None), _asked_attribute(found)) in gone
+        if is_searched or is_asked:
+            refuse(found, f"this asks whether a tensor was built; {ADVICE_TO_KEEP_A_FLAG}")
+
+
+def _asked_attribute(found: Use) -> object:
+    """The name in `hasattr(owner, name)`, or in `name in dir(owner)` and its like."""
+    match found.node, found.file.parents[found.node]:
+        case (ast.Call(args=[_, ast.Constant(name), *_]), _) | (ast.Compare(ast.Constant(name)), _):
+            return name
+        case (_, ast.Compare(ast.Constant(name))):
+            return name
+    return None
+
+
+def _unused(reads: list[Read], fate: Mapping[ast.AST, Fate], flow: Dataflow) -> dict[ast.AST, File]:
+    unused = {read.node: read.file for read in reads if fate[read.node] == "nothing"}
+    dead = {value for read in reads if read.node in unused for value in options(read.value)}
+    dead -= {value for read in reads if read.node not in unused for value in options(read.value)}
+    from_host = {operand.node for operand in flow.deps.all_operands() if operand.escape}
+    for found in flow.facts.trace.uses if dead else ():
+        # Another model may need the value that a mixed mention has here.
+        is_plain = isinstance(found.node, ast.Name | ast.Attribute) and found.node not in flow.deps.mixed
+        if (
+            is_plain
+            and found.value in dead
+            and (found.node in from_host or not flow.facts.units.in_step(found.execution))
+        ):
+            unused[found.node] = found.file
+    return unused

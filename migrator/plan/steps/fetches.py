@@ -1,0 +1,101 @@
+"""What each run's step returns, and what it only does."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Set
+from dataclasses import dataclass
+from typing import Literal
+
+from migrator.analyse.sources import walk
+from migrator.analyse.trace import Run
+from migrator.analyse.values import Node, Seq, Special, Value, leaves, nodes_in, options, upstream
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.stages import Dataflow
+from migrator.dataflow.syntax import elements
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """One element of a run's fetches."""
+
+    node: ast.expr
+    # value: returned. done: an effect that has happened by then. act: an expression to execute. wait: an update to run.
+    how: Literal["value", "done", "act", "wait"]
+    values: tuple[Value, ...]  # one for each execution of the run
+
+
+@dataclass(frozen=True)
+class Fetches:
+    parts: tuple[Fetch, ...]
+    shape: Literal["nothing", "as written", "unpacked"]
+
+
+def plan_fetches(flow: Dataflow) -> dict[ast.AST, Fetches]:
+    """By call."""
+    facts = flow.facts
+    unread = {made.node for symbol in facts.symbols.all if not symbol.reads for made in symbol.definitions}
+    ops = {found.node for found in facts.trace.inspections if found.how == "op"}  # as in `tensor.op`
+    return {site: _plan(runs, unread, ops, flow) for site, runs in facts.runs_at.items()}
+
+
+def _plan(runs: list[Run], unread: Set[ast.AST], ops: Set[ast.AST], flow: Dataflow) -> Fetches:
+    run = runs[0]
+    nodes = [execution.node for execution in run.fetching if isinstance(execution.node, ast.expr)]
+    if run.form == "scipy":
+        return Fetches(tuple(Fetch(node, "value", ()) for node in nodes), "unpacked")
+
+    def is_unread(target: ast.AST | None, name: str | None = None) -> bool:
+        return isinstance(target, ast.Name) and target in unread and name in (None, target.id)
+
+    statement, fetched = run.file.parents[run.node], [one.fetch for one in runs]
+    display = elements(nodes[0]) if all(isinstance(fetch, Seq) and fetch.exact for fetch in fetched) else None
+    target = statement.targets[0] if isinstance(statement, ast.Assign) and len(statement.targets) == 1 else None
+    pattern = elements(target)
+    if display is None or pattern is None or len(pattern) != len(display):
+        pattern = None
+    is_ignored = isinstance(statement, ast.Expr) or is_unread(target, "_")
+    wants_nothing = run.form == "eval" and getattr(getattr(run.node, "func", None), "attr", "") == "run"
+    parts = []
+    for at, node in enumerate(nodes[:1] if display is None else display):
+        values = [fetch.items[at] if display and isinstance(fetch, Seq) else fetch for fetch in fetched]
+        is_void = wants_nothing or node in ops or all(_is_void(one) for value in values for one in options(value))
+        if is_ignored:  # A trace would drop a draw that nothing uses, and later ones would shift.
+            is_wanted = _draws_for_nothing(values, runs, flow.deps.selected)
+        elif pattern and is_unread(pattern[at]):
+            only_acts = all(getattr(leaf, "kind", "") in ("effect", "action") for leaf in leaves(*values))
+            is_wanted = not (is_void or only_acts or is_unread(pattern[at], "_"))
+        else:
+            is_wanted = bool(pattern) or not is_void
+        parts.append(Fetch(node, "value" if is_wanted else _how_to_do(node, values, flow), tuple(values)))
+    if is_ignored or (pattern is not None and all(part.how != "value" for part in parts)):
+        return Fetches(tuple(parts), "nothing")
+    return Fetches(tuple(parts), "as written" if pattern is None else "unpacked")
+
+
+def _how_to_do(node: ast.expr, values: list[Value], flow: Dataflow) -> Literal["done", "act", "wait"]:
+    initializes = any(isinstance(leaf, Special) and leaf.kind == "action" for leaf in leaves(*values))
+    if initializes or any(map(flow.schedule.holds_postponed, values)):
+        return "wait"
+    return "done" if does_nothing(node, flow.facts) else "act"
+
+
+def does_nothing(node: ast.AST, facts: Facts) -> bool:
+    """Whether evaluating the expression has no effect."""
+    parts = walk(node)
+    acts = any(made.kind == "effect" for part in parts for made in facts.nodes_at[part])
+    return not acts and not any(isinstance(part, ast.Call | ast.NamedExpr) for part in parts)
+
+
+def _draws_for_nothing(values: list[Value], runs: list[Run], selected: Set[Node]) -> bool:
+    """Whether the fetched tensors take a random draw that no sure effect of the run needs."""
+    tensors = [node for node in nodes_in(*values) if node.kind == "tensor"]
+    draws = {node for node in upstream(tensors) if "random" in node.traits}
+    sure = (node for run in runs for node in run.nodes if node.kind == "effect" and node not in selected)
+    return bool(draws and draws - upstream(sure)) and not any(run.actions for run in runs)
+
+
+def _is_void(value: Value) -> bool:
+    if isinstance(value, Node):
+        return value.kind == "effect" and "valued" not in value.traits
+    return isinstance(value, Special) and value.kind == "action"

@@ -1,0 +1,99 @@
+"""Host values that a run's own code reads. One that the step cannot see, or that changes, becomes a parameter."""
+
+from __future__ import annotations
+
+import ast
+
+from migrator.analyse import values
+from migrator.analyse.sources import dotted_parts, walk
+from migrator.analyse.trace import Definition, Execution, Read, Run
+from migrator.analyse.values import Class, Const, External, Module, Value, is_comprehension, nodes_in, options
+from migrator.dataflow.dependencies import ModelObject, Operand
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.obstacles import refuse
+from migrator.dataflow.units import encloses
+from migrator.plan.data.values import SELF, Ref
+from migrator.plan.models.attributes import Attributes, is_session_like, is_spelled_out
+from migrator.plan.replay.stability import chain_around
+from migrator.plan.steps.graph import StepGraph
+
+_ARITHMETIC = (ast.Name, ast.Attribute, ast.Constant, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare)
+
+
+class HostValues:
+    def __init__(self, facts: Facts, attributes: Attributes, reinitializes: bool) -> None:
+        self.facts, self.attributes, self.reinitializes = facts, attributes, reinitializes
+        self._is_constant: dict[Read, bool] = {}
+
+    def bind(self, step: StepGraph, root: ModelObject, operand: Operand, unit: Execution) -> None:
+        """Decides what the step writes for one mention in the run's own code."""
+        read, (owner, _) = operand.read, self.attributes.owned.get(operand.symbol, (step.cls, ""))
+        is_own = self.attributes.kind(operand.symbol) == "owned" and owner is step.cls
+        if not isinstance(read.node, ast.Name) or is_own or is_session_like(read) or is_spelled_out(read):
+            return
+        chain = chain_around(read)
+        reads = self._reads_in(chain, unit)
+        self._check_not_rebound(read, reads, step.run)
+        if read.value is root and all(map(self.never_changes, reads[1:])):
+            step.host_mentions[read.node] = SELF
+        elif not (all(map(self.never_changes, reads)) and step.cls.sees_name(read) and read.node.id != "self"):
+            chain = read.node if isinstance(read.value, External | Module | Class) else chain
+            varies = reads[-1].node is not chain or not all(map(self._can_key_a_trace, options(reads[-1].value)))
+            wish = (dotted_parts(chain) or [read.name])[-1]
+            if varies and (test := self._condition_around(read, unit, step.run)):
+                # A step that took the number itself could not be traced.
+                as_bool = not isinstance(test, ast.Compare)
+                step.host_mentions[test] = step.add_parameter(f"{wish}_condition", Ref(test), as_bool=as_bool)
+            else:
+                step.host_mentions[chain] = step.add_parameter(wish, Ref(chain), varies)
+
+    def _reads_in(self, node: ast.AST, unit: Execution) -> list[Read]:
+        return [read for read in self.facts.reads[unit] if encloses(node, read.node)]
+
+    def _condition_around(self, read: Read, unit: Execution, run: Run) -> ast.expr | None:
+        """The test by which the unit chooses, if it holds the read and only computes with host values."""
+        choice = unit.node.value if isinstance(unit.node, ast.Assign) else unit.node
+        if not isinstance(choice, ast.If | ast.IfExp) or not encloses(choice.test, read.node):
+            return None
+        reads, is_pure = self._reads_in(choice.test, unit), all(isinstance(p, _ARITHMETIC) for p in walk(choice.test))
+        if not is_pure or any(nodes_in(inner.value) for inner in reads) or unit.frame is not run.frame:
+            return None
+        self._check_not_rebound(read, reads, run)
+        return choice.test
+
+    def _can_key_a_trace(self, value: Value) -> bool:
+        if isinstance(value, Const):
+            return isinstance(value.value, bool | str | None)
+        if isinstance(value, values.Seq):
+            return value.exact and not value.items and not value.mutations  # No further fetches.
+        if isinstance(value, values.Special):
+            return value.kind == "action" and not self.reinitializes  # It becomes None.
+        return isinstance(value, values.Instance | values.Function | values.Node | Class | External | Module)
+
+    def _check_not_rebound(self, read: Read, reads: list[Read], run: Run) -> None:
+        bindings = (made for inner in reads for made in self.facts.rebindings[inner.owner, inner.name])
+        if any(read.time < made.time < run.time for made in bindings):
+            cause = f"`{read.name}` changes between this statement and the run that uses its result"
+            refuse(read, f"{cause}; move the two together")
+
+    def never_changes(self, read: Read) -> bool:
+        """Whether all runs see one value. A trace keeps the first that it sees."""
+        if read not in self._is_constant:
+            alike = (one for one in self.facts.symbols.of(read).reads if one.node is read.node)
+            self._is_constant[read] = not (
+                is_comprehension(read.owner)
+                or any(made.time > read.time or _is_looped(made) for made in self.facts.bindings_of(read))
+                or any(other.owner is read.owner and other.value is not read.value for other in alike)
+                or any(_changes_after(held, read.time) for held in self.facts.contents(read.value))
+            )
+        return self._is_constant[read]
+
+
+def _is_looped(definition: Definition) -> bool:
+    return any(around.repeats and around.frame is definition.execution.frame for around in definition.execution.chain())
+
+
+def _changes_after(value: Value, time: int) -> bool:
+    if isinstance(value, values.Host):
+        return any(change.end > time for change in value.root.changes)
+    return isinstance(value, values.Holder) and any(mutation.time > time for mutation in value.mutations)

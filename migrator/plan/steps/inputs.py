@@ -1,0 +1,74 @@
+"""The inputs of a step: a name for each, and an expression by which the step finds its type and shape."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Container, Mapping
+
+from migrator.analyse.sources import dotted_parts
+from migrator.analyse.trace import Execution, Frame
+from migrator.analyse.values import Instance, Value, stands_for_many
+from migrator.dataflow.dependencies import ModelObject, Operand
+from migrator.dataflow.obstacles import refuse
+from migrator.plan.data.values import SELF, Ref
+from migrator.plan.steps.graph import StepInput
+from migrator.plan.steps.references import References, first_in_reach
+
+
+def describe_input(
+    operand: Operand, execution: Execution, base: Ref | None, refs: References, building: Container[Frame]
+) -> StepInput:
+    """`base` refers to the unit's own model, or is None for a unit that goes with its run."""
+    facts, read, captures = refs.facts, operand.read, refs.captures
+    value = operand.placeholders[-1].value if operand.placeholders else operand.value or read.value
+    is_stable, owner = captures.stability.is_stable(read), read.owner
+    attribute = refs.to[owner].then(read.name) if isinstance(owner, Instance) and owner in refs.to else None
+
+    def by_value(wanted: Value, models: Mapping[ModelObject, Ref]) -> Ref | None:
+        """A binding that host code makes, and that nothing replaces."""
+        names = facts.names_of[wanted]
+        if stands_for_many(wanted) and len({made.name for made in names}) > 1:
+            return None
+        last = (made for made in names if facts.rebindings[made.owner, made.name][-1] is made)
+        lasting = (made for made in last if not facts.units.in_step(made.execution))
+        # A build in this function may need the input before a later name has it.
+        early = (made for made in lasting if execution.frame not in building or made.time < execution.start)
+        return first_in_reach(early, refs.step.cls, models)
+
+    def as_mentioned() -> Ref | None:
+        if attribute and operand.node is read.node and is_stable:
+            return attribute
+        is_alias = bool(refs.step.cls.authors) and owner is execution.frame.scope and operand.kind == "input"
+        found = by_value(value, {refs.root: SELF}) if is_alias and operand.node not in refs.flow.deps.mixed else None
+        alike = (one for one in facts.symbols.of(read).reads if one.node is operand.node and not one.frame.speculative)
+        if found and (found.root == "self" or all(other.value is read.value for other in alike)):
+            return found
+        is_on_root = execution.frame.instance is refs.root and dotted_parts(operand.node)[:1] == ["self"]
+        own = (base or (SELF if is_on_root else None)) if operand.in_own_text or is_alias else None
+        return captures.reach(operand.node, execution, own, refs.step.cls)
+
+    found, parameters = as_mentioned(), {parameter.name for parameter in refs.step.host_parameters.values()}
+    if found is None or found.root in parameters:  # It is better not to start from a host parameter.
+        models = {model: reference for model, reference in refs.to.items() if reference.root not in parameters}
+        found = by_value(value, models)
+        is_attribute = isinstance(owner, Instance) and operand.node is read.node and is_stable
+        if not found and not operand.in_own_text and is_attribute and (holder := by_value(owner, models)):
+            found = holder.then(read.name)
+    if not found and operand.in_own_text and isinstance(operand.node, ast.Attribute):
+        found = attribute
+    at_run = Ref(operand.node) if operand.in_own_text and base is None and operand.kind == "input" else None
+    if not found and not at_run:
+        advice = "pass it to this function as an argument"
+        refuse(read, f"the step that needs `{read.name}` has no way to name it; {advice}")
+    nodes = facts.held_nodes(value, "input") + facts.held_nodes(value, "tensor")
+    return StepInput(found, _name(operand), (value,), min((node.time for node in nodes), default=0), read, at_run)
+
+
+def _name(operand: Operand) -> str:
+    match operand.node:
+        case ast.Subscript(slice=ast.Constant(value=str(key))):
+            return re.sub(r"\W|^(?=\d)", "_", key)
+        case ast.Attribute(attr=name):
+            return name
+    return operand.read.name

@@ -1,0 +1,49 @@
+"""Replaces each run by the call of its step, and removes sessions with the code that only served them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import libcst as cst
+
+from migrator.plan.data import changes as change
+from migrator.plan.data.changes import Change
+from migrator.plan.data.plan import Concern
+from migrator.rewrite.base import PlanPass
+from migrator.rewrite.nodes import Expression, call, dotted, function_of, keyword, listed
+
+
+class SessionsAndRuns(PlanPass):
+    concern = Concern.RUNS
+
+    def expression(self, one: Change, node: Any) -> Any:
+        match one:
+            case change.CallStep():
+                return self._call_step(one)
+            case change.ReadValues(fetches=fetches, how=how):
+                return self._read(self.source(fetches), how)
+            case change.KeepItems(positions=positions):
+                return listed([node.elements[at].value for at in positions])
+            case change.EnterNothing():
+                return node.with_changes(item=call(self.api("contextlib.nullcontext"), node.item), asname=None)
+        return super().expression(one, node)
+
+    def _call_step(self, one: change.CallStep) -> Expression:
+        step = self.value(one.model.then(one.step) if one.step else one.model)
+        step = self.support("feeding_variables", step) if one.feeds_variables else step
+        result = call(step, *map(self._argument, one.arguments))
+        if one.form == "scipy":
+            return self.support("minimize_with_scipy", function_of(result), *map(self._argument, one.callbacks))
+        return self.builtin("int", result) if one.form == "global_step" else result
+
+    def _argument(self, given: change.Argument) -> cst.Arg:
+        value = self.value(given.value)
+        return keyword(given.keyword, self.builtin("bool", value) if given.as_bool else value)
+
+    def _read(self, fetches: Any, how: str) -> Expression:
+        if how in ("int", "nested"):
+            return self.builtin("int", fetches) if how == "int" else self.support("to_numpy", fetches)
+        if how == "one":
+            return call(dotted(fetches, "numpy"))
+        values = [call(dotted(element.value, "numpy")) for element in fetches.elements]
+        return listed(values) if how == "unpacked" else type(fetches)([cst.Element(value) for value in values])

@@ -1,0 +1,135 @@
+"""The libcst trees while passes change them, and which node of the source each of their nodes stands for."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeVar
+
+import libcst as cst
+
+from migrator.analyse.sources import File
+from migrator.read.source import split_lines
+from migrator.read.syntax import parse
+from migrator.rewrite.matching import match
+from migrator.rewrite.statements import MARKERS, block
+
+Node = TypeVar("Node", bound=cst.CSTNode)
+
+
+class Origin(NamedTuple):
+    """After a wrapping, two nodes stand for one: changes to it go to the inner, and further wrappings to the outer."""
+
+    node: ast.AST
+    is_inner: bool = True
+    is_outer: bool = True
+    replaces: ast.AST | None = None  # the expression around it whose place it has taken
+
+
+class Trees:
+    def __init__(self) -> None:
+        self.modules: dict[File, cst.Module] = {}
+        self.pristine: dict[ast.AST, cst.CSTNode] = {}
+        self.origins: dict[cst.CSTNode, Origin] = {}
+        self.imported: dict[cst.CSTNode, str] = {}  # new names that need an import, each with its module
+        self.models: dict[cst.CSTNode, str] = {}  # new classes, each with the name of its instance
+        self.extra_imports: dict[File, dict[str, str]] = defaultdict(dict)  # that custom passes ask for
+        self.hosts: set[ast.AST] = set()  # nodes that now hold code from elsewhere
+        self.one_liners: set[ast.AST] = set()  # statements that stood on the line of their header
+        self.is_tracked = True  # whether each node still lies below those that stand for its ancestors, or in a host
+        self._single_quoted: set[File] = set()
+        self._printed: dict[File, str] = {}
+
+    def load(self, file: File, touched: Iterable[ast.AST] = ()) -> None:
+        """Gives each touched statement a line of its own."""
+        module = cst.parse_module(file.text)
+        self._printed[file], pairs = module.code, match(file.tree, module)
+        crowded = {pairs[node]: node for node in touched if isinstance(pairs.get(node), cst.BaseSmallStatement)}
+        if crowded:
+            splitter = _SplitLines(crowded)
+            module = module.visit(splitter)
+            pairs = match(file.tree, module)
+            self.one_liners |= splitter.one_liners
+        quotes = [twin.quote for twin in pairs.values() if type(twin) is cst.SimpleString]
+        self._single_quoted.update([file] if quotes.count("'") > quotes.count('"') else [])
+        self.modules[file] = module
+        self.pristine |= pairs
+        self.origins.update(zip(pairs.values(), map(Origin, pairs), strict=True))
+
+    def tag(self, node: Node, origin: Origin | None) -> Node:
+        if origin:
+            self.origins[node] = origin
+        return node
+
+    def changed(self, node: Node, **changes: Any) -> Node:
+        """`with_changes` that keeps what the node stands for."""
+        return self.carry(node, node.with_changes(**changes))
+
+    def carry(self, old: cst.CSTNode, new: Node) -> Node:
+        if old in self.imported:
+            self.imported[new] = self.imported[old]
+        if old in self.models:
+            self.models[new] = self.models[old]
+        return self.tag(new, self.origins.get(old))
+
+    def follow(self, old: cst.CSTNode, new: Any) -> Any:
+        """Keeps track through a custom pass, which rebuilds every node. A like node in its place stands for it."""
+        if old in MARKERS:
+            return old
+        return self.carry(old, new) if type(new) is type(old) and new not in self.origins else new
+
+    def source_of(self, node: cst.CSTNode) -> ast.AST | None:
+        origin = self.origins.get(node)
+        return origin.node if origin else None
+
+    def place_of(self, node: cst.CSTNode) -> ast.AST | None:
+        origin = self.origins.get(node)
+        return origin and (origin.replaces or origin.node)
+
+    def prefers_single_quotes(self, file: File) -> bool:
+        return file in self._single_quoted
+
+    def text(self, file: File) -> str:
+        """libcst drops a form feed and the like. Lines that no pass changed get them back."""
+        text, printed = self.modules[file].code, self._printed[file]
+        if text == printed or printed == file.text:
+            return file.text if text == printed else text
+        old, new, own = split_lines(printed), split_lines(text), split_lines(file.text)
+        if len(old) == len(own):
+            for start, new_start, size in difflib.SequenceMatcher(None, old, new, False).get_matching_blocks():
+                new[new_start : new_start + size] = own[start : start + size]
+            if ast.dump(parse("".join(new))) == ast.dump(parse(text)):
+                return "".join(new)
+        raise ValueError("libcst cannot keep the layout of this file")
+
+
+class _SplitLines(cst.CSTTransformer):
+    def __init__(self, crowded: dict[cst.CSTNode, ast.AST]) -> None:
+        self.crowded, self.one_liners = crowded, set[ast.AST]()
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return not isinstance(node, cst.BaseExpression | cst.SimpleStatementLine | cst.SimpleStatementSuite)
+
+    def on_leave(self, original_node: Any, node: Any) -> Any:
+        is_suite = isinstance(node, cst.SimpleStatementSuite)
+        if not (is_suite or isinstance(node, cst.SimpleStatementLine)) or self.crowded.keys().isdisjoint(node.body):
+            return node
+        lines = [cst.SimpleStatementLine([one.with_changes(semicolon=cst.MaybeSentinel.DEFAULT)]) for one in node.body]
+        lines[0] = lines[0].with_changes(leading_lines=getattr(node, "leading_lines", ()))
+        lines[-1] = lines[-1].with_changes(trailing_whitespace=node.trailing_whitespace)
+        if is_suite and len(lines) == 1:
+            self.one_liners.add(self.crowded[node.body[0]])
+        return block(lines) if is_suite else cst.FlattenSentinel(lines)
+
+
+def with_ancestors(nodes: Iterable[ast.AST], files: Iterable[File]) -> set[ast.AST]:
+    found, pending = set[ast.AST](), set(nodes)
+    for file in files:
+        for node in pending & file.parents.keys():
+            while node not in found and node is not file.tree:
+                found.add(node)
+                node = file.parents[node]
+            found.add(file.tree)
+    return found
