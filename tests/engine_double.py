@@ -20,7 +20,7 @@ def install(monkeypatch):
     """`tf.log` is renamed, `tf.estimator` is refused, and `needs(a)` puts `a` into the support module."""
     monkeypatch.setattr(grouping, "convert", _convert)
     monkeypatch.setattr(grouping, "independent_parts", _parts)
-    monkeypatch.setitem(sys.modules, "migrator.write.bundle", types.SimpleNamespace(bundle=_bundle))
+    monkeypatch.setitem(sys.modules, "migrator.write.bundle", types.SimpleNamespace(bundle=_bundle, available=set))
 
 
 def _files(entry, sources):
@@ -58,7 +58,7 @@ def _convert(sources, options):
     return result
 
 
-def _bundle(names):
+def _bundle(names, mentioned=None):
     imports = "".join(f"import {name}_library\n" for name in sorted(names))
     return f'"""Support."""\n\n{imports}' + "".join(
         f"\n\n# About {n}.\ndef {n}():\n    return 1\n" for n in sorted(names)

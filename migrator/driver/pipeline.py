@@ -6,6 +6,7 @@ import os
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from migrator.analyse.sources import Sources
@@ -14,6 +15,7 @@ from migrator.driver.pass_order import INNER_PASSES
 from migrator.driver.pass_runner import run_passes
 from migrator.driver.postprocess import postprocessed
 from migrator.driver.result import Result
+from migrator.driver.support_modules import second_modules, users_by_folder
 from migrator.errors import MigrationError, describe
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion
@@ -86,13 +88,18 @@ def run_job(path: Paths, passes: Sequence[Pass] | None, exclude: Sequence[str], 
         while True:
             options = replace(options, support_module=support_module, unreadable=frozenset(project.withheld))
             conversion = _convert(project, passes, options)
-            obstacles = list(_obstacles(project, conversion))
+            obstacles = {
+                *_obstacles(project, conversion),
+                *second_modules(project, conversion, support_module, supports),
+            }
             if not obstacles:
                 break
             for finding in obstacles:  # Convert again without them, so that no program is left half done.
                 project.withhold(finding)
+        users = users_by_folder(project, conversion, conversion.support)
         project.sources |= supports
-        return postprocessed(_result(project, conversion, _changes(project, conversion, support_module)), project)
+        changes = _changes(project, conversion, support_module, users)
+        return postprocessed(_result(project, conversion, changes), project)
     except OSError as error:
         raise MigrationError(f"cannot read {path} ({describe(error)})") from error
 
@@ -109,9 +116,7 @@ def migrate_source(text: str, *, passes: Sequence[Pass] | None = None) -> Source
         encoding = "utf-8-sig" if text.startswith("\ufeff") else "utf-8"
         text = Source(_SOURCE_NAME, text.encode(), encoding, plain).encode(conversion.changed[_SOURCE_NAME]).decode()
     if names := conversion.support.get(""):
-        from migrator.write.bundle import bundle
-
-        support = support_file.HEADER + bundle(names)
+        support = support_file.written(support_file.NAME, names, [conversion.changed.get(_SOURCE_NAME, plain)])
     return SourceResult(text, support, sorted({f for f in conversion.findings if not is_silenced(f, plain)}))
 
 
@@ -179,28 +184,33 @@ def _obstacles(project: Project, conversion: Conversion) -> Iterator[Finding]:
                 yield Finding(path, 1, 1, Code.UNREADABLE.value, f"cannot change this file: {cause}")
 
 
-def _changes(project: Project, conversion: Conversion, support_module: str) -> list[Change]:
+def _changes(
+    project: Project, conversion: Conversion, support_module: str, users: dict[str, list[str]]
+) -> list[Change]:
     changes = {}
     for path, text in conversion.changed.items():
         source, real = project.sources[path], _inside(project, path)
         changes[real] = Change(real, source.data, source.encode(text))
     wanted: dict[str, set[str]] = {}
+    texts: dict[str, list[str]] = {}
     for folder, names in conversion.support.items():
-        wanted.setdefault(_inside(project, posixpath.join(folder, f"{support_module}.py")), set()).update(names)
+        path = _inside(project, posixpath.join(folder, f"{support_module}.py"))
+        wanted.setdefault(path, set()).update(names)
+        texts.setdefault(path, []).extend(users[folder])
     for path, names in wanted.items():
         if names:
-            changes[path] = _support_change(project, path, names)
+            changes[path] = _support_change(
+                project, path, partial(support_file.written, support_module, names, texts[path])
+            )
     return [change for _, change in sorted(changes.items()) if change.after != change.before]
 
 
-def _support_change(project: Project, path: str, names: set[str]) -> Change:
-    from migrator.write.bundle import bundle
-
+def _support_change(project: Project, path: str, write: Callable[[str | None], str]) -> Change:
     if source := project.sources.get(path):
-        return Change(path, source.data, source.encode(support_file.extended(source.text, bundle(names))))
+        return Change(path, source.data, source.encode(write(source.text)))
     if os.path.lexists(project.root / path):
         raise MigrationError(f"{path} must be extended, but is excluded or does not parse; repair it and run again")
-    return Change(path, None, (support_file.HEADER + bundle(names)).encode())
+    return Change(path, None, write(None).encode())
 
 
 def _inside(project: Project, path: str) -> str:

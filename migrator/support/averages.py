@@ -8,21 +8,26 @@ from typing import Any
 import tensorflow as tf
 
 from migrator.support.collections import global_variables, moving_average_variables, trainable_variables
-from migrator.support.optimizers import new_slot
+from migrator.support.ownership import TraceCache
 from migrator.support.replay import once
+from migrator.support.slots import Slots, new_slot
 from migrator.support.store import create_slot, current_store
 
 
-class ExponentialMovingAverage:
+class ExponentialMovingAverage(tf.Module):  # bundle: members in use
     """A variable's average starts at its value when it is first applied to. A tensor's starts at zero."""
+
+    name = ""  # in place of `tf.Module`'s, which cannot hold a slash
 
     def __init__(
         self, decay: Any, num_updates: Any = None, zero_debias: bool = False, name: str = "ExponentialMovingAverage"
     ) -> None:
         if zero_debias:
             raise NotImplementedError("`zero_debias` is not supported")
+        super().__init__()
         self.decay, self.num_updates, self.name = decay, num_updates, name
-        self._shadows: dict[Any, tf.Variable] = once(dict)  # shared with the copies that later traces construct
+        self._shadows = once(Slots)  # shared with the copies that later traces construct
+        self._of_tensors = TraceCache()
 
     def create_shadows(self, var_list: Iterable[Any] | None = None) -> list[tuple[Any, tf.Variable]]:
         """Pair each value with its average, without updating it."""
@@ -31,20 +36,20 @@ class ExponentialMovingAverage:
 
     def _shadow(self, value: Any) -> tf.Variable:
         def of_tensor() -> tf.Variable:
-            if value.ref() not in self._shadows:
+            if value.ref() not in self._of_tensors:
                 shape, dtype = value.shape, value.dtype
                 name = value.op.name if tf.is_symbolic_tensor(value) else "Tensor"
                 name = f"{current_store().name_scope}{name}/{self.name}"
-                self._shadows[value.ref()] = create_slot(name, lambda: tf.zeros(shape, dtype))
-            return self._shadows[value.ref()]
+                self._of_tensors[value.ref()] = create_slot(name, lambda: tf.zeros(shape, dtype))
+            return self._of_tensors[value.ref()]
 
         if not isinstance(value, tf.Variable):
             return once(of_tensor)  # each trace has a new tensor, so only its place identifies it
-        if value.ref() not in self._shadows:
-            self._shadows[value.ref()] = new_slot(value, self.name, value.read_value)
+        if self.average(value) is None:
+            self._shadows.add(value, {"average": new_slot(value, self.name, value.read_value)})
             if hasattr(value, "store"):
                 value.store.collections.setdefault("moving_average_variables", []).append(value)
-        return self._shadows[value.ref()]
+        return self.average(value)
 
     def apply(self, var_list: Iterable[Any] | None = None) -> None:
         """Move each average towards its value, now."""
@@ -57,8 +62,8 @@ class ExponentialMovingAverage:
 
     def average(self, var: Any) -> tf.Variable | None:
         if isinstance(var, tf.Variable):
-            return self._shadows.get(var.ref())
-        return once(lambda: self._shadows.get(var.ref()))
+            return (self._shadows.find(var) or {}).get("average")
+        return once(lambda: self._of_tensors.get(var.ref()))
 
     def average_name(self, var: tf.Variable) -> str:
         shadow = self.average(var)

@@ -14,12 +14,13 @@ import numpy as np
 import tensorflow as tf
 
 from migrator.support.collections import global_variables
+from migrator.support.hints import Nest
 from migrator.support.replay import once
 
 CHECKPOINT_FORMAT = 1
 
 
-class CheckpointReader:
+class CheckpointReader:  # bundle: members in use
     """Reads by variable name, from a file that `Checkpoints` wrote or from one of TensorFlow 1."""
 
     def __init__(self, path: Any) -> None:
@@ -82,40 +83,27 @@ def _by_name(var_list: Any) -> dict[str, tf.Variable]:
     return named
 
 
-class Checkpoints:
+class VariableCheckpoints:  # bundle: members in use
     """Saves variables with `tf.train.Checkpoint`, and restores them from its files or from TensorFlow 1's.
 
-    By default it covers the global variables that exist when it is made. It deletes only files that it wrote itself.
+    It deletes only files that it wrote itself.
     """
 
     def __init__(
         self,
-        var_list: Any = None,
+        var_list: Nest,
         reshape: bool = False,
-        sharded: bool = False,
         max_to_keep: int | None = 5,
         keep_checkpoint_every_n_hours: float = 10000.0,
-        name: str | None = None,
-        restore_sequentially: bool = False,
-        saver_def: Any = None,
-        builder: Any = None,
-        defer_build: bool = False,
-        allow_empty: bool = False,
-        write_version: int = 2,
         pad_step_number: bool = False,
         save_relative_paths: bool = False,
-        filename: str | None = None,
     ) -> None:
-        if saver_def or builder or defer_build:
-            raise NotImplementedError("`saver_def`, `builder` and `defer_build` are not supported")
-        self.named = _by_name(global_variables() if var_list is None else var_list)
-        if not self.named and not allow_empty:
-            raise ValueError("No variables to save")
+        self.named = _by_name(var_list)
         self.reshape, self.max_to_keep = reshape, max_to_keep
         self.pad_step_number, self.save_relative_paths = pad_step_number, save_relative_paths
         self._keep_every = keep_checkpoint_every_n_hours * 3600
         self._keep_after = time.monotonic() + self._keep_every
-        self._written: dict[str, float] = once(dict)  # the time of each path, oldest first
+        self._written: dict[str, float] = {}  # the time of each path, oldest first
 
     @property
     def last_checkpoints(self) -> list[str]:
@@ -195,3 +183,33 @@ class Checkpoints:
             one.assign(values[name])
             if hasattr(one, "mark_initialized"):
                 one.mark_initialized(True)
+
+
+class Checkpoints(VariableCheckpoints):
+    """With the arguments of TensorFlow 1's `Saver`. By default it covers the global variables that exist by now."""
+
+    def __init__(
+        self,
+        var_list: Any = None,
+        reshape: bool = False,
+        sharded: bool = False,
+        max_to_keep: int | None = 5,
+        keep_checkpoint_every_n_hours: float = 10000.0,
+        name: str | None = None,
+        restore_sequentially: bool = False,
+        saver_def: Any = None,
+        builder: Any = None,
+        defer_build: bool = False,
+        allow_empty: bool = False,
+        write_version: int = 2,
+        pad_step_number: bool = False,
+        save_relative_paths: bool = False,
+        filename: str | None = None,
+    ) -> None:
+        if saver_def or builder or defer_build:
+            raise NotImplementedError("`saver_def`, `builder` and `defer_build` are not supported")
+        options = (reshape, max_to_keep, keep_checkpoint_every_n_hours, pad_step_number, save_relative_paths)
+        super().__init__(global_variables() if var_list is None else var_list, *options)
+        if not self.named and not allow_empty:
+            raise ValueError("No variables to save")
+        self._written = once(dict)  # shared with the copies that later traces construct

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from migrator.support.inputs import map_nest, settled
+from migrator.support.nests import map_nest, settled
 from migrator.support.replay import Record, once, replaying
 from migrator.support.seeds import separate_stream
 

@@ -2,49 +2,81 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import functools
+import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import tensorflow as tf
 
-from migrator.support.replay import Record
+from migrator.support.ownership import adopt, held_by, holds_state
+from migrator.support.replay import running
 
 
 class _Assignable:
     """A property that gives way to an attribute of the same name."""
 
-    def __init__(self, compute: Callable[[Any], Any]) -> None:
+    def __init__(self, compute: Callable[[Module], object]) -> None:
         self.compute = compute
 
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
+    def __get__(self, instance: Module | None, owner: type | None = None) -> object:
         return self if instance is None else self.compute(instance)
 
 
-def _held_by(value: Any, seen: set[int]) -> Iterator[Any]:
-    """The variables and modules that can be reached from a value."""
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    if isinstance(value, (tf.Variable, tf.Module)):
-        yield value
-    if isinstance(value, (tf.Module, Record)):
-        value = vars(value)
-    if isinstance(value, (dict, list, tuple)):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _held_by(item, seen)
+def _leaves(path: str, value: object, outer: tuple[int, ...] = ()) -> Iterator[tuple[str, object]]:
+    """What holds state in a nest, each with its path. A nest may contain itself."""
+    if holds_state(value):
+        yield path, value
+    elif isinstance(value, (dict, list, tuple)) and id(value) not in outer:
+        for position, (key, item) in enumerate(value.items() if isinstance(value, dict) else enumerate(value)):
+            yield from _leaves(f"{path}/{key if isinstance(key, str) else position}", item, (*outer, id(value)))
 
 
 class Module(tf.Module):
-    """A `tf.Module` that leaves its lists and dicts as they are, reserves no names, and needs no `__init__` call."""
+    """A `tf.Module` that also owns the variables which its `__init__` makes through helpers, and those its steps use.
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if isinstance(value, (tf.Variable, tf.Module)):
+    It leaves its lists and dicts as they are, reserves no names, and needs no `__init__` call.
+    """
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        construct = cls.__init__
+
+        @functools.wraps(construct)
+        def owning(self: Module, /, *args: object, **kwargs: object) -> None:
+            with running(constructing=self):
+                construct(self, *args, **kwargs)
+
+        if "__init__" in vars(cls):
+            cls.__init__ = owning  # type: ignore[method-assign]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if holds_state(value):
             super().__setattr__(name, value)
         else:
             object.__setattr__(self, name, value)
 
-    def _held(self, kind: type) -> tuple[Any, ...]:
-        return tuple(item for item in _held_by(self, set()) if isinstance(item, kind) and item is not self)
+    def __deepcopy__(self, memo: dict) -> Module:
+        twin = memo[id(self)] = memo["model"] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def _trackable_children(self, *args: object, **kwargs: object) -> dict[str, object]:
+        """TensorFlow asks for these before it saves or restores."""
+        for name in dir(self):
+            step = inspect.getattr_static(self, name, None)
+            if isinstance(step, tf.types.experimental.PolymorphicFunction) and step.input_signature is not None:
+                with contextlib.suppress(Exception):  # A step that the model's options leave out cannot be traced.
+                    adopt(self, getattr(self, name).get_concrete_function().variables)
+        children = super()._trackable_children(*args, **kwargs)
+        for name, value in vars(self).items():
+            if name not in children and not name.startswith("_self_"):  # TensorFlow's own bookkeeping
+                children.update(_leaves(name, value))
+        return children
+
+    def _held(self, kind: type) -> tuple:
+        return tuple(item for item in held_by(self, set()) if isinstance(item, kind) and item is not self)
 
     name = _Assignable(lambda self: vars(self).get("_name", type(self).__name__))
     name_scope = _Assignable(lambda self: tf.name_scope(self.name))

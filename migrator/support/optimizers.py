@@ -1,53 +1,98 @@
-"""Optimizers with TensorFlow 1's update rules and state. Keras's give other numbers."""
+"""Optimizers with TensorFlow 1's update rules and state."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import tensorflow as tf
 
 from migrator.support.gradients import backpropagate, current_tape, tape_paused
-from migrator.support.replay import once, outside_trace
+from migrator.support.hints import Gradient, Nest, TensorLike
+from migrator.support.replay import once
+from migrator.support.slots import Slots, new_slot
+
+Setting = tf.Tensor | tf.Variable | float | Callable[[], tf.Tensor]
 
 
-class Optimizer:
-    """Updates variables at once. A hyperparameter is a number, a tensor, a variable, or a function that gives one."""
+class Optimizer(tf.Module):  # bundle: members in use
+    """An update rule of TensorFlow 1. Keras's optimizers give other numbers."""
 
+    initial_slots: dict[str, float] = {}  # the state of each variable, in the order that decides its names
+    _update: Callable[..., None]
+    _slot_labels: dict[str, str | None] = {}  # names that the program chose
+    _slot_aliases: dict[str, str] = {}  # what `get_slot` calls a slot, where the kernel has another name
     GATE_NONE, GATE_OP, GATE_GRAPH = range(3)
 
-    def __init__(self, use_locking: bool, name: str, **hyperparameters: Any) -> None:
-        self.use_locking, self.name, self.hyperparameters = use_locking, name, hyperparameters
+    def __new__(cls, *args: object, **kwargs: object) -> Optimizer:  # bundle: with once
+        """Code that runs again in each trace constructs a new optimizer each time. All share the first one's state."""
+        optimizer = super().__new__(cls)
+        if cls.initial_slots:
+            optimizer._late_slots = once(Slots)
+        return optimizer
+
+    def __init__(self, use_locking: bool, name: str, **settings: Setting) -> None:
+        super().__init__()
+        self.use_locking, self.label, self.settings = use_locking, name, settings
+
+    def build(self, var_list: Iterable[tf.Variable]) -> None:
+        """Make the state that `step` needs to train these variables."""
+        self.var_list = list(var_list)
+        self.slots: list[dict[str, tf.Variable]] = [{} for _ in self.var_list]
+        for variable, slots in zip(self.var_list, self.slots, strict=True):
+            for number, (role, value) in enumerate(self.initial_slots.items()):
+                name = f"{variable.name.removesuffix(':0')}/{self.label}" + (f"_{number}" if number else "")
+                slots[role] = tf.Variable(tf.constant(value, variable.dtype, variable.shape), False, name=name)
+
+    def step(self, loss: tf.Tensor, tape: tf.GradientTape) -> None:
+        """Move the variables against the gradient of `loss`, which `tape` has recorded."""
+        self._apply(zip(tape.gradient(loss, self.var_list), self.var_list, self.slots, strict=True))
+
+    def step_with(self, gradients: Iterable[Gradient | None]) -> None:
+        """`step` with given gradients, one for each variable that the optimizer was built for."""
+        self._apply(zip(gradients, self.var_list, self.slots, strict=True))
+
+    def _apply(self, updates: Iterable[tuple], **state: tf.Variable) -> dict[str, tf.Tensor]:
+        """Each update is a gradient, its variable and that one's slots. Gives the settings as they were read."""
+        gradients, variables, slots = zip(*(one for one in updates if one[0] is not None), strict=True)
+        if tf.distribute.has_strategy():  # Replicas that apply the same mean stay equal.
+            gradients = tf.distribute.get_replica_context().all_reduce("MEAN", gradients)
+        with tf.control_dependencies(gradients):  # A step that fails, as at the end of a dataset, must change nothing.
+            read = {key: tf.identity(v() if callable(v) else v) for key, v in {**self.settings, **state}.items()}
+            for gradient, variable, own in zip(gradients, variables, slots, strict=True):
+                self._update(gradient, variable, own, {key: tf.cast(v, variable.dtype) for key, v in read.items()})
+                if variable.constraint is not None:
+                    variable.assign(variable.constraint(variable))
+        return read
 
     def minimize(
         self,
-        loss: Any,
+        loss: TensorLike,
         global_step: tf.Variable | None = None,
-        var_list: Any = None,
+        var_list: Nest = None,
         gate_gradients: int = 1,
-        aggregation_method: Any = None,
+        aggregation_method: object = None,
         colocate_gradients_with_ops: bool = False,
         name: str | None = None,
-        grad_loss: Any = None,
+        grad_loss: TensorLike | None = None,
         *,
         tape: tf.GradientTape | None = None,
     ) -> None:
-        tape = tape or current_tape()
-        loss = tf.convert_to_tensor(loss)
+        """Update the variables now. Their state is made when the optimizer first meets them."""
+        tape, loss = tape or current_tape(), tf.convert_to_tensor(loss)
         with tape_paused(tape):
             self.apply_gradients(self.compute_gradients(loss, var_list, grad_loss=grad_loss, tape=tape), global_step)
 
     def compute_gradients(
         self,
-        loss: Any,
-        var_list: Any = None,
+        loss: tf.Tensor | None,
+        var_list: Nest = None,
         gate_gradients: int = 1,
-        aggregation_method: Any = None,
+        aggregation_method: object = None,
         colocate_gradients_with_ops: bool = False,
-        grad_loss: Any = None,
+        grad_loss: TensorLike | None = None,
         *,
         tape: tf.GradientTape | None = None,
-    ) -> list[tuple[Any, tf.Variable]]:
+    ) -> list[tuple[Gradient | None, tf.Variable]]:
         """Pairs of a gradient, or None, and its variable: by default each trainable one that the tape saw."""
         tape = tape or current_tape()
         if var_list is None:
@@ -58,208 +103,182 @@ class Optimizer:
         return list(zip(backpropagate(tape, loss, variables, grad_loss), variables, strict=True))
 
     def apply_gradients(
-        self, grads_and_vars: Iterable[tuple[Any, tf.Variable]], global_step: Any = None, name: str | None = None
+        self,
+        grads_and_vars: Iterable[tuple[Gradient | None, tf.Variable]],
+        global_step: tf.Variable | None = None,
+        name: str | None = None,
     ) -> None:
         pairs = [(gradient, variable) for gradient, variable in grads_and_vars if gradient is not None]
         if not pairs:
             raise ValueError("No gradients provided for any variable")
-        # Python numbers pass through float32 even for float64 variables, as they did in TensorFlow 1.
-        values = {
-            key: tf.convert_to_tensor(one() if callable(one) else one) for key, one in self.hyperparameters.items()
-        }
-        pairs = [(g if isinstance(g, tf.IndexedSlices) else tf.convert_to_tensor(g, v.dtype), v) for g, v in pairs]
-        # A step that fails on the way, as at the end of a dataset, must change nothing.
-        with tf.control_dependencies([getattr(gradient, "values", gradient) for gradient, _ in pairs]):
-            self._update_all(pairs, values)
-            if global_step is not None:
+        gradients = [g if isinstance(g, tf.IndexedSlices) else tf.convert_to_tensor(g, v.dtype) for g, v in pairs]
+        variables = [variable for _, variable in pairs]
+        self._apply(zip(gradients, variables, self._slots_for(variables), strict=True))
+        if global_step is not None:
+            with tf.control_dependencies(gradients):
                 global_step.assign_add(1)
 
-    def _update_all(self, pairs: list[tuple[Any, tf.Variable]], values: dict[str, tf.Tensor]) -> None:
-        for gradient, variable in pairs:
-            self._update(gradient, variable, {key: tf.cast(value, variable.dtype) for key, value in values.items()})
-            if variable.constraint is not None:
-                variable.assign(variable.constraint(variable))
+    def _known_slots(self) -> Slots:
+        """The state so far, with what `build` made."""
+        if not hasattr(self, "_late_slots"):
+            self._late_slots = Slots()
+        for variable, slots in zip(vars(self).get("var_list", ()), vars(self).get("slots", ()), strict=True):
+            if self._late_slots.find(variable) is None:
+                self._late_slots.add(variable, slots)
+        return self._late_slots
 
-    def _update(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
-        raise NotImplementedError
+    def _slots_for(self, variables: list[tf.Variable]) -> list[dict[str, tf.Variable] | None]:
+        known = self._known_slots()
+        for variable in variables:
+            if self.initial_slots and known.find(variable) is None:
+                known.add(variable, {role: self._new_slot(variable, role) for role in self.initial_slots})
+        return [known.find(variable) for variable in variables]
+
+    def _new_slot(self, variable: tf.Variable, role: str) -> tf.Variable:
+        label, value = self._slot_labels.get(role) or self.label, self.initial_slots[role]
+        if not hasattr(variable, "store") and (number := list(self.initial_slots).index(role)):
+            label += f"_{number}"  # a store would number it
+        return new_slot(variable, label, lambda: tf.constant(value, variable.dtype, variable.shape))
 
     def get_name(self) -> str:
-        return self.name
+        return self.label
 
     def variables(self) -> list[tf.Variable]:
-        return []
-
-    def get_slot_names(self) -> list[str]:
-        return []
+        state = tf.nest.flatten([self._known_slots().by_name, vars(self).get("powers") or self._known_slots().shared])
+        return sorted(state, key=lambda one: one.name)
 
     def get_slot(self, var: tf.Variable, name: str) -> tf.Variable | None:
-        return None
+        slots = self._known_slots().find(var) or {}
+        return {self._slot_aliases.get(role, role): slot for role, slot in slots.items()}.get(name)
+
+    def get_slot_names(self) -> list[str]:
+        roles = self.initial_slots if self._known_slots().by_name else ()
+        return sorted(self._slot_aliases.get(role, role) for role in roles)
+
+    def __dir__(self) -> list[str]:  # bundle: with get_slot_names
+        """A checkpoint takes an object that lists `get_slot_names` for one of TensorFlow's own optimizers."""
+        return [name for name in super().__dir__() if name != "get_slot_names"]
 
 
 class GradientDescent(Optimizer):
-    def __init__(self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent") -> None:
+    def __init__(self, learning_rate: Setting, use_locking: bool = False, name: str = "GradientDescent") -> None:
         super().__init__(use_locking, name, lr=learning_rate)
 
-    def _update(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
+    def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
+        handle, rate = variable.handle, values["lr"]
         if isinstance(gradient, tf.IndexedSlices):
-            variable.scatter_sub(tf.IndexedSlices(gradient.values * values["lr"], gradient.indices))
+            tf.raw_ops.ResourceScatterSub(resource=handle, indices=gradient.indices, updates=gradient.values * rate)
         else:
             tf.raw_ops.ResourceApplyGradientDescent(
-                var=variable.handle, alpha=values["lr"], delta=gradient, use_locking=self.use_locking
+                var=handle, alpha=rate, delta=gradient, use_locking=self.use_locking
             )
 
 
-def new_slot(beside: tf.Variable, name: str, initial: Callable[[], Any], per_variable: bool = True) -> tf.Variable:
-    """An untrainable variable, in the store of the variable `beside` if that has one."""
-    if hasattr(beside, "new_slot"):
-        return outside_trace(lambda: beside.new_slot(name, initial, per_variable))
-    name = f"{beside.name.removesuffix(':0')}/{name}" if per_variable else name
-    return outside_trace(lambda: tf.Variable(initial(), trainable=False, name=name))
-
-
-def _summed_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
-    rows, positions = tf.unique(gradient.indices)
-    return tf.IndexedSlices(tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows)), rows)
-
-
-class _SlotOptimizer(Optimizer):
-    """An optimizer that keeps state for each variable, and updates with one of TensorFlow's fused kernels."""
-
-    kernel: str
-    kernel_options: dict[str, Any] = {}
-    initial_slots: dict[str, float]  # in creation order, which decides their names
-    slot_aliases: dict[str, str] = {}  # what `get_slot` calls them, where the kernel has another name
-
-    def __init__(self, use_locking: bool, name: str, **hyperparameters: Any) -> None:
-        super().__init__(use_locking, name, **hyperparameters)
-        self.slot_labels: dict[str, str | None] = {}
-        # Shared with the copies of this optimizer that later traces construct.
-        self._slots, self._scalars = once(lambda: ({}, {}))
-
-    def _update_all(self, pairs: list[tuple[Any, tf.Variable]], values: dict[str, tf.Tensor]) -> None:
-        for _, variable in pairs:
-            if variable.ref() not in self._slots:
-                self._slots[variable.ref()] = {slot: self._new_slot(variable, slot) for slot in self.initial_slots}
-        super()._update_all([(_summed_rows(g) if isinstance(g, tf.IndexedSlices) else g, v) for g, v in pairs], values)
-
-    def _new_slot(self, variable: tf.Variable, slot: str) -> tf.Variable:
-        fill = tf.constant_initializer(self.initial_slots[slot])
-        label = self.slot_labels.get(slot) or self.name
-        if not hasattr(variable, "store") and (number := list(self.initial_slots).index(slot)):
-            label += f"_{number}"  # a store would number it
-        return new_slot(variable, label, lambda: fill(variable.shape, variable.dtype))
-
-    def _update(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
-        arguments = {slot: state.handle for slot, state in self._slots[variable.ref()].items()}
-        arguments.update(values, var=variable.handle, use_locking=self.use_locking, **self.kernel_options)
-        if isinstance(gradient, tf.IndexedSlices):
-            kernel = getattr(tf.raw_ops, f"ResourceSparseApply{self.kernel}")
-            kernel(grad=gradient.values, indices=gradient.indices, **arguments)
-        else:
-            getattr(tf.raw_ops, f"ResourceApply{self.kernel}")(grad=gradient, **arguments)
-
-    def variables(self) -> list[tf.Variable]:
-        slots = [state for states in self._slots.values() for state in states.values()]
-        return sorted([*slots, *self._scalars.values()], key=lambda state: state.name)
-
-    def get_slot_names(self) -> list[str]:
-        return sorted(self.slot_aliases.get(slot, slot) for slot in self.initial_slots) if self._slots else []
-
-    def get_slot(self, var: tf.Variable, name: str) -> tf.Variable | None:
-        states = self._slots.get(var.ref(), {})
-        return {self.slot_aliases.get(slot, slot): state for slot, state in states.items()}.get(name)
-
-
-class Momentum(_SlotOptimizer):
-    kernel = "Momentum"
-    initial_slots = {"accum": 0.0}
-    slot_aliases = {"accum": "momentum"}
-
-    def __init__(
-        self,
-        learning_rate: Any,
-        momentum: Any,
-        use_locking: bool = False,
-        name: str = "Momentum",
-        use_nesterov: bool = False,
-    ) -> None:
-        super().__init__(use_locking, name, lr=learning_rate, momentum=momentum)
-        self.kernel_options = {"use_nesterov": use_nesterov}
-
-
-class Adam(_SlotOptimizer):
-    kernel = "Adam"
+class Adam(Optimizer):  # bundle: members in use
     initial_slots = {"m": 0.0, "v": 0.0}
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
-        beta1: Any = 0.9,
-        beta2: Any = 0.999,
-        epsilon: Any = 1e-8,
+        learning_rate: Setting = 0.001,
+        beta1: Setting = 0.9,
+        beta2: Setting = 0.999,
+        epsilon: Setting = 1e-8,
         use_locking: bool = False,
         name: str = "Adam",
     ) -> None:
         super().__init__(use_locking, name, lr=learning_rate, beta1=beta1, beta2=beta2, epsilon=epsilon)
 
-    def _update_all(self, pairs: list[tuple[Any, tf.Variable]], values: dict[str, tf.Tensor]) -> None:
-        powers = {beta: self._power(beta, pairs[0][1]) for beta in ("beta1", "beta2")}
-        super()._update_all(pairs, {**values, **{f"{beta}_power": power.value() for beta, power in powers.items()}})
-        for beta, power in powers.items():
-            power.assign(power * values[beta])
+    def build(self, var_list: Iterable[tf.Variable]) -> None:
+        self.powers = {key: tf.Variable(self.settings[key], False, name=f"{key}_power") for key in ("beta1", "beta2")}
+        super().build(var_list)
 
-    def _power(self, beta: str, beside: tf.Variable) -> tf.Variable:
-        if beta not in self._scalars:
-            start = self.hyperparameters[beta]
-            self._scalars[beta] = new_slot(beside, f"{beta}_power", start if callable(start) else lambda: start, False)
-        return self._scalars[beta]
+    def _slots_for(self, variables: list[tf.Variable]) -> list[dict[str, tf.Variable] | None]:
+        if not hasattr(self, "powers"):
+            self.powers = self._known_slots().shared
+        for key in ("beta1", "beta2"):
+            if key not in self.powers:
+                self.powers[key] = self._new_power(key, variables[0])
+        return super()._slots_for(variables)
 
-    def _update(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
-        update = self._update_rows if isinstance(gradient, tf.IndexedSlices) else super()._update
-        update(gradient, variable, values)
+    def _new_power(self, key: str, beside: tf.Variable) -> tf.Variable:
+        start = self.settings[key]
+        return new_slot(beside, f"{key}_power", start if callable(start) else lambda: start, per_variable=False)
 
-    def _update_rows(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
-        """There is no sparse kernel: every row decays and moves, with or without a gradient."""
-        m, v = self._moved_moments(gradient, variable, values)
-        variable.assign_sub(self._change(m, v, values))
+    def _apply(self, updates: Iterable[tuple], **state: tf.Variable) -> dict[str, tf.Tensor]:
+        read = super()._apply(updates, beta1_power=self.powers["beta1"], beta2_power=self.powers["beta2"])
+        for key, power in self.powers.items():
+            power.assign(read[f"{key}_power"] * read[key])
+        return read
 
-    def _moved_moments(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> tuple[Any, Any]:
-        m, v = self._slots[variable.ref()].values()
-        for moment, beta, rows in (m, values["beta1"], gradient.values), (v, values["beta2"], gradient.values**2):
-            moment.assign(moment * beta)
-            moment.scatter_add(tf.IndexedSlices(rows * (1 - beta), gradient.indices))
-        return m, v
-
-    def _change(self, m: Any, v: Any, values: dict[str, tf.Tensor]) -> tf.Tensor:
-        rate = values["lr"] * tf.sqrt(1 - values["beta2_power"]) / (1 - values["beta1_power"])
-        return rate * m / (tf.sqrt(v) + values["epsilon"])
+    def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
+        if isinstance(gradient, tf.IndexedSlices):  # Every row decays and moves, with or without a gradient.
+            gradient = tf.math.unsorted_segment_sum(gradient.values, gradient.indices, tf.shape(variable)[0])
+        handles = {"var": variable.handle, "m": slots["m"].handle, "v": slots["v"].handle}
+        tf.raw_ops.ResourceApplyAdam(grad=gradient, use_locking=self.use_locking, **handles, **values)
 
 
-class RMSProp(_SlotOptimizer):
-    slot_aliases = {"ms": "rms", "mom": "momentum"}
+class KernelOptimizer(Optimizer):
+    """An optimizer that TensorFlow has a dense and a sparse kernel for. The sparse one moves only the given rows."""
+
+    kernel: str
+
+    def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
+        arguments = {role: one.handle for role, one in {"var": variable, **slots}.items()} | values
+        if isinstance(gradient, tf.IndexedSlices):
+            arguments["indices"], positions = tf.unique(gradient.indices)
+            gradient = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(arguments["indices"]))
+        kernel = getattr(tf.raw_ops, f"Resource{'Sparse' if 'indices' in arguments else ''}Apply{self.kernel}")
+        kernel(grad=gradient, use_locking=self.use_locking, **arguments)
+
+
+class Momentum(KernelOptimizer):  # bundle: members in use
+    kernel = "Momentum"
+    initial_slots = {"accum": 0.0}
+    _slot_aliases = {"accum": "momentum"}
 
     def __init__(
         self,
-        learning_rate: Any,
-        decay: Any = 0.9,
-        momentum: Any = 0.0,
-        epsilon: Any = 1e-10,
+        learning_rate: Setting,
+        momentum: Setting,
+        use_locking: bool = False,
+        name: str = "Momentum",
+        use_nesterov: bool = False,
+    ) -> None:
+        super().__init__(use_locking, name, lr=learning_rate, momentum=momentum)
+        self.use_nesterov = use_nesterov
+
+    def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
+        super()._update(gradient, variable, slots, {**values, "use_nesterov": self.use_nesterov})
+
+
+class RMSProp(KernelOptimizer):  # bundle: members in use
+    kernel = "RMSProp"
+    initial_slots = {"ms": 1.0, "mom": 0.0}
+    _slot_aliases = {"ms": "rms", "mom": "momentum"}
+
+    def __init__(
+        self,
+        learning_rate: Setting,
+        decay: Setting = 0.9,
+        momentum: Setting = 0.0,
+        epsilon: Setting = 1e-10,
         use_locking: bool = False,
         centered: bool = False,
         name: str = "RMSProp",
     ) -> None:
         super().__init__(use_locking, name, lr=learning_rate, rho=decay, momentum=momentum, epsilon=epsilon)
-        self.kernel = "CenteredRMSProp" if centered else "RMSProp"
-        self.initial_slots = {"ms": 1.0, "mg": 0.0, "mom": 0.0} if centered else {"ms": 1.0, "mom": 0.0}
+        if centered:
+            self.kernel, self.initial_slots = "CenteredRMSProp", {"ms": 1.0, "mg": 0.0, "mom": 0.0}
 
 
-class Adagrad(_SlotOptimizer):
+class Adagrad(KernelOptimizer):  # bundle: members in use
     kernel = "Adagrad"
-    slot_aliases = {"accum": "accumulator"}
+    initial_slots = {"accum": 0.1}
+    _slot_aliases = {"accum": "accumulator"}
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: Setting,
         initial_accumulator_value: float = 0.1,
         use_locking: bool = False,
         name: str = "Adagrad",
@@ -268,31 +287,32 @@ class Adagrad(_SlotOptimizer):
         self.initial_slots = {"accum": initial_accumulator_value}
 
 
-class Adadelta(_SlotOptimizer):
+class Adadelta(KernelOptimizer):  # bundle: members in use
     kernel = "Adadelta"
     initial_slots = {"accum": 0.0, "accum_update": 0.0}
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
-        rho: Any = 0.95,
-        epsilon: Any = 1e-8,
+        learning_rate: Setting = 0.001,
+        rho: Setting = 0.95,
+        epsilon: Setting = 1e-8,
         use_locking: bool = False,
         name: str = "Adadelta",
     ) -> None:
         super().__init__(use_locking, name, lr=learning_rate, rho=rho, epsilon=epsilon)
 
 
-class Ftrl(_SlotOptimizer):
+class Ftrl(KernelOptimizer):  # bundle: members in use
     kernel = "Ftrl"
+    initial_slots = {"accum": 0.1, "linear": 0.0}
 
     def __init__(
         self,
-        learning_rate: Any,
-        learning_rate_power: Any = -0.5,
+        learning_rate: Setting,
+        learning_rate_power: Setting = -0.5,
         initial_accumulator_value: float = 0.1,
-        l1_regularization_strength: Any = 0.0,
-        l2_regularization_strength: Any = 0.0,
+        l1_regularization_strength: Setting = 0.0,
+        l2_regularization_strength: Setting = 0.0,
         use_locking: bool = False,
         name: str = "Ftrl",
         accum_name: str | None = None,
@@ -304,4 +324,4 @@ class Ftrl(_SlotOptimizer):
             self.kernel, penalties["l2_shrinkage"] = "FtrlV2", l2_shrinkage_regularization_strength
         super().__init__(use_locking, name, lr=learning_rate, lr_power=learning_rate_power, **penalties)
         self.initial_slots = {"accum": initial_accumulator_value, "linear": 0.0}
-        self.slot_labels = {"accum": accum_name, "linear": linear_name}
+        self._slot_labels = {"accum": accum_name, "linear": linear_name}

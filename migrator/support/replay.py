@@ -8,17 +8,20 @@ import functools
 import itertools
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+
+from migrator.support.creation import T, unseen_by_traces
+from migrator.support.ownership import holds_state, own
 
 
 class _Running(threading.local):
     """What this thread is in the middle of."""
 
     replay: Any = None  # the pass over a record that is under way
+    constructing: tf.Module | None = None  # the module whose `__init__` is under way
     step: dict[str, Any] | None = None  # holds what lasts only until the step returns
 
 
@@ -26,7 +29,7 @@ _running = _Running()
 
 
 @contextlib.contextmanager
-def running(**state: Any) -> Iterator[None]:
+def running(**state: object) -> Iterator[None]:
     """Change this thread's state for the length of a block."""
     before = {key: getattr(_running, key) for key in state}
     vars(_running).update(state)
@@ -43,7 +46,8 @@ def step_state() -> dict[str, Any] | None:
 class Record:
     """What `once` gave, in order, when a piece of code first ran."""
 
-    def __init__(self) -> None:
+    def __init__(self, owner: object = None, path: str = "") -> None:
+        self.owner, self.path = owner, path  # the module that owns the variables among the results, and under what key
         self.results: list[tuple[Any, Exception | None]] = []
         self.parts: dict[Hashable, Record] = {}
         self.complete = False
@@ -58,50 +62,71 @@ class _Replay:
         self.visits: dict[Hashable, int] = {}
 
 
+def _place() -> tuple[object, str]:
+    """The module that owns what is made now, and a key that is the same in every run of the program."""
+    replay = _running.replay
+    if replay is None:
+        return _running.constructing, "init"
+    return replay.record.owner, f"{replay.record.path}/{replay.position}"
+
+
 @contextlib.contextmanager
 def replaying(record: Record | None) -> Iterator[None]:
     """Fill the record, or if that is done, answer `once` from it."""
-    if record and not record.complete:
-        record.results.clear()  # left by a call that failed
-    with running(replay=_Replay(record) if record else None):
-        yield
+    if record and record.owner is None:
+        record.owner, record.path = _place()
+    try:
+        with running(replay=_Replay(record) if record else None):
+            yield
+    except BaseException:
+        if record and not record.complete:
+            record.results.clear()
+        raise
     if record:
         record.complete = True
 
 
-def creates_variables(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a method create its variables on its first call, and get the same ones back on later calls."""
+def creates_variables(method: Callable[..., T]) -> Callable[..., T]:
+    """Make a method create its variables on its first call, and get the same ones back later. `self` owns them."""
     key = f"{method.__module__}.{method.__qualname__}"
 
+    @tf.autograph.experimental.do_not_convert  # TensorFlow 1 code has no Python branch on a tensor.
     @functools.wraps(method)
-    def replayed(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        record = vars(self).setdefault("_records", {}).setdefault(key, Record())
-        with replaying(record), running(step={} if _running.step is None else _running.step):
+    def replayed(self: object, /, *args: object, **kwargs: object) -> T:
+        records = vars(self).setdefault("_records", {})
+        if key not in records:
+            records[key] = Record(self, method.__name__)
+        with replaying(records[key]), running(step={} if _running.step is None else _running.step):
             return method(self, *args, **kwargs)
 
     return replayed
 
 
-@functools.cache
-def variable_class() -> type:
-    """The class behind `tf.Variable`, which has no public name. Another thread is sure to be outside any trace."""
-    with ThreadPoolExecutor() as pool:
-        return type(pool.submit(tf.Variable, 0, name="tf_support").result())
-
-
-def outside_trace(make: Callable[[], Any]) -> Any:
+def outside_trace(make: Callable[[], T]) -> T:
     """Call `make` eagerly, unseen by tapes and records."""
-    # If `tf.function` saw a new variable, it would put off its initial value and trace a second time.
-    unseen = tf.variable_creator_scope(lambda _, **options: variable_class()(**options))
-    with running(replay=None), tf.init_scope(), unseen:
+
+    def create(_: object, **options: object) -> tf.Variable:
+        device = tf.identity(0.0).device  # where an op lands shows which `tf.device` is in force
+        return unseen_by_traces(lambda: tf.Variable(**options), device)
+
+    with running(replay=None, constructing=None), tf.init_scope(), tf.variable_creator_scope(create):
         return make()
 
 
-def once(make: Callable[[], Any]) -> Any:
+def _made_for_owner(make: Callable[[], T]) -> T:
+    made, (owner, key) = outside_trace(make), _place()
+    if isinstance(made, Record):
+        made.owner, made.path = owner, key
+    elif isinstance(owner, tf.Module) and holds_state(made):
+        own(owner, key, made)
+    return made
+
+
+def once(make: Callable[[], T]) -> T:
     """`make()` on the first call of the enclosing `creates_variables` method, and that result on later calls."""
     replay = _running.replay
     if replay is None:
-        return outside_trace(make)
+        return _made_for_owner(make)
     results = replay.record.results
     if replay.position == len(results):
         if replay.record.complete:
@@ -110,7 +135,7 @@ def once(make: Callable[[], Any]) -> Any:
                 "put code that only some calls run under `with own_record(label):`"
             )
         try:
-            results.append((outside_trace(make), None))
+            results.append((_made_for_owner(make), None))
         except Exception as failure:  # callers catch "already exists", and must take the same path next time
             results.append((None, failure))
     result, error = results[replay.position]
@@ -120,7 +145,7 @@ def once(make: Callable[[], Any]) -> Any:
     return result
 
 
-def frozen(compute: Callable[[], Any]) -> Any:
+def frozen(compute: Callable[[], T]) -> T:
     """A host value as it was on the method's first call."""
     return _snapshot(once(lambda: _snapshot(compute())))
 
@@ -148,7 +173,9 @@ def part_record(label: Hashable) -> Record | None:
         return None
     place = (label, replay.position)
     replay.visits[place] = replay.visits.get(place, 0) + 1
-    return replay.record.parts.setdefault((place, replay.visits[place]), Record())
+    owner, key = _place()
+    path = f"{key}/{label if isinstance(label, str) else 'update'}{replay.visits[place]}"
+    return replay.record.parts.setdefault((place, replay.visits[place]), Record(owner, path))
 
 
 def own_record(label: Hashable) -> contextlib.AbstractContextManager[None]:

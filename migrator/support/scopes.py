@@ -165,7 +165,7 @@ def _shared_variable(
         made = create_variable(name, value, trainable is None or trainable, collections, kind, constraint=constraint)
         store.shared[name] = made
         if regularizer is not None and regularizer(made) is not None:
-            penalty = Computed(f"{name}/Regularizer/", lambda: regularizer(made))
+            penalty = Computed(f"{name}/Regularizer/", functools.partial(regularizer, made))
             store.collections.setdefault("regularization_losses", []).append(penalty)
         return made
 
@@ -217,7 +217,7 @@ def get_local_variable(
     return get_variable(name, shape, dtype, initializer, regularizer, False, keys, *args, **kwargs)
 
 
-class Template:
+class Template:  # bundle: members in use
     """A function that creates its variables on its first call, and shares them with its later calls."""
 
     def __init__(self, name: str, function: Callable[..., Any], unique_name: str | None, custom_getter: Any) -> None:

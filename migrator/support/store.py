@@ -12,13 +12,13 @@ from typing import Any
 import tensorflow as tf
 
 from migrator.support.gradients import always_watch
-from migrator.support.replay import Record, first_call, once, outside_trace, replaying, variable_class
+from migrator.support.replay import Record, first_call, once, outside_trace, replaying
 from migrator.support.seeds import Seeding, seedings
 
 AUTO_REUSE = "auto"
 
 
-class VariableScope:
+class VariableScope:  # bundle: members in use
     """The prefix and the defaults that `get_variable` uses."""
 
     name = original_name_scope = ""
@@ -46,7 +46,7 @@ def numbered_names(name: str) -> Iterator[str]:
     return (f"{name}_{number}" if number else name for number in itertools.count())
 
 
-class VariableStore:
+class VariableStore:  # bundle: members in use
     """The variables, collections, names and seed of one model."""
 
     def __init__(self, seeding: Seeding | None = None) -> None:
@@ -58,6 +58,9 @@ class VariableStore:
         self.name_scope = ""  # empty, or ends in a slash
         self.seeding = seeding or Seeding()
         self._names: set[str] = set()
+
+    def __deepcopy__(self, memo: dict[int, object]) -> VariableStore:
+        return self  # It belongs to the program, not to the model that is being copied.
 
     @contextlib.contextmanager
     def as_default(self) -> Iterator[VariableStore]:
@@ -124,7 +127,7 @@ class Initialization:
     run = __call__
 
 
-class NamedVariable:
+class NamedVariable:  # bundle: members in use
     """What the variables of a store have besides `tf.Variable`. They are hashed and compared by identity."""
 
     store: VariableStore
@@ -139,7 +142,20 @@ class NamedVariable:
     name = property(lambda self: f"{self.full_name}:0")
     op = property(lambda self: types.SimpleNamespace(name=self.full_name))
     initializer = property(lambda self: Initialization([self]))
-    is_trained = property(lambda self: self in self.store.collections.get("trainable_variables", ()))
+
+    @property
+    def is_trained(self) -> bool:
+        """A copy is trained if its original is."""
+        return self.store.created[self.position] in self.store.collections.get("trainable_variables", ())
+
+    def __deepcopy__(self, memo: dict[int, object]) -> tf.Variable:
+        this: tf.Variable = self
+        twin = _named_variable(
+            tf.identity(this), trainable=this.trainable, constraint=this.constraint, shape=this.shape
+        )
+        twin.store, twin.position, twin.full_name = self.store, self.position, self.full_name
+        twin.draw, twin.unused_draw = self.draw, None
+        return twin
 
     def __eq__(self, other: object) -> bool:
         return self is other
@@ -175,15 +191,22 @@ class NamedVariable:
 
     def new_slot(self, name: str, initial_value: Callable[[], Any], per_variable: bool = True) -> tf.Variable:
         """State that an optimizer or an average keeps, for this variable or for all of its variables."""
-        with self.store.as_default():
+        with self.store.as_default() as store:
             if per_variable:
-                return create_slot(f"{self.full_name}/{name}", initial_value)
-            return create_variable(self.store.name_scope + name, initial_value, trainable=False)
+                return outside_trace(lambda: create_slot(f"{self.full_name}/{name}", initial_value))
+            return outside_trace(lambda: create_variable(store.name_scope + name, initial_value, trainable=False))
 
 
 @functools.cache
-def _named_class() -> type:
-    return type("Variable", (NamedVariable, variable_class()), {})
+def _named_class(kind: type) -> type:
+    return type("Variable", (NamedVariable, kind), {})
+
+
+def _named_variable(value: tf.Tensor, **options: object) -> tf.Variable:
+    """`tf.Variable` chooses its class by the distribution strategy, so the subclass can only come afterwards."""
+    made = outside_trace(lambda: tf.Variable(value, **options))
+    made.__class__ = _named_class(made.__class__)
+    return made
 
 
 def create_variable(
@@ -204,7 +227,7 @@ def create_variable(
         return tf.convert_to_tensor(value, dtype)
 
     first = draw()
-    made = _named_class()(first, trainable=bool(trainable), **options)
+    made = _named_variable(first, trainable=bool(trainable), **options)
     made.store, made.position, made.full_name = store, len(store.created), store.claim(name)
     made.draw, made.unused_draw = draw, first
     store.created.append(made)

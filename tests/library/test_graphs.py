@@ -11,8 +11,10 @@ import tensorflow as tf
 from migrator.support.checkpoints import Checkpoints
 from migrator.support.collections import get_collection
 from migrator.support.gradients import gradient_tape
-from migrator.support.inputs import Input, build, takes
+from migrator.support.inputs import Input
 from migrator.support.replay import creates_variables
+from migrator.support.steps import build
+from migrator.support.takes import takes
 from migrator.support.updates import run_updates
 from tests.library import sequence_graphs  # noqa: F401 - it adds to GRAPHS
 from tests.library.graphs import GRAPHS, INPUTS

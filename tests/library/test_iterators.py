@@ -7,7 +7,6 @@ import pytest
 import tensorflow as tf
 
 from migrator.support.gradients import gradient_tape
-from migrator.support.inputs import build, takes
 from migrator.support.library.iterators import (
     get_output_shapes,
     get_output_types,
@@ -17,6 +16,8 @@ from migrator.support.library.iterators import (
 )
 from migrator.support.optimizers import Adam
 from migrator.support.replay import creates_variables
+from migrator.support.steps import build
+from migrator.support.takes import takes
 from tests.library import programs
 
 

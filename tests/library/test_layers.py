@@ -5,9 +5,11 @@ import pytest
 import tensorflow as tf
 
 from migrator.support.gradients import gradient_tape
-from migrator.support.inputs import Input, build, takes
+from migrator.support.inputs import Input
 from migrator.support.optimizers import GradientDescent
 from migrator.support.replay import creates_variables
+from migrator.support.steps import build
+from migrator.support.takes import takes
 
 X = np.float32([[1, 2, 3], [4, 5, 7]])
 

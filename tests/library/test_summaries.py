@@ -3,9 +3,11 @@
 import pytest
 import tensorflow as tf
 
-from migrator.support.inputs import Input, build, takes
+from migrator.support.inputs import Input
 from migrator.support.library.summaries import Event, FileWriter, Summary
 from migrator.support.replay import creates_variables
+from migrator.support.steps import build
+from migrator.support.takes import takes
 from tests.library import programs
 
 X = Input(tf.float32, [2, 3])

@@ -15,13 +15,16 @@ from migrator.support.collections import (
 )
 from migrator.support.control import cond
 from migrator.support.gradients import gradient_tape, gradients
-from migrator.support.inputs import DefaultInput, Input, SparseInput, build, takes, to_numpy
+from migrator.support.inputs import DefaultInput, Input, SparseInput
 from migrator.support.module import Module
+from migrator.support.nests import to_numpy
 from migrator.support.optimizers import Adam, GradientDescent
 from migrator.support.replay import creates_variables, first_call, frozen, own_record
 from migrator.support.scopes import get_variable
 from migrator.support.seeds import separate_stream, set_random_seed
+from migrator.support.steps import build
 from migrator.support.store import VariableStore, variable
+from migrator.support.takes import takes
 from migrator.support.updates import Update, control_dependencies, group, postponed_dependencies, run_updates
 
 

@@ -11,16 +11,22 @@ from migrator.support.library.layer import Layer, apply_layer, known_size, refus
 from migrator.support.updates import Update
 
 
-def normalize_batch(
+def move_average(average: tf.Variable, value: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
+    if tf.distribute.has_strategy():  # Each replica sees its own batch, and their averages must stay equal.
+        value = tf.distribute.get_replica_context().all_reduce("MEAN", value)
+    return tf.identity(average.assign_sub((average - value) * rate))
+
+
+def normalized_with_moments(
     inputs: tf.Tensor,
     axes: list[int],
-    variables: tuple[Any, Any, tf.Variable, tf.Variable],
+    variables: tuple[tf.Variable | None, tf.Variable | None, tf.Variable, tf.Variable],
     epsilon: float,
     momentum: Any,
     training: Any,
     fused: bool,
-) -> tuple[tf.Tensor, list[Update]]:
-    """Normalize over all but `axes`. Gives the outputs, and the updates of the moving mean and variance.
+) -> tuple[tf.Tensor, list[tf.Tensor], tf.Tensor]:
+    """Normalize over all but `axes`. Gives the outputs, the batch's mean and variance, and the averages' rate.
 
     `variables` are gamma and beta, which may be None, and the two averages. The fused kernel differs in its numbers:
     it has a floor under epsilon, and its moving variance follows the unbiased estimate.
@@ -57,12 +63,26 @@ def normalize_batch(
     elif training:
         outputs, *moments = normalize(True)
     else:
-        return normalize(False)[0], []
+        return normalize(False)[0], [], rate
+    return outputs, moments, rate
+
+
+def normalize_batch(
+    inputs: tf.Tensor,
+    axes: list[int],
+    variables: tuple[tf.Variable | None, tf.Variable | None, tf.Variable, tf.Variable],
+    epsilon: float,
+    momentum: Any,
+    training: Any,
+    fused: bool,
+) -> tuple[tf.Tensor, list[Update]]:
+    """The outputs, and the updates of the moving mean and variance."""
+    outputs, moments, rate = normalized_with_moments(inputs, axes, variables, epsilon, momentum, training, fused)
 
     def update(average: tf.Variable, value: tf.Tensor) -> Update:
-        return Update(lambda: tf.identity(average.assign_sub((average - value) * rate)))
+        return Update(lambda: move_average(average, value, rate))
 
-    return outputs, list(map(update, averages, moments))
+    return outputs, list(map(update, variables[2:], moments))
 
 
 class BatchNormalization(Layer):

@@ -21,7 +21,7 @@ class LSTMStateTuple(NamedTuple):
         return self.c.dtype
 
 
-class RNNCell(Layer):
+class RNNCell(Layer):  # bundle: members in use
     """A subclass defines the two sizes, and either `call`, with `build` if it likes, or `__call__` itself."""
 
     state_size: Any
@@ -203,7 +203,7 @@ class BasicLSTMCell(LSTMCell):
         super().__init__(num_units, forget_bias=forget_bias, state_is_tuple=state_is_tuple, **options)
 
 
-class MultiRNNCell(RNNCell):
+class MultiRNNCell(RNNCell):  # bundle: members in use
     """A stack of cells, each fed by the one before."""
 
     def __init__(self, cells: Sequence[RNNCell], state_is_tuple: bool = True) -> None:

@@ -6,36 +6,52 @@ from typing import Any
 
 import tensorflow as tf
 
-from migrator.support.optimizers import Adam, Momentum
+from migrator.support.hints import Gradient
+from migrator.support.optimizers import Adam, Momentum, Setting
+
+
+def _summed_rows(gradient: tf.IndexedSlices) -> tuple[tf.Tensor, tf.Tensor]:
+    """The rows that have a gradient, each once, and their gradients."""
+    rows, positions = tf.unique(gradient.indices)
+    return rows, tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows))
+
+
+def _adam_change(m: tf.Tensor, v: tf.Tensor, values: dict[str, tf.Tensor]) -> tf.Tensor:
+    rate = values["lr"] * tf.sqrt(1 - values["beta2_power"]) / (1 - values["beta1_power"])
+    return rate * m / (tf.sqrt(v) + values["epsilon"])
 
 
 class LazyAdam(Adam):
     """With a sparse gradient, only its rows decay and move."""
 
-    def _update_rows(self, gradient: tf.IndexedSlices, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
-        rows, moments = gradient.indices, []
-        for name, beta, news in ("m", values["beta1"], gradient.values), ("v", values["beta2"], gradient.values**2):
-            slot = self._slots[variable.ref()][name]
+    def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
+        if not isinstance(gradient, tf.IndexedSlices):
+            return super()._update(gradient, variable, slots, values)
+        (rows, slopes), moments = _summed_rows(gradient), []
+        for slot, beta, news in (slots["m"], values["beta1"], slopes), (slots["v"], values["beta2"], slopes**2):
             moments.append(beta * tf.gather(slot, rows) + (1 - beta) * news)
             slot.scatter_update(tf.IndexedSlices(moments[-1], rows))
-        variable.scatter_sub(tf.IndexedSlices(self._change(moments[0], moments[1], values), rows))
+        variable.scatter_sub(tf.IndexedSlices(_adam_change(moments[0], moments[1], values), rows))
 
 
 class Nadam(Adam):
     """Adam with Nesterov momentum. With a sparse gradient, every row decays but only its rows move."""
 
-    kernel_options = {"use_nesterov": True}
-
-    def _update_rows(self, gradient: tf.IndexedSlices, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
-        m, v = (tf.gather(moment, gradient.indices) for moment in self._moved_moments(gradient, variable, values))
-        ahead = gradient.values * (1 - values["beta1"]) + values["beta1"] * m
-        variable.scatter_sub(tf.IndexedSlices(self._change(ahead, v, values), gradient.indices))
+    def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
+        if not isinstance(gradient, tf.IndexedSlices):
+            return super()._update(gradient, variable, slots, {**values, "use_nesterov": True})
+        rows, slopes = _summed_rows(gradient)
+        for slot, beta, news in (slots["m"], values["beta1"], slopes), (slots["v"], values["beta2"], slopes**2):
+            slot.assign(slot * beta)
+            slot.scatter_add(tf.IndexedSlices(news * (1 - beta), rows))
+        ahead = slopes * (1 - values["beta1"]) + values["beta1"] * tf.gather(slots["m"], rows)
+        variable.scatter_sub(tf.IndexedSlices(_adam_change(ahead, tf.gather(slots["v"], rows), values), rows))
 
 
 class _WeightDecay:
     """Shrinks a variable, or the rows that have a gradient, before its update. The learning rate plays no part."""
 
-    _decayed: Any = None
+    _decayed: frozenset[object] = frozenset()
 
     def minimize(self, *args: Any, decay_var_list: Any = None, **kwargs: Any) -> None:
         """`decay_var_list` has no effect here, as in TensorFlow 1: only `apply_gradients` heeds it."""
@@ -44,43 +60,44 @@ class _WeightDecay:
     def apply_gradients(
         self, grads_and_vars: Any, global_step: Any = None, name: str | None = None, decay_var_list: Any = None
     ) -> None:
-        self._decayed = {one.ref() for one in decay_var_list or ()}
+        self._decayed = frozenset(one.ref() for one in decay_var_list or ())
         super().apply_gradients(grads_and_vars, global_step)  # type: ignore[misc]
 
-    def _update(self, gradient: Any, variable: tf.Variable, values: dict[str, tf.Tensor]) -> None:
+    def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
         decay = values.pop("weight_decay")
         if not self._decayed or variable.ref() in self._decayed:
             if isinstance(gradient, tf.IndexedSlices):
-                variable.scatter_sub(tf.IndexedSlices(decay * tf.gather(variable, gradient.indices), gradient.indices))
+                rows, _ = tf.unique(gradient.indices)
+                variable.scatter_sub(tf.IndexedSlices(decay * tf.gather(variable, rows), rows))
             else:
                 variable.assign_sub(decay * variable)
-        super()._update(gradient, variable, values)  # type: ignore[misc]
+        super()._update(gradient, variable, slots, values)  # type: ignore[misc]
 
 
 class AdamW(_WeightDecay, Adam):
     def __init__(
         self,
-        weight_decay: Any,
-        learning_rate: Any = 0.001,
-        beta1: Any = 0.9,
-        beta2: Any = 0.999,
-        epsilon: Any = 1e-8,
+        weight_decay: Setting,
+        learning_rate: Setting = 0.001,
+        beta1: Setting = 0.9,
+        beta2: Setting = 0.999,
+        epsilon: Setting = 1e-8,
         use_locking: bool = False,
         name: str = "AdamW",
     ) -> None:
         super().__init__(learning_rate, beta1, beta2, epsilon, use_locking, name)
-        self.hyperparameters["weight_decay"] = weight_decay
+        self.settings["weight_decay"] = weight_decay
 
 
 class MomentumW(_WeightDecay, Momentum):
     def __init__(
         self,
-        weight_decay: Any,
-        learning_rate: Any,
-        momentum: Any,
+        weight_decay: Setting,
+        learning_rate: Setting,
+        momentum: Setting,
         use_locking: bool = False,
         name: str = "MomentumW",
         use_nesterov: bool = False,
     ) -> None:
         super().__init__(learning_rate, momentum, use_locking, name, use_nesterov)
-        self.hyperparameters["weight_decay"] = weight_decay
+        self.settings["weight_decay"] = weight_decay

@@ -9,7 +9,7 @@ import tensorflow as tf
 from migrator.support.replay import once
 
 
-class DatasetIterator:
+class DatasetIterator:  # bundle: members in use
     """A position in a dataset. It outlives the trace that made it, so all steps read from the same place."""
 
     def __init__(self, element_spec: Any, dataset: tf.data.Dataset | None = None) -> None:

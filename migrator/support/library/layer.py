@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import inspect
 import re
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from migrator.support.scopes import get_variable, name_scope, variable_scope
 from migrator.support.store import current_store
 
 
-class Layer:
+class Layer:  # bundle: members in use
     """Makes its variables on its first call, in a variable scope named after it.
 
     The code that constructs a layer may run again in each trace. All the objects from one place share `_made`: their
@@ -35,9 +36,12 @@ class Layer:
         self._made: dict[str, Any] = once(dict)
         vars(self).update(self._made)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Layer:
+    def __deepcopy__(self, memo: dict) -> Layer:
         """A layer with the same settings, that makes variables of its own unless this one has been called."""
         twin = memo[id(self)] = copy.copy(self)
+        if "model" in memo:  # It is a part of a `Module` that is being copied, variables and all.
+            vars(twin).update(copy.deepcopy(vars(self), memo))
+            return twin
         for key, value in vars(self).items():
             if key not in self._made and any(isinstance(one, Layer) for one in tf.nest.flatten([value])):
                 setattr(twin, key, copy.deepcopy(value, memo))
@@ -157,7 +161,7 @@ def layer_variable(
     def regularize() -> None:
         made = store.created[known] if len(store.created) > known else None
         if made is not None and regularizer is not None and regularizer(made) is not None:
-            penalty = Computed(f"{made.op.name}/Regularizer/", lambda: regularizer(made))
+            penalty = Computed(f"{made.op.name}/Regularizer/", functools.partial(regularizer, made))
             store.collections.setdefault("regularization_losses", []).append(penalty)
 
     once(regularize)

@@ -18,7 +18,7 @@ from migrator.support.seeds import seedings
 MNIST_URL = "https://storage.googleapis.com/cvdf-datasets/mnist/"
 
 
-class DataSet:
+class DataSet:  # bundle: members in use
     """Images and labels, handed out in batches and shuffled before each epoch."""
 
     def __init__(

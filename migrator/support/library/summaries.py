@@ -93,7 +93,7 @@ def merge_all_summaries(key: str = "summaries", scope: str | None = None, name: 
     return merge_summaries(summaries) if summaries else None
 
 
-class FileWriter:
+class FileWriter:  # bundle: members in use
     """Writes summaries to a new event file in `logdir`, each as soon as it is added. No graph is written."""
 
     def __init__(
