@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import tensorflow as tf
 
 from migrator.support.collections import global_variables, moving_average_variables, trainable_variables
+from migrator.support.hints import IntLike, TensorLike
 from migrator.support.ownership import TraceCache
 from migrator.support.replay import once
 from migrator.support.slots import Slots, new_slot
@@ -20,7 +20,11 @@ class ExponentialMovingAverage(tf.Module):  # bundle: members in use
     name = ""  # in place of `tf.Module`'s, which cannot hold a slash
 
     def __init__(
-        self, decay: Any, num_updates: Any = None, zero_debias: bool = False, name: str = "ExponentialMovingAverage"
+        self,
+        decay: TensorLike,
+        num_updates: IntLike | None = None,
+        zero_debias: bool = False,
+        name: str = "ExponentialMovingAverage",
     ) -> None:
         if zero_debias:
             raise NotImplementedError("`zero_debias` is not supported")
@@ -29,12 +33,14 @@ class ExponentialMovingAverage(tf.Module):  # bundle: members in use
         self._shadows = once(Slots)  # shared with the copies that later traces construct
         self._of_tensors = TraceCache()
 
-    def create_shadows(self, var_list: Iterable[Any] | None = None) -> list[tuple[Any, tf.Variable]]:
+    def create_shadows(
+        self, var_list: Iterable[tf.Variable | tf.Tensor] | None = None
+    ) -> list[tuple[tf.Variable | tf.Tensor, tf.Variable]]:
         """Pair each value with its average, without updating it."""
         values = trainable_variables() if var_list is None else list(var_list)
         return [(value, self._shadow(value)) for value in values]
 
-    def _shadow(self, value: Any) -> tf.Variable:
+    def _shadow(self, value: tf.Variable | tf.Tensor) -> tf.Variable:
         def of_tensor() -> tf.Variable:
             if value.ref() not in self._of_tensors:
                 shape, dtype = value.shape, value.dtype
@@ -51,7 +57,7 @@ class ExponentialMovingAverage(tf.Module):  # bundle: members in use
                 value.store.collections.setdefault("moving_average_variables", []).append(value)
         return self.average(value)
 
-    def apply(self, var_list: Iterable[Any] | None = None) -> None:
+    def apply(self, var_list: Iterable[tf.Variable | tf.Tensor] | None = None) -> None:
         """Move each average towards its value, now."""
         decay = tf.convert_to_tensor(self.decay() if callable(self.decay) else self.decay)
         if self.num_updates is not None:
@@ -60,7 +66,7 @@ class ExponentialMovingAverage(tf.Module):  # bundle: members in use
         for value, shadow in self.create_shadows(var_list):
             shadow.assign_sub((shadow - value) * tf.cast(1 - decay, shadow.dtype))
 
-    def average(self, var: Any) -> tf.Variable | None:
+    def average(self, var: tf.Variable | tf.Tensor) -> tf.Variable | None:
         if isinstance(var, tf.Variable):
             return (self._shadows.find(var) or {}).get("average")
         return once(lambda: self._of_tensors.get(var.ref()))
@@ -69,7 +75,9 @@ class ExponentialMovingAverage(tf.Module):  # bundle: members in use
         shadow = self.average(var)
         return f"{var.name.removesuffix(':0')}/{self.name}" if shadow is None else shadow.name.removesuffix(":0")
 
-    def variables_to_restore(self, moving_avg_variables: Iterable[Any] | None = None) -> dict[str, tf.Variable]:
+    def variables_to_restore(
+        self, moving_avg_variables: Iterable[tf.Variable | tf.Tensor] | None = None
+    ) -> dict[str, tf.Variable]:
         """Names for `Checkpoints` that load each averaged variable from its average, and the others as usual."""
         if moving_avg_variables is None:
             moving_avg_variables = trainable_variables() + moving_average_variables()

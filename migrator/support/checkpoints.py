@@ -8,13 +8,12 @@ import os
 import re
 import tempfile
 import time
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from migrator.support.collections import global_variables
-from migrator.support.hints import Nest
+from migrator.support.hints import IntLike, Nest
 from migrator.support.replay import once
 
 CHECKPOINT_FORMAT = 1
@@ -23,7 +22,7 @@ CHECKPOINT_FORMAT = 1
 class CheckpointReader:  # bundle: members in use
     """Reads by variable name, from a file that `Checkpoints` wrote or from one of TensorFlow 1."""
 
-    def __init__(self, path: Any) -> None:
+    def __init__(self, path: str | os.PathLike) -> None:
         path = os.fspath(path)
         if tf.io.gfile.isdir(path) and tf.io.gfile.exists(f"{path}.index"):  # TF2 would look for the folder's latest
             self._copy = tempfile.TemporaryDirectory()
@@ -44,7 +43,7 @@ class CheckpointReader:  # bundle: members in use
     def has_tensor(self, name: str) -> bool:
         return name in self._keys
 
-    def get_tensor(self, name: str) -> Any:
+    def get_tensor(self, name: str) -> np.ndarray:
         if name not in self._keys:
             raise tf.errors.NotFoundError(None, None, f"Key {name} not found in checkpoint")
         return self._reader.get_tensor(self._keys[name])
@@ -58,19 +57,19 @@ class CheckpointReader:  # bundle: members in use
         return {name: dtypes[key] for name, key in self._keys.items()}
 
 
-def load_checkpoint(ckpt_dir_or_file: Any) -> CheckpointReader:
+def load_checkpoint(ckpt_dir_or_file: str | os.PathLike) -> CheckpointReader:
     return CheckpointReader(ckpt_dir_or_file)
 
 
-def load_variable(ckpt_dir_or_file: Any, name: str) -> Any:
+def load_variable(ckpt_dir_or_file: str | os.PathLike, name: str) -> np.ndarray:
     return CheckpointReader(ckpt_dir_or_file).get_tensor(name.removesuffix(":0"))
 
 
-def list_variables(ckpt_dir_or_file: Any) -> list[tuple[str, list[int]]]:
+def list_variables(ckpt_dir_or_file: str | os.PathLike) -> list[tuple[str, list[int]]]:
     return sorted(CheckpointReader(ckpt_dir_or_file).get_variable_to_shape_map().items())
 
 
-def _by_name(var_list: Any) -> dict[str, tf.Variable]:
+def _by_name(var_list: Nest) -> dict[str, tf.Variable]:
     if isinstance(var_list, dict):
         named = dict(var_list)
         if len({id(one) for one in named.values()}) < len(named):
@@ -116,8 +115,8 @@ class VariableCheckpoints:  # bundle: members in use
 
     def save(
         self,
-        save_path: Any,
-        global_step: Any = None,
+        save_path: str | os.PathLike,
+        global_step: IntLike | None = None,
         latest_filename: str | None = None,
         meta_graph_suffix: str = "meta",
         write_meta_graph: bool = True,
@@ -165,7 +164,7 @@ class VariableCheckpoints:  # bundle: members in use
             for file in glob.glob(glob.escape(path) + suffix):
                 os.remove(file)
 
-    def restore(self, save_path: Any) -> None:
+    def restore(self, save_path: str | os.PathLike) -> None:
         """Load every variable, or raise and change none."""
         if save_path is None or not (os.path.isfile(f"{save_path}.index") or os.path.isfile(save_path)):
             raise ValueError(f"The passed save_path is not a valid checkpoint: {save_path}")
@@ -190,15 +189,15 @@ class Checkpoints(VariableCheckpoints):
 
     def __init__(
         self,
-        var_list: Any = None,
+        var_list: Nest = None,
         reshape: bool = False,
         sharded: bool = False,
         max_to_keep: int | None = 5,
         keep_checkpoint_every_n_hours: float = 10000.0,
         name: str | None = None,
         restore_sequentially: bool = False,
-        saver_def: Any = None,
-        builder: Any = None,
+        saver_def: object = None,
+        builder: object = None,
         defer_build: bool = False,
         allow_empty: bool = False,
         write_version: int = 2,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from migrator.support.hints import Nest
 from migrator.support.replay import first_call, once, step_state
 from migrator.support.store import Initialization, current_store
 
@@ -43,14 +44,14 @@ class Computed(NamedTuple):
     compute: Callable[[], Any]
 
 
-def _belongs_to_step(value: Any) -> bool:
+def _belongs_to_step(value: object) -> bool:
     return any(
         getattr(one, "is_update", False) or (tf.is_tensor(one) and not isinstance(one, tf.Variable))
         for one in tf.nest.flatten(value)
     )
 
 
-def add_to_collection(name: Any, value: Any) -> None:
+def add_to_collection(name: str, value: Any) -> None:
     """A tensor or an update that a step adds lasts until the step returns. Anything else stays."""
     step = step_state()
 
@@ -67,16 +68,16 @@ def add_to_collection(name: Any, value: Any) -> None:
         step.setdefault("collections", {}).setdefault(name, []).append((position, Computed(scope, lambda: value)))
 
 
-def add_to_collections(names: Any, value: Any) -> None:
+def add_to_collections(names: str | Iterable[str], value: Any) -> None:
     for name in dict.fromkeys([names] if isinstance(names, str) else names):
         add_to_collection(name, value)
 
 
-def _step_items(key: Any) -> list[tuple[int, Computed]]:
+def _step_items(key: str) -> list[tuple[int, Computed]]:
     return (step_state() or {}).get("collections", {}).get(key, [])
 
 
-def get_collection(key: Any, scope: str | None = None) -> list[Any]:
+def get_collection(key: str, scope: str | None = None) -> list[Any]:
     """The items, in the order of adding, whose names start with the pattern `scope`."""
     items = list(once(lambda: tuple(current_store().collections.get(key, ()))))
     for position, item in reversed(_step_items(key)):
@@ -86,7 +87,7 @@ def get_collection(key: Any, scope: str | None = None) -> list[Any]:
     return [item.compute() if isinstance(item, Computed) else item for item in items]
 
 
-def get_collection_ref(key: Any) -> Any:
+def get_collection_ref(key: str) -> Any:
     """The collection's own list; a tuple if a step computes some of its items, since a change could not last."""
     items = get_collection(key)
     stored = once(lambda: current_store().collections.setdefault(key, []))
@@ -136,7 +137,7 @@ def is_variable_initialized(variable: tf.Variable) -> tf.Tensor:
     return tf.identity(variable.initialized_flag())
 
 
-def report_uninitialized_variables(var_list: Any = None, name: str | None = None) -> tf.Tensor:
+def report_uninitialized_variables(var_list: Nest = None, name: str | None = None) -> tf.Tensor:
     variables = global_variables() + local_variables() if var_list is None else list(var_list)
     names = tf.constant([one.op.name for one in variables], tf.string)
     return tf.boolean_mask(names, [~is_variable_initialized(one) for one in variables]) if variables else names

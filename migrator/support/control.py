@@ -8,22 +8,23 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from migrator.support.hints import BoolLike, DTypeLike, IntLike, Nest
 from migrator.support.nests import map_nest, settled
 from migrator.support.replay import Record, once, replaying
 from migrator.support.seeds import separate_stream
 
 
-def _as_tensors(nest: Any) -> Any:
+def _as_tensors(nest: Nest) -> Nest:
     """What a trace would make of the values, so that running eagerly gives the same types."""
     host = (bool, int, float, str, bytes, np.ndarray, np.generic)
     return map_nest(lambda one: tf.convert_to_tensor(one) if isinstance(one, host) else one, settled(nest))
 
 
-def recorded_body(function: Callable[..., Any]) -> Callable[..., Any]:
+def recorded_body(function: Callable) -> Callable[..., Nest]:
     """A branch or loop body with its own record, since a call may run it any number of times."""
     record = once(Record)
 
-    def body(*args: Any) -> Any:
+    def body(*args: Any) -> Nest:
         separate_stream()
         with replaying(record):
             return _as_tensors(function(*args))
@@ -31,55 +32,57 @@ def recorded_body(function: Callable[..., Any]) -> Callable[..., Any]:
     return body
 
 
-def _unwrapped(result: Any) -> Any:
+def _unwrapped(result: Nest) -> Nest:
     return result[0] if isinstance(result, (list, tuple)) and len(result) == 1 else result
 
 
-def _without_gradient(nest: Any) -> Any:
+def _without_gradient(nest: Nest) -> Nest:
     return map_nest(lambda one: tf.stop_gradient(one) if isinstance(one, tf.Tensor) else one, nest)
 
 
 def cond(
-    pred: Any,
-    true_fn: Any = None,
-    false_fn: Any = None,
+    pred: BoolLike,
+    true_fn: Callable | None = None,
+    false_fn: Callable | None = None,
     strict: bool = False,
     name: str | None = None,
-    fn1: Any = None,
-    fn2: Any = None,
-) -> Any:
+    fn1: Callable | None = None,
+    fn2: Callable | None = None,
+) -> Nest:
     """Unless `strict`, a result that is a list of one is unwrapped."""
 
-    def branch(function: Callable[[], Any]) -> Callable[[], Any]:
+    def branch(function: Callable[[], Nest] | None) -> Callable[[], Nest]:
+        if function is None:
+            raise TypeError("cond needs both of its branches")
         return recorded_body(function if strict else lambda: _unwrapped(function()))
 
     return tf.cond(tf.convert_to_tensor(pred), branch(true_fn or fn1), branch(false_fn or fn2))
 
 
 def case(
-    pred_fn_pairs: Any, default: Any = None, exclusive: bool = False, strict: bool = False, name: Any = None
-) -> Any:
+    pred_fn_pairs: Any, default: Any = None, exclusive: bool = False, strict: bool = False, name: str | None = None
+) -> Nest:
     pairs = [(tf.convert_to_tensor(pred), recorded_body(function)) for pred, function in pred_fn_pairs]
     result = tf.case(pairs, default and recorded_body(default), exclusive, strict=True)
     return result if strict else _unwrapped(result)
 
 
 def while_loop(
-    cond: Callable[..., Any],
-    body: Callable[..., Any],
-    loop_vars: Any,
-    shape_invariants: Any = None,
+    cond: Callable,
+    body: Callable,
+    loop_vars: Nest,
+    shape_invariants: Nest = None,
     parallel_iterations: int = 10,
     back_prop: bool = True,
     swap_memory: bool = False,
     name: str | None = None,
-    maximum_iterations: Any = None,
+    maximum_iterations: IntLike | None = None,
     return_same_structure: bool = False,
-) -> Any:
+) -> Nest:
     """Unless `return_same_structure`, a single loop variable is unwrapped."""
     start = _as_tensors(list(loop_vars))
 
-    def advance(*values: Any) -> Any:
+    def advance(*values: Nest) -> Nest:
         results = tf.nest.flatten(settled(body(*values)))
         for at, (result, before) in enumerate(zip(results, tf.nest.flatten(start), strict=True)):
             if isinstance(before, tf.Tensor):
@@ -102,14 +105,14 @@ def while_loop(
 
 def map_fn(
     fn: Callable[[Any], Any],
-    elems: Any,
-    dtype: Any = None,
+    elems: Nest,
+    dtype: DTypeLike | None = None,
     parallel_iterations: int | None = None,
     back_prop: bool = True,
     swap_memory: bool = False,
     infer_shape: bool = True,
     name: str | None = None,
-) -> Any:
+) -> Nest:
     body = tf.autograph.experimental.do_not_convert(recorded_body(fn))
     result = tf.map_fn(body, elems, None, parallel_iterations, infer_shape=infer_shape, fn_output_signature=dtype)
     return result if back_prop else _without_gradient(result)
@@ -117,22 +120,22 @@ def map_fn(
 
 def scan(
     fn: Callable[[Any, Any], Any],
-    elems: Any,
-    initializer: Any = None,
+    elems: Nest,
+    initializer: Nest = None,
     parallel_iterations: int = 10,
     back_prop: bool = True,
     swap_memory: bool = False,
     infer_shape: bool = True,
     reverse: bool = False,
     name: str | None = None,
-) -> Any:
+) -> Nest:
     result = tf.scan(
         recorded_body(fn), elems, initializer, parallel_iterations, infer_shape=infer_shape, reverse=reverse
     )
     return result if back_prop else _without_gradient(result)
 
 
-def py_func(func: Callable[..., Any], inp: Any, Tout: Any, stateful: bool = True, name: str | None = None) -> Any:
+def py_func(func: Callable, inp: Any, Tout: Any, stateful: bool = True, name: str | None = None) -> Nest:
     """Call a NumPy function when the step runs. A list of types gives a list of tensors."""
     several = isinstance(Tout, (list, tuple))
     inputs = [tf.convert_to_tensor(one) for one in inp]

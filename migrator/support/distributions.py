@@ -7,20 +7,22 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import DTypeLike, IntLike, ShapeLike, TensorLike
+
 
 class _Distribution:
     """Draws are made as one flat run, and then given the shape that was asked for."""
 
-    def _draw(self, count: Any) -> tf.Tensor:
+    def _draw(self, count: IntLike) -> tf.Tensor:
         raise NotImplementedError
 
-    def log_prob(self, value: Any, name: str | None = None) -> tf.Tensor:
+    def log_prob(self, value: object, name: str | None = None) -> tf.Tensor:
         raise NotImplementedError
 
     def prob(self, value: Any, name: str | None = None) -> tf.Tensor:
         return tf.exp(self.log_prob(value), name)
 
-    def sample(self, sample_shape: Any = (), *, name: str | None = None) -> tf.Tensor:
+    def sample(self, sample_shape: ShapeLike = (), *, name: str | None = None) -> tf.Tensor:
         shape = tf.reshape(tf.convert_to_tensor(sample_shape, tf.int32), [-1])
         draws = self._draw(tf.reduce_prod(shape))
         samples = tf.reshape(draws, tf.concat([shape, tf.shape(draws)[1:]], 0), name)
@@ -30,17 +32,17 @@ class _Distribution:
         return samples
 
 
-def _logits_or_probs(logits: Any, probs: Any) -> tf.Tensor:
+def _logits_or_probs(logits: TensorLike, probs: TensorLike) -> tf.Tensor:
     if (logits is None) == (probs is None):
         raise ValueError("Give either logits or probs")
     return tf.convert_to_tensor(probs if logits is None else logits)
 
 
 class Normal(_Distribution):
-    def __init__(self, loc: Any, scale: Any, *, name: str = "Normal") -> None:
+    def __init__(self, loc: TensorLike, scale: TensorLike, *, name: str = "Normal") -> None:
         self.loc, self.scale, self.name = tf.convert_to_tensor(loc), tf.convert_to_tensor(scale), name
 
-    def _draw(self, count: Any) -> tf.Tensor:
+    def _draw(self, count: IntLike) -> tf.Tensor:
         shape = tf.concat([[count], tf.shape(self.mean())], 0)
         return tf.random.normal(shape, dtype=self.loc.dtype) * self.scale + self.loc
 
@@ -72,13 +74,20 @@ class Normal(_Distribution):
 
 
 class Categorical(_Distribution):
-    def __init__(self, logits: Any = None, probs: Any = None, dtype: Any = tf.int32, *, name: str = "Categorical"):
+    def __init__(
+        self,
+        logits: TensorLike | None = None,
+        probs: TensorLike | None = None,
+        dtype: DTypeLike = tf.int32,
+        *,
+        name: str = "Categorical",
+    ):
         given = _logits_or_probs(logits, probs)
         self.logits = given if probs is None else tf.math.log(given)
         self.probs = tf.nn.softmax(given) if probs is None else given
         self.dtype, self.name = dtype, name
 
-    def _draw(self, count: Any) -> tf.Tensor:
+    def _draw(self, count: IntLike) -> tf.Tensor:
         shape = tf.shape(self.logits)
         draws = tf.random.categorical(tf.reshape(self.logits, [-1, shape[-1]]), count)
         draws = tf.reshape(tf.transpose(draws), tf.concat([[count], shape[:-1]], 0))

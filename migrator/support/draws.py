@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import DTypeLike, ShapeLike, TensorLike
 from migrator.support.replay import once
 from migrator.support.seeds import seedings
 
@@ -25,28 +26,48 @@ def seeded_stream(seed: int) -> tf.random.Generator:
 
 
 def seeded_random_uniform(
-    shape: Any, minval: Any = 0, maxval: Any = None, dtype: Any = tf.float32, seed: Any = None, name: Any = None
+    shape: ShapeLike,
+    minval: TensorLike = 0,
+    maxval: TensorLike | None = None,
+    dtype: DTypeLike = tf.float32,
+    seed: int | None = None,
+    name: str | None = None,
 ) -> tf.Tensor:
     source = tf.random if seed is None else seeded_stream(seed)
     return source.uniform(shape, minval, maxval, tf.as_dtype(dtype))
 
 
 def seeded_random_normal(
-    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = tf.float32, seed: Any = None, name: Any = None
+    shape: ShapeLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = tf.float32,
+    seed: int | None = None,
+    name: str | None = None,
 ) -> tf.Tensor:
     source = tf.random if seed is None else seeded_stream(seed)
     return source.normal(shape, mean, stddev, tf.as_dtype(dtype))
 
 
 def seeded_truncated_normal(
-    shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = tf.float32, seed: Any = None, name: Any = None
+    shape: ShapeLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = tf.float32,
+    seed: int | None = None,
+    name: str | None = None,
 ) -> tf.Tensor:
     source = tf.random if seed is None else seeded_stream(seed)
     return source.truncated_normal(shape, mean, stddev, tf.as_dtype(dtype))
 
 
 def seeded_dropout(
-    x: Any, keep_prob: Any = None, noise_shape: Any = None, seed: Any = None, name: Any = None, rate: Any = None
+    x: TensorLike,
+    keep_prob: Any = None,
+    noise_shape: ShapeLike | None = None,
+    seed: int | None = None,
+    name: str | None = None,
+    rate: TensorLike | None = None,
 ) -> tf.Tensor:
     if (keep_prob is None) == (rate is None):
         raise ValueError("dropout needs either `keep_prob` or `rate`")

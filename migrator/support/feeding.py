@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 
-def feeding_variables(step: Callable[..., Any]) -> Callable[..., Any]:
+def feeding_variables(step: Callable) -> Callable:
     """Let variables be keys of the step's feed. Each has the value that it is fed for that call only."""
 
     def call(*args: Any, feed: dict[Any, Any], **options: Any) -> Any:

@@ -7,9 +7,10 @@ import logging
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import Any
 
 import tensorflow as tf
+
+from migrator.support.hints import Nest
 
 
 class _Tapes(threading.local):
@@ -22,11 +23,11 @@ _tapes = _Tapes()
 _untrainable: weakref.WeakSet[tf.Variable] = weakref.WeakSet()
 
 
-def _is_differentiable(value: Any) -> bool:
+def _is_differentiable(value: Nest) -> bool:
     return isinstance(value, (tf.Tensor, tf.Variable)) and (value.dtype.is_floating or value.dtype.is_complex)
 
 
-def watch(value: Any) -> Any:
+def watch(value: Nest) -> Nest:
     """Let gradients be taken with respect to the float tensors in `value`, and return it."""
     for one in tf.nest.flatten(value):
         one = one.values if isinstance(one, tf.SparseTensor) else one
@@ -43,7 +44,7 @@ def always_watch(variable: tf.Variable) -> tf.Variable:
 
 
 @contextlib.contextmanager
-def gradient_tape(*watched: Any) -> Iterator[tf.GradientTape]:
+def gradient_tape(*watched: Nest) -> Iterator[tf.GradientTape]:
     """A persistent tape that watches the variables and these tensors. Optimizers and `gradients` use it."""
     with tf.GradientTape(persistent=True) as tape:
         _tapes.open += (tape,)
@@ -70,7 +71,7 @@ def _not_about_open_tape(record: logging.LogRecord) -> bool:
     return "persistent tape inside its context" not in record.getMessage()
 
 
-def backpropagate(tape: tf.GradientTape, ys: Any, xs: list[Any], grad_ys: Any = None) -> list[Any]:
+def backpropagate(tape: tf.GradientTape, ys: Nest, xs: list[tf.Tensor], grad_ys: Nest = None) -> list[Nest]:
     """The gradient of the sum of `ys` for each of `xs`, or None where there is none."""
     tf.get_logger().addFilter(_not_about_open_tape)  # the tape stays open on purpose, for higher derivatives
     sources = [x for x in xs if _is_differentiable(x)]
@@ -78,7 +79,9 @@ def backpropagate(tape: tf.GradientTape, ys: Any, xs: list[Any], grad_ys: Any = 
     return [next(found) if _is_differentiable(x) else None for x in xs]
 
 
-def _holding_constant(tape: tf.GradientTape, stops: list[Any], ys: Any, xs: list[Any], grad_ys: Any) -> list[Any]:
+def _holding_constant(
+    tape: tf.GradientTape, stops: list[tf.Tensor], ys: Nest, xs: list[tf.Tensor], grad_ys: Nest
+) -> list[Nest]:
     """Gradients less the part that flows through `stops`, since a tape cannot be cut afterwards."""
     sources = [*stops, *xs]
     totals = found = backpropagate(tape, ys, sources, grad_ys)
@@ -93,16 +96,16 @@ def _holding_constant(tape: tf.GradientTape, stops: list[Any], ys: Any, xs: list
 
 
 def gradients(
-    ys: Any,
-    xs: Any,
-    grad_ys: Any = None,
+    ys: Nest,
+    xs: Nest,
+    grad_ys: Nest = None,
     name: str | None = None,
     colocate_gradients_with_ops: bool = False,
     gate_gradients: bool = False,
-    aggregation_method: Any = None,
-    stop_gradients: Any = None,
-    unconnected_gradients: Any = "none",
-) -> list[Any]:
+    aggregation_method: object = None,
+    stop_gradients: Nest = None,
+    unconnected_gradients: tf.UnconnectedGradients | str = "none",
+) -> list[Nest]:
     """The gradient of the sum of `ys` for each of `xs`. The result can be differentiated again."""
     ys, xs = tf.nest.flatten(ys), tf.nest.flatten(xs)
     if any(y is None for y in ys):  # this step lacks an input of it

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from migrator.support.hints import DTypeLike, TensorLike
+
 
 class _Logging:
     """TF1's logging functions. `info`, `error` and the like are those of TensorFlow's logger."""
@@ -31,7 +33,7 @@ class _Logging:
     def get_verbosity(self) -> int:
         return tf.get_logger().getEffectiveLevel()
 
-    def log_if(self, level: int, msg: str, condition: Any, *args: Any) -> None:
+    def log_if(self, level: int, msg: str, condition: TensorLike, *args: Any) -> None:
         if condition:
             self.log(level, msg, *args)
 
@@ -82,7 +84,7 @@ def get_temp_dir() -> str:
     return tempfile.mkdtemp()
 
 
-def to_categorical(y: Any, num_classes: int | None = None, dtype: Any = "float32") -> np.ndarray:
+def to_categorical(y: TensorLike, num_classes: int | None = None, dtype: DTypeLike = "float32") -> np.ndarray:
     """One-hot rows for class numbers. Keras 3 gives float64."""
     classes = np.array(y, dtype=int)
     if classes.ndim > 1 and classes.shape[-1] == 1:

@@ -6,6 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import IntLike, TensorLike
+
 
 class ResizeMethod:
     BILINEAR = 0
@@ -15,7 +17,11 @@ class ResizeMethod:
 
 
 def resize_bilinear(
-    images: Any, size: Any, align_corners: bool = False, name: str | None = None, half_pixel_centers: bool = False
+    images: TensorLike,
+    size: Any,
+    align_corners: bool = False,
+    name: str | None = None,
+    half_pixel_centers: bool = False,
 ) -> tf.Tensor:
     return tf.raw_ops.ResizeBilinear(
         images=images, size=size, align_corners=align_corners, half_pixel_centers=half_pixel_centers, name=name
@@ -23,7 +29,11 @@ def resize_bilinear(
 
 
 def resize_nearest_neighbor(
-    images: Any, size: Any, align_corners: bool = False, name: str | None = None, half_pixel_centers: bool = False
+    images: TensorLike,
+    size: Any,
+    align_corners: bool = False,
+    name: str | None = None,
+    half_pixel_centers: bool = False,
 ) -> tf.Tensor:
     return tf.raw_ops.ResizeNearestNeighbor(
         images=images, size=size, align_corners=align_corners, half_pixel_centers=half_pixel_centers, name=name
@@ -31,19 +41,23 @@ def resize_nearest_neighbor(
 
 
 def resize_bicubic(
-    images: Any, size: Any, align_corners: bool = False, name: str | None = None, half_pixel_centers: bool = False
+    images: TensorLike,
+    size: Any,
+    align_corners: bool = False,
+    name: str | None = None,
+    half_pixel_centers: bool = False,
 ) -> tf.Tensor:
     return tf.raw_ops.ResizeBicubic(
         images=images, size=size, align_corners=align_corners, half_pixel_centers=half_pixel_centers, name=name
     )
 
 
-def resize_area(images: Any, size: Any, align_corners: bool = False, name: str | None = None) -> tf.Tensor:
+def resize_area(images: TensorLike, size: Any, align_corners: bool = False, name: str | None = None) -> tf.Tensor:
     return tf.raw_ops.ResizeArea(images=images, size=size, align_corners=align_corners, name=name)
 
 
 def resize_images(
-    images: Any,
+    images: TensorLike,
     size: Any,
     method: int | str = ResizeMethod.BILINEAR,
     align_corners: bool = False,
@@ -67,7 +81,11 @@ def resize_images(
 
 
 def resize_image_with_pad(
-    image: Any, target_height: Any, target_width: Any, method: int = ResizeMethod.BILINEAR, align_corners: bool = False
+    image: TensorLike,
+    target_height: IntLike,
+    target_width: IntLike,
+    method: int = ResizeMethod.BILINEAR,
+    align_corners: bool = False,
 ) -> tf.Tensor:
     """Scale an image to fit the target, and centre it there on zeros."""
     current = tf.cast(tf.shape(image)[-3:-1], tf.float64)
@@ -80,7 +98,7 @@ def resize_image_with_pad(
     return tf.image.pad_to_bounding_box(resized, top, left, target_height, target_width)
 
 
-def per_image_standardization(image: Any) -> tf.Tensor:
+def per_image_standardization(image: TensorLike) -> tf.Tensor:
     """Like TF2's, but the result has the image's dtype: an integer image is scaled to [0, 1] and back."""
     image = tf.convert_to_tensor(image)
     standardized = tf.image.per_image_standardization(tf.image.convert_image_dtype(image, tf.float32))
@@ -88,9 +106,9 @@ def per_image_standardization(image: Any) -> tf.Tensor:
 
 
 def extract_glimpse(
-    input: Any,
+    input: TensorLike,
     size: Any,
-    offsets: Any,
+    offsets: TensorLike,
     centered: bool = True,
     normalized: bool = True,
     uniform_noise: bool = True,

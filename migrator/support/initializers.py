@@ -4,36 +4,38 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from migrator.support.draws import seeded_random_normal, seeded_random_uniform, seeded_truncated_normal
+from migrator.support.hints import DTypeLike, ShapeLike, TensorLike
 
 
 class Initializer:
-    def __init__(self, draw: Callable[[Any, tf.DType], tf.Tensor], dtype: Any) -> None:
+    def __init__(self, draw: Callable[[ShapeLike, tf.DType], tf.Tensor], dtype: DTypeLike) -> None:
         self.draw, self.dtype = draw, tf.as_dtype(dtype)
 
-    def __call__(self, shape: Any, dtype: Any = None, partition_info: Any = None) -> tf.Tensor:
+    def __call__(self, shape: ShapeLike, dtype: DTypeLike | None = None, partition_info: object = None) -> tf.Tensor:
         shape = shape.as_list() if isinstance(shape, tf.TensorShape) else shape
         return self.draw(shape, self.dtype if dtype is None else tf.as_dtype(dtype))
 
 
-def zeros_initializer(dtype: Any = tf.float32) -> Initializer:
+def zeros_initializer(dtype: DTypeLike = tf.float32) -> Initializer:
     return Initializer(tf.zeros, dtype)
 
 
-def ones_initializer(dtype: Any = tf.float32) -> Initializer:
+def ones_initializer(dtype: DTypeLike = tf.float32) -> Initializer:
     return Initializer(tf.ones, dtype)
 
 
-def constant_initializer(value: Any = 0, dtype: Any = tf.float32, verify_shape: bool = False) -> Initializer:
+def constant_initializer(
+    value: TensorLike = 0, dtype: DTypeLike = tf.float32, verify_shape: bool = False
+) -> Initializer:
     """Fills the shape with the values in order, and repeats the last if they run out."""
     values = np.array(value)
 
-    def fill(shape: Any, dtype: tf.DType) -> tf.Tensor:
+    def fill(shape: ShapeLike, dtype: tf.DType) -> tf.Tensor:
         missing = math.prod(shape) - values.size
         if missing < 0 or (verify_shape and values.shape != tuple(shape)):
             raise ValueError(f"values of shape {values.shape} do not fit the shape {shape}")
@@ -44,36 +46,36 @@ def constant_initializer(value: Any = 0, dtype: Any = tf.float32, verify_shape: 
 
 
 def random_uniform_initializer(
-    minval: Any = 0, maxval: Any = None, seed: int | None = None, dtype: Any = tf.float32
+    minval: TensorLike = 0, maxval: TensorLike | None = None, seed: int | None = None, dtype: DTypeLike = tf.float32
 ) -> Initializer:
     return Initializer(lambda shape, dtype: seeded_random_uniform(shape, minval, maxval, dtype, seed), dtype)
 
 
 def random_normal_initializer(
-    mean: Any = 0.0, stddev: Any = 1.0, seed: int | None = None, dtype: Any = tf.float32
+    mean: TensorLike = 0.0, stddev: TensorLike = 1.0, seed: int | None = None, dtype: DTypeLike = tf.float32
 ) -> Initializer:
     return Initializer(lambda shape, dtype: seeded_random_normal(shape, mean, stddev, dtype, seed), dtype)
 
 
 def truncated_normal_initializer(
-    mean: Any = 0.0, stddev: Any = 1.0, seed: int | None = None, dtype: Any = tf.float32
+    mean: TensorLike = 0.0, stddev: TensorLike = 1.0, seed: int | None = None, dtype: DTypeLike = tf.float32
 ) -> Initializer:
     return Initializer(lambda shape, dtype: seeded_truncated_normal(shape, mean, stddev, dtype, seed), dtype)
 
 
-def _fan(shape: Any, mode: str) -> float:
+def _fan(shape: ShapeLike, mode: str) -> float:
     """How many inputs or outputs a unit has. A convolution's window counts on both sides."""
     inputs, outputs = [1, 1, *shape, *shape][-2:]
     fan = {"fan_in": inputs, "fan_out": outputs, "fan_avg": (inputs + outputs) / 2}[mode.lower()]
     return max(1.0, fan * math.prod(shape[:-2]))
 
 
-def _uniform_with_variance(shape: Any, variance: float, dtype: tf.DType, seed: int | None) -> tf.Tensor:
+def _uniform_with_variance(shape: ShapeLike, variance: float, dtype: tf.DType, seed: int | None) -> tf.Tensor:
     limit = math.sqrt(3 * variance)
     return seeded_random_uniform(shape, -limit, limit, dtype, seed)
 
 
-def glorot_uniform_initializer(seed: int | None = None, dtype: Any = tf.float32) -> Initializer:
+def glorot_uniform_initializer(seed: int | None = None, dtype: DTypeLike = tf.float32) -> Initializer:
     return Initializer(
         lambda shape, dtype: _uniform_with_variance(shape, 1 / _fan(shape, "fan_avg"), dtype, seed), dtype
     )
@@ -84,13 +86,13 @@ def variance_scaling_initializer(
     mode: str = "fan_in",
     distribution: str = "truncated_normal",
     seed: int | None = None,
-    dtype: Any = tf.float32,
+    dtype: DTypeLike = tf.float32,
 ) -> Initializer:
     distribution = distribution.lower()
     if distribution not in ("uniform", "normal", "truncated_normal", "untruncated_normal"):
         raise ValueError(f"unknown distribution {distribution!r}")
 
-    def draw(shape: Any, dtype: tf.DType) -> tf.Tensor:
+    def draw(shape: ShapeLike, dtype: tf.DType) -> tf.Tensor:
         variance = scale / _fan(shape, mode)
         if distribution == "uniform":
             return _uniform_with_variance(shape, variance, dtype, seed)
@@ -102,7 +104,7 @@ def variance_scaling_initializer(
     return Initializer(draw, dtype)
 
 
-def glorot_normal_initializer(seed: int | None = None, dtype: Any = tf.float32) -> Initializer:
+def glorot_normal_initializer(seed: int | None = None, dtype: DTypeLike = tf.float32) -> Initializer:
     return variance_scaling_initializer(1.0, "fan_avg", "truncated_normal", seed, dtype)
 
 
@@ -123,9 +125,13 @@ def lecun_uniform(seed: int | None = None) -> Initializer:
 
 
 def contrib_variance_scaling_initializer(
-    factor: float = 2.0, mode: str = "FAN_IN", uniform: bool = False, seed: int | None = None, dtype: Any = tf.float32
+    factor: float = 2.0,
+    mode: str = "FAN_IN",
+    uniform: bool = False,
+    seed: int | None = None,
+    dtype: DTypeLike = tf.float32,
 ) -> Initializer:
-    def draw(shape: Any, dtype: tf.DType) -> tf.Tensor:
+    def draw(shape: ShapeLike, dtype: tf.DType) -> tf.Tensor:
         variance = factor / _fan(shape, mode)
         if uniform:
             return _uniform_with_variance(shape, variance, dtype, seed)
@@ -134,21 +140,21 @@ def contrib_variance_scaling_initializer(
     return Initializer(draw, dtype)
 
 
-def xavier_initializer(uniform: bool = True, seed: int | None = None, dtype: Any = tf.float32) -> Initializer:
+def xavier_initializer(uniform: bool = True, seed: int | None = None, dtype: DTypeLike = tf.float32) -> Initializer:
     return contrib_variance_scaling_initializer(1.0, "FAN_AVG", uniform, seed, dtype)
 
 
 def uniform_unit_scaling_initializer(
-    factor: float = 1.0, seed: int | None = None, dtype: Any = tf.float32
+    factor: float = 1.0, seed: int | None = None, dtype: DTypeLike = tf.float32
 ) -> Initializer:
-    def draw(shape: Any, dtype: tf.DType) -> tf.Tensor:
+    def draw(shape: ShapeLike, dtype: tf.DType) -> tf.Tensor:
         return _uniform_with_variance(shape, factor**2 / max(1, math.prod(shape[:-1])), dtype, seed)
 
     return Initializer(draw, dtype)
 
 
-def orthogonal_initializer(gain: float = 1.0, seed: int | None = None, dtype: Any = tf.float32) -> Initializer:
-    def draw(shape: Any, dtype: tf.DType) -> tf.Tensor:
+def orthogonal_initializer(gain: float = 1.0, seed: int | None = None, dtype: DTypeLike = tf.float32) -> Initializer:
+    def draw(shape: ShapeLike, dtype: tf.DType) -> tf.Tensor:
         if len(shape) < 2:
             raise ValueError(f"an orthogonal value needs at least two axes, but the shape is {shape}")
         rows, columns = math.prod(shape[:-1]), shape[-1]
@@ -159,8 +165,8 @@ def orthogonal_initializer(gain: float = 1.0, seed: int | None = None, dtype: An
     return Initializer(draw, dtype)
 
 
-def identity_initializer(gain: float = 1.0, dtype: Any = tf.float32) -> Initializer:
-    def draw(shape: Any, dtype: tf.DType) -> tf.Tensor:
+def identity_initializer(gain: float = 1.0, dtype: DTypeLike = tf.float32) -> Initializer:
+    def draw(shape: ShapeLike, dtype: tf.DType) -> tf.Tensor:
         rows, columns = shape
         return gain * tf.eye(rows, columns, dtype=dtype)
 

@@ -49,7 +49,7 @@ class Module(tf.Module):
                 construct(self, *args, **kwargs)
 
         if "__init__" in vars(cls):
-            cls.__init__ = owning  # type: ignore[method-assign]
+            type.__setattr__(cls, "__init__", owning)
 
     def __setattr__(self, name: str, value: object) -> None:
         if holds_state(value):
@@ -58,7 +58,8 @@ class Module(tf.Module):
             object.__setattr__(self, name, value)
 
     def __deepcopy__(self, memo: dict) -> Module:
-        twin = memo[id(self)] = memo["model"] = object.__new__(type(self))
+        twin: tf.Module = object.__new__(type(self))
+        memo[id(self)] = memo["model"] = twin  # "model" tells layers to copy their variables too
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 

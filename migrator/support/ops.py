@@ -6,50 +6,54 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import DTypeLike, Nest, ShapeLike, TensorLike
 
-def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> tf.Tensor:
+
+def where(
+    condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None, name: str | None = None
+) -> tf.Tensor:
     """Like `tf.where`, but a vector condition selects whole rows, and nothing else is broadcast."""
     if x is None and y is None:
         return tf.where(condition, name=name)
     return tf.raw_ops.Select(condition=condition, x=x, y=y, name=name)
 
 
-def div(x: Any, y: Any, name: str | None = None) -> tf.Tensor:
+def div(x: TensorLike, y: TensorLike, name: str | None = None) -> tf.Tensor:
     """Divide as Python 2 did: integers are floored."""
     x = tf.convert_to_tensor(x)
     y = tf.convert_to_tensor(y, x.dtype)
     return tf.math.floordiv(x, y, name) if x.dtype.is_integer else tf.realdiv(x, y, name)
 
 
-def xw_plus_b(x: Any, weights: Any, biases: Any, name: str | None = None) -> tf.Tensor:
+def xw_plus_b(x: TensorLike, weights: TensorLike, biases: TensorLike, name: str | None = None) -> tf.Tensor:
     return tf.nn.bias_add(tf.matmul(x, weights), biases, name=name)
 
 
-def relu_layer(x: Any, weights: Any, biases: Any, name: str | None = None) -> tf.Tensor:
+def relu_layer(x: TensorLike, weights: TensorLike, biases: TensorLike, name: str | None = None) -> tf.Tensor:
     return tf.nn.relu(xw_plus_b(x, weights, biases), name)
 
 
-def batch_gather(params: Any, indices: Any, name: str | None = None) -> tf.Tensor:
+def batch_gather(params: Nest, indices: TensorLike, name: str | None = None) -> tf.Tensor:
     """Gather along the last axis of `indices`; the axes before it are batch axes."""
     indices = tf.convert_to_tensor(indices)
     return tf.gather(params, indices, batch_dims=len(indices.shape) - 1, name=name)
 
 
-def clip_by_average_norm(t: Any, clip_norm: Any, name: str | None = None) -> tf.Tensor:
+def clip_by_average_norm(t: TensorLike, clip_norm: TensorLike, name: str | None = None) -> tf.Tensor:
     t = tf.convert_to_tensor(t)
     return tf.clip_by_norm(t, clip_norm * tf.cast(tf.size(t), t.dtype), name=name)
 
 
-def setdiff1d(x: Any, y: Any, index_dtype: Any = tf.int32, name: str | None = None) -> Any:
+def setdiff1d(x: TensorLike, y: TensorLike, index_dtype: DTypeLike = tf.int32, name: str | None = None) -> Any:
     """Give the entries of `x` that are not in `y`, and their positions."""
     return tf.raw_ops.ListDiff(x=x, y=y, out_idx=index_dtype, name=name)
 
 
 def sparse_to_dense(
-    sparse_indices: Any,
-    output_shape: Any,
-    sparse_values: Any,
-    default_value: Any = 0,
+    sparse_indices: TensorLike,
+    output_shape: ShapeLike,
+    sparse_values: TensorLike,
+    default_value: TensorLike = 0,
     validate_indices: bool = True,
     name: str | None = None,
 ) -> tf.Tensor:
@@ -64,8 +68,8 @@ def sparse_to_dense(
 
 
 def print_through(
-    input_: Any,
-    data: Any,
+    input_: TensorLike,
+    data: TensorLike,
     message: str | None = None,
     first_n: int | None = None,
     summarize: int | None = None,
@@ -76,16 +80,16 @@ def print_through(
     return tf.raw_ops.Print(input=input_, data=data, message=message, first_n=first_n, summarize=summarize, name=name)
 
 
-def no_regularizer(_: Any) -> None:
+def no_regularizer(_: object) -> None:
     """Stands for no regularizer where None would mean the scope's."""
 
 
 def fused_batch_norm(
-    x: Any,
-    scale: Any,
-    offset: Any,
-    mean: Any = None,
-    variance: Any = None,
+    x: TensorLike,
+    scale: TensorLike,
+    offset: TensorLike,
+    mean: TensorLike | None = None,
+    variance: TensorLike | None = None,
     epsilon: float = 0.001,
     data_format: str = "NHWC",
     is_training: bool = True,
@@ -106,14 +110,14 @@ def fused_batch_norm(
     return outputs[0], outputs[1], outputs[2]
 
 
-def _is_dealt_out(shards: Any, partition_strategy: str) -> bool:
+def _is_dealt_out(shards: Nest, partition_strategy: str) -> bool:
     """Whether rows are dealt to several shards in turn. TF2 takes each shard to hold a run of rows."""
     if partition_strategy not in ("mod", "div"):
         raise ValueError(f"Unknown partition strategy {partition_strategy!r}")
     return partition_strategy == "mod" and isinstance(shards, (list, tuple)) and len(shards) > 1
 
 
-def _ids_in_runs(shards: Any, ids: Any) -> tf.Tensor:
+def _ids_in_runs(shards: Nest, ids: TensorLike) -> tf.Tensor:
     """Renumber the ids of rows that were dealt out, as if each shard held a run."""
     sizes = [len(shard) if isinstance(shard, list) else shard.shape[0] for shard in shards]
     if sizes != sorted(sizes, reverse=True) or sizes[0] - sizes[-1] > 1:
@@ -124,12 +128,12 @@ def _ids_in_runs(shards: Any, ids: Any) -> tf.Tensor:
 
 
 def embedding_lookup(
-    params: Any,
-    ids: Any,
+    params: Nest,
+    ids: TensorLike,
     partition_strategy: str = "mod",
     name: str | None = None,
     validate_indices: bool = True,  # TF1 checked the ids either way
-    max_norm: Any = None,
+    max_norm: TensorLike | None = None,
 ) -> tf.Tensor:
     """Like `tf.nn.embedding_lookup`, with TF1's layout for a list of shards."""
     if _is_dealt_out(params, partition_strategy):
@@ -138,13 +142,13 @@ def embedding_lookup(
 
 
 def embedding_lookup_sparse(
-    params: Any,
+    params: Nest,
     sp_ids: tf.SparseTensor,
     sp_weights: tf.SparseTensor | None,
     partition_strategy: str = "mod",
     name: str | None = None,
     combiner: str | None = None,
-    max_norm: Any = None,
+    max_norm: TensorLike | None = None,
 ) -> tf.Tensor:
     """Like `tf.nn.embedding_lookup_sparse`, with TF1's layout for a list of shards."""
     if _is_dealt_out(params, partition_strategy):
@@ -152,17 +156,17 @@ def embedding_lookup_sparse(
     return tf.nn.embedding_lookup_sparse(params, sp_ids, sp_weights, combiner, max_norm, name)
 
 
-def _in_runs(weights: Any, partition_strategy: str) -> Any:
+def _in_runs(weights: TensorLike, partition_strategy: str) -> Any:
     if _is_dealt_out(weights, partition_strategy):
         raise NotImplementedError("A sampled loss takes one matrix, or shards with partition_strategy='div'")
     return weights
 
 
 def nce_loss(
-    weights: Any,
-    biases: Any,
-    labels: Any,
-    inputs: Any,
+    weights: TensorLike,
+    biases: TensorLike,
+    labels: TensorLike,
+    inputs: TensorLike,
     num_sampled: int,
     num_classes: int,
     num_true: int = 1,
@@ -179,10 +183,10 @@ def nce_loss(
 
 
 def sampled_softmax_loss(
-    weights: Any,
-    biases: Any,
-    labels: Any,
-    inputs: Any,
+    weights: TensorLike,
+    biases: TensorLike,
+    labels: TensorLike,
+    inputs: TensorLike,
     num_sampled: int,
     num_classes: int,
     num_true: int = 1,
@@ -201,13 +205,13 @@ def sampled_softmax_loss(
 
 def ctc_loss(
     labels: tf.SparseTensor,
-    inputs: Any = None,
-    sequence_length: Any = None,
+    inputs: TensorLike | None = None,
+    sequence_length: TensorLike | None = None,
     preprocess_collapse_repeated: bool = False,
     ctc_merge_repeated: bool = True,
     ignore_longer_outputs_than_inputs: bool = False,
     time_major: bool = True,
-    logits: Any = None,
+    logits: TensorLike | None = None,
 ) -> tf.Tensor:
     """The CTC loss of each sequence. The last class is the blank."""
     inputs = logits if inputs is None else inputs
@@ -223,7 +227,11 @@ def ctc_loss(
 
 
 def ctc_beam_search_decoder(
-    inputs: Any, sequence_length: Any, beam_width: int = 100, top_paths: int = 1, merge_repeated: bool = True
+    inputs: TensorLike,
+    sequence_length: TensorLike,
+    beam_width: int = 100,
+    top_paths: int = 1,
+    merge_repeated: bool = True,
 ) -> tuple[list[tf.SparseTensor], tf.Tensor]:
     """Like `tf.nn.ctc_beam_search_decoder`, which never merges repeated classes."""
     *parts, log_probabilities = tf.raw_ops.CTCBeamSearchDecoder(
@@ -243,7 +251,7 @@ def _as_result_type(pieces: tf.RaggedTensor, result_type: str) -> Any:
 
 
 def string_split(
-    source: Any,
+    source: TensorLike,
     sep: Any = None,
     skip_empty: bool = True,
     delimiter: Any = None,
@@ -257,11 +265,11 @@ def string_split(
 
 
 def split_strings(
-    input: Any = None,
+    input: TensorLike | None = None,
     sep: Any = None,
     maxsplit: int = -1,
     result_type: str = "SparseTensor",
-    source: Any = None,
+    source: TensorLike | None = None,
     name: str | None = None,
 ) -> Any:
     """Like `tf.strings.split`, but the result is sparse unless a ragged one is asked for."""

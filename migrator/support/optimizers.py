@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import tensorflow as tf
 
@@ -11,7 +12,7 @@ from migrator.support.hints import Gradient, Nest, TensorLike
 from migrator.support.replay import once
 from migrator.support.slots import Slots, new_slot
 
-Setting = tf.Tensor | tf.Variable | float | Callable[[], tf.Tensor]
+Setting: TypeAlias = tf.Tensor | tf.Variable | float | Callable[[], tf.Tensor]
 
 
 class Optimizer(tf.Module):  # bundle: members in use

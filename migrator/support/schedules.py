@@ -7,33 +7,50 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import IntLike, Nest, TensorLike
 
-def _in_rate_type(learning_rate: Any, *others: Any) -> list[tf.Tensor]:
+
+def _in_rate_type(learning_rate: TensorLike, *others: Any) -> list[tf.Tensor]:
     rate = tf.convert_to_tensor(learning_rate)
     return [rate, *(tf.cast(other, rate.dtype) for other in others)]
 
 
 def exponential_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, decay_rate: Any, staircase: bool = False, name: Any = None
+    learning_rate: TensorLike,
+    global_step: IntLike,
+    decay_steps: IntLike,
+    decay_rate: TensorLike,
+    staircase: bool = False,
+    name: str | None = None,
 ) -> tf.Tensor:
     rate, step, steps, decay = _in_rate_type(learning_rate, global_step, decay_steps, decay_rate)
     return rate * tf.pow(decay, tf.floor(step / steps) if staircase else step / steps)
 
 
 def natural_exp_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, decay_rate: Any, staircase: bool = False, name: Any = None
+    learning_rate: TensorLike,
+    global_step: IntLike,
+    decay_steps: IntLike,
+    decay_rate: TensorLike,
+    staircase: bool = False,
+    name: str | None = None,
 ) -> tf.Tensor:
     return exponential_decay(learning_rate, global_step, decay_steps, tf.exp(tf.negative(decay_rate)), staircase)
 
 
 def inverse_time_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, decay_rate: Any, staircase: bool = False, name: Any = None
+    learning_rate: TensorLike,
+    global_step: IntLike,
+    decay_steps: IntLike,
+    decay_rate: TensorLike,
+    staircase: bool = False,
+    name: str | None = None,
 ) -> tf.Tensor:
     rate, step, steps, decay = _in_rate_type(learning_rate, global_step, decay_steps, decay_rate)
     return rate / (1 + decay * (tf.floor(step / steps) if staircase else step / steps))
 
 
-def piecewise_constant(x: Any, boundaries: Any, values: Any, name: Any = None) -> tf.Tensor:
+def piecewise_constant(x: TensorLike, boundaries: Any, values: Nest, name: str | None = None) -> tf.Tensor:
     """At a boundary, the earlier value still holds."""
     if len(boundaries) != len(values) - 1:
         raise ValueError("there must be one more value than there are boundaries")
@@ -44,13 +61,13 @@ def piecewise_constant(x: Any, boundaries: Any, values: Any, name: Any = None) -
 
 
 def polynomial_decay(
-    learning_rate: Any,
-    global_step: Any,
-    decay_steps: Any,
-    end_learning_rate: Any = 0.0001,
-    power: Any = 1.0,
+    learning_rate: TensorLike,
+    global_step: IntLike,
+    decay_steps: IntLike,
+    end_learning_rate: TensorLike = 0.0001,
+    power: TensorLike = 1.0,
     cycle: bool = False,
-    name: Any = None,
+    name: str | None = None,
 ) -> tf.Tensor:
     rate, step, steps, end, power = _in_rate_type(learning_rate, global_step, decay_steps, end_learning_rate, power)
     if cycle:
@@ -64,20 +81,24 @@ def _half_cosine(fraction: tf.Tensor) -> tf.Tensor:
 
 
 def cosine_decay(
-    learning_rate: Any, global_step: Any, decay_steps: Any, alpha: Any = 0.0, name: Any = None
+    learning_rate: TensorLike,
+    global_step: IntLike,
+    decay_steps: IntLike,
+    alpha: TensorLike = 0.0,
+    name: str | None = None,
 ) -> tf.Tensor:
     rate, step, steps = _in_rate_type(learning_rate, global_step, decay_steps)
     return rate * ((1 - alpha) * _half_cosine(tf.minimum(step, steps) / steps) + alpha)
 
 
 def cosine_decay_restarts(
-    learning_rate: Any,
-    global_step: Any,
-    first_decay_steps: Any,
-    t_mul: Any = 2.0,
-    m_mul: Any = 1.0,
-    alpha: Any = 0.0,
-    name: Any = None,
+    learning_rate: TensorLike,
+    global_step: IntLike,
+    first_decay_steps: IntLike,
+    t_mul: TensorLike = 2.0,
+    m_mul: TensorLike = 1.0,
+    alpha: TensorLike = 0.0,
+    name: str | None = None,
 ) -> tf.Tensor:
     """Each period is `t_mul` times as long as the one before, and starts `m_mul` times as high."""
     rate, step, steps, longer, higher = _in_rate_type(learning_rate, global_step, first_decay_steps, t_mul, m_mul)
@@ -88,13 +109,13 @@ def cosine_decay_restarts(
 
 
 def linear_cosine_decay(
-    learning_rate: Any,
-    global_step: Any,
-    decay_steps: Any,
-    num_periods: Any = 0.5,
-    alpha: Any = 0.0,
-    beta: Any = 0.001,
-    name: Any = None,
+    learning_rate: TensorLike,
+    global_step: IntLike,
+    decay_steps: IntLike,
+    num_periods: TensorLike = 0.5,
+    alpha: TensorLike = 0.0,
+    beta: TensorLike = 0.001,
+    name: str | None = None,
 ) -> tf.Tensor:
     rate, step, steps, periods = _in_rate_type(learning_rate, global_step, decay_steps, num_periods)
     step = tf.minimum(step, steps)

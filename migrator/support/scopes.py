@@ -6,16 +6,24 @@ import contextlib
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import tensorflow as tf
 
 from migrator.support.collections import Computed, get_collection
 from migrator.support.gradients import always_watch
+from migrator.support.hints import DTypeLike, InitializerLike, Nest, ShapeLike, TensorFunction
 from migrator.support.initializers import glorot_uniform_initializer
 from migrator.support.replay import first_call, once
-from migrator.support.store import AUTO_REUSE, VariableScope, create_variable, current_store, numbered_names
+from migrator.support.store import (
+    AUTO_REUSE,
+    VariableScope,
+    VariableStore,
+    create_variable,
+    current_store,
+    numbered_names,
+)
 
 
 def _inner_name_scope(name: str | None) -> str:
@@ -26,7 +34,7 @@ def _inner_name_scope(name: str | None) -> str:
 
 
 @contextlib.contextmanager
-def name_scope(name: str | None, default_name: str | None = None, values: Any = None) -> Iterator[str]:
+def name_scope(name: str | None, default_name: str | None = None, values: Nest = None) -> Iterator[str]:
     """Prefix the names that `variable` gives. `get_variable` takes no notice."""
     store = current_store()
     outer = store.name_scope
@@ -37,9 +45,12 @@ def name_scope(name: str | None, default_name: str | None = None, values: Any = 
         store.name_scope = outer
 
 
-def _inner_scope(name_or_scope: Any, default_name: Any, opens_name_scope: bool) -> tuple[VariableScope, str]:
+def _inner_scope(
+    name_or_scope: VariableScope | str | None, default_name: str | None, opens_name_scope: bool
+) -> tuple[VariableScope, str]:
     """The variable scope and the name scope to enter."""
     store = current_store()
+    label: str | None
     if isinstance(name_or_scope, VariableScope):
         scope, label = copy.copy(name_or_scope), name_or_scope.name.rpartition("/")[2]
     else:
@@ -56,7 +67,7 @@ def _inner_scope(name_or_scope: Any, default_name: Any, opens_name_scope: bool) 
     return scope, names
 
 
-def _nested_getter(inner: Callable[..., Any], outer: Callable[..., Any] | None) -> Callable[..., Any]:
+def _nested_getter(inner: Callable, outer: Callable | None) -> Callable:
     if outer is None:
         return inner
     return lambda getter, *args, **kwargs: inner(functools.partial(outer, getter), *args, **kwargs)
@@ -64,18 +75,18 @@ def _nested_getter(inner: Callable[..., Any], outer: Callable[..., Any] | None) 
 
 @contextlib.contextmanager
 def variable_scope(
-    name_or_scope: Any,
+    name_or_scope: VariableScope | str | None,
     default_name: str | None = None,
-    values: Any = None,
-    initializer: Any = None,
-    regularizer: Any = None,
-    caching_device: Any = None,
-    partitioner: Any = None,
-    custom_getter: Any = None,
-    reuse: Any = None,
-    dtype: Any = None,
+    values: Nest = None,
+    initializer: InitializerLike | None = None,
+    regularizer: TensorFunction | None = None,
+    caching_device: object = None,
+    partitioner: object = None,
+    custom_getter: Callable | None = None,
+    reuse: bool | str | None = None,
+    dtype: DTypeLike | None = None,
     use_resource: bool | None = None,
-    constraint: Any = None,
+    constraint: TensorFunction | None = None,
     auxiliary_name_scope: bool = True,
 ) -> Iterator[VariableScope]:
     """Prefix the names of variables, and set defaults for `get_variable`. Inner scopes inherit them, `reuse` too."""
@@ -106,7 +117,7 @@ def get_variable_scope() -> VariableScope:
     return current_store().scope if first_call() else copy.copy(as_it_was)
 
 
-def _makes_initializers(function: Callable[..., Any]) -> bool:
+def _makes_initializers(function: Callable) -> bool:
     """Whether this is the likes of `zeros_initializer`, which may be passed without being called."""
     if isinstance(function, type):
         return True
@@ -115,7 +126,7 @@ def _makes_initializers(function: Callable[..., Any]) -> bool:
     return all_optional and "dtype" in parameters and "shape" not in parameters
 
 
-def _initial_value(name: str, shape: tf.TensorShape, dtype: tf.DType, initializer: Any) -> Any:
+def _initial_value(name: str, shape: tf.TensorShape, dtype: tf.DType, initializer: InitializerLike) -> InitializerLike:
     if initializer is not None and not callable(initializer):
         if shape.rank is not None:
             raise ValueError(f"{name} has a value for its initializer, so it cannot have a shape too")
@@ -137,14 +148,14 @@ def _initial_value(name: str, shape: tf.TensorShape, dtype: tf.DType, initialize
 
 def _shared_variable(
     name: str,
-    shape: Any = None,
-    dtype: Any = tf.float32,
-    initializer: Any = None,
-    regularizer: Any = None,
-    reuse: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = tf.float32,
+    initializer: InitializerLike | None = None,
+    regularizer: TensorFunction | None = None,
+    reuse: bool | str | None = None,
     trainable: bool | None = None,
-    collections: Any = None,
-    constraint: Any = None,
+    collections: Iterable[str] | None = None,
+    constraint: TensorFunction | None = None,
 ) -> tf.Variable:
     """Find or create the variable with this full name."""
 
@@ -174,27 +185,27 @@ def _shared_variable(
 
 def get_variable(
     name: str,
-    shape: Any = None,
-    dtype: Any = None,
-    initializer: Any = None,
-    regularizer: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    initializer: InitializerLike | None = None,
+    regularizer: TensorFunction | None = None,
     trainable: bool | None = None,
-    collections: Any = None,
-    caching_device: Any = None,
-    partitioner: Any = None,
+    collections: Iterable[str] | None = None,
+    caching_device: object = None,
+    partitioner: object = None,
     validate_shape: bool = True,
     use_resource: bool | None = None,
-    custom_getter: Any = None,
-    constraint: Any = None,
-    synchronization: Any = None,
-    aggregation: Any = None,
+    custom_getter: Callable | None = None,
+    constraint: TensorFunction | None = None,
+    synchronization: object = None,
+    aggregation: object = None,
 ) -> tf.Variable:
     """Create a variable under the open variable scope, or find it if that scope reuses variables."""
     if partitioner is not None or not validate_shape:
         raise NotImplementedError("`partitioner` and `validate_shape=False` are not supported")
     scope = get_variable_scope()
     given = {"dtype": dtype, "initializer": initializer, "regularizer": regularizer, "constraint": constraint}
-    options = {key: getattr(scope, key) if value is None else value for key, value in given.items()}
+    options: dict = {key: getattr(scope, key) if value is None else value for key, value in given.items()}
     options.update(shape=shape, reuse=scope.reuse, trainable=trainable, collections=collections)
     if getter := custom_getter or scope.custom_getter:
         return getter(_shared_variable, scope.full_name(name), **options)
@@ -203,12 +214,12 @@ def get_variable(
 
 def get_local_variable(
     name: str,
-    shape: Any = None,
-    dtype: Any = None,
-    initializer: Any = None,
-    regularizer: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    initializer: InitializerLike | None = None,
+    regularizer: TensorFunction | None = None,
     trainable: bool = False,
-    collections: Any = None,
+    collections: Iterable[str] | None = None,
     *args: Any,
     **kwargs: Any,
 ) -> tf.Variable:
@@ -220,7 +231,7 @@ def get_local_variable(
 class Template:  # bundle: members in use
     """A function that creates its variables on its first call, and shares them with its later calls."""
 
-    def __init__(self, name: str, function: Callable[..., Any], unique_name: str | None, custom_getter: Any) -> None:
+    def __init__(self, name: str, function: Callable, unique_name: str | None, custom_getter: Callable | None) -> None:
         self.name, self.func = name, function
         self._open = functools.partial(variable_scope, unique_name, name, custom_getter=custom_getter)
         self._state: dict[str, Any] = once(dict)  # shared with the copies that later traces make
@@ -247,10 +258,10 @@ class Template:  # bundle: members in use
 
 def make_template(
     name_: str,
-    func_: Callable[..., Any],
+    func_: Callable,
     create_scope_now_: bool = False,
     unique_name_: str | None = None,
-    custom_getter_: Any = None,
+    custom_getter_: Callable | None = None,
     **kwargs: Any,
 ) -> Template:
     template = Template(name_, functools.partial(func_, **kwargs), unique_name_, custom_getter_)
@@ -259,7 +270,7 @@ def make_template(
     return template
 
 
-def get_global_step(graph: Any = None) -> tf.Variable | None:
+def get_global_step(graph: VariableStore | None = None) -> tf.Variable | None:
     def find() -> tf.Variable | None:
         store = graph or current_store()
         named = (one for one in store.created if one.name == "global_step:0")
@@ -268,7 +279,7 @@ def get_global_step(graph: Any = None) -> tf.Variable | None:
     return once(find)
 
 
-def create_global_step(graph: Any = None) -> tf.Variable:
+def create_global_step(graph: VariableStore | None = None) -> tf.Variable:
     def create() -> tf.Variable:
         if get_global_step(graph) is not None:
             raise ValueError("the global step already exists")
@@ -280,5 +291,5 @@ def create_global_step(graph: Any = None) -> tf.Variable:
     return once(create)
 
 
-def get_or_create_global_step(graph: Any = None) -> tf.Variable:
+def get_or_create_global_step(graph: VariableStore | None = None) -> tf.Variable:
     return once(lambda: get_global_step(graph) or create_global_step(graph))

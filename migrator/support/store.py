@@ -12,6 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from migrator.support.gradients import always_watch
+from migrator.support.hints import DTypeLike, InitializerLike, ShapeLike, TensorFunction, TensorLike
 from migrator.support.replay import Record, first_call, once, outside_trace, replaying
 from migrator.support.seeds import Seeding, seedings
 
@@ -22,20 +23,20 @@ class VariableScope:  # bundle: members in use
     """The prefix and the defaults that `get_variable` uses."""
 
     name = original_name_scope = ""
-    reuse: Any = False
-    dtype: Any = tf.float32
-    initializer: Any = None
-    regularizer: Any = None
-    constraint: Any = None
-    custom_getter: Any = None
+    reuse: bool | str = False
+    dtype: DTypeLike = tf.float32
+    initializer: InitializerLike | None = None
+    regularizer: TensorFunction | None = None
+    constraint: TensorFunction | None = None
+    custom_getter: Callable | None = None
 
     def reuse_variables(self) -> None:
         self.reuse = True
 
-    def set_initializer(self, initializer: Any) -> None:
+    def set_initializer(self, initializer: InitializerLike) -> None:
         self.initializer = initializer
 
-    def set_regularizer(self, regularizer: Any) -> None:
+    def set_regularizer(self, regularizer: TensorFunction | None) -> None:
         self.regularizer = regularizer
 
     def full_name(self, name: str) -> str:
@@ -50,9 +51,9 @@ class VariableStore:  # bundle: members in use
     """The variables, collections, names and seed of one model."""
 
     def __init__(self, seeding: Seeding | None = None) -> None:
-        self.collections: dict[Any, list[Any]] = {}
-        self.created: list[Any] = []
-        self.shared: dict[str, Any] = {}  # what `get_variable` can find
+        self.collections: dict[str, list] = {}
+        self.created: list[tf.Variable] = []
+        self.shared: dict[str, tf.Variable] = {}  # what `get_variable` can find
         self.scope = VariableScope()
         self.opened_scopes: set[str] = set()
         self.name_scope = ""  # empty, or ends in a slash
@@ -113,10 +114,10 @@ class Initialization:
 
     is_update = True
 
-    def __init__(self, variables: Iterable[Any]) -> None:
+    def __init__(self, variables: Iterable[tf.Variable]) -> None:
         self.variables = list(variables)
 
-    def __call__(self, feed: dict[Any, Any] | None = None) -> None:
+    def __call__(self, feed: dict | None = None) -> None:
         """`feed` holds the values of the inputs that variables start from."""
         # In creation order, since an initial value may read an earlier variable.
         for one in sorted(self.variables, key=lambda one: one.position):
@@ -135,8 +136,8 @@ class NamedVariable:  # bundle: members in use
     full_name: str
     draw: Callable[[], tf.Tensor]
     unused_draw: tf.Tensor | None
-    assign: Callable[..., Any]
-    _initialized: Any = False
+    assign: Callable[[tf.Tensor], object]
+    _initialized: tf.Variable | bool = False
 
     __hash__ = object.__hash__
     name = property(lambda self: f"{self.full_name}:0")
@@ -189,7 +190,7 @@ class NamedVariable:  # bundle: members in use
         else:
             self.initialized_flag().assign(initialized)
 
-    def new_slot(self, name: str, initial_value: Callable[[], Any], per_variable: bool = True) -> tf.Variable:
+    def new_slot(self, name: str, initial_value: Callable[[], TensorLike], per_variable: bool = True) -> tf.Variable:
         """State that an optimizer or an average keeps, for this variable or for all of its variables."""
         with self.store.as_default() as store:
             if per_variable:
@@ -210,7 +211,12 @@ def _named_variable(value: tf.Tensor, **options: object) -> tf.Variable:
 
 
 def create_variable(
-    name: str, initial_value: Any, trainable: bool, collections: Any = None, dtype: Any = None, **options: Any
+    name: str,
+    initial_value: InitializerLike,
+    trainable: bool,
+    collections: Iterable[str] | None = None,
+    dtype: DTypeLike | None = None,
+    **options: object,
 ) -> tf.Variable:
     """Add a variable to the current store. To be called outside any trace."""
     store, record = current_store(), Record()
@@ -237,7 +243,7 @@ def create_variable(
     return made
 
 
-def create_slot(name: str, initial_value: Callable[[], Any]) -> tf.Variable:
+def create_slot(name: str, initial_value: Callable[[], TensorLike]) -> tf.Variable:
     """An untrainable variable that is named like a scope with a default name."""
     store = current_store()
     shares = store.scope.reuse == AUTO_REUSE
@@ -251,21 +257,21 @@ def create_slot(name: str, initial_value: Callable[[], Any]) -> tf.Variable:
 
 
 def variable(
-    initial_value: Any = None,
-    trainable: Any = None,
-    collections: Any = None,
+    initial_value: InitializerLike | None = None,
+    trainable: bool | None = None,
+    collections: Iterable[str] | None = None,
     validate_shape: bool = True,
-    caching_device: Any = None,
+    caching_device: object = None,
     name: str | None = None,
-    variable_def: Any = None,
-    dtype: Any = None,
-    expected_shape: Any = None,
+    variable_def: object = None,
+    dtype: DTypeLike | None = None,
+    expected_shape: ShapeLike | None = None,
     import_scope: str | None = None,
-    constraint: Any = None,
+    constraint: TensorFunction | None = None,
     use_resource: bool | None = None,
-    synchronization: Any = None,
-    aggregation: Any = None,
-    shape: Any = None,
+    synchronization: object = None,
+    aggregation: object = None,
+    shape: ShapeLike | None = None,
 ) -> tf.Variable:
     """A new variable, named under the open name scopes. `initial_value` is a value, or a function that draws one."""
     if variable_def is not None:

@@ -10,12 +10,13 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import DTypeLike, Nest
 from migrator.support.replay import part_record, replaying, step_state
 
 _prerequisites: contextvars.ContextVar[tuple[Any, ...]] = contextvars.ContextVar("prerequisites", default=())
 
 
-def _on_value(operation: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+def _on_value(operation: Callable[[Any, Any], Any]) -> tuple[Nest, Nest]:
     """An operator of `Update` and its mirror image."""
     return (lambda self, other: operation(self(), other)), (lambda self, other: operation(other, self()))
 
@@ -34,7 +35,7 @@ class Update:
         if (step_state() or {}).get("is_build"):
             self()  # a build runs nothing, and the effect may have variables to create
 
-    def __call__(self) -> Any:
+    def __call__(self) -> Nest:
         if not self._result:
             run_updates(self._after)
             with replaying(self._record):
@@ -42,7 +43,7 @@ class Update:
             self._result.append(value() if getattr(value, "is_update", False) else value)
         return self._result[0]
 
-    def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> tf.Tensor:
+    def __tf_tensor__(self, dtype: DTypeLike | None = None, name: str | None = None) -> tf.Tensor:
         return tf.convert_to_tensor(self(), dtype)
 
     @property
@@ -64,14 +65,14 @@ class Update:
     shape = property(lambda self: self().shape)
     dtype = property(lambda self: self().dtype)
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Nest:
         return -self()
 
     def get_shape(self) -> tf.TensorShape:
         return self.shape
 
 
-def run_updates(*nests: Any) -> None:
+def run_updates(*nests: Nest) -> None:
     """Run each update in the nests. Anything else in them has been computed already."""
     for nest in nests:
         if isinstance(nest, (dict, list, tuple, set)):
@@ -80,7 +81,7 @@ def run_updates(*nests: Any) -> None:
             nest()
 
 
-def group(*inputs: Any, name: str | None = None) -> Update:
+def group(*inputs: Nest, name: str | None = None) -> Update:
     inputs = tuple(tf.nest.flatten(inputs))  # a list may grow before the group runs
     return Update(lambda: run_updates(inputs))
 
@@ -90,7 +91,7 @@ def no_op(name: str | None = None) -> Update:
 
 
 @contextlib.contextmanager
-def postponed_dependencies(control_inputs: Any) -> Iterator[None]:
+def postponed_dependencies(control_inputs: Nest) -> Iterator[None]:
     """Updates made in the block run these first; nothing runs now. None drops the dependencies of outer blocks."""
     token = _prerequisites.set(() if control_inputs is None else (*_prerequisites.get(), *control_inputs))
     try:
@@ -100,7 +101,7 @@ def postponed_dependencies(control_inputs: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def control_dependencies(control_inputs: Any) -> Iterator[None]:
+def control_dependencies(control_inputs: Nest) -> Iterator[None]:
     """Run the updates among `control_inputs`, then the block."""
     run_updates(_prerequisites.get(), *(control_inputs or ()))
     yield
@@ -113,7 +114,7 @@ def skip(*labels: str) -> None:
     step["skipped"] = labels
 
 
-def unless_skipped(label: str, effect: Callable[[], Any], otherwise: Any = None) -> Any:
+def unless_skipped(label: str, effect: Callable[[], Any], otherwise: Any = None) -> Nest:
     """Run `effect` now, or if this step skips it, give `otherwise`."""
     with replaying(part_record(label)):
         return otherwise if _is_skipped(label) or _skipping.get() else effect()

@@ -15,7 +15,7 @@ def current_arg_scope() -> dict[Any, dict[str, Any]]:
     return _ARG_SCOPE.get({})
 
 
-def add_arg_scope(func: Callable[..., Any]) -> Callable[..., Any]:
+def add_arg_scope(func: Callable) -> Callable:
     """Let `arg_scope` set defaults for `func`."""
 
     @functools.wraps(func)

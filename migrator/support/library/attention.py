@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from migrator.support.hints import DTypeLike, IntLike, Nest, TensorFunction, TensorLike
 from migrator.support.initializers import constant_initializer
 from migrator.support.library.cells import RNNCell, batch_size_of
 from migrator.support.library.dense import Dense
@@ -17,7 +19,14 @@ class _Attention:
     """Maps a query to a share for each time step of `memory`, which is `[batch, time, depth]`."""
 
     def __init__(
-        self, units: int, memory: Any, lengths: Any, probability_fn: Any, mask_value: Any, dtype: Any, custom: Any
+        self,
+        units: int,
+        memory: Nest,
+        lengths: TensorLike,
+        probability_fn: TensorFunction | None,
+        mask_value: TensorLike,
+        dtype: DTypeLike,
+        custom: Any,
     ) -> None:
         refuse_arguments(custom_key_value_fn=custom)
         self.dtype = dtype or tf.float32
@@ -32,7 +41,7 @@ class _Attention:
     def _scores(self, query: tf.Tensor) -> tf.Tensor:
         raise NotImplementedError
 
-    def __call__(self, query: tf.Tensor, state: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    def __call__(self, query: tf.Tensor, state: Nest) -> tuple[tf.Tensor, tf.Tensor]:
         scores = self._scores(query)
         if self._lengths is not None:
             tf.debugging.assert_positive(self._lengths, "attention needs at least one step in each row")
@@ -48,13 +57,13 @@ class LuongAttention(_Attention):
     def __init__(
         self,
         num_units: int,
-        memory: Any,
-        memory_sequence_length: Any = None,
+        memory: Nest,
+        memory_sequence_length: TensorLike | None = None,
         scale: bool = False,
-        probability_fn: Any = None,
-        score_mask_value: Any = None,
-        dtype: Any = None,
-        custom_key_value_fn: Any = None,
+        probability_fn: TensorFunction | None = None,
+        score_mask_value: TensorLike | None = None,
+        dtype: DTypeLike | None = None,
+        custom_key_value_fn: Callable | None = None,
         name: str = "LuongAttention",
     ) -> None:
         options = (probability_fn, score_mask_value, dtype, custom_key_value_fn)
@@ -73,13 +82,13 @@ class BahdanauAttention(_Attention):
     def __init__(
         self,
         num_units: int,
-        memory: Any,
-        memory_sequence_length: Any = None,
+        memory: Nest,
+        memory_sequence_length: TensorLike | None = None,
         normalize: bool = False,
-        probability_fn: Any = None,
-        score_mask_value: Any = None,
-        dtype: Any = None,
-        custom_key_value_fn: Any = None,
+        probability_fn: TensorFunction | None = None,
+        score_mask_value: TensorLike | None = None,
+        dtype: DTypeLike | None = None,
+        custom_key_value_fn: Callable | None = None,
         name: str = "BahdanauAttention",
     ) -> None:
         options = (probability_fn, score_mask_value, dtype, custom_key_value_fn)
@@ -119,13 +128,13 @@ class AttentionWrapper(RNNCell):
         attention_mechanism: Any,
         attention_layer_size: Any = None,
         alignment_history: bool = False,
-        cell_input_fn: Any = None,
+        cell_input_fn: Callable | None = None,
         output_attention: bool = True,
-        initial_cell_state: Any = None,
-        name: Any = None,
-        attention_layer: Any = None,
-        attention_fn: Any = None,
-        dtype: Any = None,
+        initial_cell_state: Nest = None,
+        name: str | None = None,
+        attention_layer: object = None,
+        attention_fn: Callable | None = None,
+        dtype: DTypeLike | None = None,
     ) -> None:
         super().__init__(name=name, dtype=dtype)
         refuse_arguments(attention_layer=attention_layer, attention_fn=attention_fn)
@@ -147,10 +156,10 @@ class AttentionWrapper(RNNCell):
         scalar = tf.TensorShape([])
         self.state_size = AttentionWrapperState(cell.state_size, self._attention_size, scalar, steps, history, steps)
 
-    def _packed(self, items: list[Any]) -> Any:
+    def _packed(self, items: list[Any]) -> Nest:
         return tuple(items) if self._is_several else items[0]
 
-    def zero_state(self, batch_size: Any, dtype: Any) -> AttentionWrapperState:
+    def zero_state(self, batch_size: IntLike, dtype: DTypeLike) -> AttentionWrapperState:
         batch = tf.reshape(batch_size, []) if tf.is_tensor(batch_size) else batch_size
         start = self._cell.zero_state(batch, dtype) if self._initial_cell_state is None else self._initial_cell_state
         blanks = [tf.zeros([batch, one.alignments_size], dtype) for one in self._mechanisms]
@@ -161,7 +170,7 @@ class AttentionWrapper(RNNCell):
         attention, alignments = tf.zeros([batch, self._attention_size], dtype), self._packed(blanks)
         return AttentionWrapperState(start, attention, tf.constant(0), alignments, self._packed(histories), alignments)
 
-    def call(self, inputs: tf.Tensor, state: AttentionWrapperState) -> tuple[Any, Any]:
+    def call(self, inputs: tf.Tensor, state: AttentionWrapperState) -> tuple[Nest, Nest]:
         output, cell_state = self._cell(self._join(inputs, state.attention), state.cell_state)
         histories = list(state.alignment_history) if self._is_several else [state.alignment_history]
         readings, shares = [], []

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import tensorflow as tf
 
 from migrator.support.collections import add_to_collection
+from migrator.support.hints import BoolLike, InitializerLike, Nest, Sizes, TensorFunction, TensorLike
 from migrator.support.library.layer import Layer, apply_layer, known_size, refuse_arguments
 from migrator.support.updates import Update
 
@@ -22,8 +21,8 @@ def normalized_with_moments(
     axes: list[int],
     variables: tuple[tf.Variable | None, tf.Variable | None, tf.Variable, tf.Variable],
     epsilon: float,
-    momentum: Any,
-    training: Any,
+    momentum: TensorLike,
+    training: BoolLike,
     fused: bool,
 ) -> tuple[tf.Tensor, list[tf.Tensor], tf.Tensor]:
     """Normalize over all but `axes`. Gives the outputs, the batch's mean and variance, and the averages' rate.
@@ -72,8 +71,8 @@ def normalize_batch(
     axes: list[int],
     variables: tuple[tf.Variable | None, tf.Variable | None, tf.Variable, tf.Variable],
     epsilon: float,
-    momentum: Any,
-    training: Any,
+    momentum: TensorLike,
+    training: BoolLike,
     fused: bool,
 ) -> tuple[tf.Tensor, list[Update]]:
     """The outputs, and the updates of the moving mean and variance."""
@@ -90,32 +89,33 @@ class BatchNormalization(Layer):
 
     def __init__(
         self,
-        axis: Any = -1,
-        momentum: Any = 0.99,
+        axis: Sizes = -1,
+        momentum: TensorLike = 0.99,
         epsilon: float = 1e-3,
         center: bool = True,
         scale: bool = True,
-        beta_initializer: Any = "zeros",
-        gamma_initializer: Any = "ones",
-        moving_mean_initializer: Any = "zeros",
-        moving_variance_initializer: Any = "ones",
-        beta_regularizer: Any = None,
-        gamma_regularizer: Any = None,
-        beta_constraint: Any = None,
-        gamma_constraint: Any = None,
+        beta_initializer: InitializerLike | str = "zeros",
+        gamma_initializer: InitializerLike | str = "ones",
+        moving_mean_initializer: InitializerLike | str = "zeros",
+        moving_variance_initializer: InitializerLike | str = "ones",
+        beta_regularizer: TensorFunction | None = None,
+        gamma_regularizer: TensorFunction | None = None,
+        beta_constraint: TensorFunction | None = None,
+        gamma_constraint: TensorFunction | None = None,
         renorm: bool = False,
-        renorm_clipping: Any = None,
+        renorm_clipping: object = None,
         renorm_momentum: float = 0.99,
         fused: bool | None = None,
         trainable: bool = True,
         virtual_batch_size: int | None = None,
-        adjustment: Any = None,
-        name: Any = None,
-        _reuse: Any = None,
+        adjustment: object = None,
+        name: str | None = None,
+        _reuse: bool | str | None = None,
     ) -> None:
         super().__init__(trainable, name, None, _reuse)
         refuse_arguments(renorm=renorm, virtual_batch_size=virtual_batch_size, adjustment=adjustment)
-        self.axis, self.momentum, self.epsilon = axis, momentum, epsilon
+        self.axis: Nest = axis  # a list, once the layer is built
+        self.momentum, self.epsilon = momentum, epsilon
         self.center, self.scale, self.fused = center, scale, fused
         self._gamma_options = (gamma_initializer, gamma_regularizer, True, gamma_constraint)
         self._beta_options = (beta_initializer, beta_regularizer, True, beta_constraint)
@@ -135,7 +135,7 @@ class BatchNormalization(Layer):
         self.moving_mean = self.add_weight("moving_mean", shape, dtype, mean, trainable=False)
         self.moving_variance = self.add_weight("moving_variance", shape, dtype, variance, trainable=False)
 
-    def call(self, inputs: tf.Tensor, training: Any = False) -> tf.Tensor:
+    def call(self, inputs: tf.Tensor, training: BoolLike = False) -> tf.Tensor:
         variables = (self.gamma, self.beta, self.moving_mean, self.moving_variance)
         outputs, updates = normalize_batch(
             inputs, self.axis, variables, self.epsilon, self.momentum, training, bool(self.fused)
@@ -146,30 +146,30 @@ class BatchNormalization(Layer):
 
 
 def batch_normalization(
-    inputs: Any,
-    axis: Any = -1,
-    momentum: Any = 0.99,
+    inputs: TensorLike,
+    axis: Sizes = -1,
+    momentum: TensorLike = 0.99,
     epsilon: float = 1e-3,
     center: bool = True,
     scale: bool = True,
-    beta_initializer: Any = "zeros",
-    gamma_initializer: Any = "ones",
-    moving_mean_initializer: Any = "zeros",
-    moving_variance_initializer: Any = "ones",
-    beta_regularizer: Any = None,
-    gamma_regularizer: Any = None,
-    beta_constraint: Any = None,
-    gamma_constraint: Any = None,
-    training: Any = False,
+    beta_initializer: InitializerLike | str = "zeros",
+    gamma_initializer: InitializerLike | str = "ones",
+    moving_mean_initializer: InitializerLike | str = "zeros",
+    moving_variance_initializer: InitializerLike | str = "ones",
+    beta_regularizer: TensorFunction | None = None,
+    gamma_regularizer: TensorFunction | None = None,
+    beta_constraint: TensorFunction | None = None,
+    gamma_constraint: TensorFunction | None = None,
+    training: BoolLike = False,
     trainable: bool = True,
-    name: Any = None,
-    reuse: Any = None,
+    name: str | None = None,
+    reuse: bool | str | None = None,
     renorm: bool = False,
-    renorm_clipping: Any = None,
+    renorm_clipping: object = None,
     renorm_momentum: float = 0.99,
     fused: bool | None = None,
     virtual_batch_size: int | None = None,
-    adjustment: Any = None,
+    adjustment: object = None,
 ) -> tf.Tensor:
     """Apply a new `BatchNormalization` layer."""
     arguments = dict(locals())

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from migrator.support.control import while_loop
+from migrator.support.hints import IntLike, Nest, TensorFunction, TensorLike
 from migrator.support.library.cells import RNNCell
 from migrator.support.library.layer import known_size, refuse_arguments
 from migrator.support.library.rnn import same_form, state_tensors, swap_batch_and_time
@@ -31,7 +33,7 @@ class BeamSearchDecoderState(NamedTuple):
     accumulated_attention_probs: Any = ()
 
 
-def tile_batch(t: Any, multiplier: int, name: str | None = None) -> Any:
+def tile_batch(t: TensorLike, multiplier: int, name: str | None = None) -> Nest:
     """Repeat each row of each tensor in place."""
 
     def tile(rows: Any) -> tf.Tensor:
@@ -42,7 +44,7 @@ def tile_batch(t: Any, multiplier: int, name: str | None = None) -> Any:
     return tf.nest.map_structure(tile, t)
 
 
-def _map_rows(change: Any, state: Any) -> Any:
+def _map_rows(change: Callable, state: Nest) -> Nest:
     """Change the parts of a cell's state that have a row for each beam."""
     return tf.nest.map_structure(lambda one: change(one) if tf.is_tensor(one) and one.shape.rank else one, state)
 
@@ -65,12 +67,12 @@ class BeamSearchDecoder:
         self,
         cell: RNNCell,
         embedding: Any,
-        start_tokens: Any,
-        end_token: Any,
-        initial_state: Any,
+        start_tokens: TensorLike,
+        end_token: IntLike,
+        initial_state: Nest,
         beam_width: int,
-        output_layer: Any = None,
-        length_penalty_weight: Any = 0.0,
+        output_layer: TensorFunction | None = None,
+        length_penalty_weight: TensorLike = 0.0,
         coverage_penalty_weight: float = 0.0,
         reorder_tensor_arrays: bool = True,
     ) -> None:
@@ -88,7 +90,7 @@ class BeamSearchDecoder:
         split = tf.reshape(rows, tf.concat([tf.shape(self._start_ids), tf.shape(rows)[1:]], 0))
         return tf.ensure_shape(split, [*self._start_ids.shape, *rows.shape[1:]])
 
-    def _step(self, inputs: tf.Tensor, state: BeamSearchDecoderState) -> tuple[Any, BeamSearchDecoderState]:
+    def _step(self, inputs: tf.Tensor, state: BeamSearchDecoderState) -> tuple[Nest, BeamSearchDecoderState]:
         outputs, cell_state = self._cell(tf.reshape(inputs, [-1, *inputs.shape[2:]]), state.cell_state)
         logits = self._by_beam(outputs) if self._output_layer is None else self._output_layer(self._by_beam(outputs))
         words, ended = known_size(logits.shape, 2), state.finished[:, :, None]
@@ -109,7 +111,7 @@ class BeamSearchDecoder:
             tf.gather(state.lengths, parents, batch_dims=1) + tf.cast(~had_ended, tf.int64),
         )
 
-    def search(self, time_major: bool, maximum_iterations: Any) -> tuple[Any, Any, tf.Tensor]:
+    def search(self, time_major: bool, maximum_iterations: IntLike) -> tuple[Nest, Nest, tf.Tensor]:
         dtype, blank = tf.nest.flatten(self._initial_state)[0].dtype, tf.zeros_like(self._start_ids)
         is_spare = blank + tf.range(self._width) > 0  # At first all beams are alike, so only one takes part.
         log_probs = tf.cast(tf.where(is_spare, -float("inf"), 0.0), dtype)
@@ -117,7 +119,7 @@ class BeamSearchDecoder:
         kinds = (dtype, tf.int32, tf.int32)
         sinks = [tf.TensorArray(kind, 0, dynamic_size=True, element_shape=blank.shape) for kind in kinds]
 
-        def body(time: tf.Tensor, sinks: list[tf.TensorArray], carried: tuple[Any, ...]) -> tuple[Any, ...]:
+        def body(time: tf.Tensor, sinks: list[tf.TensorArray], carried: tuple[Any, ...]) -> tuple[Nest, ...]:
             inputs, state, steps = carried
             outputs, following = self._step(inputs, state)
             sinks = [sink.write(time, output) for sink, output in zip(sinks, outputs, strict=True)]
@@ -133,7 +135,7 @@ class BeamSearchDecoder:
         outputs, state = self._traced_back(BeamSearchDecoderOutput(*(sink.stack() for sink in sinks)), state)
         return outputs if time_major else tf.nest.map_structure(swap_batch_and_time, outputs), state, steps
 
-    def _traced_back(self, outputs: BeamSearchDecoderOutput, state: BeamSearchDecoderState) -> tuple[Any, Any]:
+    def _traced_back(self, outputs: BeamSearchDecoderOutput, state: BeamSearchDecoderState) -> tuple[Nest, Nest]:
         """Whole sequences in place of each step's choices. A sequence is padded with the end token."""
         lengths, times = tf.cast(state.lengths, tf.int32), tf.range(tf.shape(outputs.scores)[0])[:, None, None]
         longest = tf.reduce_max(lengths, 1)
@@ -142,7 +144,7 @@ class BeamSearchDecoder:
         is_over = (tf.cumsum(tf.cast(tf.equal(ids, self._end_token), tf.int32)) > 0) | (times >= longest[:, None])
         ids = tf.ensure_shape(tf.where(is_over, self._end_token, ids), outputs.predicted_ids.shape)
 
-        def reordered(part: Any) -> Any:
+        def reordered(part: Nest) -> Nest:
             if not isinstance(part, tf.TensorArray) or not self._reorders:
                 return part
             history, order = part.stack(), tf.where(times < lengths, beams, tf.range(self._width))

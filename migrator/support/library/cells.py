@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from migrator.support.hints import DTypeLike, InitializerLike, IntLike, Nest, TensorFunction
 from migrator.support.initializers import constant_initializer
 from migrator.support.library.layer import Layer, activation_function, known_size, refuse_arguments
 from migrator.support.scopes import get_variable, get_variable_scope, variable_scope
+from migrator.support.store import VariableScope
 
 
 class LSTMStateTuple(NamedTuple):
@@ -27,24 +29,26 @@ class RNNCell(Layer):  # bundle: members in use
     state_size: Any
     output_size: Any
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> tuple[Any, Any]:  # type: ignore[override]
+    def __call__(self, inputs: Nest, state: Nest, scope: VariableScope | str | None = None) -> tuple[Nest, Nest]:  # type: ignore[override]
         # Entering the open scope again frees the default name afterwards, so two stacks there get the same name.
         outer = scope or get_variable_scope()
         with variable_scope(outer, custom_getter=self._get_and_hold, auxiliary_name_scope=bool(scope)) as entered:
             return super().__call__(inputs, state, scope=entered if scope else None)
 
-    def _get_and_hold(self, getter: Any, *args: Any, **kwargs: Any) -> Any:
+    def _get_and_hold(self, getter: Callable, *args: Any, **kwargs: Any) -> Nest:
         """Lists what `get_variable` gives among the weights. One from `add_weight` is so listed twice, as in TF1."""
         weight, held = getter(*args, **kwargs), self._made["_held"]
         if isinstance(weight, tf.Variable) and not any(weight is one for one in held):
             held.append(weight)
         return weight
 
-    def zero_state(self, batch_size: Any, dtype: Any) -> Any:
+    def zero_state(self, batch_size: IntLike, dtype: DTypeLike) -> Nest:
         batch = tf.reshape(batch_size, []) if tf.is_tensor(batch_size) else batch_size
         return tf.nest.map_structure(lambda size: tf.zeros([batch, *tf.TensorShape(size)], dtype), self.state_size)
 
-    def get_initial_state(self, inputs: Any = None, batch_size: Any = None, dtype: Any = None) -> Any:
+    def get_initial_state(
+        self, inputs: Nest = None, batch_size: IntLike | None = None, dtype: DTypeLike | None = None
+    ) -> Nest:
         if inputs is None:
             return self.zero_state(batch_size, dtype)
         return self.zero_state(batch_size_of(inputs, 0), inputs.dtype)
@@ -53,21 +57,25 @@ class RNNCell(Layer):  # bundle: members in use
 class LayerRNNCell(RNNCell):
     """A cell that is named as layers are: a second one in the same scope gets a number."""
 
-    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> tuple[Any, Any]:  # type: ignore[override]
+    def __call__(self, inputs: Nest, state: Nest, scope: VariableScope | str | None = None) -> tuple[Nest, Nest]:  # type: ignore[override]
         return Layer.__call__(self, inputs, state, scope=scope)
 
 
-def batch_size_of(tensor: tf.Tensor, axis: int) -> Any:
+def batch_size_of(tensor: tf.Tensor, axis: int) -> Nest:
     """A number where the size is known, so that it reaches the static shapes that follow from it."""
     return (tensor.shape.rank and tensor.shape[axis]) or tf.shape(tensor)[axis]
 
 
-def _affine(inputs: tf.Tensor, state: Any, kernel: tf.Variable, bias: tf.Variable) -> tf.Tensor:
+def _affine(inputs: tf.Tensor, state: Nest, kernel: tf.Variable, bias: tf.Variable) -> tf.Tensor:
     return tf.nn.bias_add(tf.matmul(tf.concat([inputs, state], 1), kernel), bias)
 
 
 def linear_map(
-    args: Any, output_size: int, bias: bool, bias_initializer: Any = None, kernel_initializer: Any = None
+    args: Any,
+    output_size: int,
+    bias: bool,
+    bias_initializer: InitializerLike | None = None,
+    kernel_initializer: InitializerLike | None = None,
 ) -> tf.Tensor:
     """`concat(args) @ kernel + bias`, with those variables taken from the open scope."""
     joined = tf.concat(tf.nest.flatten(args), 1)
@@ -80,7 +88,12 @@ def linear_map(
 
 class BasicRNNCell(LayerRNNCell):
     def __init__(
-        self, num_units: int, activation: Any = None, reuse: Any = None, name: Any = None, dtype: Any = None
+        self,
+        num_units: int,
+        activation: TensorFunction | str | None = None,
+        reuse: bool | str | None = None,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
     ) -> None:
         super().__init__(True, name, dtype, reuse)
         self.state_size = self.output_size = num_units
@@ -91,7 +104,7 @@ class BasicRNNCell(LayerRNNCell):
         self._kernel = self.add_weight("kernel", [known_size(input_shape, -1) + units, units])
         self._bias = self.add_weight("bias", [units], initializer="zeros")
 
-    def call(self, inputs: tf.Tensor, state: Any) -> tuple[Any, Any]:
+    def call(self, inputs: tf.Tensor, state: Nest) -> tuple[Nest, Nest]:
         output = self._activation(_affine(inputs, state, self._kernel, self._bias))
         return output, output
 
@@ -102,12 +115,12 @@ class GRUCell(LayerRNNCell):
     def __init__(
         self,
         num_units: int,
-        activation: Any = None,
-        reuse: Any = None,
-        kernel_initializer: Any = None,
-        bias_initializer: Any = None,
-        name: Any = None,
-        dtype: Any = None,
+        activation: TensorFunction | str | None = None,
+        reuse: bool | str | None = None,
+        kernel_initializer: InitializerLike | None = None,
+        bias_initializer: InitializerLike | None = None,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
     ) -> None:
         super().__init__(True, name, dtype, reuse)
         self.state_size = self.output_size = num_units
@@ -122,7 +135,7 @@ class GRUCell(LayerRNNCell):
         self._candidate_kernel = self.add_weight(names[2], [depth, units], initializer=kernel)
         self._candidate_bias = self.add_weight(names[3], [units], initializer=bias or "zeros")
 
-    def call(self, inputs: tf.Tensor, state: Any) -> tuple[Any, Any]:
+    def call(self, inputs: tf.Tensor, state: Nest) -> tuple[Nest, Nest]:
         reset, keep = tf.split(tf.sigmoid(_affine(inputs, state, self._gate_kernel, self._gate_bias)), 2, 1)
         candidate = self._activation(_affine(inputs, reset * state, self._candidate_kernel, self._candidate_bias))
         output = keep * state + (1 - keep) * candidate
@@ -137,17 +150,17 @@ class LSTMCell(LayerRNNCell):
         num_units: int,
         use_peepholes: bool = False,
         cell_clip: float | None = None,
-        initializer: Any = None,
+        initializer: InitializerLike | None = None,
         num_proj: int | None = None,
         proj_clip: float | None = None,
         num_unit_shards: int | None = None,
         num_proj_shards: int | None = None,
         forget_bias: float = 1.0,
         state_is_tuple: bool = True,
-        activation: Any = None,
-        reuse: Any = None,
-        name: Any = None,
-        dtype: Any = None,
+        activation: TensorFunction | str | None = None,
+        reuse: bool | str | None = None,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
     ) -> None:
         super().__init__(True, name, dtype, reuse)
         refuse_arguments(num_unit_shards=num_unit_shards, num_proj_shards=num_proj_shards)
@@ -170,7 +183,7 @@ class LSTMCell(LayerRNNCell):
         if self._num_proj:
             self._projection = self.add_weight("projection/kernel", [units, self._num_proj], None, self._initializer)
 
-    def call(self, inputs: tf.Tensor, state: Any) -> tuple[Any, Any]:
+    def call(self, inputs: tf.Tensor, state: Nest) -> tuple[Nest, Nest]:
         c, h = state if self._state_is_tuple else tf.split(state, [self._num_units, self.output_size], 1)
         into, candidate, forget, out = tf.split(_affine(inputs, h, self._kernel, self._bias), 4, 1)
 
@@ -194,12 +207,12 @@ class BasicLSTMCell(LSTMCell):
         num_units: int,
         forget_bias: float = 1.0,
         state_is_tuple: bool = True,
-        activation: Any = None,
-        reuse: Any = None,
-        name: Any = None,
-        dtype: Any = None,
+        activation: TensorFunction | str | None = None,
+        reuse: bool | str | None = None,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
     ) -> None:
-        options = {"activation": activation, "reuse": reuse, "name": name, "dtype": dtype}
+        options: dict = {"activation": activation, "reuse": reuse, "name": name, "dtype": dtype}
         super().__init__(num_units, forget_bias=forget_bias, state_is_tuple=state_is_tuple, **options)
 
 
@@ -217,7 +230,7 @@ class MultiRNNCell(RNNCell):  # bundle: members in use
         self.state_size = self._sizes if state_is_tuple else sum(self._sizes)
         self.output_size = self._cells[-1].output_size
 
-    def zero_state(self, batch_size: Any, dtype: Any) -> Any:
+    def zero_state(self, batch_size: IntLike, dtype: DTypeLike) -> Nest:
         if self._state_is_tuple:
             return tuple(cell.zero_state(batch_size, dtype) for cell in self._cells)
         return super().zero_state(batch_size, dtype)
@@ -226,7 +239,7 @@ class MultiRNNCell(RNNCell):  # bundle: members in use
     def weights(self) -> list[tf.Variable]:
         return [weight for cell in self._cells for weight in cell.weights]
 
-    def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+    def call(self, inputs: Nest, state: Nest) -> tuple[Nest, Nest]:
         states = state if self._state_is_tuple else tf.split(state, list(self._sizes), 1)
         next_states = []
         for index, cell in enumerate(self._cells):

@@ -6,12 +6,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import DTypeLike, Nest, TensorFunction, TensorLike
 from migrator.support.initializers import constant_initializer
 from migrator.support.library.cells import GRUCell, LSTMCell, LSTMStateTuple, RNNCell, linear_map
 from migrator.support.library.dense import dropout_layer
 from migrator.support.library.layer import Layer, refuse_arguments
 from migrator.support.library.rnn import dynamic_rnn
 from migrator.support.scopes import get_variable, get_variable_scope
+from migrator.support.store import VariableScope
 
 
 class LSTMBlockCell(LSTMCell):
@@ -21,8 +23,8 @@ class LSTMBlockCell(LSTMCell):
         forget_bias: float = 1.0,
         cell_clip: float | None = None,
         use_peephole: bool = False,
-        dtype: Any = None,
-        reuse: Any = None,
+        dtype: DTypeLike | None = None,
+        reuse: bool | str | None = None,
         name: str = "lstm_cell",
     ) -> None:
         # With either, the gradient of the old kernel was not that of its result.
@@ -39,8 +41,8 @@ class LSTMBlockFusedCell(Layer):
         forget_bias: float = 1.0,
         cell_clip: float | None = None,
         use_peephole: bool = False,
-        reuse: Any = None,
-        dtype: Any = None,
+        reuse: bool | str | None = None,
+        dtype: DTypeLike | None = None,
         name: str = "lstm_fused_cell",
     ) -> None:
         super().__init__(True, name, dtype, reuse)
@@ -48,7 +50,11 @@ class LSTMBlockFusedCell(Layer):
         self._cell = LSTMBlockCell(num_units, forget_bias, cell_clip, use_peephole, dtype)
 
     def call(
-        self, inputs: Any, initial_state: Any = None, dtype: Any = None, sequence_length: Any = None
+        self,
+        inputs: Nest,
+        initial_state: Nest = None,
+        dtype: DTypeLike | None = None,
+        sequence_length: TensorLike | None = None,
     ) -> tuple[tf.Tensor, LSTMStateTuple]:
         inputs = tf.stack(inputs) if isinstance(inputs, list) else inputs
         state = None if initial_state is None else LSTMStateTuple(*initial_state)
@@ -63,17 +69,21 @@ class LSTMBlockFusedCell(Layer):
 class _PinnedCell:
     """A cell whose variables lie directly in the given scope."""
 
-    def __init__(self, cell: RNNCell, scope: Any) -> None:
+    def __init__(self, cell: RNNCell, scope: VariableScope | str) -> None:
         self.cell, self.scope = cell, scope
         self.output_size, self.zero_state = cell.output_size, cell.zero_state
 
-    def __call__(self, inputs: Any, state: Any) -> tuple[Any, Any]:
+    def __call__(self, inputs: Nest, state: Nest) -> tuple[Nest, Nest]:
         return self.cell(inputs, state, self.scope)
 
 
 class GRUBlockCellV2(GRUCell):
     def __init__(
-        self, num_units: int | None = None, cell_size: int | None = None, reuse: Any = None, name: str = "gru_cell"
+        self,
+        num_units: int | None = None,
+        cell_size: int | None = None,
+        reuse: bool | str | None = None,
+        name: str = "gru_cell",
     ) -> None:
         if (num_units is None) == (cell_size is None):
             raise ValueError("give either num_units or cell_size")
@@ -91,14 +101,14 @@ class LayerNormBasicLSTMCell(RNNCell):
         self,
         num_units: int,
         forget_bias: float = 1.0,
-        input_size: Any = None,
-        activation: Any = tf.tanh,
+        input_size: object = None,
+        activation: TensorFunction = tf.tanh,
         layer_norm: bool = True,
         norm_gain: float = 1.0,
         norm_shift: float = 0.0,
-        dropout_keep_prob: Any = 1.0,
+        dropout_keep_prob: TensorLike = 1.0,
         dropout_prob_seed: int | None = None,
-        reuse: Any = None,
+        reuse: bool | str | None = None,
     ) -> None:
         super().__init__(_reuse=reuse)
         self.state_size, self.output_size = LSTMStateTuple(num_units, num_units), num_units
@@ -115,7 +125,7 @@ class LayerNormBasicLSTMCell(RNNCell):
         )
         return tf.nn.batch_normalization(values, *tf.nn.moments(values, [1], keepdims=True), shift, gain, 1e-12)
 
-    def call(self, inputs: tf.Tensor, state: Any) -> tuple[Any, Any]:
+    def call(self, inputs: tf.Tensor, state: Nest) -> tuple[Nest, Nest]:
         c, h = state
         logits = linear_map([inputs, h], 4 * self.output_size, False)
         if not self._normalizes:

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import TensorLike
 from migrator.support.library.losses import (
     Reduction,
     absolute_difference,
@@ -19,7 +20,7 @@ from migrator.support.library.losses import (
 _EACH: dict[str, Any] = {"loss_collection": None, "reduction": Reduction.NONE}
 
 
-def contrib_compute_weighted_loss(losses: Any, weights: Any = 1.0, scope: str | None = None) -> tf.Tensor:
+def contrib_compute_weighted_loss(losses: TensorLike, weights: TensorLike = 1.0, scope: str | None = None) -> tf.Tensor:
     """Weights of a lower rank line up with the first axes."""
     losses, weights = tf.convert_to_tensor(losses), tf.cast(weights, tf.float32)
     if len(weights.shape) > 1 and weights.shape[-1] in (1, None):
@@ -30,45 +31,59 @@ def contrib_compute_weighted_loss(losses: Any, weights: Any = 1.0, scope: str | 
 
 
 def contrib_absolute_difference(
-    predictions: Any, labels: Any = None, weights: Any = 1.0, scope: str | None = None
+    predictions: TensorLike, labels: TensorLike | None = None, weights: TensorLike = 1.0, scope: str | None = None
 ) -> tf.Tensor:
     return contrib_compute_weighted_loss(absolute_difference(labels, predictions, **_EACH), weights)
 
 
 def contrib_mean_squared_error(
-    predictions: Any, labels: Any = None, weights: Any = 1.0, scope: str | None = None
+    predictions: TensorLike, labels: TensorLike | None = None, weights: TensorLike = 1.0, scope: str | None = None
 ) -> tf.Tensor:
     return contrib_compute_weighted_loss(mean_squared_error(labels, predictions, **_EACH), weights)
 
 
 def contrib_log_loss(
-    predictions: Any, labels: Any = None, weights: Any = 1.0, epsilon: float = 1e-7, scope: str | None = None
+    predictions: TensorLike,
+    labels: TensorLike | None = None,
+    weights: TensorLike = 1.0,
+    epsilon: float = 1e-7,
+    scope: str | None = None,
 ) -> tf.Tensor:
     return contrib_compute_weighted_loss(log_loss(labels, predictions, epsilon=epsilon, **_EACH), weights)
 
 
 def contrib_sigmoid_cross_entropy(
-    logits: Any, multi_class_labels: Any, weights: Any = 1.0, label_smoothing: float = 0, scope: str | None = None
+    logits: TensorLike,
+    multi_class_labels: TensorLike,
+    weights: TensorLike = 1.0,
+    label_smoothing: float = 0,
+    scope: str | None = None,
 ) -> tf.Tensor:
     losses = sigmoid_cross_entropy(multi_class_labels, logits, label_smoothing=label_smoothing, **_EACH)
     return contrib_compute_weighted_loss(losses, weights)
 
 
 def contrib_softmax_cross_entropy(
-    logits: Any, onehot_labels: Any, weights: Any = 1.0, label_smoothing: float = 0, scope: str | None = None
+    logits: TensorLike,
+    onehot_labels: TensorLike,
+    weights: TensorLike = 1.0,
+    label_smoothing: float = 0,
+    scope: str | None = None,
 ) -> tf.Tensor:
     losses = softmax_cross_entropy(onehot_labels, logits, label_smoothing=label_smoothing, **_EACH)
     return contrib_compute_weighted_loss(losses, weights)
 
 
 def contrib_sparse_softmax_cross_entropy(
-    logits: Any, labels: Any, weights: Any = 1.0, scope: str | None = None
+    logits: TensorLike, labels: TensorLike, weights: TensorLike = 1.0, scope: str | None = None
 ) -> tf.Tensor:
     losses = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.reshape(labels, tf.shape(labels)[:1]), logits)
     return contrib_compute_weighted_loss(losses, weights)
 
 
-def contrib_accuracy(predictions: Any, labels: Any, weights: Any = None, name: str | None = None) -> tf.Tensor:
+def contrib_accuracy(
+    predictions: TensorLike, labels: TensorLike, weights: TensorLike | None = None, name: str | None = None
+) -> tf.Tensor:
     """The weighted share of right predictions in this batch alone."""
     right = tf.cast(tf.equal(predictions, labels), tf.float32)
     if weights is None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
 
-from migrator.support.hints import Gradient
+from migrator.support.hints import Gradient, IntLike
 from migrator.support.optimizers import Adam, Momentum, Setting
 
 
@@ -53,12 +54,16 @@ class _WeightDecay:
 
     _decayed: frozenset[object] = frozenset()
 
-    def minimize(self, *args: Any, decay_var_list: Any = None, **kwargs: Any) -> None:
+    def minimize(self, *args: Any, decay_var_list: Iterable[tf.Variable] | None = None, **kwargs: Any) -> None:
         """`decay_var_list` has no effect here, as in TensorFlow 1: only `apply_gradients` heeds it."""
         super().minimize(*args, **kwargs)  # type: ignore[misc]
 
     def apply_gradients(
-        self, grads_and_vars: Any, global_step: Any = None, name: str | None = None, decay_var_list: Any = None
+        self,
+        grads_and_vars: Any,
+        global_step: IntLike | None = None,
+        name: str | None = None,
+        decay_var_list: Iterable[tf.Variable] | None = None,
     ) -> None:
         self._decayed = frozenset(one.ref() for one in decay_var_list or ())
         super().apply_gradients(grads_and_vars, global_step)  # type: ignore[misc]

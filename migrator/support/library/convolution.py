@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import DTypeLike, InitializerLike, Sizes, TensorFunction, TensorLike
 from migrator.support.library.layer import Layer, activation_function, apply_layer, known_size, refuse_arguments
 from migrator.support.library.spatial import (
     convolve,
@@ -25,25 +26,25 @@ class Conv(Layer):
     def __init__(
         self,
         filters: int,
-        kernel_size: Any,
-        strides: Any = 1,
+        kernel_size: Sizes,
+        strides: Sizes = 1,
         padding: str = "valid",
         data_format: str = "channels_last",
-        dilation_rate: Any = 1,
-        activation: Any = None,
+        dilation_rate: Sizes = 1,
+        activation: TensorFunction | str | None = None,
         use_bias: bool = True,
-        kernel_initializer: Any = None,
-        bias_initializer: Any = "zeros",
-        kernel_regularizer: Any = None,
-        bias_regularizer: Any = None,
-        activity_regularizer: Any = None,
-        kernel_constraint: Any = None,
-        bias_constraint: Any = None,
+        kernel_initializer: InitializerLike | None = None,
+        bias_initializer: InitializerLike | str = "zeros",
+        kernel_regularizer: TensorFunction | None = None,
+        bias_regularizer: TensorFunction | None = None,
+        activity_regularizer: TensorFunction | None = None,
+        kernel_constraint: TensorFunction | None = None,
+        bias_constraint: TensorFunction | None = None,
         trainable: bool = True,
-        name: Any = None,
-        reuse: Any = None,
-        dtype: Any = None,
-        _reuse: Any = None,
+        name: str | None = None,
+        reuse: bool | str | None = None,
+        dtype: DTypeLike | None = None,
+        _reuse: bool | str | None = None,
     ) -> None:
         super().__init__(trainable, name, dtype, reuse or _reuse)
         refuse_arguments(activity_regularizer=activity_regularizer)
@@ -101,8 +102,8 @@ class ConvTranspose(Conv):
     def __init__(
         self,
         filters: int,
-        kernel_size: Any,
-        strides: Any = 1,
+        kernel_size: Sizes,
+        strides: Sizes = 1,
         padding: str = "valid",
         data_format: str = "channels_last",
         *args: Any,
@@ -133,23 +134,23 @@ class SeparableConv(Conv):
     def __init__(
         self,
         filters: int,
-        kernel_size: Any,
-        strides: Any = 1,
+        kernel_size: Sizes,
+        strides: Sizes = 1,
         padding: str = "valid",
         data_format: str = "channels_last",
-        dilation_rate: Any = 1,
+        dilation_rate: Sizes = 1,
         depth_multiplier: int = 1,
-        activation: Any = None,
+        activation: TensorFunction | str | None = None,
         use_bias: bool = True,
-        depthwise_initializer: Any = None,
-        pointwise_initializer: Any = None,
-        bias_initializer: Any = "zeros",
-        depthwise_regularizer: Any = None,
-        pointwise_regularizer: Any = None,
-        bias_regularizer: Any = None,
-        activity_regularizer: Any = None,
-        depthwise_constraint: Any = None,
-        pointwise_constraint: Any = None,
+        depthwise_initializer: InitializerLike | None = None,
+        pointwise_initializer: InitializerLike | None = None,
+        bias_initializer: InitializerLike | str = "zeros",
+        depthwise_regularizer: TensorFunction | None = None,
+        pointwise_regularizer: TensorFunction | None = None,
+        bias_regularizer: TensorFunction | None = None,
+        activity_regularizer: TensorFunction | None = None,
+        depthwise_constraint: TensorFunction | None = None,
+        pointwise_constraint: TensorFunction | None = None,
         *args: Any,
         **kwargs: Any,
     ) -> None:
@@ -187,36 +188,36 @@ class SeparableConv2D(SeparableConv):
         return tf.nn.separable_conv2d(inputs, *kernels, strides, self.padding, dilations=self.dilation_rate)
 
 
-def conv1d_layer(inputs: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+def conv1d_layer(inputs: TensorLike, *args: Any, **kwargs: Any) -> tf.Tensor:
     """Apply a new `Conv1D` layer, whose arguments follow `inputs`."""
     return apply_layer(Conv1D(*args, **kwargs), inputs)
 
 
-def conv2d_layer(inputs: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+def conv2d_layer(inputs: TensorLike, *args: Any, **kwargs: Any) -> tf.Tensor:
     """Apply a new `Conv2D` layer, whose arguments follow `inputs`."""
     return apply_layer(Conv2D(*args, **kwargs), inputs)
 
 
-def conv3d_layer(inputs: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+def conv3d_layer(inputs: TensorLike, *args: Any, **kwargs: Any) -> tf.Tensor:
     """Apply a new `Conv3D` layer, whose arguments follow `inputs`."""
     return apply_layer(Conv3D(*args, **kwargs), inputs)
 
 
-def conv2d_transpose_layer(inputs: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+def conv2d_transpose_layer(inputs: TensorLike, *args: Any, **kwargs: Any) -> tf.Tensor:
     """Apply a new `Conv2DTranspose` layer, whose arguments follow `inputs`."""
     return apply_layer(Conv2DTranspose(*args, **kwargs), inputs)
 
 
-def conv3d_transpose_layer(inputs: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+def conv3d_transpose_layer(inputs: TensorLike, *args: Any, **kwargs: Any) -> tf.Tensor:
     """Apply a new `Conv3DTranspose` layer, whose arguments follow `inputs`."""
     return apply_layer(Conv3DTranspose(*args, **kwargs), inputs)
 
 
-def separable_conv1d_layer(inputs: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+def separable_conv1d_layer(inputs: TensorLike, *args: Any, **kwargs: Any) -> tf.Tensor:
     """Apply a new `SeparableConv1D` layer, whose arguments follow `inputs`."""
     return apply_layer(SeparableConv1D(*args, **kwargs), inputs)
 
 
-def separable_conv2d_layer(inputs: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+def separable_conv2d_layer(inputs: TensorLike, *args: Any, **kwargs: Any) -> tf.Tensor:
     """Apply a new `SeparableConv2D` layer, whose arguments follow `inputs`."""
     return apply_layer(SeparableConv2D(*args, **kwargs), inputs)

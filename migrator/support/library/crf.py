@@ -8,28 +8,33 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from migrator.support.hints import TensorLike
 from migrator.support.library.layer import known_size
 from migrator.support.scopes import get_variable
 
 
-def crf_unary_score(tag_indices: Any, sequence_lengths: Any, inputs: Any) -> tf.Tensor:
+def crf_unary_score(tag_indices: TensorLike, sequence_lengths: TensorLike, inputs: TensorLike) -> tf.Tensor:
     scores = tf.gather(inputs, tag_indices, batch_dims=2)
     return tf.reduce_sum(scores * tf.sequence_mask(sequence_lengths, tf.shape(tag_indices)[1], scores.dtype), 1)
 
 
-def crf_binary_score(tag_indices: Any, sequence_lengths: Any, transition_params: Any) -> tf.Tensor:
+def crf_binary_score(tag_indices: TensorLike, sequence_lengths: TensorLike, transition_params: TensorLike) -> tf.Tensor:
     tags = tf.convert_to_tensor(tag_indices)
     # Read as a tensor, so that the gradient is dense: optimizers treat a sparse one differently.
     scores = tf.gather_nd(tf.identity(transition_params), tf.stack([tags[:, :-1], tags[:, 1:]], 2))
     return tf.reduce_sum(scores * tf.sequence_mask(sequence_lengths, tf.shape(tags)[1], scores.dtype)[:, 1:], 1)
 
 
-def crf_sequence_score(inputs: Any, tag_indices: Any, sequence_lengths: Any, transition_params: Any) -> tf.Tensor:
+def crf_sequence_score(
+    inputs: TensorLike, tag_indices: TensorLike, sequence_lengths: TensorLike, transition_params: TensorLike
+) -> tf.Tensor:
     moves = crf_binary_score(tag_indices, sequence_lengths, transition_params)
     return crf_unary_score(tag_indices, sequence_lengths, inputs) + moves
 
 
-def _path_scores(inputs: Any, lengths: Any, transitions: Any, combine: Callable[..., tf.Tensor]) -> tf.Tensor:
+def _path_scores(
+    inputs: TensorLike, lengths: TensorLike, transitions: TensorLike, combine: Callable[..., tf.Tensor]
+) -> tf.Tensor:
     """For each step, row and tag, the combined score of the paths that end there. It is held past a row's length."""
     steps, transitions = tf.transpose(inputs, [1, 0, 2]), tf.convert_to_tensor(transitions)
     goes_on = tf.transpose(tf.sequence_mask(lengths, tf.shape(steps)[0]))[:, :, None]
@@ -42,13 +47,16 @@ def _path_scores(inputs: Any, lengths: Any, transitions: Any, combine: Callable[
     return tf.scan(advance, (steps, goes_on), steps[0])
 
 
-def crf_log_norm(inputs: Any, sequence_lengths: Any, transition_params: Any) -> tf.Tensor:
+def crf_log_norm(inputs: TensorLike, sequence_lengths: TensorLike, transition_params: TensorLike) -> tf.Tensor:
     totals = tf.reduce_logsumexp(_path_scores(inputs, sequence_lengths, transition_params, tf.reduce_logsumexp)[-1], 1)
     return tf.where(tf.greater(sequence_lengths, 0), totals, tf.zeros_like(totals))
 
 
 def crf_log_likelihood(
-    inputs: Any, tag_indices: Any, sequence_lengths: Any, transition_params: Any = None
+    inputs: TensorLike,
+    tag_indices: TensorLike,
+    sequence_lengths: TensorLike,
+    transition_params: TensorLike | None = None,
 ) -> tuple[tf.Tensor, Any]:
     """The log-likelihood of each row's tags, and the transition scores: a new variable unless they are given."""
     inputs = tf.convert_to_tensor(inputs)
@@ -58,7 +66,9 @@ def crf_log_likelihood(
     return score - crf_log_norm(inputs, sequence_lengths, transition_params), transition_params
 
 
-def crf_decode(potentials: Any, transition_params: Any, sequence_length: Any) -> tuple[tf.Tensor, tf.Tensor]:
+def crf_decode(
+    potentials: TensorLike, transition_params: TensorLike, sequence_length: TensorLike
+) -> tuple[tf.Tensor, tf.Tensor]:
     """The best tags of each row, with zeros past its length, and their score. A row has at least its first tag."""
     best = _path_scores(potentials, sequence_length, transition_params, tf.reduce_max)
     lengths, into = tf.maximum(tf.cast(sequence_length, tf.int32), 1), tf.transpose(transition_params)

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from migrator.support.control import cond
 from migrator.support.draws import seeded_dropout
+from migrator.support.hints import BoolLike, DTypeLike, InitializerLike, ShapeLike, TensorFunction, TensorLike
 from migrator.support.library.layer import Layer, activation_function, apply_layer, known_size, refuse_arguments
 
 
@@ -26,20 +27,20 @@ class Dense(Layer):
     def __init__(
         self,
         units: int,
-        activation: Any = None,
+        activation: TensorFunction | str | None = None,
         use_bias: bool = True,
-        kernel_initializer: Any = None,
-        bias_initializer: Any = "zeros",
-        kernel_regularizer: Any = None,
-        bias_regularizer: Any = None,
-        activity_regularizer: Any = None,
-        kernel_constraint: Any = None,
-        bias_constraint: Any = None,
+        kernel_initializer: InitializerLike | None = None,
+        bias_initializer: InitializerLike | str = "zeros",
+        kernel_regularizer: TensorFunction | None = None,
+        bias_regularizer: TensorFunction | None = None,
+        activity_regularizer: TensorFunction | None = None,
+        kernel_constraint: TensorFunction | None = None,
+        bias_constraint: TensorFunction | None = None,
         trainable: bool = True,
-        name: Any = None,
-        reuse: Any = None,
-        dtype: Any = None,
-        _reuse: Any = None,
+        name: str | None = None,
+        reuse: bool | str | None = None,
+        dtype: DTypeLike | None = None,
+        _reuse: bool | str | None = None,
     ) -> None:
         super().__init__(trainable, name, dtype, reuse or _reuse)
         refuse_arguments(activity_regularizer=activity_regularizer)
@@ -58,17 +59,17 @@ class Dense(Layer):
         return self.activation(tf.nn.bias_add(outputs, self.bias) if self.use_bias else outputs)
 
 
-def dense(inputs: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+def dense(inputs: TensorLike, *args: Any, **kwargs: Any) -> tf.Tensor:
     """Apply a new `Dense` layer, whose arguments follow `inputs`."""
     return apply_layer(Dense(*args, **kwargs), inputs)
 
 
 def dropout_layer(
-    inputs: Any,
-    rate: Any = 0.5,
-    noise_shape: Any = None,
+    inputs: TensorLike,
+    rate: TensorLike = 0.5,
+    noise_shape: ShapeLike | None = None,
     seed: int | None = None,
-    training: Any = False,
+    training: BoolLike = False,
     name: str | None = None,
 ) -> tf.Tensor:
     """Drop a share `rate` of the inputs while `training`, which may be a tensor."""
@@ -87,15 +88,21 @@ def dropout_layer(
 
 
 class Dropout(Layer):
-    def __init__(self, rate: Any = 0.5, noise_shape: Any = None, seed: int | None = None, name: Any = None) -> None:
+    def __init__(
+        self,
+        rate: TensorLike = 0.5,
+        noise_shape: ShapeLike | None = None,
+        seed: int | None = None,
+        name: str | None = None,
+    ) -> None:
         super().__init__(name=name)
         self.rate, self.noise_shape, self.seed = rate, noise_shape, seed
 
-    def call(self, inputs: tf.Tensor, training: Any = False) -> tf.Tensor:
+    def call(self, inputs: tf.Tensor, training: BoolLike = False) -> tf.Tensor:
         return dropout_layer(inputs, self.rate, self.noise_shape, self.seed, training)
 
 
-def flatten_layer(inputs: Any, name: str | None = None, data_format: str | None = "channels_last") -> tf.Tensor:
+def flatten_layer(inputs: TensorLike, name: str | None = None, data_format: str | None = "channels_last") -> tf.Tensor:
     """Merge all axes but the first, with the channels varying fastest."""
     inputs = tf.convert_to_tensor(inputs)
     if data_format == "channels_first" and inputs.shape.rank > 1:
@@ -105,7 +112,7 @@ def flatten_layer(inputs: Any, name: str | None = None, data_format: str | None 
 
 
 class Flatten(Layer):
-    def __init__(self, data_format: str | None = None, name: Any = None) -> None:
+    def __init__(self, data_format: str | None = None, name: str | None = None) -> None:
         super().__init__(name=name)
         self.data_format = data_format
 

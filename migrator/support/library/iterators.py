@@ -6,13 +6,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import Nest
 from migrator.support.replay import once
 
 
 class DatasetIterator:  # bundle: members in use
     """A position in a dataset. It outlives the trace that made it, so all steps read from the same place."""
 
-    def __init__(self, element_spec: Any, dataset: tf.data.Dataset | None = None) -> None:
+    def __init__(self, element_spec: Nest, dataset: tf.data.Dataset | None = None) -> None:
         self.element_spec, self._dataset = element_spec, dataset
         specs = tf.nest.flatten(element_spec)
         if not all(isinstance(spec, tf.TensorSpec | tf.SparseTensorSpec) for spec in specs):
@@ -23,10 +24,12 @@ class DatasetIterator:  # bundle: members in use
         self._handle = once(lambda: tf.raw_ops.AnonymousIteratorV3(**self._form))
 
     @staticmethod
-    def from_structure(output_types: Any, output_shapes: Any = None, shared_name: str | None = None) -> DatasetIterator:
+    def from_structure(
+        output_types: Nest, output_shapes: Nest = None, shared_name: str | None = None
+    ) -> DatasetIterator:
         """An iterator that can be initialized with any dataset of these types and shapes."""
 
-        def spec(types: Any, shapes: Any) -> Any:
+        def spec(types: Nest, shapes: Nest) -> Nest:
             if isinstance(types, dict):
                 return {key: spec(value, shapes and shapes[key]) for key, value in types.items()}
             if not isinstance(types, list | tuple):
@@ -46,7 +49,7 @@ class DatasetIterator:  # bundle: members in use
             raise ValueError("an iterator made from a structure needs a dataset to start on")
         tf.raw_ops.MakeIterator(dataset=tf.data.experimental.to_variant(dataset), iterator=self._handle)
 
-    def get_next(self, name: str | None = None) -> Any:
+    def get_next(self, name: str | None = None) -> Nest:
         """The next element. After the last one, the step raises `tf.errors.OutOfRangeError`."""
         values = list(tf.raw_ops.IteratorGetNext(iterator=self._handle, **self._form))
         for index, spec in enumerate(tf.nest.flatten(self.element_spec)):
@@ -65,7 +68,7 @@ class OneShotIterator(DatasetIterator):
         super().__init__(dataset.element_spec, dataset)
         self._started = once(lambda: tf.Variable(False, trainable=False))
 
-    def get_next(self, name: str | None = None) -> Any:
+    def get_next(self, name: str | None = None) -> Nest:
         def start() -> tf.Tensor:
             self.initialize()
             return tf.identity(self._started.assign(True))
@@ -83,14 +86,14 @@ def make_initializable_iterator(dataset: tf.data.Dataset, shared_name: str | Non
 
 
 def iterator_from_structure(
-    output_types: Any, output_shapes: Any = None, shared_name: str | None = None
+    output_types: Nest, output_shapes: Nest = None, shared_name: str | None = None
 ) -> DatasetIterator:
     return DatasetIterator.from_structure(output_types, output_shapes)
 
 
-def get_output_types(dataset_or_iterator: Any) -> Any:
+def get_output_types(dataset_or_iterator: Any) -> Nest:
     return tf.nest.map_structure(lambda spec: spec.dtype, dataset_or_iterator.element_spec)
 
 
-def get_output_shapes(dataset_or_iterator: Any) -> Any:
+def get_output_shapes(dataset_or_iterator: Any) -> Nest:
     return tf.nest.map_structure(lambda spec: spec.shape, dataset_or_iterator.element_spec)

@@ -13,10 +13,11 @@ import tensorflow as tf
 
 from migrator.support.collections import Computed
 from migrator.support.gradients import always_watch
+from migrator.support.hints import DTypeLike, InitializerLike, Nest, ShapeLike, TensorFunction
 from migrator.support.initializers import glorot_uniform_initializer, ones_initializer, zeros_initializer
 from migrator.support.replay import Record, once, replaying
 from migrator.support.scopes import get_variable, name_scope, variable_scope
-from migrator.support.store import current_store
+from migrator.support.store import VariableScope, current_store
 
 
 class Layer:  # bundle: members in use
@@ -26,7 +27,13 @@ class Layer:  # bundle: members in use
     scope, their variables, and the attributes that `build` set.
     """
 
-    def __init__(self, trainable: bool = True, name: Any = None, dtype: Any = None, _reuse: Any = None) -> None:
+    def __init__(
+        self,
+        trainable: bool = True,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
+        _reuse: bool | str | None = None,
+    ) -> None:
         self.trainable = trainable
         self.dtype = dtype
         self.built = False
@@ -51,13 +58,13 @@ class Layer:  # bundle: members in use
         twin._made, twin._needs_build = once(self._made.copy), True
         return twin
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: object) -> None:
         """Create the variables, with `add_weight`."""
 
-    def call(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+    def call(self, inputs: Nest, *args: Any, **kwargs: Any) -> Nest:
         return inputs
 
-    def __call__(self, inputs: Any, *args: Any, scope: Any = None, **kwargs: Any) -> Any:
+    def __call__(self, inputs: Nest, *args: Any, scope: VariableScope | str | None = None, **kwargs: Any) -> Nest:
         inputs = tf.nest.map_structure(tf.convert_to_tensor, inputs)
         own, reuse = once(lambda: self._start_call(inputs, scope))
         self.dtype = self._made["dtype"]
@@ -72,14 +79,14 @@ class Layer:  # bundle: members in use
 
     apply = __call__
 
-    def _claim_scope(self, scope: Any = None) -> Any:
+    def _claim_scope(self, scope: VariableScope | str | None = None) -> VariableScope:
         if not self._made:
             scope = self.name if scope is None and self._reuse else scope
             with variable_scope(scope, default_name=self.name, reuse=self._reuse) as own:
                 self._made.update(_own_scope=own, _held=[])
         return self._made["_own_scope"]
 
-    def _start_call(self, inputs: Any, scope: Any) -> tuple[Any, Any]:
+    def _start_call(self, inputs: Nest, scope: VariableScope | str | None) -> tuple[VariableScope, bool | str | None]:
         """The layer's scope, and whether this call reuses variables."""
         own = self._claim_scope(scope)
         if "_build_record" in self._made:
@@ -87,7 +94,7 @@ class Layer:  # bundle: members in use
         self._made.update(_build_record=Record(), dtype=self.dtype or tf.nest.flatten(inputs)[0].dtype)
         return own, self._reuse
 
-    def _build(self, inputs: Any) -> None:
+    def _build(self, inputs: Nest) -> None:
         before = dict(vars(self))
         with replaying(self._made["_build_record"]):
             self.build(tf.nest.map_structure(lambda tensor: tensor.shape, inputs))
@@ -101,12 +108,12 @@ class Layer:  # bundle: members in use
     def add_weight(
         self,
         name: str,
-        shape: Any,
-        dtype: Any = None,
-        initializer: Any = None,
-        regularizer: Any = None,
+        shape: ShapeLike,
+        dtype: DTypeLike | None = None,
+        initializer: InitializerLike | None = None,
+        regularizer: TensorFunction | None = None,
         trainable: bool = True,
-        constraint: Any = None,
+        constraint: TensorFunction | None = None,
     ) -> tf.Variable:
         if isinstance(initializer, str):
             named: dict[str, Any] = {
@@ -128,7 +135,7 @@ class Layer:  # bundle: members in use
     add_variable = add_weight
 
     @property
-    def name(self) -> Any:
+    def name(self) -> str:
         return self._name or re.sub("(?<=.)(?=[A-Z][a-z0-9])|(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
 
     @property
@@ -145,12 +152,12 @@ class Layer:  # bundle: members in use
 
 def layer_variable(
     name: str,
-    shape: Any,
-    dtype: Any,
-    initializer: Any,
-    regularizer: Any,
+    shape: ShapeLike,
+    dtype: DTypeLike,
+    initializer: InitializerLike,
+    regularizer: TensorFunction | None,
     trainable: bool,
-    constraint: Any = None,
+    constraint: TensorFunction | None = None,
     collections: list[str] | None = None,
 ) -> tf.Variable:
     """A variable of a layer. Its regularizer counts besides the scope's, not in place of it."""
@@ -168,12 +175,12 @@ def layer_variable(
     return weight
 
 
-def apply_layer(layer: Layer, inputs: Any, **kwargs: Any) -> Any:
+def apply_layer(layer: Layer, inputs: Nest, **kwargs: Any) -> Nest:
     """Call a layer as the function forms do: a name that was given is the scope as it stands, never numbered."""
     return layer(inputs, scope=layer._name or None, **kwargs)
 
 
-def activation_function(activation: Any) -> Callable[[tf.Tensor], tf.Tensor]:
+def activation_function(activation: TensorFunction | str | None) -> Callable[[tf.Tensor], tf.Tensor]:
     if activation is None or activation == "linear":
         return lambda tensor: tensor
     if activation in ("elu", "relu", "selu", "sigmoid", "softmax", "softplus", "softsign", "tanh"):
@@ -190,7 +197,7 @@ def known_size(shape: tf.TensorShape, axis: int) -> int:
     return shape[axis]
 
 
-def refuse_arguments(**arguments: Any) -> None:
+def refuse_arguments(**arguments: object) -> None:
     """Raise if any of these arguments, which are not implemented, was given."""
     for name, value in arguments.items():
         if value is not None and value is not False:

@@ -9,11 +9,13 @@ from typing import Any
 import tensorflow as tf
 
 from migrator.support.control import cond
+from migrator.support.hints import BoolLike, DTypeLike, Nest, TensorLike
 from migrator.support.library.cell_wrappers import EmbeddingWrapper, OutputProjectionWrapper
 from migrator.support.library.cells import RNNCell, linear_map
 from migrator.support.library.layer import known_size
 from migrator.support.library.rnn import static_rnn
 from migrator.support.scopes import get_variable, get_variable_scope, variable_scope
+from migrator.support.store import VariableScope
 
 
 def sequence_loss_by_example(
@@ -26,7 +28,7 @@ def sequence_loss_by_example(
 ) -> tf.Tensor:
     """The weighted cross-entropy of each row, from lists with one entry for each time step."""
 
-    def loss(logit: Any, target: Any) -> tf.Tensor:
+    def loss(logit: TensorLike, target: TensorLike) -> tf.Tensor:
         if softmax_loss_function is None:
             return tf.nn.sparse_softmax_cross_entropy_with_logits(tf.reshape(target, [-1]), logit)
         return softmax_loss_function(labels=target, logits=logit)
@@ -53,11 +55,11 @@ def legacy_sequence_loss(
 
 def rnn_decoder(
     decoder_inputs: Sequence[Any],
-    initial_state: Any,
+    initial_state: Nest,
     cell: RNNCell,
     loop_function: Callable[[Any, int], Any] | None = None,
-    scope: Any = None,
-) -> tuple[list[Any], Any]:
+    scope: VariableScope | str | None = None,
+) -> tuple[list[Nest], Nest]:
     """Unroll the cell. After the first step, `loop_function(last output, step)` replaces the given inputs."""
     outputs: list[Any] = []
     state = initial_state
@@ -78,9 +80,9 @@ def tied_rnn_seq2seq(
     decoder_inputs: Sequence[Any],
     cell: RNNCell,
     loop_function: Callable[[Any, int], Any] | None = None,
-    dtype: Any = tf.float32,
-    scope: Any = None,
-) -> tuple[list[Any], Any]:
+    dtype: DTypeLike = tf.float32,
+    scope: VariableScope | str | None = None,
+) -> tuple[list[Nest], Nest]:
     """Encode and decode with the same variables."""
     with variable_scope("combined_tied_rnn_seq2seq") as inner:
         _, state = static_rnn(cell, encoder_inputs, dtype=dtype, scope=scope or "tied_rnn_seq2seq")
@@ -92,9 +94,9 @@ def basic_rnn_seq2seq(
     encoder_inputs: Sequence[Any],
     decoder_inputs: Sequence[Any],
     cell: RNNCell,
-    dtype: Any = tf.float32,
-    scope: Any = None,
-) -> tuple[list[Any], Any]:
+    dtype: DTypeLike = tf.float32,
+    scope: VariableScope | str | None = None,
+) -> tuple[list[Nest], Nest]:
     """Encode with a copy of the cell, and decode with the cell."""
     with variable_scope(scope or "basic_rnn_seq2seq"):
         _, state = static_rnn(copy.deepcopy(cell), encoder_inputs, dtype=dtype)
@@ -103,16 +105,16 @@ def basic_rnn_seq2seq(
 
 def attention_decoder(
     decoder_inputs: Sequence[Any],
-    initial_state: Any,
-    attention_states: Any,
+    initial_state: Nest,
+    attention_states: TensorLike,
     cell: RNNCell,
     output_size: int | None = None,
     num_heads: int = 1,
     loop_function: Callable[[Any, int], Any] | None = None,
-    dtype: Any = None,
-    scope: Any = None,
+    dtype: DTypeLike | None = None,
+    scope: VariableScope | str | None = None,
     initial_state_attention: bool = False,
-) -> tuple[list[Any], Any]:
+) -> tuple[list[Nest], Nest]:
     """Like `rnn_decoder`, but each step also sees what the heads read from `[batch, time, depth]` states."""
     memory = tf.convert_to_tensor(attention_states)
     depth, state = known_size(memory.shape, 2), initial_state
@@ -123,7 +125,7 @@ def attention_decoder(
             keys = memory @ get_variable(f"AttnW_{head}", [1, 1, depth, depth])[0, 0]
             heads.append((keys, get_variable(f"AttnV_{head}", [depth])))
 
-        def read(head: int, state: Any) -> tf.Tensor:
+        def read(head: int, state: Nest) -> tf.Tensor:
             keys, direction = heads[head]
             with variable_scope(f"Attention_{head}"):
                 scores = tf.reduce_sum(direction * tf.tanh(keys + linear_map(state, depth, True)[:, None]), 2)
@@ -148,7 +150,7 @@ def attention_decoder(
 
 def _embedded_inputs(
     ids: Sequence[Any], shape: list[int], projection: Any, feed_previous: bool, trains_fed_back: bool
-) -> tuple[list[tf.Tensor], Any]:
+) -> tuple[list[tf.Tensor], Nest]:
     """A decoder's inputs, and the loop function that feeds it its likeliest output if it is to have one."""
     table = get_variable("embedding", shape)
 
@@ -164,15 +166,15 @@ def _embedded_inputs(
 
 def embedding_rnn_decoder(
     decoder_inputs: Sequence[Any],
-    initial_state: Any,
+    initial_state: Nest,
     cell: RNNCell,
     num_symbols: int,
     embedding_size: int,
     output_projection: Any = None,
     feed_previous: bool = False,
     update_embedding_for_previous: bool = True,
-    scope: Any = None,
-) -> tuple[list[Any], Any]:
+    scope: VariableScope | str | None = None,
+) -> tuple[list[Nest], Nest]:
     feeding = (output_projection, feed_previous, update_embedding_for_previous)
     with variable_scope(scope or "embedding_rnn_decoder"):
         inputs, loop = _embedded_inputs(decoder_inputs, [num_symbols, embedding_size], *feeding)
@@ -181,8 +183,8 @@ def embedding_rnn_decoder(
 
 def embedding_attention_decoder(
     decoder_inputs: Sequence[Any],
-    initial_state: Any,
-    attention_states: Any,
+    initial_state: Nest,
+    attention_states: TensorLike,
     cell: RNNCell,
     num_symbols: int,
     embedding_size: int,
@@ -191,10 +193,10 @@ def embedding_attention_decoder(
     output_projection: Any = None,
     feed_previous: bool = False,
     update_embedding_for_previous: bool = True,
-    dtype: Any = None,
-    scope: Any = None,
+    dtype: DTypeLike | None = None,
+    scope: VariableScope | str | None = None,
     initial_state_attention: bool = False,
-) -> tuple[list[Any], Any]:
+) -> tuple[list[Nest], Nest]:
     feeding = (output_projection, feed_previous, update_embedding_for_previous)
     with variable_scope(scope or "embedding_attention_decoder", dtype=dtype):
         inputs, loop = _embedded_inputs(decoder_inputs, [num_symbols, embedding_size], *feeding)
@@ -202,17 +204,17 @@ def embedding_attention_decoder(
         return attention_decoder(inputs, initial_state, attention_states, cell, *options)
 
 
-def _decode_either_way(decode: Callable[[bool, bool], tuple[list[Any], Any]], feed_previous: Any) -> Any:
+def _decode_either_way(decode: Callable[[bool, bool], tuple[list[Any], Any]], feed_previous: BoolLike) -> Nest:
     """`decode(feed_previous, update_embedding_for_previous)`. If a tensor decides, both ways share the variables."""
     if not tf.is_tensor(feed_previous):
         return decode(feed_previous, True)
 
-    def with_dense_gradient(getter: Callable[..., Any], name: str, **options: Any) -> Any:
+    def with_dense_gradient(getter: Callable, name: str, **options: Any) -> Nest:
         """In TF1 the branch that was not taken gave every row a gradient, and some optimizers tell the difference."""
         found = getter(name, **options)
         return found * 1 if name.endswith("_decoder/embedding") else found
 
-    def branch(feeds: bool) -> tuple[list[Any], Any]:
+    def branch(feeds: bool) -> tuple[list[Nest], Nest]:
         with variable_scope(get_variable_scope(), reuse=not feeds, custom_getter=with_dense_gradient):
             return decode(feeds, False)
 
@@ -227,10 +229,10 @@ def embedding_rnn_seq2seq(
     num_decoder_symbols: int,
     embedding_size: int,
     output_projection: Any = None,
-    feed_previous: Any = False,
-    dtype: Any = None,
-    scope: Any = None,
-) -> tuple[list[Any], Any]:
+    feed_previous: BoolLike = False,
+    dtype: DTypeLike | None = None,
+    scope: VariableScope | str | None = None,
+) -> tuple[list[Nest], Nest]:
     """Encode and decode ids. Without `output_projection`, the outputs are logits."""
     with variable_scope(scope or "embedding_rnn_seq2seq", dtype=dtype) as inner:
         encoder = EmbeddingWrapper(copy.deepcopy(cell), num_encoder_symbols, embedding_size)
@@ -250,11 +252,11 @@ def embedding_attention_seq2seq(
     embedding_size: int,
     num_heads: int = 1,
     output_projection: Any = None,
-    feed_previous: Any = False,
-    dtype: Any = None,
-    scope: Any = None,
+    feed_previous: BoolLike = False,
+    dtype: DTypeLike | None = None,
+    scope: VariableScope | str | None = None,
     initial_state_attention: bool = False,
-) -> tuple[list[Any], Any]:
+) -> tuple[list[Nest], Nest]:
     """Like `embedding_rnn_seq2seq`, with attention to the encoder's outputs."""
     with variable_scope(scope or "embedding_attention_seq2seq", dtype=dtype) as inner:
         encoder = EmbeddingWrapper(copy.deepcopy(cell), num_encoder_symbols, embedding_size)
@@ -263,7 +265,7 @@ def embedding_attention_seq2seq(
             cell = OutputProjectionWrapper(cell, num_decoder_symbols)
         given = (decoder_inputs, state, tf.stack(encoded, 1), cell, num_decoder_symbols, embedding_size, num_heads)
 
-        def decode(feeds: bool, trains_fed_back: bool) -> tuple[list[Any], Any]:
+        def decode(feeds: bool, trains_fed_back: bool) -> tuple[list[Nest], Nest]:
             options = (None, output_projection, feeds, trains_fed_back, None, None, initial_state_attention)
             return embedding_attention_decoder(*given, *options)
 

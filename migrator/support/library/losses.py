@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import tensorflow as tf
 
 from migrator.support.collections import add_to_collection, get_collection
+from migrator.support.hints import TensorLike
 
 
 class Reduction:
@@ -17,7 +16,7 @@ class Reduction:
     SUM_BY_NONZERO_WEIGHTS = SUM_OVER_NONZERO_WEIGHTS = "weighted_sum_by_nonzero_weights"
 
 
-def add_loss(loss: Any, loss_collection: str | None = "losses") -> None:
+def add_loss(loss: TensorLike, loss_collection: str | None = "losses") -> None:
     if loss_collection:
         add_to_collection(loss_collection, loss)
 
@@ -41,7 +40,7 @@ def get_total_loss(
     return tf.add_n(get_losses(scope) + (get_regularization_losses(scope) if add_regularization_losses else []), name)
 
 
-def spread_weights(weights: Any, values: tf.Tensor) -> tf.Tensor:
+def spread_weights(weights: TensorLike, values: tf.Tensor) -> tf.Tensor:
     """One float32 weight for each value. Weights of a lower rank would line up with the wrong axis, so they raise."""
     weights = tf.cast(weights, tf.float32)
     if weights.shape.rank and values.shape.rank not in (None, weights.shape.rank):
@@ -50,8 +49,8 @@ def spread_weights(weights: Any, values: tf.Tensor) -> tf.Tensor:
 
 
 def compute_weighted_loss(
-    losses: Any,
-    weights: Any = 1.0,
+    losses: TensorLike,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = "losses",
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
@@ -75,13 +74,15 @@ def compute_weighted_loss(
     return loss
 
 
-def _matching(labels: Any, predictions: Any, dtype: tf.DType = tf.float32) -> tuple[tf.Tensor, tf.Tensor]:
+def _matching(labels: TensorLike, predictions: TensorLike, dtype: tf.DType = tf.float32) -> tuple[tf.Tensor, tf.Tensor]:
     labels, predictions = tf.cast(labels, dtype), tf.cast(predictions, dtype)
     predictions.shape.assert_is_compatible_with(labels.shape)
     return labels, predictions
 
 
-def squeeze_to_match(labels: Any, predictions: Any, rank_difference: int = 0) -> tuple[tf.Tensor, tf.Tensor]:
+def squeeze_to_match(
+    labels: TensorLike, predictions: TensorLike, rank_difference: int = 0
+) -> tuple[tf.Tensor, tf.Tensor]:
     """Drop a last axis of size 1 from whichever side has one axis too many."""
     labels, predictions = tf.convert_to_tensor(labels), tf.convert_to_tensor(predictions)
     if labels.shape.rank is None or predictions.shape.rank is None:
@@ -102,9 +103,9 @@ def squeeze_to_match(labels: Any, predictions: Any, rank_difference: int = 0) ->
 
 
 def absolute_difference(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = "losses",
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
@@ -115,9 +116,9 @@ def absolute_difference(
 
 
 def mean_squared_error(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = "losses",
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
@@ -128,10 +129,10 @@ def mean_squared_error(
 
 
 def huber_loss(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
-    delta: Any = 1.0,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
+    delta: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = "losses",
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
@@ -144,9 +145,9 @@ def huber_loss(
 
 
 def log_loss(
-    labels: Any,
-    predictions: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
     epsilon: float = 1e-7,
     scope: str | None = None,
     loss_collection: str | None = "losses",
@@ -158,9 +159,9 @@ def log_loss(
 
 
 def hinge_loss(
-    labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = "losses",
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
@@ -171,10 +172,10 @@ def hinge_loss(
 
 
 def cosine_distance(
-    labels: Any,
-    predictions: Any,
+    labels: TensorLike,
+    predictions: TensorLike,
     axis: int | None = None,
-    weights: Any = 1.0,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = "losses",
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
@@ -188,9 +189,9 @@ def cosine_distance(
 
 
 def sigmoid_cross_entropy(
-    multi_class_labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
+    multi_class_labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
     label_smoothing: float = 0,
     scope: str | None = None,
     loss_collection: str | None = "losses",
@@ -204,9 +205,9 @@ def sigmoid_cross_entropy(
 
 
 def softmax_cross_entropy(
-    onehot_labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
+    onehot_labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
     label_smoothing: float = 0,
     scope: str | None = None,
     loss_collection: str | None = "losses",
@@ -220,9 +221,9 @@ def softmax_cross_entropy(
 
 
 def sparse_softmax_cross_entropy(
-    labels: Any,
-    logits: Any,
-    weights: Any = 1.0,
+    labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike = 1.0,
     scope: str | None = None,
     loss_collection: str | None = "losses",
     reduction: str = Reduction.SUM_BY_NONZERO_WEIGHTS,
@@ -236,7 +237,11 @@ def sparse_softmax_cross_entropy(
 
 
 def mean_pairwise_squared_error(
-    labels: Any, predictions: Any, weights: Any = 1.0, scope: str | None = None, loss_collection: str | None = "losses"
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike = 1.0,
+    scope: str | None = None,
+    loss_collection: str | None = "losses",
 ) -> tf.Tensor:
     """How much the errors within each example differ from one another, summed over the batch."""
     labels, predictions = _matching(labels, predictions)

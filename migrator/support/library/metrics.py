@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import Nest, ShapeLike, TensorLike
 from migrator.support.library.layer import refuse_arguments
 from migrator.support.library.losses import spread_weights, squeeze_to_match
 from migrator.support.scopes import variable_scope
@@ -29,7 +30,7 @@ Tally = tuple[tf.Variable, tf.Tensor]  # a local variable, and what this batch a
 Keys = Sequence[str] | None
 
 
-def _tally(name: str, amount: tf.Tensor, shape: Any = ()) -> Tally:
+def _tally(name: str, amount: tf.Tensor, shape: ShapeLike = ()) -> Tally:
     keys, dtype = ["local_variables", "metric_variables"], amount.dtype
     return variable(lambda: tf.zeros(shape, dtype), trainable=False, collections=keys, name=name), amount
 
@@ -44,7 +45,7 @@ def _streaming(
     return value, update
 
 
-def _metric_weights(weights: Any, values: tf.Tensor) -> tf.Tensor:
+def _metric_weights(weights: TensorLike, values: tf.Tensor) -> tf.Tensor:
     """One weight for each value. Weights may have one last axis more or less than the values."""
     weights = tf.convert_to_tensor(1.0 if weights is None else weights)
     if weights.shape.rank and values.shape.rank is not None:
@@ -55,13 +56,13 @@ def _metric_weights(weights: Any, values: tf.Tensor) -> tf.Tensor:
     return spread_weights(weights, values)
 
 
-def _metric_pair(labels: Any, predictions: Any) -> tuple[tf.Tensor, tf.Tensor]:
+def _metric_pair(labels: TensorLike, predictions: TensorLike) -> tuple[tf.Tensor, tf.Tensor]:
     labels, predictions = squeeze_to_match(labels, predictions)
     predictions.shape.assert_is_compatible_with(labels.shape)
     return labels, predictions
 
 
-def _mean_tallies(values: Any, weights: Any, name: str | None) -> list[Tally]:
+def _mean_tallies(values: Nest, weights: TensorLike, name: str | None) -> list[Tally]:
     values = tf.cast(values, tf.float32)
     weights = _metric_weights(weights, values)
     with variable_scope(name, "mean"):
@@ -72,7 +73,9 @@ def _tallied_mean(total: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
     return tf.math.divide_no_nan(total, tf.maximum(count, 0))
 
 
-def _outcome_tally(outcome: str, labels: Any, predictions: Any, weights: Any, name: str | None = None) -> Tally:
+def _outcome_tally(
+    outcome: str, labels: TensorLike, predictions: TensorLike, weights: TensorLike, name: str | None = None
+) -> Tally:
     """Counts an outcome such as "false_positives"."""
     labels, predictions = _metric_pair(tf.cast(labels, tf.bool), tf.cast(predictions, tf.bool))
     hits = _is_outcome(outcome, labels, predictions)
@@ -90,8 +93,8 @@ def _share_of_first(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
 
 
 def mean_metric(
-    values: Any,
-    weights: Any = None,
+    values: Nest,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -100,9 +103,9 @@ def mean_metric(
 
 
 def accuracy_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -113,9 +116,9 @@ def accuracy_metric(
 
 
 def mean_absolute_error_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -126,9 +129,9 @@ def mean_absolute_error_metric(
 
 
 def mean_squared_error_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -139,9 +142,9 @@ def mean_squared_error_metric(
 
 
 def root_mean_squared_error_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -152,9 +155,9 @@ def root_mean_squared_error_metric(
 
 
 def percentage_below_metric(
-    values: Any,
-    threshold: Any,
-    weights: Any = None,
+    values: Nest,
+    threshold: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -164,9 +167,9 @@ def percentage_below_metric(
 
 
 def true_positives_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -176,9 +179,9 @@ def true_positives_metric(
 
 
 def false_positives_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -188,9 +191,9 @@ def false_positives_metric(
 
 
 def true_negatives_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -200,9 +203,9 @@ def true_negatives_metric(
 
 
 def false_negatives_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -212,9 +215,9 @@ def false_negatives_metric(
 
 
 def precision_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -225,9 +228,9 @@ def precision_metric(
 
 
 def recall_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -238,10 +241,10 @@ def recall_metric(
 
 
 def mean_iou_metric(
-    labels: Any,
-    predictions: Any,
+    labels: TensorLike,
+    predictions: TensorLike,
     num_classes: int,
-    weights: Any = None,
+    weights: TensorLike | None = None,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,
     name: str | None = None,
@@ -266,9 +269,9 @@ def _mean_overlap(matrix: tf.Tensor) -> tf.Tensor:
 
 
 def auc_metric(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
+    labels: TensorLike,
+    predictions: TensorLike,
+    weights: TensorLike | None = None,
     num_thresholds: int = 200,
     metrics_collections: Keys = None,
     updates_collections: Keys = None,

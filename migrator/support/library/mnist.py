@@ -8,11 +8,12 @@ import os
 import shutil
 import struct
 import urllib.request
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from migrator.support.hints import DTypeLike
 from migrator.support.seeds import seedings
 
 MNIST_URL = "https://storage.googleapis.com/cvdf-datasets/mnist/"
@@ -23,11 +24,11 @@ class DataSet:  # bundle: members in use
 
     def __init__(
         self,
-        images: Any,
-        labels: Any,
+        images: np.ndarray,
+        labels: np.ndarray,
         fake_data: bool = False,
         one_hot: bool = False,
-        dtype: Any = tf.float32,
+        dtype: DTypeLike = tf.float32,
         reshape: bool = True,
         seed: int | None = None,
     ) -> None:
@@ -56,7 +57,9 @@ class DataSet:  # bundle: members in use
     num_examples = property(lambda self: self._num_examples)
     epochs_completed = property(lambda self: self._epochs_completed)
 
-    def next_batch(self, batch_size: int, fake_data: bool = False, shuffle: bool = True) -> tuple[Any, Any]:
+    def next_batch(
+        self, batch_size: int, fake_data: bool = False, shuffle: bool = True
+    ) -> tuple[np.ndarray | list, np.ndarray | list]:
         """The next images and labels. A batch that passes the end of an epoch is filled from the next one."""
         if fake_data:
             return [[1] * 784] * batch_size, [[1] + [0] * 9 if self.one_hot else 0] * batch_size
@@ -132,7 +135,7 @@ def read_data_sets(
     train_dir: str,
     fake_data: bool = False,
     one_hot: bool = False,
-    dtype: Any = tf.float32,
+    dtype: DTypeLike = tf.float32,
     reshape: bool = True,
     validation_size: int = 5000,
     seed: int | None = None,
@@ -140,7 +143,7 @@ def read_data_sets(
 ) -> Datasets:
     """Read MNIST from `train_dir`, downloading the files that are missing."""
     if fake_data:
-        return Datasets(*(DataSet([], [], True, one_hot, dtype, seed=seed) for _ in range(3)))
+        return Datasets(*(DataSet(np.empty(0), np.empty(0), True, one_hot, dtype, seed=seed) for _ in range(3)))
 
     def opened(name: str) -> IO[bytes]:
         return open(maybe_download(name, train_dir, (source_url or MNIST_URL) + name), "rb")

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import TensorLike
 from migrator.support.initializers import zeros_initializer
 from migrator.support.replay import once
 from migrator.support.scopes import get_variable, variable_scope
@@ -24,7 +25,7 @@ def _debiasing_state(average: tf.Variable) -> list[tf.Variable]:
 
 
 def assign_moving_average(
-    variable: tf.Variable, value: Any, decay: Any, zero_debias: bool = True, name: str | None = None
+    variable: tf.Variable, value: Any, decay: TensorLike, zero_debias: bool = True, name: str | None = None
 ) -> Update:
     """An update that moves `variable` towards `value`. `zero_debias` corrects for a start at zero, as Adam does."""
     rate = tf.cast(1.0 - decay, variable.dtype)

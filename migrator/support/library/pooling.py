@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import tensorflow as tf
 
+from migrator.support.hints import Sizes, TensorLike
 from migrator.support.library.layer import Layer
 from migrator.support.library.spatial import pool_windows
 
@@ -15,7 +14,12 @@ class Pooling(Layer):
     rank: int
 
     def __init__(
-        self, pool_size: Any, strides: Any, padding: str = "valid", data_format: str = "channels_last", name: Any = None
+        self,
+        pool_size: Sizes,
+        strides: Sizes,
+        padding: str = "valid",
+        data_format: str = "channels_last",
+        name: str | None = None,
     ) -> None:
         super().__init__(name=name)
         self._options = (pool_size, strides, padding, data_format)
@@ -29,12 +33,12 @@ class MaxPooling1D(Pooling):
 
 
 def max_pooling1d(
-    inputs: Any,
-    pool_size: Any,
-    strides: Any,
+    inputs: TensorLike,
+    pool_size: Sizes,
+    strides: Sizes,
     padding: str = "valid",
     data_format: str = "channels_last",
-    name: Any = None,
+    name: str | None = None,
 ) -> tf.Tensor:
     return pool_windows("max", 1, inputs, pool_size, strides, padding, data_format)
 
@@ -44,12 +48,12 @@ class MaxPooling2D(Pooling):
 
 
 def max_pooling2d(
-    inputs: Any,
-    pool_size: Any,
-    strides: Any,
+    inputs: TensorLike,
+    pool_size: Sizes,
+    strides: Sizes,
     padding: str = "valid",
     data_format: str = "channels_last",
-    name: Any = None,
+    name: str | None = None,
 ) -> tf.Tensor:
     return pool_windows("max", 2, inputs, pool_size, strides, padding, data_format)
 
@@ -59,12 +63,12 @@ class MaxPooling3D(Pooling):
 
 
 def max_pooling3d(
-    inputs: Any,
-    pool_size: Any,
-    strides: Any,
+    inputs: TensorLike,
+    pool_size: Sizes,
+    strides: Sizes,
     padding: str = "valid",
     data_format: str = "channels_last",
-    name: Any = None,
+    name: str | None = None,
 ) -> tf.Tensor:
     return pool_windows("max", 3, inputs, pool_size, strides, padding, data_format)
 
@@ -74,12 +78,12 @@ class AveragePooling1D(Pooling):
 
 
 def average_pooling1d(
-    inputs: Any,
-    pool_size: Any,
-    strides: Any,
+    inputs: TensorLike,
+    pool_size: Sizes,
+    strides: Sizes,
     padding: str = "valid",
     data_format: str = "channels_last",
-    name: Any = None,
+    name: str | None = None,
 ) -> tf.Tensor:
     return pool_windows("avg", 1, inputs, pool_size, strides, padding, data_format)
 
@@ -89,12 +93,12 @@ class AveragePooling2D(Pooling):
 
 
 def average_pooling2d(
-    inputs: Any,
-    pool_size: Any,
-    strides: Any,
+    inputs: TensorLike,
+    pool_size: Sizes,
+    strides: Sizes,
     padding: str = "valid",
     data_format: str = "channels_last",
-    name: Any = None,
+    name: str | None = None,
 ) -> tf.Tensor:
     return pool_windows("avg", 2, inputs, pool_size, strides, padding, data_format)
 
@@ -104,11 +108,11 @@ class AveragePooling3D(Pooling):
 
 
 def average_pooling3d(
-    inputs: Any,
-    pool_size: Any,
-    strides: Any,
+    inputs: TensorLike,
+    pool_size: Sizes,
+    strides: Sizes,
     padding: str = "valid",
     data_format: str = "channels_last",
-    name: Any = None,
+    name: str | None = None,
 ) -> tf.Tensor:
     return pool_windows("avg", 3, inputs, pool_size, strides, padding, data_format)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from migrator.support.control import cond
+from migrator.support.hints import BoolLike, Nest
 from migrator.support.replay import once
 from migrator.support.scopes import name_scope, variable_scope
+from migrator.support.store import VariableScope
 
 
-def smart_cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str | None = None) -> Any:
+def smart_cond(pred: BoolLike, true_fn: Callable, false_fn: Callable, name: str | None = None) -> Nest:
     """`cond`, but if `pred` is known while the model is built, only the chosen branch is."""
     known = pred
     if tf.is_tensor(pred):
@@ -21,15 +24,15 @@ def smart_cond(pred: Any, true_fn: Any = None, false_fn: Any = None, name: str |
     return true_fn() if known else false_fn()
 
 
-def slim_smart_cond(pred: Any, fn1: Any, fn2: Any, name: str | None = None) -> Any:
+def slim_smart_cond(pred: BoolLike, fn1: Callable, fn2: Callable, name: str | None = None) -> Nest:
     return smart_cond(pred, fn1, fn2)
 
 
-def op_scope(values: Any, name: str | None, default_name: str | None = None) -> Any:
+def op_scope(values: Nest, name: str | None, default_name: str | None = None) -> Nest:
     return name_scope(name, default_name)
 
 
 def variable_op_scope(
-    values: Any, name_or_scope: Any, default_name: str | None = None, *args: Any, **kwargs: Any
-) -> Any:
+    values: Nest, name_or_scope: VariableScope | str | None, default_name: str | None = None, *args: Any, **kwargs: Any
+) -> Nest:
     return variable_scope(name_or_scope, default_name, values, *args, **kwargs)

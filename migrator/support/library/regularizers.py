@@ -8,11 +8,12 @@ from typing import Any
 import tensorflow as tf
 
 from migrator.support.collections import add_to_collection, get_collection
+from migrator.support.hints import TensorLike
 
 Regularizer = Callable[[Any], Any]
 
 
-def _scaled_penalty(scale: Any, penalty: Regularizer) -> Regularizer:
+def _scaled_penalty(scale: TensorLike, penalty: Regularizer) -> Regularizer:
     if not tf.is_tensor(scale):
         if scale < 0:
             raise ValueError(f"a regularizer's scale cannot be negative, but it is {scale}")
@@ -21,11 +22,11 @@ def _scaled_penalty(scale: Any, penalty: Regularizer) -> Regularizer:
     return lambda weights: tf.convert_to_tensor(scale, weights.dtype) * penalty(weights)
 
 
-def l1_regularizer(scale: Any, scope: str | None = None) -> Regularizer:
+def l1_regularizer(scale: TensorLike, scope: str | None = None) -> Regularizer:
     return _scaled_penalty(scale, lambda weights: tf.reduce_sum(tf.abs(weights)))
 
 
-def l2_regularizer(scale: Any, scope: str | None = None) -> Regularizer:
+def l2_regularizer(scale: TensorLike, scope: str | None = None) -> Regularizer:
     """`scale` times half the sum of squares."""
     return _scaled_penalty(scale, tf.nn.l2_loss)
 
@@ -33,14 +34,16 @@ def l2_regularizer(scale: Any, scope: str | None = None) -> Regularizer:
 def sum_regularizer(regularizer_list: Sequence[Regularizer | None], scope: str | None = None) -> Regularizer | None:
     regularizers = [regularizer for regularizer in regularizer_list if regularizer is not None]
 
-    def total(weights: Any) -> tf.Tensor | None:
+    def total(weights: TensorLike) -> tf.Tensor | None:
         penalties = [penalty for each in regularizers if (penalty := each(weights)) is not None]
         return tf.add_n(penalties) if penalties else None
 
     return total if regularizers else None
 
 
-def l1_l2_regularizer(scale_l1: Any = 1.0, scale_l2: Any = 1.0, scope: str | None = None) -> Regularizer | None:
+def l1_l2_regularizer(
+    scale_l1: TensorLike = 1.0, scale_l2: TensorLike = 1.0, scope: str | None = None
+) -> Regularizer | None:
     return sum_regularizer([l1_regularizer(scale_l1), l2_regularizer(scale_l2)])
 
 

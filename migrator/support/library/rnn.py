@@ -8,11 +8,13 @@ from typing import Any
 import tensorflow as tf
 
 from migrator.support.control import while_loop
+from migrator.support.hints import DTypeLike, IntLike, Nest, TensorLike
 from migrator.support.library.cells import RNNCell, batch_size_of
 from migrator.support.scopes import variable_scope
+from migrator.support.store import VariableScope
 
 
-def select_rows(condition: tf.Tensor, chosen: Any, others: Any) -> Any:
+def select_rows(condition: tf.Tensor, chosen: Any, others: Any) -> Nest:
     """Rows of `chosen` where the condition holds and of `others` (or zeros, if None) elsewhere, through nests.
 
     What has no rows, such as a step counter, comes from `chosen`.
@@ -26,12 +28,12 @@ def select_rows(condition: tf.Tensor, chosen: Any, others: Any) -> Any:
     return tf.nest.pack_sequence_as(chosen, rows)
 
 
-def swap_batch_and_time(tensor: Any) -> tf.Tensor:
+def swap_batch_and_time(tensor: TensorLike) -> tf.Tensor:
     tensor = tf.convert_to_tensor(tensor)
     return tf.transpose(tensor, [1, 0, *range(2, len(tensor.shape))])
 
 
-def same_form(values: Any, model: Any) -> Any:
+def same_form(values: Nest, model: Any) -> Nest:
     """`values` in the structure and with the static shapes of `model`, as a loop's variables must keep them."""
     flat = tf.nest.flatten(values)
     for value, old in zip(flat, tf.nest.flatten(model), strict=True):
@@ -40,13 +42,13 @@ def same_form(values: Any, model: Any) -> Any:
     return tf.nest.pack_sequence_as(model, flat)
 
 
-def state_tensors(state: Any) -> Any:
+def state_tensors(state: Nest) -> Nest:
     return tf.nest.map_structure(
         lambda one: one if isinstance(one, tf.TensorArray) else tf.convert_to_tensor(one), state
     )
 
 
-def _starting_state(cell: RNNCell, initial_state: Any, batch_size: Any, dtype: Any) -> Any:
+def _starting_state(cell: RNNCell, initial_state: Nest, batch_size: IntLike, dtype: DTypeLike) -> Nest:
     if initial_state is not None:
         return state_tensors(initial_state)
     if dtype is None:
@@ -54,7 +56,7 @@ def _starting_state(cell: RNNCell, initial_state: Any, batch_size: Any, dtype: A
     return cell.zero_state(batch_size, dtype)
 
 
-def _advance(cell: RNNCell, inputs: Any, state: Any, time: Any, lengths: tf.Tensor | None) -> tuple[Any, Any]:
+def _advance(cell: RNNCell, inputs: Nest, state: Nest, time: IntLike, lengths: tf.Tensor | None) -> tuple[Nest, Nest]:
     output, next_state = cell(inputs, state)
     if lengths is None:
         return output, next_state
@@ -65,11 +67,11 @@ def _advance(cell: RNNCell, inputs: Any, state: Any, time: Any, lengths: tf.Tens
 def static_rnn(
     cell: RNNCell,
     inputs: Sequence[Any],
-    initial_state: Any = None,
-    dtype: Any = None,
-    sequence_length: Any = None,
-    scope: Any = None,
-) -> tuple[list[Any], Any]:
+    initial_state: Nest = None,
+    dtype: DTypeLike | None = None,
+    sequence_length: TensorLike | None = None,
+    scope: VariableScope | str | None = None,
+) -> tuple[list[Nest], Nest]:
     """Unroll the cell over a list with one entry for each time step."""
     if not isinstance(inputs, list | tuple) or not inputs:
         raise TypeError("inputs must be a list with one entry for each time step")
@@ -87,15 +89,15 @@ def static_rnn(
 
 def dynamic_rnn(
     cell: RNNCell,
-    inputs: Any,
-    sequence_length: Any = None,
-    initial_state: Any = None,
-    dtype: Any = None,
+    inputs: Nest,
+    sequence_length: TensorLike | None = None,
+    initial_state: Nest = None,
+    dtype: DTypeLike | None = None,
     parallel_iterations: int | None = None,
     swap_memory: bool = False,
     time_major: bool = False,
-    scope: Any = None,
-) -> tuple[Any, Any]:
+    scope: VariableScope | str | None = None,
+) -> tuple[Nest, Nest]:
     """Loop the cell over `[batch, time, ...]` inputs. Gives all outputs and the last state."""
     arrange = tf.convert_to_tensor if time_major else swap_batch_and_time
     sequences = [arrange(each) for each in tf.nest.flatten(inputs)]
@@ -105,7 +107,7 @@ def dynamic_rnn(
         steps = tf.clip_by_value(tf.reduce_max(lengths), 1, all_steps)
     sources = [tf.TensorArray(each.dtype, all_steps, element_shape=each.shape[1:]).unstack(each) for each in sequences]
 
-    def body(time: tf.Tensor, sinks: list[tf.TensorArray], state: Any) -> tuple[Any, ...]:
+    def body(time: tf.Tensor, sinks: list[tf.TensorArray], state: Nest) -> tuple[Nest, ...]:
         step = tf.nest.pack_sequence_as(inputs, [source.read(time) for source in sources])
         output, next_state = _advance(cell, step, state, time, lengths)
         sinks = [sink.write(time, part) for sink, part in zip(sinks, tf.nest.flatten(output), strict=True)]
@@ -130,7 +132,7 @@ def dynamic_rnn(
     return tf.nest.pack_sequence_as(cell.output_size, outputs), state
 
 
-def _reverse_time(sequences: Any, lengths: Any, time_axis: int) -> Any:
+def _reverse_time(sequences: Nest, lengths: TensorLike, time_axis: int) -> Nest:
     """Reverse each row up to its length."""
     if lengths is None:
         return tf.nest.map_structure(lambda each: tf.reverse(each, [time_axis]), sequences)
@@ -140,16 +142,16 @@ def _reverse_time(sequences: Any, lengths: Any, time_axis: int) -> Any:
 def bidirectional_dynamic_rnn(
     cell_fw: RNNCell,
     cell_bw: RNNCell,
-    inputs: Any,
-    sequence_length: Any = None,
-    initial_state_fw: Any = None,
-    initial_state_bw: Any = None,
-    dtype: Any = None,
+    inputs: Nest,
+    sequence_length: TensorLike | None = None,
+    initial_state_fw: Nest = None,
+    initial_state_bw: Nest = None,
+    dtype: DTypeLike | None = None,
     parallel_iterations: int | None = None,
     swap_memory: bool = False,
     time_major: bool = False,
-    scope: Any = None,
-) -> tuple[tuple[Any, Any], tuple[Any, Any]]:
+    scope: VariableScope | str | None = None,
+) -> tuple[tuple[Nest, Nest], tuple[Nest, Nest]]:
     """Gives `(forward outputs, backward outputs), (forward state, backward state)`."""
     options = (dtype, parallel_iterations, swap_memory, time_major)
     time_axis = 0 if time_major else 1
@@ -164,15 +166,15 @@ def static_bidirectional_rnn(
     cell_fw: RNNCell,
     cell_bw: RNNCell,
     inputs: Sequence[Any],
-    initial_state_fw: Any = None,
-    initial_state_bw: Any = None,
-    dtype: Any = None,
-    sequence_length: Any = None,
-    scope: Any = None,
-) -> tuple[list[Any], Any, Any]:
+    initial_state_fw: Nest = None,
+    initial_state_bw: Nest = None,
+    dtype: DTypeLike | None = None,
+    sequence_length: TensorLike | None = None,
+    scope: VariableScope | str | None = None,
+) -> tuple[list[Nest], Nest, Nest]:
     """Gives the outputs of both directions side by side, the forward state and the backward state."""
 
-    def reverse(steps: Sequence[Any]) -> list[Any]:
+    def reverse(steps: Sequence[Any]) -> list[Nest]:
         if sequence_length is None:
             return list(reversed(steps))
         stacked = _reverse_time(tf.nest.map_structure(lambda *each: tf.stack(each), *steps), sequence_length, 0)
@@ -185,7 +187,7 @@ def static_bidirectional_rnn(
     return tf.nest.map_structure(lambda *pair: tf.concat(pair, 1), forward, reverse(backward)), state_fw, state_bw
 
 
-def _directed_layers(*lists: Sequence[Any] | None) -> list[tuple[Any, ...]]:
+def _directed_layers(*lists: Sequence[Any] | None) -> list[tuple[Nest, ...]]:
     """The forward cell, backward cell and their initial states, for each layer."""
     return list(zip(*(each or [None] * len(lists[0] or ()) for each in lists), strict=True))
 
@@ -196,10 +198,10 @@ def stack_bidirectional_rnn(
     inputs: Sequence[Any],
     initial_states_fw: Sequence[Any] | None = None,
     initial_states_bw: Sequence[Any] | None = None,
-    dtype: Any = None,
-    sequence_length: Any = None,
-    scope: Any = None,
-) -> tuple[Any, ...]:
+    dtype: DTypeLike | None = None,
+    sequence_length: TensorLike | None = None,
+    scope: VariableScope | str | None = None,
+) -> tuple[Nest, ...]:
     """Bidirectional layers, each fed by both directions of the one before."""
     layers, states = _directed_layers(cells_fw, cells_bw, initial_states_fw, initial_states_bw), []
     with variable_scope(scope or "stack_bidirectional_rnn"):
@@ -215,16 +217,16 @@ def stack_bidirectional_rnn(
 def stack_bidirectional_dynamic_rnn(
     cells_fw: Sequence[RNNCell],
     cells_bw: Sequence[RNNCell],
-    inputs: Any,
+    inputs: Nest,
     initial_states_fw: Sequence[Any] | None = None,
     initial_states_bw: Sequence[Any] | None = None,
-    dtype: Any = None,
-    sequence_length: Any = None,
+    dtype: DTypeLike | None = None,
+    sequence_length: TensorLike | None = None,
     parallel_iterations: int | None = None,
     time_major: bool = False,
-    scope: Any = None,
+    scope: VariableScope | str | None = None,
     swap_memory: bool = False,
-) -> tuple[Any, ...]:
+) -> tuple[Nest, ...]:
     """Bidirectional layers, each fed by both directions of the one before."""
     layers, states = _directed_layers(cells_fw, cells_bw, initial_states_fw, initial_states_bw), []
     options = (dtype, parallel_iterations, swap_memory, time_major)

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from migrator.support.collections import trainable_variables
 from migrator.support.gradients import gradients
+from migrator.support.hints import Gradient, Nest, TensorLike
 
 
 def scipy_minimize(
@@ -35,7 +36,7 @@ def scipy_minimize(
         for variable, part in zip(variables, np.split(point, ends[:-1]), strict=True):
             variable.assign(part.reshape(variable.shape).astype(variable.dtype.as_numpy_dtype))
 
-    def flat(gradient: Any, variable: tf.Variable) -> np.ndarray:
+    def flat(gradient: Gradient, variable: tf.Variable) -> np.ndarray:
         dense = np.zeros(variable.shape)
         if hasattr(gradient, "indices"):
             np.add.at(dense, np.asarray(gradient.indices), np.asarray(gradient.values))
@@ -64,7 +65,7 @@ class _ScipySettings:
         self.variables, self.options = variables, options
 
 
-def scipy_problem(loss: Any, var_list: Any = None, **options: Any) -> tuple[Any, list[Any], _ScipySettings]:
+def scipy_problem(loss: TensorLike, var_list: Nest = None, **options: Any) -> tuple[Any, list[Any], _ScipySettings]:
     """The loss, its gradients, and how to minimize it. A step returns this for `minimize_with_scipy`."""
     variables = trainable_variables() if var_list is None else list(var_list)
     return loss, gradients(loss, variables), _ScipySettings(variables, options)

@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from migrator.support.control import while_loop
+from migrator.support.hints import IntLike, Nest, TensorLike
 from migrator.support.library.cells import RNNCell
 from migrator.support.library.rnn import same_form, select_rows, state_tensors, swap_batch_and_time
 from migrator.support.scopes import variable_scope
+from migrator.support.store import VariableScope
 
 
 def sequence_loss(
-    logits: Any,
-    targets: Any,
-    weights: Any,
+    logits: TensorLike,
+    targets: TensorLike,
+    weights: TensorLike,
     average_across_timesteps: bool = True,
     average_across_batch: bool = True,
     sum_over_timesteps: bool = False,
@@ -46,7 +48,9 @@ def sequence_loss(
 class TrainingHelper:
     """Feeds a decoder the given inputs, whatever it puts out."""
 
-    def __init__(self, inputs: Any, sequence_length: Any, time_major: bool = False, name: str | None = None) -> None:
+    def __init__(
+        self, inputs: Nest, sequence_length: TensorLike, time_major: bool = False, name: str | None = None
+    ) -> None:
         self.inputs, self.sequence_length = inputs, tf.cast(sequence_length, tf.int32)
         steps = tf.convert_to_tensor(inputs) if time_major else swap_batch_and_time(inputs)
         # The step after the last is asked for too.
@@ -54,7 +58,7 @@ class TrainingHelper:
         array = tf.TensorArray(steps.dtype, tf.shape(steps)[0], clear_after_read=False, element_shape=steps.shape[1:])
         self._steps = array.unstack(steps)
 
-    def next_inputs(self, time: Any, sample_ids: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+    def next_inputs(self, time: IntLike, sample_ids: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         """Which rows have ended before step `time`, and the inputs of that step."""
         return time >= self.sequence_length, self._steps.read(time)
 
@@ -62,13 +66,13 @@ class TrainingHelper:
 class GreedyEmbeddingHelper:
     """Feeds a decoder the embedding of its likeliest output, until that is `end_token`."""
 
-    def __init__(self, embedding: Any, start_tokens: Any, end_token: Any) -> None:
+    def __init__(self, embedding: Any, start_tokens: TensorLike, end_token: IntLike) -> None:
         self._embed = embedding if callable(embedding) else lambda ids: tf.nn.embedding_lookup(embedding, ids)
         self._start_tokens = tf.convert_to_tensor(start_tokens, tf.int32)
         self._end_token = tf.convert_to_tensor(end_token, tf.int32)
         self._start_inputs = self._embed(self._start_tokens)
 
-    def next_inputs(self, time: Any, sample_ids: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+    def next_inputs(self, time: IntLike, sample_ids: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         if sample_ids is None:
             return tf.zeros_like(self._start_tokens, tf.bool), self._start_inputs
         return tf.equal(sample_ids, self._end_token), self._embed(sample_ids)
@@ -80,7 +84,7 @@ class BasicDecoderOutput(NamedTuple):
 
 
 class BasicDecoder:
-    def __init__(self, cell: RNNCell, helper: Any, initial_state: Any, output_layer: Any = None) -> None:
+    def __init__(self, cell: RNNCell, helper: Any, initial_state: Nest, output_layer: Any = None) -> None:
         self.cell, self.helper, self.initial_state, self.output_layer = cell, helper, initial_state, output_layer
 
 
@@ -88,11 +92,11 @@ def dynamic_decode(
     decoder: Any,
     output_time_major: bool = False,
     impute_finished: bool = False,
-    maximum_iterations: Any = None,
+    maximum_iterations: IntLike | None = None,
     parallel_iterations: int = 32,
     swap_memory: bool = False,
-    scope: Any = None,
-) -> tuple[Any, Any, tf.Tensor]:
+    scope: VariableScope | str | None = None,
+) -> tuple[Nest, Nest, tf.Tensor]:
     """Decode until every row has ended. Gives the outputs, the last state and the length of each row."""
     if not isinstance(decoder, BasicDecoder):  # a beam search
         if impute_finished:
@@ -107,7 +111,7 @@ def dynamic_decode(
         for dtype, shape in [(tf.nest.flatten(state)[0].dtype, [size]), (tf.int32, [])]
     ]
 
-    def body(time: tf.Tensor, sinks: list[tf.TensorArray], carried: tuple[Any, ...]) -> tuple[Any, ...]:
+    def body(time: tf.Tensor, sinks: list[tf.TensorArray], carried: tuple[Any, ...]) -> tuple[Nest, ...]:
         finished, lengths, inputs, state = carried
         logits, next_state = decoder.cell(inputs, state)
         if decoder.output_layer is not None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from migrator.support.hints import BoolLike, InitializerLike, ShapeLike, Sizes, TensorFunction, TensorLike
 from migrator.support.initializers import xavier_initializer, zeros_initializer
 from migrator.support.library.arg_scope import add_arg_scope
 from migrator.support.library.dense import dropout_layer, flatten_layer, project
@@ -22,13 +23,20 @@ from migrator.support.library.spatial import (
     to_channels_last,
 )
 from migrator.support.scopes import variable_scope
+from migrator.support.store import VariableScope
 
 XAVIER = xavier_initializer()
 ZEROS = zeros_initializer()
 
 
 def slim_weight(
-    name: str, shape: Any, dtype: tf.DType, initializer: Any, regularizer: Any, trainable: bool, collections: Any
+    name: str,
+    shape: ShapeLike,
+    dtype: tf.DType,
+    initializer: InitializerLike,
+    regularizer: TensorFunction | None,
+    trainable: bool,
+    collections: Iterable[str] | None,
 ) -> tf.Variable:
     """A model variable. `collections` is a list of further keys, or a dict of such lists by the variable's role."""
     if isinstance(collections, dict):
@@ -37,13 +45,19 @@ def slim_weight(
     return layer_variable(name, shape, dtype, initializer, regularizer, trainable, collections=keys)
 
 
-def slim_outputs(outputs: tf.Tensor, activation_fn: Any, collections: Any) -> tf.Tensor:
+def slim_outputs(
+    outputs: tf.Tensor, activation_fn: TensorFunction | None, collections: Iterable[str] | None
+) -> tf.Tensor:
     refuse_arguments(outputs_collections=collections or None)
     return outputs if activation_fn is None else activation_fn(outputs)
 
 
 def _bias_or_normalize(
-    outputs: tf.Tensor, data_format: str | None, normalizer_fn: Any, normalizer_params: Any, *bias_options: Any
+    outputs: tf.Tensor,
+    data_format: str | None,
+    normalizer_fn: Callable | None,
+    normalizer_params: Any,
+    *bias_options: Any,
 ) -> tf.Tensor:
     """Finish channels-last `outputs`. A normalizer takes the place of the biases."""
     if normalizer_fn is not None:
@@ -55,20 +69,20 @@ def _bias_or_normalize(
 
 @add_arg_scope
 def fully_connected(
-    inputs: Any,
+    inputs: TensorLike,
     num_outputs: int,
-    activation_fn: Any = tf.nn.relu,
-    normalizer_fn: Any = None,
+    activation_fn: TensorFunction = tf.nn.relu,
+    normalizer_fn: Callable | None = None,
     normalizer_params: dict[str, Any] | None = None,
-    weights_initializer: Any = XAVIER,
-    weights_regularizer: Any = None,
-    biases_initializer: Any = ZEROS,
-    biases_regularizer: Any = None,
-    reuse: Any = None,
+    weights_initializer: InitializerLike = XAVIER,
+    weights_regularizer: TensorFunction | None = None,
+    biases_initializer: InitializerLike = ZEROS,
+    biases_regularizer: TensorFunction | None = None,
+    reuse: bool | str | None = None,
     variables_collections: Any = None,
-    outputs_collections: Any = None,
+    outputs_collections: Iterable[str] | None = None,
     trainable: bool = True,
-    scope: Any = None,
+    scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
     weight_options = (weights_initializer, weights_regularizer, trainable, variables_collections)
     bias_options = (biases_initializer, biases_regularizer, trainable, variables_collections)
@@ -81,25 +95,25 @@ def fully_connected(
 
 
 def slim_convolution(
-    inputs: Any,
+    inputs: TensorLike,
     num_outputs: int,
-    kernel_size: Any,
-    stride: Any = 1,
+    kernel_size: Sizes,
+    stride: Sizes = 1,
     padding: str = "SAME",
     data_format: str | None = None,
-    rate: Any = 1,
-    activation_fn: Any = tf.nn.relu,
-    normalizer_fn: Any = None,
+    rate: TensorLike = 1,
+    activation_fn: TensorFunction = tf.nn.relu,
+    normalizer_fn: Callable | None = None,
     normalizer_params: dict[str, Any] | None = None,
-    weights_initializer: Any = XAVIER,
-    weights_regularizer: Any = None,
-    biases_initializer: Any = ZEROS,
-    biases_regularizer: Any = None,
-    reuse: Any = None,
+    weights_initializer: InitializerLike = XAVIER,
+    weights_regularizer: TensorFunction | None = None,
+    biases_initializer: InitializerLike = ZEROS,
+    biases_regularizer: TensorFunction | None = None,
+    reuse: bool | str | None = None,
     variables_collections: Any = None,
-    outputs_collections: Any = None,
+    outputs_collections: Iterable[str] | None = None,
     trainable: bool = True,
-    scope: Any = None,
+    scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
     """A convolution over as many spatial axes as the inputs have."""
     weight_options = (weights_initializer, weights_regularizer, trainable, variables_collections)
@@ -136,24 +150,24 @@ def slim_conv3d(*args: Any, **kwargs: Any) -> tf.Tensor:
 
 @add_arg_scope
 def slim_conv2d_transpose(
-    inputs: Any,
+    inputs: TensorLike,
     num_outputs: int,
-    kernel_size: Any,
-    stride: Any = 1,
+    kernel_size: Sizes,
+    stride: Sizes = 1,
     padding: str = "SAME",
     data_format: str = "NHWC",
-    activation_fn: Any = tf.nn.relu,
-    normalizer_fn: Any = None,
+    activation_fn: TensorFunction = tf.nn.relu,
+    normalizer_fn: Callable | None = None,
     normalizer_params: dict[str, Any] | None = None,
-    weights_initializer: Any = XAVIER,
-    weights_regularizer: Any = None,
-    biases_initializer: Any = ZEROS,
-    biases_regularizer: Any = None,
-    reuse: Any = None,
+    weights_initializer: InitializerLike = XAVIER,
+    weights_regularizer: TensorFunction | None = None,
+    biases_initializer: InitializerLike = ZEROS,
+    biases_regularizer: TensorFunction | None = None,
+    reuse: bool | str | None = None,
     variables_collections: Any = None,
-    outputs_collections: Any = None,
+    outputs_collections: Iterable[str] | None = None,
     trainable: bool = True,
-    scope: Any = None,
+    scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
     weight_options = (weights_initializer, weights_regularizer, trainable, variables_collections)
     bias_options = (biases_initializer, biases_regularizer, trainable, variables_collections)
@@ -168,27 +182,27 @@ def slim_conv2d_transpose(
 
 @add_arg_scope
 def slim_separable_conv2d(
-    inputs: Any,
+    inputs: TensorLike,
     num_outputs: int | None,
-    kernel_size: Any,
+    kernel_size: Sizes,
     depth_multiplier: int = 1,
-    stride: Any = 1,
+    stride: Sizes = 1,
     padding: str = "SAME",
     data_format: str = "NHWC",
-    rate: Any = 1,
-    activation_fn: Any = tf.nn.relu,
-    normalizer_fn: Any = None,
+    rate: TensorLike = 1,
+    activation_fn: TensorFunction = tf.nn.relu,
+    normalizer_fn: Callable | None = None,
     normalizer_params: dict[str, Any] | None = None,
-    weights_initializer: Any = XAVIER,
-    pointwise_initializer: Any = None,
-    weights_regularizer: Any = None,
-    biases_initializer: Any = ZEROS,
-    biases_regularizer: Any = None,
-    reuse: Any = None,
+    weights_initializer: InitializerLike = XAVIER,
+    pointwise_initializer: InitializerLike | None = None,
+    weights_regularizer: TensorFunction | None = None,
+    biases_initializer: InitializerLike = ZEROS,
+    biases_regularizer: TensorFunction | None = None,
+    reuse: bool | str | None = None,
     variables_collections: Any = None,
-    outputs_collections: Any = None,
+    outputs_collections: Iterable[str] | None = None,
     trainable: bool = True,
-    scope: Any = None,
+    scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
     """Convolve each channel alone, then mix the channels unless `num_outputs` is None."""
     weight_options = (weights_initializer, weights_regularizer, trainable, variables_collections)
@@ -211,16 +225,16 @@ def slim_separable_conv2d(
 
 @add_arg_scope
 def slim_bias_add(
-    inputs: Any,
-    activation_fn: Any = None,
-    initializer: Any = ZEROS,
-    regularizer: Any = None,
-    reuse: Any = None,
+    inputs: TensorLike,
+    activation_fn: TensorFunction | None = None,
+    initializer: InitializerLike = ZEROS,
+    regularizer: TensorFunction | None = None,
+    reuse: bool | str | None = None,
     variables_collections: Any = None,
-    outputs_collections: Any = None,
+    outputs_collections: Iterable[str] | None = None,
     trainable: bool = True,
     data_format: str = "NHWC",
-    scope: Any = None,
+    scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
     with variable_scope(scope, "BiasAdd", reuse=reuse):
         inputs = to_channels_last(tf.convert_to_tensor(inputs), data_format)
@@ -232,13 +246,13 @@ def slim_bias_add(
 
 @add_arg_scope
 def slim_max_pool2d(
-    inputs: Any,
-    kernel_size: Any,
-    stride: Any = 2,
+    inputs: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes = 2,
     padding: str = "VALID",
     data_format: str = "NHWC",
-    outputs_collections: Any = None,
-    scope: Any = None,
+    outputs_collections: Iterable[str] | None = None,
+    scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
     outputs = pool_windows("max", 2, inputs, kernel_size, stride, padding, data_format)
     return slim_outputs(outputs, None, outputs_collections)
@@ -246,13 +260,13 @@ def slim_max_pool2d(
 
 @add_arg_scope
 def slim_avg_pool2d(
-    inputs: Any,
-    kernel_size: Any,
-    stride: Any = 2,
+    inputs: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes = 2,
     padding: str = "VALID",
     data_format: str = "NHWC",
-    outputs_collections: Any = None,
-    scope: Any = None,
+    outputs_collections: Iterable[str] | None = None,
+    scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
     outputs = pool_windows("avg", 2, inputs, kernel_size, stride, padding, data_format)
     return slim_outputs(outputs, None, outputs_collections)
@@ -260,49 +274,51 @@ def slim_avg_pool2d(
 
 @add_arg_scope
 def slim_dropout(
-    inputs: Any,
-    keep_prob: Any = 0.5,
-    noise_shape: Any = None,
-    is_training: Any = True,
-    outputs_collections: Any = None,
-    scope: Any = None,
+    inputs: TensorLike,
+    keep_prob: TensorLike = 0.5,
+    noise_shape: ShapeLike | None = None,
+    is_training: BoolLike = True,
+    outputs_collections: Iterable[str] | None = None,
+    scope: VariableScope | str | None = None,
     seed: int | None = None,
 ) -> tf.Tensor:
     return slim_outputs(dropout_layer(inputs, 1 - keep_prob, noise_shape, seed, is_training), None, outputs_collections)
 
 
 @add_arg_scope
-def slim_flatten(inputs: Any, outputs_collections: Any = None, scope: Any = None) -> tf.Tensor:
+def slim_flatten(
+    inputs: TensorLike, outputs_collections: Iterable[str] | None = None, scope: VariableScope | str | None = None
+) -> tf.Tensor:
     return slim_outputs(flatten_layer(inputs), None, outputs_collections)
 
 
 @add_arg_scope
-def slim_softmax(logits: Any, scope: Any = None) -> tf.Tensor:
+def slim_softmax(logits: TensorLike, scope: VariableScope | str | None = None) -> tf.Tensor:
     return tf.nn.softmax(logits)
 
 
 @add_arg_scope
 def one_hot_encoding(
-    labels: Any,
+    labels: TensorLike,
     num_classes: int,
-    on_value: Any = 1.0,
-    off_value: Any = 0.0,
-    outputs_collections: Any = None,
-    scope: Any = None,
+    on_value: TensorLike = 1.0,
+    off_value: TensorLike = 0.0,
+    outputs_collections: Iterable[str] | None = None,
+    scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
     return slim_outputs(tf.one_hot(labels, num_classes, on_value, off_value), None, outputs_collections)
 
 
 def embed_sequence(
-    ids: Any,
+    ids: TensorLike,
     vocab_size: int | None = None,
     embed_dim: int | None = None,
     unique: bool = False,
-    initializer: Any = None,
-    regularizer: Any = None,
+    initializer: InitializerLike | None = None,
+    regularizer: TensorFunction | None = None,
     trainable: bool = True,
-    scope: Any = None,
-    reuse: Any = None,
+    scope: VariableScope | str | None = None,
+    reuse: bool | str | None = None,
 ) -> tf.Tensor:
     """Look `ids` up in a table of embeddings. `unique` only ever changed the speed."""
     with variable_scope(scope, "EmbedSequence", reuse=reuse):
@@ -314,7 +330,12 @@ def embed_sequence(
 
 
 def _apply_in_turn(
-    inputs: Any, layer: Callable[..., Any], calls: Sequence[Sequence[Any]], kind: str, scope: Any = None, **kwargs: Any
+    inputs: TensorLike,
+    layer: Callable,
+    calls: Sequence[Sequence[Any]],
+    kind: str,
+    scope: VariableScope | str | None = None,
+    **kwargs: Any,
 ) -> tf.Tensor:
     # Variables are named after the layer function, under the name that it had in slim.
     name = getattr(getattr(layer, "func", layer), "__name__", kind.lower())
@@ -327,12 +348,12 @@ def _apply_in_turn(
         return outputs
 
 
-def slim_repeat(inputs: Any, repetitions: int, layer: Callable[..., Any], *args: Any, **kwargs: Any) -> tf.Tensor:
+def slim_repeat(inputs: TensorLike, repetitions: int, layer: Callable, *args: Any, **kwargs: Any) -> tf.Tensor:
     """Apply `layer` several times with the same arguments."""
     return _apply_in_turn(inputs, layer, [args] * repetitions, "Repeat", **kwargs)
 
 
-def slim_stack(inputs: Any, layer: Callable[..., Any], stack_args: Sequence[Any], **kwargs: Any) -> tf.Tensor:
+def slim_stack(inputs: TensorLike, layer: Callable, stack_args: Sequence[Any], **kwargs: Any) -> tf.Tensor:
     """Apply `layer` once for each entry of `stack_args`."""
     calls = [args if isinstance(args, list | tuple) else [args] for args in stack_args]
     return _apply_in_turn(inputs, layer, calls, "Stack", **kwargs)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
 
 from migrator.support.collections import add_to_collection
+from migrator.support.hints import BoolLike, ShapeLike, TensorFunction, TensorLike
 from migrator.support.initializers import ones_initializer, zeros_initializer
 from migrator.support.library.arg_scope import add_arg_scope
 from migrator.support.library.batch_norm import normalize_batch
@@ -14,16 +16,17 @@ from migrator.support.library.layer import known_size, refuse_arguments
 from migrator.support.library.slim import slim_outputs, slim_weight
 from migrator.support.library.spatial import from_channels_last, is_channels_first, to_channels_last
 from migrator.support.scopes import variable_scope
+from migrator.support.store import VariableScope
 
 
 def _norm_weights(
     wanted: dict[str, bool],
-    shape: Any,
+    shape: ShapeLike,
     dtype: tf.DType,
     initializers: dict[str, Any] | None,
     regularizers: dict[str, Any] | None,
     trainable: bool,
-    collections: Any,
+    collections: Iterable[str] | None,
 ) -> dict[str, Any]:
     """The wanted variables by name, made in the order given, and None for the others."""
     weights = dict.fromkeys(wanted)
@@ -38,29 +41,29 @@ def _norm_weights(
 
 @add_arg_scope
 def batch_norm(
-    inputs: Any,
-    decay: Any = 0.999,
+    inputs: TensorLike,
+    decay: TensorLike = 0.999,
     center: bool = True,
     scale: bool = False,
     epsilon: float = 0.001,
-    activation_fn: Any = None,
+    activation_fn: TensorFunction | None = None,
     param_initializers: dict[str, Any] | None = None,
     param_regularizers: dict[str, Any] | None = None,
     updates_collections: Any = "update_ops",
-    is_training: Any = True,
-    reuse: Any = None,
+    is_training: BoolLike = True,
+    reuse: bool | str | None = None,
     variables_collections: Any = None,
-    outputs_collections: Any = None,
+    outputs_collections: Iterable[str] | None = None,
     trainable: bool = True,
-    batch_weights: Any = None,
+    batch_weights: TensorLike | None = None,
     fused: bool | None = None,
     data_format: str = "NHWC",
     zero_debias_moving_mean: bool = False,
-    scope: Any = None,
+    scope: VariableScope | str | None = None,
     renorm: bool = False,
-    renorm_clipping: Any = None,
+    renorm_clipping: object = None,
     renorm_decay: float = 0.99,
-    adjustment: Any = None,
+    adjustment: object = None,
 ) -> tf.Tensor:
     """The updates of the moving averages join `updates_collections`. If that is None, they run at once."""
     refuse_arguments(
@@ -95,17 +98,17 @@ def batch_norm(
 
 @add_arg_scope
 def layer_norm(
-    inputs: Any,
+    inputs: TensorLike,
     center: bool = True,
     scale: bool = True,
-    activation_fn: Any = None,
-    reuse: Any = None,
+    activation_fn: TensorFunction | None = None,
+    reuse: bool | str | None = None,
     variables_collections: Any = None,
-    outputs_collections: Any = None,
+    outputs_collections: Iterable[str] | None = None,
     trainable: bool = True,
     begin_norm_axis: int = 1,
     begin_params_axis: int = -1,
-    scope: Any = None,
+    scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
     with variable_scope(scope, "LayerNorm", reuse=reuse):
         inputs = tf.convert_to_tensor(inputs)
@@ -119,18 +122,18 @@ def layer_norm(
 
 @add_arg_scope
 def instance_norm(
-    inputs: Any,
+    inputs: TensorLike,
     center: bool = True,
     scale: bool = True,
     epsilon: float = 1e-6,
-    activation_fn: Any = None,
+    activation_fn: TensorFunction | None = None,
     param_initializers: dict[str, Any] | None = None,
-    reuse: Any = None,
+    reuse: bool | str | None = None,
     variables_collections: Any = None,
-    outputs_collections: Any = None,
+    outputs_collections: Iterable[str] | None = None,
     trainable: bool = True,
     data_format: str = "NHWC",
-    scope: Any = None,
+    scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
     with variable_scope(scope, "InstanceNorm", reuse=reuse):
         inputs = to_channels_last(tf.convert_to_tensor(inputs), data_format)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import tensorflow as tf
 
 from migrator.support.collections import get_collection
+from migrator.support.hints import DTypeLike, InitializerLike, ShapeLike, TensorFunction
 from migrator.support.library.arg_scope import add_arg_scope
 from migrator.support.replay import first_call
 from migrator.support.scopes import get_variable
@@ -17,14 +17,14 @@ from migrator.support.scopes import get_variable
 @add_arg_scope
 def slim_variable(
     name: str,
-    shape: Any = None,
-    dtype: Any = None,
-    initializer: Any = None,
-    regularizer: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    initializer: InitializerLike | None = None,
+    regularizer: TensorFunction | None = None,
     trainable: bool = True,
     collections: Sequence[str] | None = None,
-    caching_device: Any = None,
-    device: Any = None,
+    caching_device: object = None,
+    device: object = None,
 ) -> tf.Variable:
     keys = list(dict.fromkeys(["variables"] if collections is None else collections))
     return get_variable(name, shape, dtype, initializer, regularizer, trainable, keys)
@@ -33,20 +33,22 @@ def slim_variable(
 @add_arg_scope
 def model_variable(
     name: str,
-    shape: Any = None,
-    dtype: Any = tf.float32,
-    initializer: Any = None,
-    regularizer: Any = None,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = tf.float32,
+    initializer: InitializerLike | None = None,
+    regularizer: TensorFunction | None = None,
     trainable: bool = True,
     collections: Sequence[str] | None = None,
-    caching_device: Any = None,
-    device: Any = None,
+    caching_device: object = None,
+    device: object = None,
 ) -> tf.Variable:
     keys = [*(collections or ()), "variables", "model_variables"]
     return slim_variable(name, shape, dtype, initializer, regularizer, trainable, keys)
 
 
-def get_variables(scope: Any = None, suffix: str | None = None, collection: str = "variables") -> list[tf.Variable]:
+def get_variables(
+    scope: str | None = None, suffix: str | None = None, collection: str = "variables"
+) -> list[tf.Variable]:
     """The variables whose names start with the pattern `scope` and end with `suffix`."""
     pattern = getattr(scope, "name", scope)
     if suffix is not None:
@@ -54,19 +56,19 @@ def get_variables(scope: Any = None, suffix: str | None = None, collection: str 
     return get_collection(collection, pattern)
 
 
-def get_model_variables(scope: Any = None, suffix: str | None = None) -> list[tf.Variable]:
+def get_model_variables(scope: str | None = None, suffix: str | None = None) -> list[tf.Variable]:
     return get_variables(scope, suffix, "model_variables")
 
 
-def get_trainable_variables(scope: Any = None, suffix: str | None = None) -> list[tf.Variable]:
+def get_trainable_variables(scope: str | None = None, suffix: str | None = None) -> list[tf.Variable]:
     return get_variables(scope, suffix, "trainable_variables")
 
 
-def get_variables_by_suffix(suffix: str, scope: Any = None) -> list[tf.Variable]:
+def get_variables_by_suffix(suffix: str, scope: str | None = None) -> list[tf.Variable]:
     return get_variables(scope, suffix)
 
 
-def get_variables_by_name(given_name: str, scope: Any = None) -> list[tf.Variable]:
+def get_variables_by_name(given_name: str, scope: str | None = None) -> list[tf.Variable]:
     return get_variables(scope, f"/{given_name}:|^{given_name}:")
 
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from migrator.support.hints import Sizes, TensorLike
+
 
 def per_axis(value: Any, rank: int) -> list[int]:
     """A size for each spatial axis, from one number or from a sequence."""
@@ -56,7 +58,7 @@ def convolve_transposed(inputs: tf.Tensor, kernel: tf.Variable, strides: list[in
 
 
 def pool_windows(
-    kind: str, rank: int, inputs: Any, pool_size: Any, strides: Any, padding: str, data_format: str | None
+    kind: str, rank: int, inputs: TensorLike, pool_size: Sizes, strides: Sizes, padding: str, data_format: str | None
 ) -> tf.Tensor:
     """The "max" or "avg" of each window."""
     inputs = to_channels_last(tf.convert_to_tensor(inputs), data_format)

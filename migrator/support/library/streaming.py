@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from migrator.support.library.metrics import (
     accuracy_metric,
@@ -21,7 +20,7 @@ from migrator.support.library.metrics import (
 )
 
 
-def _predictions_first(metric: Callable[..., Any]) -> Callable[..., Any]:
+def _predictions_first(metric: Callable) -> Callable:
     return lambda predictions, labels, *args, **kwargs: metric(labels, predictions, *args, **kwargs)
 
 

@@ -7,13 +7,13 @@ import platform
 import re
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.framework import summary_pb2
 from tensorflow.core.util import event_pb2
 
 from migrator.support.collections import add_to_collection, get_collection
+from migrator.support.hints import IntLike, Nest, TensorLike
 from migrator.support.replay import once
 from migrator.support.scopes import name_scope
 
@@ -37,20 +37,24 @@ def _summarize(
 
 
 def scalar_summary(
-    name: str, tensor: Any, collections: Sequence[str] | None = None, family: str | None = None
+    name: str, tensor: TensorLike, collections: Sequence[str] | None = None, family: str | None = None
 ) -> tf.Tensor:
     return _summarize(name, family, collections, lambda tag: tf.raw_ops.ScalarSummary(tags=tag, values=tensor))
 
 
 def histogram_summary(
-    name: str, values: Any, collections: Sequence[str] | None = None, family: str | None = None
+    name: str, values: Nest, collections: Sequence[str] | None = None, family: str | None = None
 ) -> tf.Tensor:
     values = tf.convert_to_tensor(values)
     return _summarize(name, family, collections, lambda tag: tf.raw_ops.HistogramSummary(tag=tag, values=values))
 
 
 def image_summary(
-    name: str, tensor: Any, max_outputs: int = 3, collections: Sequence[str] | None = None, family: str | None = None
+    name: str,
+    tensor: TensorLike,
+    max_outputs: int = 3,
+    collections: Sequence[str] | None = None,
+    family: str | None = None,
 ) -> tf.Tensor:
     def make(tag: str) -> tf.Tensor:
         def encode() -> tf.Tensor:
@@ -64,8 +68,8 @@ def image_summary(
 
 def audio_summary(
     name: str,
-    tensor: Any,
-    sample_rate: Any,
+    tensor: TensorLike,
+    sample_rate: TensorLike,
     max_outputs: int = 3,
     collections: Sequence[str] | None = None,
     family: str | None = None,
@@ -74,13 +78,13 @@ def audio_summary(
     return _summarize(name, family, collections, lambda tag: tf.raw_ops.AudioSummaryV2(tag=tag, **options))
 
 
-def text_summary(name: str, tensor: Any, collections: Sequence[str] | None = None) -> tf.Tensor:
+def text_summary(name: str, tensor: TensorLike, collections: Sequence[str] | None = None) -> tf.Tensor:
     metadata = summary_pb2.SummaryMetadata(plugin_data={"plugin_name": "text"}).SerializeToString()
     options = {"tensor": tf.convert_to_tensor(tensor, tf.string), "serialized_summary_metadata": metadata}
     return _summarize(name, None, collections, lambda tag: tf.raw_ops.TensorSummaryV2(tag=tag, **options))
 
 
-def merge_summaries(inputs: Any, collections: Sequence[str] | None = None, name: str | None = None) -> tf.Tensor:
+def merge_summaries(inputs: TensorLike, collections: Sequence[str] | None = None, name: str | None = None) -> tf.Tensor:
     # A list of summaries may hold further lists, as from `get_collection`.
     merged = tf.raw_ops.MergeSummary(inputs=tf.nest.flatten(inputs))
     for key in collections or ():
@@ -98,43 +102,43 @@ class FileWriter:  # bundle: members in use
 
     def __init__(
         self,
-        logdir: Any,
-        graph: Any = None,
+        logdir: str | os.PathLike,
+        graph: object = None,
         max_queue: int = 10,
         flush_secs: float = 120,
-        graph_def: Any = None,
+        graph_def: object = None,
         filename_suffix: str | None = None,
-        session: Any = None,
+        session: object = None,
     ) -> None:
         self._logdir, self._suffix = str(logdir), filename_suffix or ""
-        self._file: Any = None
+        self._file: tf.io.TFRecordWriter | None = None
         self.reopen()
 
     def __enter__(self) -> FileWriter:
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     def get_logdir(self) -> str:
         return self._logdir
 
-    def add_summary(self, summary: Any, global_step: Any = None) -> None:
+    def add_summary(self, summary: tf.Tensor | bytes | summary_pb2.Summary, global_step: IntLike | None = None) -> None:
         if not isinstance(summary, Summary):
             summary = Summary.FromString(summary.numpy() if tf.is_tensor(summary) else summary)
         self.add_event(Event(wall_time=time.time_ns() / 1e9, step=int(global_step or 0), summary=summary))
 
-    def add_event(self, event: Any) -> None:
+    def add_event(self, event: event_pb2.Event) -> None:
         if self._file is None:
             tf.get_logger().warning("An event for %s was dropped, because its writer is closed.", self._logdir)
             return
         self._file.write(event.SerializeToString())
         self._file.flush()
 
-    def add_graph(self, graph: Any = None, global_step: Any = None, graph_def: Any = None) -> None:
+    def add_graph(self, graph: object = None, global_step: IntLike | None = None, graph_def: object = None) -> None:
         """Does nothing: the program no longer has one graph to show."""
 
-    def add_run_metadata(self, run_metadata: Any, tag: str, global_step: Any = None) -> None:
+    def add_run_metadata(self, run_metadata: object, tag: str, global_step: IntLike | None = None) -> None:
         """Does nothing: `tf.profiler` records such traces now."""
 
     def flush(self) -> None:

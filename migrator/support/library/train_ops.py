@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import tensorflow as tf
 
 from migrator.support.collections import get_collection, trainable_variables
 from migrator.support.gradients import current_tape, tape_paused
+from migrator.support.hints import Gradient, IntLike, TensorLike
 from migrator.support.initializers import constant_initializer
 from migrator.support.library.layer import refuse_arguments
 from migrator.support.library.summaries import histogram_summary, scalar_summary
@@ -36,13 +37,13 @@ _NAMED_OPTIMIZERS: dict[str, Any] = {
 }
 
 
-def _with_changed_values(gradient: Any, change: Callable[[tf.Tensor], tf.Tensor]) -> Any:
+def _with_changed_values(gradient: Gradient, change: Callable[[tf.Tensor], tf.Tensor]) -> Any:
     if isinstance(gradient, tf.IndexedSlices):
         return tf.IndexedSlices(change(gradient.values), gradient.indices, gradient.dense_shape)
     return None if gradient is None else change(gradient)
 
 
-def clip_gradient_norms(gradients_to_variables: Pairs, max_norm: Any) -> Pairs:
+def clip_gradient_norms(gradients_to_variables: Pairs, max_norm: TensorLike) -> Pairs:
     """Clip each gradient by its own norm."""
     clip = functools.partial(tf.clip_by_norm, clip_norm=max_norm)
     return [(_with_changed_values(gradient, clip), variable) for gradient, variable in gradients_to_variables]
@@ -51,7 +52,7 @@ def clip_gradient_norms(gradients_to_variables: Pairs, max_norm: Any) -> Pairs:
 def _multiplied(pairs: Pairs, factors: dict[Any, Any], name_of: Callable[[tf.Variable], str]) -> Pairs:
     """`factors` is keyed by variable or by name."""
 
-    def multiply(gradient: Any, variable: tf.Variable) -> Any:
+    def multiply(gradient: Gradient, variable: tf.Variable) -> Any:
         factor = factors.get(variable, factors.get(name_of(variable)))
         return gradient if factor is None else _with_changed_values(gradient, lambda g: g * tf.cast(factor, g.dtype))
 
@@ -62,12 +63,12 @@ def multiply_gradients(grads_and_vars: Pairs, gradient_multipliers: dict[Any, An
     return _multiplied(grads_and_vars, gradient_multipliers, lambda variable: variable.op.name)
 
 
-def _slopes(optimizer: Optimizer, loss: Any, variables: Any) -> Pairs:
+def _slopes(optimizer: Optimizer, loss: TensorLike, variables: Any) -> Pairs:
     with tape_paused(current_tape()):
         return optimizer.compute_gradients(loss, trainable_variables() if variables is None else list(variables))
 
 
-def _training(optimizer: Optimizer, loss: Any, pairs: Pairs, step: Any, update_ops: Any, checks: bool) -> Update:
+def _training(optimizer: Optimizer, loss: TensorLike, pairs: Pairs, step: Any, update_ops: Any, checks: bool) -> Update:
     first = get_collection("update_ops") if update_ops is None else list(update_ops)
     scope, names = get_variable_scope(), current_store().name_scope
 
@@ -82,15 +83,15 @@ def _training(optimizer: Optimizer, loss: Any, pairs: Pairs, step: Any, update_o
 
 
 def create_train_op(
-    total_loss: Any,
+    total_loss: TensorLike,
     optimizer: Optimizer,
-    global_step: Any = 0,
+    global_step: IntLike = 0,
     update_ops: Any = None,
-    variables_to_train: Any = None,
+    variables_to_train: Iterable[tf.Variable] | None = None,
     transform_grads_fn: Callable[[Pairs], Pairs] | None = None,
     summarize_gradients: bool = False,
     gate_gradients: int = 1,
-    aggregation_method: Any = None,
+    aggregation_method: object = None,
     colocate_gradients_with_ops: bool = False,
     check_numerics: bool = True,
 ) -> Update:
@@ -103,15 +104,15 @@ def create_train_op(
 
 
 def slim_create_train_op(
-    total_loss: Any,
+    total_loss: TensorLike,
     optimizer: Optimizer,
-    global_step: Any = 0,
+    global_step: IntLike = 0,
     update_ops: Any = None,
-    variables_to_train: Any = None,
+    variables_to_train: Iterable[tf.Variable] | None = None,
     clip_gradient_norm: float = 0,
     summarize_gradients: bool = False,
     gate_gradients: int = 1,
-    aggregation_method: Any = None,
+    aggregation_method: object = None,
     colocate_gradients_with_ops: bool = False,
     gradient_multipliers: dict[Any, Any] | None = None,
     check_numerics: bool = True,
@@ -148,11 +149,11 @@ def _clipped_together(pairs: Pairs, limit: Any) -> Pairs:
 
 
 def optimize_loss(
-    loss: Any,
-    global_step: Any,
-    learning_rate: Any,
+    loss: TensorLike,
+    global_step: IntLike,
+    learning_rate: TensorLike,
     optimizer: Any,
-    gradient_noise_scale: Any = None,
+    gradient_noise_scale: TensorLike | None = None,
     gradient_multipliers: dict[Any, Any] | None = None,
     clip_gradients: Any = None,
     learning_rate_decay_fn: Callable[[Any, Any], Any] | None = None,
