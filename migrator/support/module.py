@@ -7,10 +7,12 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 
 import tensorflow as tf
 
-from migrator.support.ownership import adopt, held_by, holds_state
+from migrator.support.ownership import TraceCache, adopt, held_by, holds_state
 from migrator.support.replay import running
 
 
@@ -31,6 +33,21 @@ def _leaves(path: str, value: object, outer: tuple[int, ...] = ()) -> Iterator[t
     elif isinstance(value, (dict, list, tuple)) and id(value) not in outer:
         for position, (key, item) in enumerate(value.items() if isinstance(value, dict) else enumerate(value)):
             yield from _leaves(f"{path}/{key if isinstance(key, str) else position}", item, (*outer, id(value)))
+
+
+def _share_leftovers(value: object, memo: dict, seen: set[int]) -> None:
+    """Tell `deepcopy` to pass over what it cannot copy: tensors that a trace left behind, datasets and open files."""
+    if id(value) in seen or isinstance(value, (type, ModuleType, tf.Variable, TraceCache)):
+        return
+    seen.add(id(value))
+    if tf.is_symbolic_tensor(value) or isinstance(value, (tf.data.Dataset, tf.io.TFRecordWriter)):
+        memo[id(value)] = value
+    elif inspect.ismethod(value):
+        _share_leftovers(value.__self__, memo, seen)
+    elif not isinstance(value, tf.types.experimental.PolymorphicFunction):
+        parts = getattr(value, "__dict__", {}) if not isinstance(value, (dict, list, tuple)) else value
+        for part in parts.values() if isinstance(parts, dict) else parts:
+            _share_leftovers(part, memo, seen)
 
 
 class Module(tf.Module):
@@ -58,18 +75,24 @@ class Module(tf.Module):
             object.__setattr__(self, name, value)
 
     def __deepcopy__(self, memo: dict) -> Module:
+        _share_leftovers(self, memo, set())
         twin: tf.Module = object.__new__(type(self))
         memo[id(self)] = memo["model"] = twin  # "model" tells layers to copy their variables too
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
+    def _adopt_from_steps(self, untraced_too: bool) -> None:
+        for name in () if tf.inside_function() else dir(self):
+            if isinstance(inspect.getattr_static(self, name, None), tf.types.experimental.PolymorphicFunction):
+                step = getattr(self, name)
+                if step.input_signature is not None and (untraced_too or step.experimental_get_tracing_count()):
+                    # A restore stops every tape in its thread. A step that the options leave out may fail to trace.
+                    with ThreadPoolExecutor() as pool, contextlib.suppress(Exception):
+                        adopt(self, pool.submit(step.get_concrete_function).result().variables)
+
     def _trackable_children(self, *args: object, **kwargs: object) -> dict[str, object]:
         """TensorFlow asks for these before it saves or restores."""
-        for name in dir(self):
-            step = inspect.getattr_static(self, name, None)
-            if isinstance(step, tf.types.experimental.PolymorphicFunction) and step.input_signature is not None:
-                with contextlib.suppress(Exception):  # A step that the model's options leave out cannot be traced.
-                    adopt(self, getattr(self, name).get_concrete_function().variables)
+        self._adopt_from_steps(untraced_too=True)
         children = super()._trackable_children(*args, **kwargs)
         for name, value in vars(self).items():
             if name not in children and not name.startswith("_self_"):  # TensorFlow's own bookkeeping
@@ -77,6 +100,7 @@ class Module(tf.Module):
         return children
 
     def _held(self, kind: type) -> tuple:
+        self._adopt_from_steps(untraced_too=False)
         return tuple(item for item in held_by(self, set()) if isinstance(item, kind) and item is not self)
 
     name = _Assignable(lambda self: vars(self).get("_name", type(self).__name__))

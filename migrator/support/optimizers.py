@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import tensorflow as tf
 
+from migrator.support.creation import whole_variable
 from migrator.support.gradients import backpropagate, current_tape, tape_paused
 from migrator.support.hints import Gradient, Nest, TensorLike
 from migrator.support.replay import once
@@ -24,7 +25,7 @@ class Optimizer(tf.Module):  # bundle: members in use
     _slot_aliases: dict[str, str] = {}  # what `get_slot` calls a slot, where the kernel has another name
     GATE_NONE, GATE_OP, GATE_GRAPH = range(3)
 
-    def __new__(cls, *args: object, **kwargs: object) -> Optimizer:  # bundle: with once
+    def __new__(cls, *args: object, **kwargs: object) -> Optimizer:  # bundle: with replaying
         """Code that runs again in each trace constructs a new optimizer each time. All share the first one's state."""
         optimizer = super().__new__(cls)
         if cls.initial_slots:
@@ -41,13 +42,16 @@ class Optimizer(tf.Module):  # bundle: members in use
         self.slots: list[dict[str, tf.Variable]] = [{} for _ in self.var_list]
         for variable, slots in zip(self.var_list, self.slots, strict=True):
             for number, (role, value) in enumerate(self.initial_slots.items()):
-                name = f"{variable.name.removesuffix(':0')}/{self.label}" + (f"_{number}" if number else "")
+                label = self._slot_labels.get(role) or (f"{self.label}_{number}" if number else self.label)
+                name = f"{variable.name.removesuffix(':0')}/{label}"
                 slots[role] = tf.Variable(tf.constant(value, variable.dtype, variable.shape), False, name=name)
 
+    @tf.autograph.experimental.do_not_convert
     def step(self, loss: tf.Tensor, tape: tf.GradientTape) -> None:
         """Move the variables against the gradient of `loss`, which `tape` has recorded."""
         self._apply(zip(tape.gradient(loss, self.var_list), self.var_list, self.slots, strict=True))
 
+    @tf.autograph.experimental.do_not_convert
     def step_with(self, gradients: Iterable[Gradient | None]) -> None:
         """`step` with given gradients, one for each variable that the optimizer was built for."""
         self._apply(zip(gradients, self.var_list, self.slots, strict=True))
@@ -65,6 +69,7 @@ class Optimizer(tf.Module):  # bundle: members in use
                     variable.assign(variable.constraint(variable))
         return read
 
+    @tf.autograph.experimental.do_not_convert
     def minimize(
         self,
         loss: TensorLike,
@@ -83,6 +88,7 @@ class Optimizer(tf.Module):  # bundle: members in use
         with tape_paused(tape):
             self.apply_gradients(self.compute_gradients(loss, var_list, grad_loss=grad_loss, tape=tape), global_step)
 
+    @tf.autograph.experimental.do_not_convert
     def compute_gradients(
         self,
         loss: tf.Tensor | None,
@@ -97,12 +103,14 @@ class Optimizer(tf.Module):  # bundle: members in use
         """Pairs of a gradient, or None, and its variable: by default each trainable one that the tape saw."""
         tape = tape or current_tape()
         if var_list is None:
-            var_list = [one for one in tape.watched_variables() if getattr(one, "is_trained", one.trainable)]
+            seen = map(whole_variable, tape.watched_variables())
+            var_list = [one for one in seen if getattr(one, "is_trained", one.trainable)]
         variables = tf.nest.flatten(var_list)
         if loss is None:  # this step lacks an input of it
             return [(None, one) for one in variables]
         return list(zip(backpropagate(tape, loss, variables, grad_loss), variables, strict=True))
 
+    @tf.autograph.experimental.do_not_convert
     def apply_gradients(
         self,
         grads_and_vars: Iterable[tuple[Gradient | None, tf.Variable]],
@@ -114,7 +122,10 @@ class Optimizer(tf.Module):  # bundle: members in use
             raise ValueError("No gradients provided for any variable")
         gradients = [g if isinstance(g, tf.IndexedSlices) else tf.convert_to_tensor(g, v.dtype) for g, v in pairs]
         variables = [variable for _, variable in pairs]
-        self._apply(zip(gradients, variables, self._slots_for(variables), strict=True))
+        slots = self._slots_for(variables)
+        self._apply(zip(gradients, variables, slots, strict=True))
+        for one in () if tf.executing_eagerly() else tf.nest.flatten([variables, [own or {} for own in slots]]):
+            one.read_value()  # This never runs. It makes the trace list the variable, so that a module can own it.
         if global_step is not None:
             with tf.control_dependencies(gradients):
                 global_step.assign_add(1)
@@ -136,10 +147,9 @@ class Optimizer(tf.Module):  # bundle: members in use
         return [known.find(variable) for variable in variables]
 
     def _new_slot(self, variable: tf.Variable, role: str) -> tf.Variable:
-        label, value = self._slot_labels.get(role) or self.label, self.initial_slots[role]
-        if not hasattr(variable, "store") and (number := list(self.initial_slots).index(role)):
-            label += f"_{number}"  # a store would number it
-        return new_slot(variable, label, lambda: tf.constant(value, variable.dtype, variable.shape))
+        number = 0 if hasattr(variable, "store") else list(self.initial_slots).index(role)  # a store numbers by itself
+        label = self._slot_labels.get(role) or (f"{self.label}_{number}" if number else self.label)
+        return new_slot(variable, label, lambda: tf.constant(self.initial_slots[role], variable.dtype, variable.shape))
 
     def get_name(self) -> str:
         return self.label
@@ -222,6 +232,7 @@ class KernelOptimizer(Optimizer):
     """An optimizer that TensorFlow has a dense and a sparse kernel for. The sparse one moves only the given rows."""
 
     kernel: str
+    kernel_options: dict[str, bool] = {}
 
     def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
         arguments = {role: one.handle for role, one in {"var": variable, **slots}.items()} | values
@@ -229,7 +240,7 @@ class KernelOptimizer(Optimizer):
             arguments["indices"], positions = tf.unique(gradient.indices)
             gradient = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(arguments["indices"]))
         kernel = getattr(tf.raw_ops, f"Resource{'Sparse' if 'indices' in arguments else ''}Apply{self.kernel}")
-        kernel(grad=gradient, use_locking=self.use_locking, **arguments)
+        kernel(grad=gradient, use_locking=self.use_locking, **self.kernel_options, **arguments)
 
 
 class Momentum(KernelOptimizer):  # bundle: members in use
@@ -246,10 +257,7 @@ class Momentum(KernelOptimizer):  # bundle: members in use
         use_nesterov: bool = False,
     ) -> None:
         super().__init__(use_locking, name, lr=learning_rate, momentum=momentum)
-        self.use_nesterov = use_nesterov
-
-    def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
-        super()._update(gradient, variable, slots, {**values, "use_nesterov": self.use_nesterov})
+        self.kernel_options = {"use_nesterov": use_nesterov}
 
 
 class RMSProp(KernelOptimizer):  # bundle: members in use
@@ -325,4 +333,4 @@ class Ftrl(KernelOptimizer):  # bundle: members in use
             self.kernel, penalties["l2_shrinkage"] = "FtrlV2", l2_shrinkage_regularization_strength
         super().__init__(use_locking, name, lr=learning_rate, lr_power=learning_rate_power, **penalties)
         self.initial_slots = {"accum": initial_accumulator_value, "linear": 0.0}
-        self._slot_labels = {"accum": accum_name, "linear": linear_name}
+        self._slot_labels = {"accum": accum_name, "linear": linear_name or (accum_name and name)}

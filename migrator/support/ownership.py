@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import tensorflow as tf
 
-from migrator.support.creation import unused_name
+from migrator.support.creation import unused_name, whole_variable
 
 
 class TraceCache(dict):
@@ -54,8 +54,9 @@ def adopt(module: object, used: Iterable[tf.Variable]) -> None:
     if not isinstance(module, tf.Module):
         return
     held = set(map(id, held_by(module, set())))
-    for variable in used:
+    for variable in map(whole_variable, used):
         if id(variable) not in held:
+            held.add(id(variable))
             if "_used_variables" not in vars(module):
                 module._used_variables = _Used()
             setattr(

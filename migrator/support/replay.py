@@ -106,8 +106,8 @@ def outside_trace(make: Callable[[], T]) -> T:
     """Call `make` eagerly, unseen by tapes and records."""
 
     def create(_: object, **options: object) -> tf.Variable:
-        device = tf.identity(0.0).device  # where an op lands shows which `tf.device` is in force
-        return unseen_by_traces(lambda: tf.Variable(**options), device)
+        # Where a new tensor lands shows which `tf.device` is in force.
+        return unseen_by_traces(lambda: tf.Variable(**options), beside=tf.identity(0.0))
 
     with running(replay=None, constructing=None), tf.init_scope(), tf.variable_creator_scope(create):
         return make()

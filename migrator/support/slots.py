@@ -12,9 +12,9 @@ from migrator.support.creation import unseen_by_traces, unused_name
 def new_slot(beside: tf.Variable, name: str, initial: Callable[[], object], per_variable: bool = True) -> tf.Variable:
     """An untrainable variable, in the store of the variable `beside` if that has one."""
     if hasattr(beside, "new_slot"):
-        return beside.new_slot(name, initial, per_variable)
+        return unseen_by_traces(lambda: beside.new_slot(name, initial, per_variable), beside)
     name = f"{beside.name.removesuffix(':0')}/{name}" if per_variable else name
-    return unseen_by_traces(lambda: tf.Variable(initial(), trainable=False, name=name), beside.device)
+    return unseen_by_traces(lambda: tf.Variable(initial(), trainable=False, name=name), beside)
 
 
 class Slots(tf.Module):
@@ -30,5 +30,7 @@ class Slots(tf.Module):
         return self.by_name.get(self._names.get(variable.ref(), ""))
 
     def add(self, variable: tf.Variable, slots: dict[str, tf.Variable]) -> None:
-        self._names[variable.ref()] = name = unused_name(variable.name.removesuffix(":0"), self.by_name)
+        # A store numbers the names of a model's second instance, so its variables go by their order here.
+        name = "variable" if hasattr(variable, "store") else variable.name.removesuffix(":0")
+        self._names[variable.ref()] = name = unused_name(name, self.by_name)
         self.by_name[name] = slots

@@ -6,7 +6,7 @@ import contextlib
 import copy
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 
 import tensorflow as tf
@@ -39,11 +39,15 @@ def with_signature(method: Callable, *specs: Nest) -> tf.types.experimental.Poly
     return function
 
 
-def _one_replica() -> contextlib.AbstractContextManager[object]:
+@contextlib.contextmanager
+def _one_replica() -> Iterator[None]:
     """A model is built in its strategy's scope, but its steps are written for a replica."""
-    if tf.distribute.in_cross_replica_context():
-        return tf.distribute.ReplicaContext(tf.distribute.get_strategy(), 0)
-    return contextlib.nullcontext()
+    if not tf.distribute.in_cross_replica_context():
+        yield
+        return
+    strategy = tf.distribute.get_strategy()
+    with tf.distribute.ReplicaContext(strategy, 0), tf.device(strategy.extended.worker_devices[0]):
+        yield
 
 
 def _module_of(method: Callable) -> object:

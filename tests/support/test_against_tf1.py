@@ -73,6 +73,25 @@ def test_scenario(api, name, either_mode):
     assert api.global_variables() == variables
 
 
+@pytest.mark.parametrize("gradient", ["dense", "sparse"])
+@pytest.mark.parametrize("label", SHARED.OPTIMIZERS)
+def test_a_built_optimizer(api, label, gradient):
+    (name, options), expected = SHARED.OPTIMIZERS[label], RECORDED[f"{gradient}_{label}"]
+    table = tf.Variable(SHARED.TABLE.astype("float32"), name="table")
+    optimizer = getattr(api, name)(0.1, **options)
+    optimizer.build([table])
+    for x in map(np.float32, SHARED.BATCHES):
+        with tf.GradientTape() as tape:
+            rows = tf.gather(table, [0, 0, len(x) - 1]) if gradient == "sparse" else table
+            loss = tf.reduce_mean(tf.square(tf.matmul(x, rows, transpose_b=True) - 1))
+        optimizer.step(loss, tape)
+    final = dict(zip(expected["names"], expected["final"], strict=True))
+    state = [table, *optimizer.variables()]
+    assert {one.name for one in state} == final.keys() - {"unused:0", "global_step:0"}
+    for one in state:
+        assert_same(SHARED.plain(one.numpy()), final[one.name])
+
+
 def test_restores_a_tf1_checkpoint_with_its_optimizer_state(api):
     built_model(api, "dense_adam")
     api.Checkpoints().restore(HERE / "data" / "dense_adam")

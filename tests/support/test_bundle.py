@@ -15,6 +15,7 @@ import pytest
 
 import migrator
 from migrator.write.bundle import available, bundle
+from migrator.write.support_file import HEADER, extended, written
 
 SOURCES = sorted((Path(migrator.__file__).parent / "support").rglob("*.py"))
 LEGACY = (
@@ -41,7 +42,7 @@ def global_reads(code):
 def test_every_name_bundles_with_nothing_undefined():
     reads = functools.cache(lambda text: set(global_reads(compile(text, "tf_support.py", "exec"))))
     for name in sorted(available()):
-        source, module = bundle([name]), {"__name__": "builtins"}
+        source, module = bundle([name], []), {"__name__": "builtins"}
         exec(source, module)
         used = set().union(*map(reads, re.split(r"\n\n\n(?=\S)", source)))
         assert name in module and not used - module.keys() - set(dir(builtins)), name
@@ -68,18 +69,55 @@ def test_the_whole_bundle_is_native():
     assert re.findall(f"{LEGACY}|migrator", bundle(available())) == []
 
 
+STEP = ["build", "step"]
+
+
 @pytest.mark.parametrize(
-    ("names", "absent", "lines"),
+    ("names", "mentioned", "absent", "lines"),
     [
-        ("GradientDescent", "VariableStore", 140),
-        ("GradientDescent Input takes set_random_seed separate_stream", "class Record", 420),
-        ("read_data_sets", "VariableStore", 180),
-        ("slim_flatten slim_max_pool2d", "VariableStore", 130),
+        *((name, STEP, "def minimize", 80) for name in ("GradientDescent", "Momentum", "Adam", "RMSProp", "Adagrad")),
+        ("Adam", ["minimize"], "RMSProp", 270),
+        ("Adam DenseLayer with_signature", STEP, "class Record", 160),
+        ("Adam read_data_sets", [*STEP, "next_batch", "images", "labels"], "VariableStore", 250),
+        ("VariableCheckpoints", ["save", "restore"], "VariableStore", 170),
+        ("to_numpy", [], "class Input", 45),
+        ("slim_flatten slim_max_pool2d", [], "VariableStore", 130),
     ],
 )
-def test_a_small_program_gets_a_small_module(names, absent, lines):
-    source = bundle(names.split())
-    assert absent not in source and len(source.splitlines()) < lines
+def test_a_small_program_gets_a_small_module(names, mentioned, absent, lines):
+    source = HEADER + bundle(names.split(), mentioned)
+    assert absent not in source and len(source.splitlines()) <= lines
+
+
+@pytest.mark.parametrize(
+    ("code", "is_kept"),
+    [
+        ("optimizer.minimize(loss)", False),
+        ("get_slot = getattr(optimizer, 'minimize'); sess.eval()", False),
+        ("(optimizer.\n    get_slot(w, 'm'))", True),
+        ("getattr(optimizer, 'get_slot')", True),
+        ("getattr(optimizer, 'get_' + kind)", True),
+        ("getattr(make(1, 2), name)", True),
+    ],
+)
+def test_a_method_is_left_out_only_if_the_code_cannot_reach_it(code, is_kept):
+    assert ("def get_slot(" in written("tf_support", ["Adam"], [code])) == is_kept
+
+
+def test_an_optimizer_shares_its_state_wherever_code_is_replayed():
+    assert "def __new__" in bundle(["Adam", "creates_variables"], []) and "def __new__" not in bundle(["Adam"], [])
+
+
+def test_members_can_be_added_to_the_smallest_classes():
+    whole = ast.parse(bundle(available()))
+    grown = ast.parse(extended(HEADER + bundle(available(), []), bundle(available())))
+    assert members(grown) == members(whole) != members(ast.parse(bundle(available(), [])))
+    exec(compile(grown, "tf_support.py", "exec"), {"__name__": "builtins"})
+
+
+def members(module):
+    classes = (node for node in module.body if isinstance(node, ast.ClassDef))
+    return {(node.name, ast.dump(one)) for node in classes for one in node.body if not isinstance(one, ast.Pass)}
 
 
 def test_filling_signatures_changes_only_the_layout():

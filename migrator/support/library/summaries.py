@@ -125,7 +125,7 @@ class FileWriter:  # bundle: members in use
 
     def add_summary(self, summary: tf.Tensor | bytes | summary_pb2.Summary, global_step: IntLike | None = None) -> None:
         if not isinstance(summary, Summary):
-            summary = Summary.FromString(summary.numpy() if tf.is_tensor(summary) else summary)
+            summary = Summary.FromString(summary if isinstance(summary, bytes) else summary.numpy())
         self.add_event(Event(wall_time=time.time_ns() / 1e9, step=int(global_step or 0), summary=summary))
 
     def add_event(self, event: event_pb2.Event) -> None:
