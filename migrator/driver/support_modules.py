@@ -47,7 +47,7 @@ def second_modules(
                 if imported_from(module, conversion.changed.get(path, "")) is not None:
                     message = (
                         f"cannot change this file: it needs {module}.py, but runs with {user}, which imports "
-                        f"{other}.py of another version that cannot be replaced; take your edits out of that file, "
-                        "run again, and make them anew"
+                        f"{other}.py, and the two would not share variables; if you have edited {other}.py, "
+                        "take your edits out, run again, and make them anew"
                     )
                     yield Finding(path, 1, 1, Code.UNREADABLE.value, message)

@@ -82,7 +82,8 @@ class Module(tf.Module):
         return twin
 
     def _adopt_from_steps(self, untraced_too: bool) -> None:
-        for name in () if tf.inside_function() else dir(self):
+        names = {name for holder in (self, *type(self).__mro__) for name in vars(holder)}  # `dir` may run properties
+        for name in () if tf.inside_function() else sorted(names):
             if isinstance(inspect.getattr_static(self, name, None), tf.types.experimental.PolymorphicFunction):
                 step = getattr(self, name)
                 if step.input_signature is not None and (untraced_too or step.experimental_get_tracing_count()):

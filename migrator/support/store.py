@@ -142,7 +142,7 @@ class NamedVariable:  # bundle: members in use
     __hash__ = object.__hash__
     name = property(lambda self: f"{self.full_name}:0")
     op = property(lambda self: types.SimpleNamespace(name=self.full_name))
-    initializer = property(lambda self: Initialization([self]))
+    initializer = property(lambda self: Initialization([self]))  # bundle: for the project
 
     @property
     def is_trained(self) -> bool:

@@ -28,7 +28,7 @@ class _Selection:
         self.pieces: set[Piece] = set()
         self.definitions: dict[Path, list[Piece]] = {}
         self.imports: set[Import] = set()
-        self._wants_all, self._mentioned = mentioned is None, set(mentioned or ())
+        self._in_project, self._mentioned = mentioned, set(mentioned or ())
         self._names: set[str] = set()
         self._waiting: list[tuple[Path, Piece]] = []  # members that nothing has asked for yet
         for name in names:
@@ -41,8 +41,11 @@ class _Selection:
     def _is_wanted(self, member: Piece) -> bool:
         if member.condition in homes():
             return member.condition in self._names
+        if self._in_project is None:
+            return True
+        mentioned = self._in_project if member.is_for_project else self._mentioned
         names = [member.condition] if member.condition else member.names
-        return self._wants_all or any(name in self._mentioned or name.startswith("__") for name in names)
+        return any(name in mentioned or name.startswith("__") for name in names)
 
     def _define(self, name: str) -> None:
         path = homes()[name]

@@ -48,6 +48,7 @@ class Piece:
     is_block: bool
     members: list[Piece] = field(default_factory=list)
     condition: str = ""  # a member that is bundled only together with this name
+    is_for_project: bool = False  # a member that the support code never uses, though it mentions that name
 
     @functools.cached_property
     def globals_read(self) -> frozenset[str]:
@@ -144,7 +145,7 @@ def _piece(node: ast.stmt, lines: list[str]) -> Piece:
     text = _TALL_SIGNATURE.sub(_filled, _DIRECTIVE.sub("", "\n".join(lines[start:end])))
     is_block = isinstance(node, (ast.FunctionDef, ast.ClassDef))
     condition = directive.removeprefix("with ") if directive.startswith("with ") else ""
-    return Piece(start, text, defined_names(node), is_block, members, condition)
+    return Piece(start, text, defined_names(node), is_block, members, condition, directive == "for the project")
 
 
 @functools.cache

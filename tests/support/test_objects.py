@@ -4,6 +4,8 @@ import copy
 import gc
 import importlib
 import json
+import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -214,3 +216,12 @@ def test_a_feed_may_leave_out_inputs_and_hold_sparse_ones(forms, either_mode):
     assert model.run.experimental_get_tracing_count() == (0 if tf.config.functions_run_eagerly() else 2)
     with pytest.raises(ValueError, match="shape"):
         forms.as_tensors(inputs, {inputs["x"]: Y})
+
+
+def test_the_examples_of_the_docs_run(forms, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (HERE.parents[1] / "docs" / "support.md").read_text(), re.DOTALL)
+    (tmp_path / "examples.py").write_text("\n".join(blocks))
+    model = runpy.run_path("examples.py")["model"]
+    assert model.optimizer.powers["beta1"].numpy() == pytest.approx(0.9**2)
+    assert len(tf.saved_model.load("exported").train_step.concrete_functions) == 1

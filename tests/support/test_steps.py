@@ -121,6 +121,17 @@ def test_a_module_leaves_attributes_alone():
     assert model.variables is items
 
 
+def test_a_module_whose_dir_reads_its_attributes_can_be_saved(tmp_path):
+    class Estimator(Module):  # as scikit-learn's base class does
+        def __dir__(self):
+            return [name for name in super().__dir__() if hasattr(self, name)]
+
+    model = Estimator()
+    model.weights = {"w": tf.Variable(2.0)}
+    tf.saved_model.save(model, tmp_path)
+    assert getattr(tf.saved_model.load(tmp_path), "weights/w").numpy() == 2
+
+
 def test_only_wanted_updates_run_and_each_once(either_mode):
     count = variable(0.0)
 

@@ -14,8 +14,12 @@ from migrator.support.scopes import name_scope, variable_scope
 from migrator.support.store import VariableScope
 
 
-def smart_cond(pred: BoolLike, true_fn: Callable, false_fn: Callable, name: str | None = None) -> Nest:
+def smart_cond(
+    pred: BoolLike, true_fn: Callable | None = None, false_fn: Callable | None = None, name: str | None = None
+) -> Nest:
     """`cond`, but if `pred` is known while the model is built, only the chosen branch is."""
+    if true_fn is None or false_fn is None:
+        raise TypeError("smart_cond needs both of its branches")
     known = pred
     if tf.is_tensor(pred):
         known = once(lambda: tf.get_static_value(pred) if tf.is_symbolic_tensor(pred) else None)
