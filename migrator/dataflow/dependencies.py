@@ -148,7 +148,7 @@ def _mixed(operands: Mapping[Execution, list[Operand]]) -> dict[ast.AST, ast.AST
     tensors = {}
     for execution, listed in operands.items():
         for operand in () if execution.frame.speculative else listed:
-            if operand.in_own_text and not is_none(operand.read.value):
+            if not is_none(operand.read.value):
                 kinds[operand.read.node].add(operand.kind)
                 if operand.kind != "host":
                     tensors[operand.read.node] = operand.node

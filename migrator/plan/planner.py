@@ -20,8 +20,9 @@ from migrator.plan.changes.members import change_members, supplied_calls
 from migrator.plan.changes.models import change_places, finish_models, rename_owned
 from migrator.plan.changes.runs import replace_runs
 from migrator.plan.changes.shared_sites import shared_site_problems
+from migrator.plan.changes.signatures import call_signed, describe_by_specs, sign_steps
 from migrator.plan.changes.variables import change_variables, unseeded_draws
-from migrator.plan.data.changes import KeepBranch, Stub
+from migrator.plan.data.changes import CallStep, KeepBranch, Stub
 from migrator.plan.data.models import moved_by
 from migrator.plan.data.plan import Concern, Plan
 from migrator.plan.methods.assembly import plan_methods
@@ -39,6 +40,7 @@ from migrator.plan.steps.builds import plan_builds
 from migrator.plan.steps.escapes import decide_fates, find_escapes
 from migrator.plan.steps.fetches import plan_fetches
 from migrator.plan.steps.runs import plan_steps
+from migrator.plan.steps.signatures import called_methods, find_signatures
 from migrator.plan.stubs import left_out
 
 
@@ -86,6 +88,16 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
     # Where new classes go. This comes last, since a set-up can move past the statements that were removed.
     removed = removed_by(found.changes(), files)
     layout, attributes = place_classes(methods.builds, removed, flow, replay.built, classes, attributes)
+
+    # Signatures. Whether a decorator can name a step's inputs depends on where its class stands.
+    calls = {change.node: change for change in found.changes(Concern.RUNS) if isinstance(change, CallStep)}
+    called = called_methods(entry.method for entries in methods.of_class.values() for entry in entries)
+    signatures = find_signatures(steps, calls, methods.of_step, called, builds, layout, flow, classes, attributes)
+    specs = describe_by_specs(steps, methods, signatures, facts)
+    methods, layout = sign_steps(methods, layout, signatures, specs.keys(), attributes, facts)
+    found.withdraw({getattr(site, "func", site) for site in specs})
+    found.supersede(Concern.RUNS, [*specs.values(), *call_signed(calls, signatures, fetches, facts)])
+
     models = tuple(finish_models(methods, layout, sessions.uses_store, classes, attributes, facts))
     renames, aliases = rename_owned(layout, attributes, facts)
     found.add(Concern.MODELS, [*change_places(layout, sessions.uses_store, classes, attributes, facts), *aliases])

@@ -17,6 +17,7 @@ from migrator.rewrite.statements import Statement, assign, block, line
 from migrator.rewrite.trees import Trees
 
 SUPPORT = ""  # as a module to import from; its name is chosen later
+_MODULES = {"tf": "tensorflow", "np": "numpy"}
 _RESETS = {"graph": "support.reset_variables", "session": "support.forget_initialization"}
 
 
@@ -36,12 +37,12 @@ class Writer:
         raise NotImplementedError
 
     def api(self, target: str) -> Expression:
-        """A dotted name that starts with `tf`, `support` or a standard module. The import is added at the end."""
+        """A dotted name that starts with `tf`, `np`, `support` or a standard module. The import is added at the end."""
         root, *rest = target.split(".")
         if root in ("support", "absl"):  # The support module's `flags` stands in for absl's.
             name, module = cst.Name(rest.pop(0)), SUPPORT
         else:
-            name, module = cst.Name(root), "tensorflow" if root == "tf" else root
+            name, module = cst.Name(root), _MODULES.get(root, root)
         self.trees.imported[name] = module
         return dotted(name, *rest)
 
@@ -109,6 +110,10 @@ class Writer:
             case planned.Build(model, method, inputs, results):
                 build = self.support("build", self.value(model.then(method)), *map(self.value, inputs))
                 return assign([listed(list(map(self.value, results)))], build) if results else line(build)
+            case planned.SetSignature(model, method, inputs):
+                step = model.then(method)
+                signed = self.support("with_signature", self.value(step), *map(self.value, inputs))
+                return assign([self.value(step)], signed)
             case planned.Reset(what):
                 return line(call(self.api(_RESETS[what])))
         raise TypeError(f"{type(one).__name__} cannot stand here")

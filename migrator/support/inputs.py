@@ -115,6 +115,13 @@ def as_tensors(inputs: Nest, feed: Mapping) -> Nest:
     return map_nest(convert, inputs)
 
 
+def tensors_like(inputs: Nest, value: Nest) -> Nest:
+    """`value`, converted as a feed of `inputs` was. It may be another kind of sequence than they are."""
+    fed: dict[Input | str, Nest] = {}
+    pair_up(inputs, value, fed)
+    return as_tensors(inputs, fed)
+
+
 def with_shape(input: TensorLike, shape: ShapeLike | None, name: str | None = None) -> tf.Tensor:
     """The tensor with a looser static shape, so that a step can be given another in its place."""
     return tf.raw_ops.PlaceholderWithDefault(input=input, shape=tf.TensorShape(shape), name=name)

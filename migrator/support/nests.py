@@ -26,6 +26,11 @@ def map_nest(change: Callable, nest: Nest) -> Nest:
     return change(nest)
 
 
+def specs_of(inputs: Nest) -> Nest:
+    """The nest, with each `Input` in it replaced by its spec."""
+    return map_nest(lambda one: getattr(one, "spec", one), inputs)
+
+
 def is_missing(value: Nest) -> bool:
     """Whether the caller of a step left out this input, or nest of inputs."""
     return all(one is None for one in tf.nest.flatten(value))

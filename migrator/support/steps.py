@@ -1,10 +1,8 @@
-"""Steps whose signature is known only once their model is, and tracing a step without running it."""
+"""Tracing a method without running it."""
 
 from __future__ import annotations
 
 import contextlib
-import copy
-import functools
 import inspect
 from collections.abc import Callable, Iterator
 from types import ModuleType
@@ -16,27 +14,6 @@ from migrator.support.inputs import Input, SparseInput
 from migrator.support.nests import map_nest
 from migrator.support.ownership import adopt
 from migrator.support.replay import running
-
-
-def with_signature(method: Callable, *specs: Nest) -> tf.types.experimental.PolymorphicFunction:
-    """`tf.function(method, input_signature=specs)`, for a model that can be copied or run with functions off."""
-
-    def convert(spec: Nest, value: Nest) -> Nest:
-        if tf.nest.is_nested(spec):
-            return tf.nest.map_structure(convert, spec, value, check_types=False)
-        return tf.convert_to_tensor(value, spec.dtype) if isinstance(spec, tf.TensorSpec) else value
-
-    @functools.wraps(method)
-    def step(*args: object, **kwargs: object) -> Nest:
-        call = inspect.signature(method).bind(*args, **kwargs)
-        call.apply_defaults()
-        for name, spec in zip(call.arguments, specs, strict=False):  # TensorFlow skips this with functions off.
-            call.arguments[name] = convert(spec, call.arguments[name])
-        return method(*call.args, **call.kwargs)
-
-    function = tf.function(step, input_signature=specs, autograph=False)
-    function.__deepcopy__ = lambda memo: with_signature(copy.deepcopy(method, memo), *specs)
-    return function
 
 
 @contextlib.contextmanager

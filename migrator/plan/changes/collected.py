@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 
 from migrator.analyse.trace import Problem
@@ -49,6 +49,17 @@ class Collected:
     def add_unless_replaced(self, concern: Concern, changes: Iterable[Change]) -> None:
         replaced = {change.node for change in self._concerns if isinstance(change, Replacement)}
         self.add(concern, (change for change in changes if change.node not in replaced))
+
+    def supersede(self, concern: Concern, changes: Iterable[Replacement]) -> None:
+        """These take the place of what replaced their nodes so far."""
+        new = {change.node: change for change in changes}
+        old = [change for change in self._concerns if isinstance(change, Replacement) and change.node in new]
+        for change in old:
+            del self._concerns[change]
+        self.add(concern, new.values())
+
+    def withdraw(self, nodes: Set[ast.AST]) -> None:
+        self._concerns = {change: concern for change, concern in self._concerns.items() if change.node not in nodes}
 
     def add_stand_ins(self, stand_ins: Mapping[ast.AST, ast.Name]) -> None:
         """An expression that finds a tensor by its name becomes the plain name, or whatever that name becomes."""

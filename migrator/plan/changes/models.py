@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Set
-from dataclasses import replace
 
 from migrator.analyse.sources import dotted_parts
-from migrator.analyse.trace import Execution, Read
+from migrator.analyse.trace import Execution
 from migrator.analyse.values import Class, External, Module, Node, Special
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import line_of
 from migrator.dataflow.symbols import Symbol
 from migrator.plan.data.changes import Change, DefineModel, Insert, MakeModule, Remove, Substitute
-from migrator.plan.data.models import Assign, Method, Model, Move, Reset, State, Step
+from migrator.plan.data.models import Assign, Model, Move, Reset, State
 from migrator.plan.data.values import Ref
 from migrator.plan.methods.assembly import Methods
-from migrator.plan.methods.shortcuts import Entry
 from migrator.plan.models.attributes import Attributes
 from migrator.plan.models.classes import ModelClass, ModelClasses
 from migrator.plan.models.layout import Layout
@@ -39,7 +37,7 @@ def finish_models(
             tuple({state.site: state for state in _state_of(cls, classes, facts)}.values()),
             tuple(flag for owner, flag in attributes.flags.values() if owner is cls),
             tuple(layout.setups.get(cls, ())),
-            tuple(_with_early_inputs(entry, entries, node, attributes, facts) for entry in entries),
+            tuple(entry.method for entry in entries),
             needs_support_base=bool(cls.authors) or uses_store or cls in keep_host_values,
             is_global=isinstance(cls.node, ast.FunctionDef) and any(sets_globals),
         )
@@ -64,34 +62,6 @@ def _is_in(cls: ModelClass, execution: Execution, classes: ModelClasses) -> bool
     function = execution.frame.function
     return classes.of_unit.get(execution) is cls or bool(
         function and function.owner and function.owner.node is cls.node
-    )
-
-
-def _with_early_inputs(
-    entry: Entry, entries: list[Entry], node: ast.stmt, attributes: Attributes, facts: Facts
-) -> Method:
-    """Marks the descriptions that the body of the class can name directly."""
-    if not entry.step or not isinstance(entry.method, Step):
-        return entry.method
-    inputs, hidden = [], {other.method.name for other in entries}
-    for planned, given in zip(entry.method.inputs, entry.step.inputs.values(), strict=True):
-        read, is_outside = given.read, bool(given.description and given.description.root != "self")
-        is_name = isinstance(read.node, ast.Name) and attributes.kind(facts.symbols.of(read)) == "host"
-        is_early = is_outside and is_name and read.name not in hidden and _is_bound_before(node, read, entry.cls, facts)
-        inputs.append(replace(planned, exists_before_class=is_early))
-    return replace(entry.method, inputs=tuple(inputs))
-
-
-def _is_bound_before(anchor: ast.stmt, read: Read, cls: ModelClass, facts: Facts) -> bool:
-    latest = max(definition.time for definition in read.definitions)
-    if cls.authors:
-        return cls.authors.creator is not None and latest < cls.authors.creator.start
-    return all(
-        (getattr(made.node, "lineno", 0), getattr(made.node, "col_offset", 0)) < (anchor.lineno, anchor.col_offset)
-        if made.execution.frame.node is cls.node
-        else latest < facts.executions[anchor][-1].start
-        for made in read.definitions
-        if made.file is cls.file
     )
 
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping
 
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Run
-from migrator.analyse.values import Node, Special, Value, leaves, options
+from migrator.analyse.values import Special, leaves, options
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import has_call
 from migrator.plan.data.changes import Argument, CallStep, Change, Expand, KeepItems, ReadValues, Remove
 from migrator.plan.data.models import Evaluate, Line, Method, RunInitializer, RunUpdates
 from migrator.plan.data.values import Ref
 from migrator.plan.sessions import Sessions
-from migrator.plan.steps.fetches import Fetch, Fetches
+from migrator.plan.steps.fetches import Fetch, Fetches, is_one_tensor
 from migrator.plan.steps.graph import StepGraph
 from migrator.plan.steps.runs import StepCall, Steps
 
@@ -76,7 +76,7 @@ def _read_in_place(runs: list[Run], fetches: Fetches, sessions: Sessions) -> Cha
         return ReadValues(run.node, whole, "int")
     # Each fetch must have a `numpy` method, and none may write a variable beside another fetch.
     values = (option for part in fetches.parts for value in part.values for option in options(value))
-    if not all(map(_is_one_tensor, values)) or any(node.writes for one in runs if one.nodes[1:] for node in one.nodes):
+    if not all(map(is_one_tensor, values)) or any(node.writes for one in runs if one.nodes[1:] for node in one.nodes):
         return ReadValues(run.node, whole, "nested")
     if fetches.parts and whole is fetches.parts[0].node:
         return ReadValues(run.node, whole, "one")
@@ -95,10 +95,3 @@ def _perform(part: Fetch, feed: ast.expr | None, sessions: Sessions) -> list[Lin
         isinstance(one, Special) and not any(isinstance(held, Special) for held in one.held) for one in part.values
     )
     return [RunInitializer(part.node, feed) if is_one else RunUpdates((part.node,))]
-
-
-def _is_one_tensor(value: Value) -> bool:
-    if not isinstance(value, Node) or value.traits & {"nest", "optional", "postpones"} or "parse" in value.op:
-        return False
-    is_whole = value.op != "part" or all(map(_is_one_tensor, value.inputs[:1]))
-    return is_whole and (value.kind != "effect" or "valued" in value.traits)

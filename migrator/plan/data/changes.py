@@ -124,10 +124,29 @@ class InitializeIterator(Replacement):
 
 
 @dataclass(frozen=True)
+class DescribeInput(Replacement):
+    """A placeholder becomes a `tf.TensorSpec`."""
+
+    dtype: ast.expr
+    shape: ast.expr | None
+    name: ast.expr | None
+
+
+@dataclass(frozen=True)
+class FedInputs:
+    """Several arguments: what a feed holds for each of these inputs."""
+
+    inputs: tuple[Ref, ...]
+    feed: ast.expr
+
+
+@dataclass(frozen=True)
 class Argument:
     keyword: str | None
-    value: Value
+    value: Value | FedInputs
     as_bool: bool = False
+    as_array: str = ""  # of this NumPy type
+    like: Ref | None = None  # converted as a feed of this input was
 
 
 @dataclass(frozen=True)
@@ -138,6 +157,7 @@ class CallStep(Replacement):
     form: str  # of the run: run, eval, global_step or scipy
     feeds_variables: bool = False
     callbacks: tuple[Argument, ...] = ()  # of SciPy
+    to_numpy: Literal["", "one", "each", "nested"] = ""  # how host code converts what a step with a signature gives
 
 
 @dataclass(frozen=True)

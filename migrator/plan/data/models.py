@@ -88,6 +88,15 @@ class Build:
 
 
 @dataclass(frozen=True)
+class SetSignature:
+    """Makes a method a `tf.function`, once the descriptions of its inputs exist."""
+
+    model: Ref
+    method: str
+    inputs: tuple[Ref, ...]
+
+
+@dataclass(frozen=True)
 class Reset:
     """Forgets the variables, as a new graph did, or only their values, as a new session did."""
 
@@ -101,7 +110,7 @@ class Return:
 
 Line = (
     Move | Unset | Assign | CallMethod | DefaultIfUnfed | Evaluate | RunUpdates | RunInitializer | Tape | Build | Reset
-) | Return
+) | (Return | SetSignature)
 
 
 def all_lines(lines: tuple[Line, ...]) -> Iterator[Line]:
@@ -120,12 +129,19 @@ class Method:
     creates_variables: bool = False
 
 
+# A `tf.TensorSpec`, the support module's `Input`, or whatever nest of those.
+InputForm = Literal["spec", "input", "nest"]
+# Where a step's signature is. One that `takes` a feed has none, and one that is only built needs none.
+SignaturePlace = Literal["decorator", "attribute", "takes", "none"]
+
+
 @dataclass(frozen=True)
 class Input:
     """A tensor that a step takes."""
 
     description: Ref | None  # of its type and shape; None if the call passes that
     exists_before_class: bool = False
+    form: InputForm = "input"
 
 
 @dataclass(frozen=True)
@@ -136,6 +152,7 @@ class Step(Method):
     runs: tuple[ast.AST, ...] = ()  # the calls that it replaces
     trains: bool = False
     is_traced: bool = False
+    signature: SignaturePlace = "takes"
     skips: tuple[str, ...] = ()  # the effects that its code builds and its runs do not ask for
     has_own_stream: bool = False  # of random numbers
 

@@ -9,7 +9,7 @@ from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
 from migrator.plan.data.changes import CallStep
-from migrator.plan.data.models import Assign, Build, CallMethod, Line, Method, Model, Step, Tape
+from migrator.plan.data.models import Assign, Build, CallMethod, Line, Method, Model, SetSignature, Step, Tape
 from migrator.plan.data.plan import Plan
 from migrator.plan.data.values import Constant, Index, ModelName, Ref
 
@@ -45,7 +45,8 @@ def _heading(method: Method, plan: Plan) -> str:
         return ", ".join([f"method {method.name}({', '.join(parameters)})", *notes])
     for at, given in enumerate(method.inputs):
         parameters[at] += f": {_value(given.description) if given.description else 'passed'}"
-    notes += ["traced"] * method.is_traced + ["trains"] * method.trains + ["own stream"] * method.has_own_stream
+    notes += ["takes a feed"] * (method.signature == "takes") + ["traced"] * method.is_traced
+    notes += ["trains"] * method.trains + ["own stream"] * method.has_own_stream
     notes += [f"skips {label}" for label in method.skips] + [f"for {_where(run, plan)}" for run in method.runs]
     return ", ".join([f"step {method.name}({', '.join(parameters)})", *notes])
 
@@ -69,6 +70,8 @@ def _record(record: Any) -> str:
             return f"call {_value(model)}.{method}({_listed(arguments)}){taken}"
         case Build(model, method, inputs, results):
             return f"build {_value(model)}.{method}({_listed(inputs)})" + f" for {_listed(results)}" * bool(results)
+        case SetSignature(model, method, inputs):
+            return f"give {_value(model)}.{method} the signature {_value(inputs)}"
         case CallStep(node, model, step, arguments):
             given = ", ".join(f"{one.keyword}=" * bool(one.keyword) + _value(one.value) for one in arguments)
             return f"call {_value(model.then(step) if step else model)}({given}) for {_value(node)}"

@@ -17,7 +17,7 @@ from migrator.plan.data.values import SELF, Ref
 from migrator.plan.methods import naming
 from migrator.plan.methods.region_methods import find_signatures, is_no_longer_than_a_call, region_method
 from migrator.plan.methods.regions import Region
-from migrator.plan.methods.shortcuts import Entry, absorb_regions, shorter_builds
+from migrator.plan.methods.shortcuts import Entry, absorb_regions, passed_inputs, shorter_builds
 from migrator.plan.methods.statements import Statements
 from migrator.plan.methods.step_methods import Callees, step_method
 from migrator.plan.models.attributes import Attributes
@@ -77,10 +77,12 @@ def plan_methods(
         calls = [(names[step], ()) for step in build.existing] or shorter_builds(build, entries, callees.of_unit)
         if not calls:  # Named only now, so that a dropped method takes no name.
             name = attributes.fresh(build.cls.family, *naming.for_build(build.own[0], build.exports, statements))
-            entries = [entry.named(name) if entry.step in build.own else entry for entry in entries]
+            inputs = passed_inputs(build, statements.flow)
+            entries = [entry.named(name, inputs is not None) if entry.step in build.own else entry for entry in entries]
+            calls = [(name, inputs or ())]
         else:
             entries = [entry for entry in entries if entry.step not in build.own]
-        lines += [(build.last.node, Build(build.cls.this, *call, results)) for call in calls or [(name, ())]]
+        lines += [(build.last.node, Build(build.cls.this, *call, results)) for call in calls]
     of_step = {entry.step: entry.method for entry in entries if entry.step}
     warnings = list(_never_run(region_names))
     return Methods(

@@ -8,13 +8,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from migrator.analyse.values import Node
+from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.units import Unit
-from migrator.plan.data.models import CallMethod, Line, Method, Return, Step, Tape
+from migrator.plan.data.models import CallMethod, Line, Method, Return, Step, Tape, all_lines
 from migrator.plan.data.values import SELF, Ref
 from migrator.plan.methods.regions import Region
 from migrator.plan.models.classes import ModelClass
 from migrator.plan.steps.builds import BuildPoint
 from migrator.plan.steps.graph import StepGraph
+from migrator.plan.steps.inputs import are_always_described
 
 _MAX_CALLS = 3
 BuildCall = tuple[str, tuple[Ref, ...]]  # a method, and the descriptions of its arguments
@@ -26,8 +28,10 @@ class Entry(NamedTuple):
     method: Method
     step: StepGraph | None
 
-    def named(self, name: str) -> Entry:
-        return self._replace(method=replace(self.method, name=name))
+    def named(self, name: str, is_given_inputs: bool) -> Entry:
+        """For the method of a build."""
+        assert isinstance(self.method, Step)
+        return self._replace(method=replace(self.method, name=name, signature="none" if is_given_inputs else "takes"))
 
 
 def absorb_regions(entries: list[Entry]) -> list[Entry]:
@@ -42,12 +46,21 @@ def absorb_regions(entries: list[Entry]) -> list[Entry]:
         callee = _callee(method.body[0], entry, entries) if len(method.body) == 1 else None
         if not callee or callee.step or anywhere[name := callee.method.name] > 1 or name in absorbed:
             continue
-        if _passes_all_on(method, callee.method) and _takes_only_placeholders(step):
+        if _passes_all_on(method, callee.method) and _takes_only_placeholders(step) and _is_alone(entry, name, entries):
             own = {part: getattr(callee.method, part) for part in ("body", "mentions", "creates_variables")}
             absorbed[name] = Entry(callee.time, cls, replace(method, **own), step)
     gone, renamed = {one.step for one in absorbed.values()}, {old: one.method.name for old, one in absorbed.items()}
     kept = (absorbed.get(entry.method.name, entry) for entry in entries if entry.step not in gone)
     return [one._replace(method=replace(one.method, body=_renamed(one.method.body, renamed))) for one in kept]
+
+
+def _is_alone(caller: Entry, name: str, entries: list[Entry]) -> bool:
+    """Whether nothing else calls the method, but for a build that does no more than that. No trace may call a step."""
+    return all(
+        other is caller or (other.step and not _is_for_runs(other) and len(other.method.body) == 1)
+        for other in entries
+        if any(isinstance(line, CallMethod) and line.method == name for line in all_lines(other.method.body))
+    )
 
 
 def _is_for_runs(entry: Entry) -> bool:
@@ -105,9 +118,7 @@ def _direct_calls(
     )
     if len(body) > (_MAX_CALLS if are_apart and not build.exports else 1) or _has_conditional_input(build):
         return []
-    described = (given.description or SELF for given in step.inputs.values())
-    at_build = (step.cls.this.then(*one.path) if one.root == "self" else one for one in described)
-    inputs: dict[str | None, Ref] = dict(zip(own.method.parameters, at_build, strict=False))
+    inputs: dict[str | None, Ref] = dict(zip(own.method.parameters, _inputs_at_build(step), strict=False))
     calls: list[BuildCall] = []
     for line in body:
         callee = _callee(line, own, entries)
@@ -117,6 +128,17 @@ def _direct_calls(
             return []
         calls.append((line.method, () if callee.step else tuple(inputs[name] for name in line.arguments)))
     return calls
+
+
+def _inputs_at_build(step: StepGraph) -> tuple[Ref, ...]:
+    described = (given.description or SELF for given in step.inputs.values())
+    return tuple(step.cls.this.then(*one.path) if one.root == "self" else one for one in described)
+
+
+def passed_inputs(build: BuildPoint, flow: Dataflow) -> tuple[Ref, ...] | None:
+    """What the build can pass to its own method. None if that must find its inputs itself."""
+    is_sure = not build.own[1:] and are_always_described(build.own[0], build.last, flow)
+    return _inputs_at_build(build.own[0]) if is_sure else None
 
 
 def _equal_step(build: BuildPoint, own: Entry, entries: list[Entry]) -> list[BuildCall]:

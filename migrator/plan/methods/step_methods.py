@@ -80,7 +80,8 @@ def step_method(
         (*inputs, *(parameter.name for parameter in step.host_parameters.values())),
         tuple(body if returns else _returning(body, values, mentions, statements)),
         statements.frozen(mentions),
-        creates_variables=any(part.items[0].unit in statements.recorded for part in parts if not part.region),
+        creates_variables=any(part.items[0].unit in statements.recorded for part in parts if not part.region)
+        or (bool(runs) and (bool(skipped) or _shares_collections(step, parts, statements))),
         inputs=tuple(Input(given.description) for given in step.inputs.values()),
         runs=tuple(dict.fromkeys(run.node for run in runs)),
         trains=bool(runs) and any(node.op in TRAINING for node in upstream(step.run.nodes)),
@@ -88,6 +89,18 @@ def step_method(
         skips=tuple(sorted({schedule.labels[site] for site in skipped})),
     )
     return method, changes
+
+
+def _shares_collections(step: StepGraph, parts: list[_Part], statements: Statements) -> bool:
+    """What one method adds to a collection lasts until the outermost that creates variables returns."""
+    recording = [part for part in parts if part.region and not statements.recorded.isdisjoint(part.region.units)]
+    nodes = (node for subgraph in step.subgraphs for node in subgraph.nodes)
+    return len(recording) > 1 and any(map(_reads_collection, nodes))
+
+
+def _reads_collection(node: Node) -> bool:
+    is_train_op = node.op.endswith(("create_train_op", "optimize_loss"))
+    return node.op == "collection" or is_train_op or any(trait.startswith("reads:") for trait in node.traits)
 
 
 def _name_locals(

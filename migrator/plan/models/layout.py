@@ -23,7 +23,7 @@ from migrator.plan.models.sinking import Sinking
 class Layout:
     anchors: Mapping[ModelClass, ast.stmt]  # a new class takes this statement's place, or comes before it
     setups: Mapping[ModelClass, list[Line]]
-    builds: Mapping[ast.AST, Sequence[Build]]  # those that no `__init__` took, by the statement that they follow
+    builds: Mapping[ast.AST, Sequence[Line]]  # those that no `__init__` took, by the statement that they follow
 
 
 def place_classes(

@@ -99,3 +99,10 @@ def _is_void(value: Value) -> bool:
     if isinstance(value, Node):
         return value.kind == "effect" and "valued" not in value.traits
     return isinstance(value, Special) and value.kind == "action"
+
+
+def is_one_tensor(value: Value) -> bool:
+    if not isinstance(value, Node) or value.traits & {"nest", "optional", "postpones"} or "parse" in value.op:
+        return False
+    is_whole = value.op != "part" or all(map(is_one_tensor, value.inputs[:1]))
+    return is_whole and (value.kind != "effect" or "valued" in value.traits)

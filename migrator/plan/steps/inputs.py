@@ -8,11 +8,13 @@ from collections.abc import Container, Mapping
 
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Execution, Frame
-from migrator.analyse.values import Instance, Value, stands_for_many
+from migrator.analyse.values import Instance, Value, leaves, stands_for_many
 from migrator.dataflow.dependencies import ModelObject, Operand
 from migrator.dataflow.obstacles import refuse
+from migrator.dataflow.stages import Dataflow
+from migrator.dataflow.units import Unit
 from migrator.plan.data.values import SELF, Ref
-from migrator.plan.steps.graph import StepInput
+from migrator.plan.steps.graph import StepGraph, StepInput
 from migrator.plan.steps.references import References, first_in_reach
 
 
@@ -72,3 +74,20 @@ def _name(operand: Operand) -> str:
         case ast.Attribute(attr=name):
             return name
     return operand.read.name
+
+
+def are_always_described(step: StepGraph, unit: Unit, flow: Dataflow) -> bool:
+    """Whether all the step's inputs exist wherever the program passes `unit`, for each instance and in each branch."""
+    facts, shared = flow.facts, {outer for execution in unit.executions for outer in execution.chain()}
+    models = {flow.deps.model[execution] for execution in unit.executions}
+    for given in step.inputs.values():
+        symbol = facts.symbols.of(given.read)
+        kinds = {getattr(leaf, "kind", None) for made in symbol.definitions for leaf in leaves(made.value)}
+        chains = (outer for made in given.read.definitions for outer in made.execution.chain())
+        if len(kinds) > 1 or any(outer.undecided and outer not in shared for outer in chains):
+            return False
+        if given.description and given.description.root == "self" and symbol.is_attribute:
+            is_own = given.read.owner in models and given.description.path == (symbol.name,)
+            if is_own and not models <= {made.owner for made in symbol.definitions}:
+                return False
+    return True

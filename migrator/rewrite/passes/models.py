@@ -130,13 +130,29 @@ class ModelsAndSteps(PlanPass):
         decorators = [self.api("support.creates_variables")] if method.creates_variables else []
         opening = []
         if isinstance(method, Step):
-            takes = self.support("takes", *map(self._description, method.inputs))
-            decorators[:0] = [takes, self.api("tf.function")] if method.is_traced else [takes]
+            decorators[:0] = self._step_decorators(method)
             opening += [line(self.support("separate_stream"))] if method.has_own_stream else []
             opening += [line(self.support("skip", *map(self.constant, method.skips)))] if method.skips else []
         return _function(
             method.name, method.parameters, opening + self._body(method.body, self._renamed(method)), decorators
         )
+
+    def _step_decorators(self, step: Step) -> list[Expression]:
+        if step.signature == "decorator":
+            specs = cst.List([cst.Element(self._spec(given)) for given in step.inputs])
+            # TensorFlow 1 code has no Python branch on a tensor, and AutoGraph would turn its loops into graph loops.
+            options = keyword("input_signature", specs), keyword("autograph", cst.Name("False"))
+            return [call(self.api("tf.function"), *options)]
+        if step.signature != "takes":
+            return []
+        takes = self.support("takes", *map(self._description, step.inputs))
+        return [takes, self.api("tf.function")] if step.is_traced else [takes]
+
+    def _spec(self, given: planned.Input) -> Expression:
+        assert given.description
+        if given.form == "nest":
+            return self.support("specs_of", self.value(given.description))
+        return self.value(given.description if given.form == "spec" else given.description.then("spec"))
 
     def _description(self, given: planned.Input) -> Expression:
         """A path on `self`, a name that exists by then, or else a function."""

@@ -20,6 +20,9 @@ class SessionsAndRuns(PlanPass):
         match one:
             case change.CallStep():
                 return self._call_step(one)
+            case change.DescribeInput(dtype=dtype, shape=shape, name=name):
+                given = [self.source(shape) if shape else cst.Name("None"), self.source(dtype)]
+                return call(self.api("tf.TensorSpec"), *given, *([keyword("name", self.source(name))] if name else []))
             case change.ReadValues(fetches=fetches, how=how):
                 return self._read(self.source(fetches), how)
             case change.KeepItems(positions=positions):
@@ -34,10 +37,22 @@ class SessionsAndRuns(PlanPass):
         result = call(step, *map(self._argument, one.arguments))
         if one.form == "scipy":
             return self.support("minimize_with_scipy", function_of(result), *map(self._argument, one.callbacks))
-        return self.builtin("int", result) if one.form == "global_step" else result
+        if one.to_numpy == "each":
+            each = call(dotted(cst.Name("value"), "numpy"))
+            return cst.GeneratorExp(each, cst.CompFor(cst.Name("value"), result))
+        if one.to_numpy or one.form == "global_step":
+            return self._read(result, one.to_numpy or "int")
+        return result
 
     def _argument(self, given: change.Argument) -> cst.Arg:
+        if isinstance(given.value, change.FedInputs):
+            inputs = cst.List([cst.Element(self.value(one)) for one in given.value.inputs])
+            return cst.Arg(self.support("as_tensors", inputs, self.source(given.value.feed)), star="*")
         value = self.value(given.value)
+        if given.as_array:
+            value = call(self.api("np.asarray"), value, self.api(f"np.{given.as_array}"))
+        elif given.like:
+            value = self.support("tensors_like", self.value(given.like), value)
         return keyword(given.keyword, self.builtin("bool", value) if given.as_bool else value)
 
     def _read(self, fetches: Any, how: str) -> Expression:

@@ -1,0 +1,134 @@
+"""Carries signatures into the plan: the steps, the lines that set them, their calls, and placeholders as specs."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import replace
+
+from migrator.analyse.sources import argument
+from migrator.analyse.values import Node, Value, nodes_in
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.inspections import EXISTENCE_TESTS
+from migrator.dataflow.lists import paired
+from migrator.plan.data.changes import CallStep, DescribeInput
+from migrator.plan.data.models import Build, Input, InputForm, Line, SetSignature, SignaturePlace, Step
+from migrator.plan.data.values import Ref
+from migrator.plan.methods.assembly import Methods
+from migrator.plan.methods.shortcuts import Entry
+from migrator.plan.models.attributes import Attributes
+from migrator.plan.models.layout import Layout
+from migrator.plan.steps.feeds import DENSE
+from migrator.plan.steps.fetches import Fetches, is_one_tensor
+from migrator.plan.steps.graph import StepGraph
+from migrator.plan.steps.runs import Steps
+from migrator.plan.steps.signatures import Signature, exists_before_class
+
+Signatures = Mapping[StepGraph, Signature]
+
+
+def describe_by_specs(
+    steps: Steps, methods: Methods, signatures: Signatures, facts: Facts
+) -> dict[ast.AST, DescribeInput]:
+    """The placeholders that become a `tf.TensorSpec`. The others key a feed, or host code looks at them."""
+    keyed: set[Node] = set()
+    for step, method in methods.of_step.items():
+        takes_a_feed = isinstance(method, Step) and method.signature == "takes"
+        keys = signatures[step].mentioned if step in signatures else step.inputs if takes_a_feed else ()
+        read = (step.inputs[key].read for key in keys)
+        values = [made.value for one in read for made in facts.symbols.of(one).definitions]  # of other instances too
+        values += [value for key in keys for value in step.inputs[key].values]
+        keyed.update(node for value in values for node in facts.held_nodes(value, "input"))
+        is_fed = takes_a_feed and step not in signatures
+        keyed.update(node for one in step.subgraphs if is_fed and one.run for node in one.run.fed)
+    for run in facts.trace.runs:
+        if (call := steps.calls.get(run.node)) is None or call.feed is None:
+            keyed.update(run.fed, nodes_in(*run.keys))
+    for found in facts.trace.inspections:
+        is_asked = not facts.units.in_step(found.execution) and found.node not in steps.feed_keys
+        keyed.update(nodes_in(found.value) if is_asked and found.how not in EXISTENCE_TESTS else ())
+    for node in facts.trace.nodes:
+        is_host = node.kind == "input" or node.kind == "variable" or not facts.units.in_step(node.execution)
+        keyed.update(one for one in [*node.inputs, *node.initial] if is_host)
+    specs: dict[ast.AST, DescribeInput] = {}
+    for site, nodes in facts.nodes_at.items():
+        is_plain = all(node.kind == "input" and node.op == DENSE and node not in keyed for node in nodes)
+        if is_plain and isinstance(site, ast.Call) and (dtype := argument(site, 0, "dtype")) and _is_spelled_out(site):
+            specs[site] = DescribeInput(site, dtype, argument(site, 1, "shape"), argument(site, 2, "name"))
+    return specs
+
+
+def _is_spelled_out(call: ast.Call) -> bool:
+    is_starred = any(isinstance(one, ast.Starred) for one in call.args) or any(not one.arg for one in call.keywords)
+    return not is_starred and isinstance(call.func, ast.Attribute) and call.func.attr == "placeholder"
+
+
+def call_signed(
+    calls: Mapping[ast.AST, CallStep], signatures: Signatures, fetches: Mapping[ast.AST, Fetches], facts: Facts
+) -> Iterator[CallStep]:
+    """Host code converts what the step gives."""
+    for site, arguments in (pair for one in signatures.values() for pair in one.arguments.items()):
+        fetched, run = fetches[site], facts.runs_at[site][0]
+        parts = [part for part in fetched.parts if part.how == "value"]
+        are_tensors = all(is_one_tensor(value) for part in parts for value in part.values)
+        is_whole = bool(parts) and (parts[0].node is run.fetching[0].node or fetched.shape == "unpacked")
+        if not parts or run.form == "global_step" or isinstance(run.file.parents[site], ast.Expr):
+            yield replace(calls[site], arguments=arguments)
+        elif are_tensors and is_whole:
+            yield replace(calls[site], arguments=arguments, to_numpy="each" if parts[1:] else "one")
+        else:
+            yield replace(calls[site], arguments=arguments, to_numpy="nested")
+
+
+def sign_steps(
+    methods: Methods, layout: Layout, signatures: Signatures, specs: Set[ast.AST], attributes: Attributes, facts: Facts
+) -> tuple[Methods, Layout]:
+    of_class = {cls: list(entries) for cls, entries in methods.of_class.items()}
+    setups = {cls: list(lines) for cls, lines in layout.setups.items()}
+    builds = {node: list[Line](lines) for node, lines in layout.builds.items()}
+    for cls, entries in of_class.items():
+        hidden = {entry.method.name for entry in entries}
+        for at, (_, _, method, step) in enumerate(entries):
+            if not step or not isinstance(method, Step):
+                continue
+            inputs = tuple(
+                Input(
+                    given.description,
+                    exists_before_class(given, cls, hidden, layout, attributes, facts),
+                    _form(given.values, specs),
+                )
+                for given in step.inputs.values()
+            )
+            signature, described = signatures.get(step), _described_in_place(entries[at])
+            if signature and signature.after:
+                anchor, line = layout.anchors.get(cls), SetSignature(cls.this, method.name, described)
+                has_sunk = anchor and _comes_before(signature.after, anchor)
+                _add_before_build(line, setups[cls] if has_sunk else builds.setdefault(signature.after, []))
+            form: SignaturePlace = "attribute" if signature and signature.after else "decorator"
+            form = form if signature else method.signature
+            entries[at] = entries[at]._replace(method=replace(method, inputs=inputs, signature=form))
+    signed = paired((cls, entry) for cls, entries in of_class.items() for entry in entries)
+    return replace(methods, of_class=signed), replace(layout, setups=setups, builds=builds)
+
+
+def _form(values: Sequence[Value], specs: Set[ast.AST]) -> InputForm:
+    if not all(isinstance(value, Node) and value.kind == "input" for value in values):
+        return "nest"
+    return "spec" if all(getattr(value, "site", None) in specs for value in values) else "input"
+
+
+def _described_in_place(entry: Entry) -> tuple[Ref, ...]:
+    assert isinstance(entry.method, Step)
+    described = filter(None, (given.description for given in entry.method.inputs))
+    return tuple(entry.cls.this.then(*one.path) if one.root == "self" else one for one in described)
+
+
+def _comes_before(statement: ast.stmt, anchor: ast.stmt) -> bool:
+    """Whether the set-up has taken the statement's place, so that the model does not exist there."""
+    return (statement.lineno, statement.col_offset) <= (anchor.lineno, anchor.col_offset)
+
+
+def _add_before_build(line: SetSignature, lines: list[Line]) -> None:
+    """A build of the step reads its signature."""
+    at = (at for at, other in enumerate(lines) if isinstance(other, Build) and other.method == line.method)
+    lines.insert(next(at, len(lines)), line)

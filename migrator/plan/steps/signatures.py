@@ -1,0 +1,210 @@
+"""Gives each step with fixed inputs an `input_signature`: in its decorator, or where its graph was complete."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+
+from migrator.analyse.trace import Execution, Read
+from migrator.analyse.values import Instance, leaves
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.stages import Dataflow
+from migrator.dataflow.subgraphs import Subgraph
+from migrator.dataflow.units import Unit
+from migrator.plan.data.changes import Argument, CallStep
+from migrator.plan.data.models import CallMethod, Method, Step, all_lines
+from migrator.plan.data.values import Ref
+from migrator.plan.models.attributes import Attributes
+from migrator.plan.models.classes import ModelClass, ModelClasses
+from migrator.plan.models.layout import Layout
+from migrator.plan.steps.builds import BuildPoint
+from migrator.plan.steps.feeds import arguments_for, has_fixed_inputs, is_visible_at
+from migrator.plan.steps.graph import Key, StepGraph, StepInput
+from migrator.plan.steps.inputs import are_always_described
+from migrator.plan.steps.runs import Steps
+
+_UNHASHABLE = ("__eq__", "__hash__", "__slots__")  # A decorated method keys a weak dict by its instance.
+
+
+@dataclass(frozen=True)
+class Signature:
+    after: ast.stmt | None  # the statement after which the model sets it; None if the decorator does
+    arguments: Mapping[ast.AST, tuple[Argument, ...]]  # of each run
+    mentioned: frozenset[Key]  # the inputs whose descriptions convert a feed
+
+
+def find_signatures(
+    steps: Steps,
+    calls: Mapping[ast.AST, CallStep],
+    methods: Mapping[StepGraph, Method],
+    called: Set[str],
+    builds: list[BuildPoint],
+    layout: Layout,
+    flow: Dataflow,
+    classes: ModelClasses,
+    attributes: Attributes,
+) -> dict[StepGraph, Signature]:
+    """A step that is left out takes a feed. `called` holds the methods that other methods call."""
+    found = {}
+    for step in steps.all:
+        method, own = methods[step], {site: call for site, call in steps.calls.items() if step in call.steps}
+        if not isinstance(method, Step) or not method.is_traced or method.name in called:
+            continue
+        if any(call.steps[1:] for call in own.values()) or not has_fixed_inputs(step, flow):
+            continue
+        given = {
+            site: arguments_for(call, method.parameters, calls[site].arguments, flow.facts)
+            for site, call in own.items()
+        }
+        fitting = {site: pair for site, pair in given.items() if pair}
+        is_decorated = _can_decorate(step, methods, layout, flow, attributes)
+        after = None if is_decorated else _completion(step, method.name, builds, layout, flow, classes, attributes)
+        if len(fitting) == len(given) and (is_decorated or after):
+            mentioned = frozenset(key for _, keys in fitting.values() for key in keys)
+            found[step] = Signature(after, {site: pair[0] for site, pair in fitting.items()}, mentioned)
+    return found
+
+
+def called_methods(methods: Iterable[Method]) -> set[str]:
+    """A call within a trace must stay a plain call: a nested function would make sparse gradients dense."""
+    return {line.method for method in methods for line in all_lines(method.body) if isinstance(line, CallMethod)}
+
+
+def _held(subgraph: Subgraph, flow: Dataflow) -> list[Execution]:
+    return [execution for execution in subgraph.executions if not flow.goes_with_run(execution)]
+
+
+def _can_decorate(
+    step: StepGraph, methods: Mapping[StepGraph, Method], layout: Layout, flow: Dataflow, attributes: Attributes
+) -> bool:
+    """An export traces each decorated step, so every instance must have all that this one needs."""
+    facts, cls = flow.facts, step.cls
+    anchor = layout.anchors.get(cls)
+    around = {outer.node for execution in facts.executions[anchor] for outer in execution.chain()} if anchor else set()
+    held = [execution for subgraph in step.subgraphs for execution in _held(subgraph, flow)]
+    outers = (outer for one in held for outer in one.chain() if outer is not one and outer.node not in around)
+    if any(outer.undecided and _is_inside(outer, cls) for outer in outers) or any(one.skippable for one in held):
+        return False
+    if cls.authors:
+        is_foreign = any(getattr(base, "name", "") != "object" for base in cls.authors.foreign_bases)
+        if is_foreign or getattr(cls.node, "decorator_list", None) or any(map(cls.authors.defines, _UNHASHABLE)):
+            return False
+        instances = {one for one in facts.units.models if any(base.node is cls.node for base in one.cls.lineage)}
+        units = {facts.units.by_node[one.node] for one in held}
+        if any(not instances <= {flow.deps.model[one] for one in unit.executions} for unit in units):
+            return False
+    hidden = {method.name for other, method in methods.items() if other.cls is cls}
+    return all(exists_before_class(given, cls, hidden, layout, attributes, facts) for given in step.inputs.values())
+
+
+def _is_inside(execution: Execution, cls: ModelClass) -> bool:
+    return execution.frame.node is cls.node or isinstance(execution.frame.instance, Instance)
+
+
+def exists_before_class(
+    given: StepInput, cls: ModelClass, hidden: set[str], layout: Layout, attributes: Attributes, facts: Facts
+) -> bool:
+    """Whether the body of the class can name its description. `hidden` holds the names that this body binds."""
+    description, read = given.description, given.read
+    if not description or description.root == "self" or description.first_name in hidden:
+        return False
+    reads = [read]
+    if not isinstance(read.node, ast.Name):
+        around = facts.between(facts.trace.reads, read.execution)
+        reads += [one for one in around if isinstance(one.node, ast.Name) and one.name == description.first_name][:1]
+        if not reads[1:] or description.path != (read.name,):
+            return False
+    is_same = reads[-1].name == description.first_name and attributes.kind(facts.symbols.of(reads[-1])) == "host"
+    changes = (change.time for held in facts.contents(read.value) for change in getattr(held, "mutations", ()))
+    start = _start_of_class(cls, layout, facts)
+    return (
+        is_same
+        and all(time < start for time in changes)
+        and all(_is_bound_before(one, cls, layout, facts) for one in reads)
+    )
+
+
+def _start_of_class(cls: ModelClass, layout: Layout, facts: Facts) -> int:
+    if cls.authors:
+        return cls.authors.creator.start if cls.authors.creator else 0
+    return facts.executions[layout.anchors[cls]][-1].start
+
+
+def _is_bound_before(read: Read, cls: ModelClass, layout: Layout, facts: Facts) -> bool:
+    start = _start_of_class(cls, layout, facts)
+    if cls.authors:
+        return all(made.time < start for made in read.definitions)
+    anchor = layout.anchors[cls]
+    return all(
+        (getattr(made.node, "lineno", 0), getattr(made.node, "col_offset", 0)) < (anchor.lineno, anchor.col_offset)
+        if made.execution.frame.node is cls.node
+        else made.time < start
+        for made in read.definitions
+    )
+
+
+def _completion(
+    step: StepGraph,
+    name: str,
+    builds: list[BuildPoint],
+    layout: Layout,
+    flow: Dataflow,
+    classes: ModelClasses,
+    attributes: Attributes,
+) -> ast.stmt | None:
+    """The statement of the step's class that each of its runs has passed, and after which all its inputs exist."""
+    facts, symbols = flow.facts, {key.symbol for key in step.inputs}
+    describing = {build.last.node for build in builds if not symbols.isdisjoint(build.exports)}
+    found = set()
+    for subgraph in step.subgraphs:
+        model, held, run = classes.of_run[subgraph][0], _held(subgraph, flow), subgraph.its_run
+        late = [one for node in describing for one in facts.executions[node] if one.start < run.time]
+        own = [one for one in held + late if flow.deps.model[one] == model]
+        last = max(own, key=lambda execution: execution.start, default=None)
+        if last is None or classes.of_unit.get(last) is not step.cls or any(one.start > last.start for one in held):
+            return None
+        unit = facts.units.by_node[last.node]
+        if unit in attributes.flags or not are_always_described(step, unit, flow):
+            return None
+        if not _are_described(step, subgraph, last, flow) or not _has_all_where(unit, own, flow):
+            return None
+        found.add(last.node)
+    statement = found.pop()
+    if found or not isinstance(statement, ast.stmt) or isinstance(statement, ast.Return):
+        return None
+    built = (
+        node for node, lines in layout.builds.items() if any(getattr(line, "method", "") == name for line in lines)
+    )
+    is_built_early = any(facts.executions[node][0].start < facts.executions[statement][0].start for node in built)
+    return None if is_built_early else statement
+
+
+def _has_all_where(last: Unit, own: list[Execution], flow: Dataflow) -> bool:
+    """Whether each model that passes `last` has passed the step's other statements."""
+
+    def models(unit: Unit) -> set[object]:
+        return {flow.deps.model[execution] for execution in unit.executions}
+
+    return all(models(last) <= models(flow.facts.units.by_node[one.node]) for one in own)
+
+
+def _are_described(step: StepGraph, subgraph: Subgraph, last: Execution, flow: Dataflow) -> bool:
+    """Whether each name on the way to each description is bound when `last` ends."""
+    facts, models = flow.facts, {flow.deps.model[one] for one in _held(subgraph, flow)}
+    needed = {*subgraph.its_run.fed, *subgraph.nodes}
+    for given in step.inputs.values():
+        description = given.description or Ref("")
+        if description.root != "self" and not is_visible_at(description, step, last):
+            return False
+        values = [value for value in given.values if not needed.isdisjoint(leaves(value))]
+        for value in [*values, *(model for model in models if isinstance(model, Instance))]:
+            for name in (description.first_name, *description.path):
+                times = [made.time for made in facts.names_of[value] if made.name == name]
+                if times and min(times) > last.end:
+                    return False
+        if any(change.time > last.end for value in values for change in getattr(value, "mutations", ())):
+            return False
+        if given.read.time > last.end and subgraph is step.subgraphs[0] and description.path[1:]:
+            return False  # Only the run mentions it, through an object that may come later.
+    return True
