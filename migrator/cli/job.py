@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path, readable=False)
 paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH)
 plugin_option = click.option(
-    "--plugin", metavar="FILE_OR_MODULE", multiple=True, help="Run its passes before the built-in ones. Runs its code."
+    "--plugin", metavar="FILE_OR_MODULE", multiple=True, help="Add its passes to the built-in ones. Runs its code."
 )
 _OPTIONS = (
     click.option("--exclude", metavar="GLOB", multiple=True, help="Leave matching files and folders alone."),
@@ -93,7 +93,7 @@ def _chosen_passes(specs: Sequence[str], only: Sequence[str], skip: Sequence[str
     if not (plugins or only or skip):
         return None
     from migrator import default_passes
-    from migrator.driver.pass_order import INNER_PASSES
+    from migrator.driver.pass_order import BUILTINS, INNER_PASSES
 
     passes = [*plugins, *default_passes()]
     wanted, unwanted = ({name.strip() for value in values for name in value.split(",")} for values in (only, skip))
@@ -104,4 +104,9 @@ def _chosen_passes(specs: Sequence[str], only: Sequence[str], skip: Sequence[str
                 f"`{unknown[0]}` carries out one plan with its neighbours; choose them all as convert-graphs"
             )
         raise MigrationError(f"there is no pass named `{unknown[0]}`; the passes are {', '.join(known)}")
-    return [one for one in passes if one.name in (wanted or known) and one.name not in unwanted]
+    chosen = [one for one in passes if one.name in (wanted or known) and one.name not in unwanted]
+    engine = BUILTINS[0].name
+    if all(one.name != engine for one in chosen):
+        for name in (one.name for one in chosen if one.runs_after and one.name in wanted):
+            raise MigrationError(f"`{name}` runs within {engine}; choose that too")
+    return chosen

@@ -9,12 +9,14 @@ import libcst as cst
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Refusal
+from migrator.errors import MigrationError
 from migrator.findings import Code
+from migrator.passes.inner_visits import InnerVisit, files_changed_by
 from migrator.passes.names import Names
-from migrator.passes.visits import InnerVisit, Report, Visit
+from migrator.passes.visits import Report, Visit
 from migrator.passes.workspace import REFUSAL, WARNING, Workspace, failure
 from migrator.passes.wrappers import Wrapper, atom
-from migrator.plan.data.plan import Plan
+from migrator.plan.data.plan import Concern, Plan
 from migrator.rewrite.trees import Trees
 
 
@@ -32,12 +34,24 @@ class Pass(cst.CSTTransformer):
     rows: ClassVar[Mapping[str, str]] = {}
     #: One of the passes within `convert-graphs`. This pass then runs right after that one, and can read `plan`.
     runs_after: ClassVar[str] = ""
-    plan: Plan
+    __plan: Plan | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls.name = vars(cls).get("name", cls.__name__)
         cls.summary = vars(cls).get("summary", (cls.__doc__ or "").strip().partition("\n")[0])
+        if cls.runs_after and cls.runs_after not in (known := [concern.value for concern in Concern]):
+            choices = ", ".join(known)
+            raise MigrationError(f"the pass {cls.name} cannot run after `{cls.runs_after}`; choose one of {choices}")
+        if cls.runs_after and (cls.rows or cls.transform_project is not Pass.transform_project):
+            raise MigrationError(f"the pass {cls.name} sets runs_after, so it cannot have rows or transform_project")
+
+    @property
+    def plan(self) -> Plan:
+        """The plan that the built-in passes are carrying out. Only a pass with `runs_after` has one."""
+        if self.__plan is None:
+            raise AttributeError("there is a plan only for a pass that sets runs_after, while it runs")
+        return self.__plan
 
     @property
     def path(self) -> str:
@@ -84,30 +98,36 @@ class Pass(cst.CSTTransformer):
 
     def _transform_trees(self, plan: Plan, trees: Trees, names: Names, report: Report) -> None:
         """For a pass with `runs_after`."""
-        self.plan, self.__wrappers, trees.is_tracked = plan, {}, False
-        for file in list(trees.modules):
-            visit = InnerVisit(file, trees, names, report)
+        self.__plan, self.__wrappers = plan, {}
+        trees.modules = {file: trees.modules[file] for file in files_changed_by(plan)}
+        for file in trees.modules:
+            visit = InnerVisit(file, trees, names, report, self.name, plan, Concern(self.runs_after))
             try:
                 if self.wants(file.path, file.text):
                     self.__transform(visit)
-                    trees.extra_imports[file] |= visit.imports.added
+                    visit.finish()
             except Refusal:
                 raise
             except Exception as error:
-                visit.report(
-                    visit.open_nodes[-1] if visit.open_nodes else None, Code.INTERNAL, failure(self.name, error)
-                )
+                where = visit.open_nodes[-1] if visit.open_nodes else None
+                visit.report(where, Code.INTERNAL, failure(self.name, error))
 
     def on_visit(self, node: cst.CSTNode) -> bool:
+        if self.__visit.is_hidden(node):
+            return False
         self.__visit.open_nodes.append(node)
         return super().on_visit(node)
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        if self.__visit.is_hidden(original_node):
+            return original_node
+        updated_node = self.__visit.updated(original_node, updated_node)
         result = super().on_leave(original_node, updated_node)
         if self.__wrappers and isinstance(result, cst.Call) and result is updated_node:
             result = self.__lower(original_node, result)
+        self.__visit.accept(updated_node, result)
         self.__visit.open_nodes.pop()
-        return self.__visit.leave(original_node, result)
+        return result
 
     def __transform(self, visit: Visit) -> None:
         self.__visit = visit

@@ -21,7 +21,7 @@ class Imports:
     def __init__(self, names: Names, file: File) -> None:
         self._names, self._file = names, file
         self.added: dict[str, str] = {}
-        self._given: set[str] = set()
+        self.taken: set[str] = set()  # besides the names in the file's text
 
     def require(self, module: str, alias: str | None = None) -> str:
         """An expression for `module` that holds anywhere in the file."""
@@ -39,9 +39,9 @@ class Imports:
     def fresh(self, wanted: str) -> str:
         """A name that the file does not use."""
         spellings = itertools.chain([wanted], (f"{wanted}_{number}" for number in itertools.count(2)))
-        used = {*self._file.identifiers, *self._given}
+        used = {*self._file.identifiers, *self.taken}
         name = next(name for name in spellings if name not in used)
-        self._given.add(name)
+        self.taken.add(name)
         return name
 
     def settle(self, text: str, is_gone: Callable[[str], bool] = lambda name: False) -> str:

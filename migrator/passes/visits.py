@@ -1,4 +1,4 @@
-"""One custom pass's walk over one file: over its text, or over its tree between two built-in passes."""
+"""One custom pass's walk over one file."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from migrator.passes.imports import Imports
 from migrator.passes.names import Names
 from migrator.passes.roles import roles_in
 from migrator.rewrite.trees import Trees
-from migrator.rewrite.writer import SUPPORT
 
 Report = Callable[[str, int, int, Code, str], None]  # path, line, column, code and message
 
@@ -60,34 +59,13 @@ class Visit:
     def _home(self, source: ast.AST) -> File:
         return self.file
 
-    def leave(self, original: cst.CSTNode, result: object) -> object:
-        return result
+    def is_hidden(self, node: cst.CSTNode) -> bool:
+        """Whether the pass's methods are not called for this node."""
+        return False
 
+    def updated(self, original: cst.CSTNode, rebuilt: cst.CSTNode) -> cst.CSTNode:
+        """What the pass's `leave_` method gets as the updated node."""
+        return rebuilt
 
-class InnerVisit(Visit):
-    """Here some of the code is new or has moved, and the built-in passes that follow must still find their nodes."""
-
-    def source_of(self, node: cst.CSTNode) -> ast.AST | None:
-        return self.trees.source_of(self._parameters.get(node, node))
-
-    def position(self, node: cst.CSTNode) -> tuple[str, int, int]:
-        """New code counts as standing where the code around it stood."""
-        sources = (self.source_of(one) for one in [node, *reversed(self.open_nodes)])
-        source = next((one for one in sources if isinstance(one, ast.stmt | ast.expr)), None)
-        return (self._home(source).path, source.lineno, source.col_offset + 1) if source else (self.file.path, 1, 1)
-
-    def qualified_name(self, node: cst.CSTNode) -> str | None:
-        """As it reads now: a name that a built-in pass has replaced gives its replacement."""
-        if node in self.trees.imported and isinstance(node, cst.Name):
-            module = self.trees.imported[node]
-            return f"tf_support.{node.value}" if module == SUPPORT else module
-        if isinstance(node, cst.Attribute):
-            return (owner := self.qualified_name(node.value)) and f"{owner}.{node.attr.value}"
-        origin = self.trees.origins.get(node)
-        return super().qualified_name(node) if origin and origin.is_inner else None
-
-    def _home(self, source: ast.AST) -> File:
-        return next((file for file in self.trees.modules if source in file.parents), self.file)
-
-    def leave(self, original: cst.CSTNode, result: object) -> object:
-        return self.trees.follow(original, result)
+    def accept(self, updated: cst.CSTNode, result: object) -> None:
+        """Takes note of what the pass gave for the innermost open node."""
