@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+_TURNS = 4
 _FORKS = sys.platform == "linux"
 
 _work: Callable[[Any], Any]  # in a worker
@@ -24,13 +24,21 @@ _work: Callable[[Any], Any]  # in a worker
 
 @contextlib.contextmanager
 def rare_collections() -> Iterator[None]:
-    """Syntax trees and traces are many small objects that live long. Python's usual pace scans them over and over."""
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2, 2)
+    """Syntax trees and traces are many small objects, and Python would scan them while all are in use."""
+    was_enabled = gc.isenabled()
+    gc.disable()
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        if was_enabled:
+            gc.enable()
+
+
+def collect_garbage(at_least: int) -> None:
+    """Where little is in use, and once there are so many new objects. The older ones get their turn now and then."""
+    young, middle, old = gc.get_count()
+    if young >= at_least:
+        gc.collect(2 if old >= _TURNS else 1 if middle >= _TURNS else 0)
 
 
 def core_count() -> int:

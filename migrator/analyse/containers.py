@@ -122,6 +122,9 @@ def _any_of(items: list[Value]) -> Value:
 
 
 def note_key(vm: Machine, key: Value, site: ast.AST) -> None:
+    if type(key) is Const or vm.last_key == (key, site, vm.execution):  # One lookup may go to many dicts.
+        return
+    vm.last_key = key, site, vm.execution
     for leaf in leaves(key):
         if isinstance(leaf, Node):
             vm.inspect(site, leaf, "key")

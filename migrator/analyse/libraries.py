@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from functools import partial
+from functools import cache, partial
 
 from migrator.analyse import containers, rounds
 from migrator.analyse.machine import Machine
@@ -34,6 +34,7 @@ _PURE = re.compile(
     r"((numpy|math|scipy|os\.path|re|operator|itertools|functools|six|collections|copy|string|typing|inspect)\..*"
     r"|(?!(print|input|open|next|exec|eval|exit|quit)$)\w+)$"
 )
+_is_pure = cache(_PURE.match)
 _CHANGING_METHODS = _words("""
     append extend insert pop remove clear update setdefault add sort reverse fill resize put popleft parse parse_json
     set_hparam override_from_dict
@@ -64,7 +65,7 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
         return numbers
     if first and (known := _known_result(vm, name, first, site)):
         return known
-    if not _PURE.match(name):
+    if not _is_pure(name):
         vm.host_effect(site)
     if _SHOWING.match(name):
         shown(vm, arguments.all, site)

@@ -128,6 +128,7 @@ class Machine:
         self.instances: list[Instance] = []
         self.journals: list[Journal] = []
         self.loop_depth = 0
+        self.last_key: tuple[Value, ast.AST, Execution] | None = None  # of a dict, with where it was used
         self.unbound: dict[str, int] = {}  # when each name was last looked up in vain
         self.variables: dict[Special, list[Node]] = defaultdict(list)  # of each graph
         self.seen_twice: set[Hashable] = set()  # the inner loops of the present outermost one, with what each did

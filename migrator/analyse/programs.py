@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ast
-import gc
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from weakref import WeakKeyDictionary
@@ -17,25 +16,14 @@ from migrator.analyse.sources import File, Sources, inner_blocks, per_node, stat
 from migrator.analyse.trace import Frame, Trace
 from migrator.analyse.unvisited import resolve_unvisited
 from migrator.analyse.values import Arguments, Class, Function, Host, Instance, Special, Value
+from migrator.workers import collect_garbage
 
 _MAX_PASSES = 4
+_OBJECTS_TO_SPARE = 6_000_000  # about 700 MiB; freeing a trace takes a quarter of the time that making it took
 # The last analysis of these entry points: its stubs, and what it learned.
 _analysed: WeakKeyDictionary[Sources, dict[tuple[File, ...], tuple[set[ast.AST], Lessons]]] = WeakKeyDictionary()
 
 
-@contextmanager
-def _no_collections() -> Iterator[None]:
-    """A trace is many small objects, and none is garbage before its pass ends. Scanning them is time lost."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_no_collections()
 def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST] = (), force: bool = True) -> Trace:
     """A branch that constants rule out is still the owner's code, so later passes run it too."""
     lessons = _lessons_for(sources, entries, stubs) if force else Lessons()
@@ -65,6 +53,7 @@ def _run_pass(
 ) -> tuple[Trace, list[Interpreter]]:
     """It starts over when a class is folded or unfolded, which happens to each at most once."""
     while True:
+        collect_garbage(_OBJECTS_TO_SPARE)
         trace = Trace()
         lessons.experience.clear()
         lessons.scouted.clear()

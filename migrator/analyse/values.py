@@ -347,7 +347,8 @@ def _blurred(plain: list[Value]) -> list[Value]:
     if len(data) < 2:
         return plain
     unknown = next((value for value in data if type(value) is Host), None) or Host()
-    return [value for value in plain if value not in data] + [unknown]
+    blurred = set(data)
+    return [value for value in plain if value not in blurred] + [unknown]
 
 
 def is_none(value: Value | None) -> bool:

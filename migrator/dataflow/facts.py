@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_left
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 from operator import attrgetter
 from typing import Protocol, TypeVar
@@ -99,6 +99,16 @@ class Facts:
     def outermost(self, execution: Execution | None) -> Execution | None:
         """The execution of the unit in which this one happens."""
         return self.units.outermost.get(execution) if execution else None
+
+    def downstream(self, sources: Iterable[Node]) -> set[Node]:
+        """The nodes, and all that are computed from them."""
+        found = set(sources)
+        pending = list(found)
+        for node in pending:
+            users = set(self.consumers[node]) - found
+            found |= users
+            pending += users
+        return found
 
     def between(self, events: list[Timed], execution: Execution | Frame) -> list[Timed]:
         """The events, which are in order of time, that happen during `execution`."""

@@ -112,18 +112,19 @@ class _Finder:
 
     def _try(self, statement: Execution, unit: Execution, subgraph: Subgraph, absent: set[Node]) -> bool:
         """Guards the statement, if tests of its operands can tell when it lacks something."""
-        node, wanted = statement.node, subgraph.nodes - absent
+        node = statement.node
         if not isinstance(node, _SIMPLE) or self._makes_wanted_cell(statement, subgraph):
             return False
+        wanted = subgraph.nodes - absent
         if self._passes_on_container(statement, unit, wanted):
             return False
         if any(given in wanted or _is_needed(given, subgraph) for given in self._given_by(statement, unit)):
             return False
-        wanting = {made for made in self.facts.nodes[unit] if made in absent and statement.covers(made.time)}
+        wanting = [made for made in self.facts.nodes[unit] if made in absent and statement.covers(made.time)]
         for operand in self._operands(statement, unit, absent) or self._tested_earlier(statement, unit, absent):
-            sources = nodes_in(operand.value)
-            if reached := {made for made in wanting if not upstream([made]).isdisjoint(sources)}:
-                wanting -= reached
+            reached = self.facts.downstream(nodes_in(operand.value)) if wanting else set()
+            if not reached.isdisjoint(wanting):
+                wanting = [made for made in wanting if made not in reached]
                 self.tested[node].setdefault(ast.dump(operand.node), operand.node)
         if wanting:
             self.tested.pop(node, None)

@@ -10,7 +10,7 @@ import ast
 from collections import Counter, defaultdict
 from collections.abc import Collection, Set
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from migrator.analyse.sources import SCOPE_NODES, File, inner_blocks
 from migrator.analyse.trace import Execution, Frame, Trace
@@ -51,14 +51,13 @@ class Unit:
         return file is self.file and encloses(self.node, node)
 
 
-def encloses(outer: ast.AST, inner: ast.AST) -> bool:
+def encloses(outer: Any, inner: Any) -> bool:
     """By position, for two nodes of one file. A node without a position neither encloses nor is enclosed."""
-    end = getattr(outer, "end_lineno", None) or 0, getattr(outer, "end_col_offset", None) or 0
-    return _start_of(outer) <= _start_of(inner) < end
-
-
-def _start_of(node: ast.AST) -> tuple[int, int]:
-    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
+    try:
+        start = inner.lineno, inner.col_offset
+        return (outer.lineno, outer.col_offset) <= start < (outer.end_lineno, outer.end_col_offset)
+    except (AttributeError, TypeError):
+        return False
 
 
 def _jumps_out(statement: ast.AST, in_loop: bool = False) -> bool:

@@ -9,8 +9,9 @@ from migrator.driver import grouping
 from migrator.passes.conversion import Conversion, Program
 from migrator.passes.workspace import Options, Workspace
 from migrator.read.project import mentions_tensorflow
-from migrator.workers import shares, spread
+from migrator.workers import collect_garbage, shares, spread
 
+_OBJECTS_TO_SPARE = 100_000  # of earlier parts
 _Part = dict[str, str]  # the text of each file
 
 
@@ -39,6 +40,7 @@ def _size(part: _Part) -> int:
 
 def _convert(options: Options, job: tuple[_Part, int]) -> Conversion:
     part, workers = job
+    collect_garbage(_OBJECTS_TO_SPARE)
     try:
         return grouping.convert(part, replace(options, workers=workers))
     except Exception as error:

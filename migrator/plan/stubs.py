@@ -6,7 +6,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from migrator.analyse.sources import File, dotted_parts, inner_blocks, names_in
+from migrator.analyse.sources import File, dotted_parts, inner_blocks, names_in, per_node, walk
 from migrator.analyse.trace import Execution, Problem, Trace
 from migrator.findings import Code
 
@@ -53,7 +53,7 @@ def left_out(trace: Trace, stubs: Mapping[ast.stmt, str]) -> set[ast.AST]:
         dropped += [statement for block in inner_blocks(shim) if block is not kept for statement in block]
         if isinstance(shim, ast.If):
             dropped.append(shim.test)
-    return {node for root in dropped for node in ast.walk(root)}
+    return {node for root in dropped for node in walk(root)}
 
 
 def _uncalled_body(problem: Problem, called: set[ast.AST]) -> list[ast.stmt] | None:
@@ -86,6 +86,7 @@ def _without_docstring(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list
     return function.body[start:]
 
 
+@per_node
 def _branch_around(node: ast.AST, file: File) -> list[ast.stmt] | None:
     inner = node
     for outer in file.ancestors(node):
@@ -100,18 +101,19 @@ def _branch_around(node: ast.AST, file: File) -> list[ast.stmt] | None:
     return None
 
 
+@per_node
 def _is_option(statement: ast.If, file: File) -> bool:
     """Whether the condition only looks at settings, as opposed to the progress of a loop or the state of a file."""
-    if any(isinstance(node, ast.Call | ast.BinOp | ast.Subscript) for node in ast.walk(statement.test)):
+    if any(isinstance(node, ast.Call | ast.BinOp | ast.Subscript) for node in walk(statement.test)):
         return False
-    comparisons = (node for node in ast.walk(statement.test) if isinstance(node, ast.Compare))
+    comparisons = (node for node in walk(statement.test) if isinstance(node, ast.Compare))
     if any(isinstance(one.ops[0], ast.In | ast.NotIn) and dotted_parts(one.comparators[0]) for one in comparisons):
         return False
     loops = [node for node in file.ancestors(statement) if isinstance(node, ast.For | ast.While)]
     changing = {
         node.id
         for loop in loops
-        for node in ast.walk(loop)
+        for node in walk(loop)
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
     }
     return names_in(statement.test).isdisjoint({"__name__", *changing}) and not _tests_state(statement.test, file)
@@ -120,8 +122,10 @@ def _is_option(statement: ast.If, file: File) -> bool:
 def _tests_state(test: ast.expr, file: File) -> bool:
     """Whether it reads an attribute of `self` that is set in several places."""
     tested = {
-        node.attr for node in ast.walk(test) if isinstance(node, ast.Attribute) and dotted_parts(node)[:1] == ["self"]
+        node.attr for node in walk(test) if isinstance(node, ast.Attribute) and dotted_parts(node)[:1] == ["self"]
     }
+    if not tested:
+        return False
     stores = (node for node in file.parents if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store))
     setters = Counter(store.attr for store in stores if store.attr in tested)
     return any(count > 1 for count in setters.values())

@@ -15,7 +15,7 @@ from migrator.plan.data import changes as change
 from migrator.plan.data.changes import Change, Replacement, Wrapping
 from migrator.plan.data.plan import Concern, Plan
 from migrator.rewrite.lists import thinned
-from migrator.rewrite.nodes import BARE, Expression, call, function_of, walk
+from migrator.rewrite.nodes import BARE, Expression, call, function_of, transformed, walk
 from migrator.rewrite.statements import NOTHING, Statement, as_gaps, block, is_nothing, lost_comments, nothing
 from migrator.rewrite.trees import Origin, Trees, with_ancestors
 from migrator.rewrite.writer import Writer
@@ -44,7 +44,7 @@ class Walker(cst.CSTTransformer):
             self.trees.modules[file] = self.transform(module)
 
     def transform(self, module: cst.Module) -> cst.Module:
-        return module.visit(self)
+        return transformed(module, self)
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         if origin := self.trees.origins.get(node):
@@ -87,7 +87,7 @@ class PlanPass(Walker, Writer):
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         node = updated_node if updated_node is original_node else self.trees.carry(original_node, updated_node)
         if origin := self.trees.origins.get(node):
-            if isinstance(node, cst.SimpleStatementLine | cst.BaseCompoundStatement):
+            if isinstance(origin.node, ast.stmt) and isinstance(node, Statement):
                 node = self._leave_statement(original_node, node, origin)
             else:
                 node = self.leave_expression(node, origin)
@@ -113,9 +113,9 @@ class PlanPass(Walker, Writer):
             if self.concern not in (Concern.MODELS, Concern.RUNS):
                 raise LookupError(f"{self.concern.value} cannot copy code that earlier passes may have changed")
             self.trees.hosts.update(self.open_sources())
-            twin = self.trees.pristine.get(node) or self.trees.tag(cst.Name(getattr(node, "id", "")), Origin(node))
-            context, copy = self._context, twin.visit(self)
-            found = [one for one in walk([copy]) if one is copy or self.trees.source_of(one) is node]  # type: ignore[list-item]
+            twin = self.trees.twin_of(node, self.plan.file_of(node))
+            context, copy = self._context, transformed(twin, self)
+            found = [one for one in walk([copy]) if one is copy or self.trees.source_of(one) is node]
             self._context = context
         if not bare:
             return found[0]
@@ -124,7 +124,8 @@ class PlanPass(Walker, Writer):
         return self.trees.tag(copy, Origin(node, origins[inner].is_inner, is_outer=False))
 
     def changes_at(self, origin: Origin) -> list[Change]:
-        return [one for one in self.changes[origin.node] if (origin.is_inner if _rank(one) < 2 else origin.is_outer)]
+        changes = self.changes.get(origin.node, ())
+        return [one for one in changes if (origin.is_inner if _rank(one) < 2 else origin.is_outer)]
 
     def leave_expression(self, node: Any, origin: Origin) -> Any:
         for one in self.changes_at(origin):

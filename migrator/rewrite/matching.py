@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -60,7 +60,7 @@ _HOLDERS: dict[type, Callable[[Any], Any]] = {
 }
 
 
-def match(tree: ast.AST, module: cst.CSTNode) -> dict[ast.AST, cst.CSTNode]:
+def match(tree: ast.AST, module: cst.CSTNode, unparsed: Container[ast.AST] = ()) -> dict[ast.AST, cst.CSTNode]:
     """A statement that has a line to itself is paired with that line."""
     found = {}
     pending: list[tuple[Any, Any]] = [(tree, module)]
@@ -75,7 +75,10 @@ def match(tree: ast.AST, module: cst.CSTNode) -> dict[ast.AST, cst.CSTNode]:
         if type(twin) is cst.Arg and not isinstance(node, ast.keyword | ast.Starred):
             twin = twin.value
         found[node], kind = twin, type(node).__name__
-        twin = twin.body[0] if type(twin) is cst.SimpleStatementLine else twin
+        if type(twin) is cst.SimpleStatementLine:
+            if node in unparsed:
+                continue
+            twin = twin.body[0]
         if kind in _FIELDS:
             pending += [(getattr(node, own), getattr(twin, other)) for own, other in _FIELDS[kind].items()]
         if kind in _SPECIAL:

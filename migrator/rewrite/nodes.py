@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import fields
 from functools import cache
+from operator import is_not
 from typing import Any, TypeVar
 
 import libcst as cst
@@ -16,6 +17,7 @@ PARENTHESES: dict[str, Any] = {"lpar": [cst.LeftParen()], "rpar": [cst.RightPare
 BARE: dict[str, Any] = {"lpar": [], "rpar": []}
 _TIGHT_EQUALS = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseList, cst.BaseDict, cst.BaseSet, cst.SimpleString)
+_SEVERAL = cst.FlattenSentinel
 _NO_CODE = ("whitespace", "lpar", "rpar", "comma", "dot", "equal", "bracket", "brace", "lines", "semicolon", "operator")
 
 
@@ -99,5 +101,23 @@ def walk(roots: Iterable[cst.CSTNode], with_layout: bool = False, stop_at: Conta
             value = getattr(node, name)
             if type(value) is tuple or type(value) is list:
                 pending += value[::-1]
-            elif value is not None and isinstance(value, cst.CSTNode):
+            elif hasattr(value, "visit"):  # `isinstance` is slow for an abstract class.
                 pending.append(value)
+
+
+def transformed(node: Any, transformer: cst.CSTTransformer, with_layout: bool = False) -> Any:
+    """Like `node.visit`, but it rebuilds only the nodes whose children change, and skips what `walk` skips."""
+    if not transformer.on_visit(node):
+        return transformer.on_leave(node, node)
+    changes: dict[str, Any] = {}
+    if type(getattr(node, "leading_lines", None)) is list:  # The layout pass tells these from libcst's tuples.
+        changes["leading_lines"] = tuple(node.leading_lines)
+    for name in reversed(_fields(node.__class__, with_layout)):
+        old = getattr(node, name)
+        if type(old) is tuple or type(old) is list:
+            new = [transformed(child, transformer, with_layout) for child in old]
+            if any(map(is_not, old, new)):
+                changes[name] = tuple(part for one in new for part in (one if type(one) is _SEVERAL else [one]))
+        elif hasattr(old, "visit") and (child := transformed(old, transformer, with_layout)) is not old:
+            changes[name] = child
+    return transformer.on_leave(node, node.with_changes(**changes) if changes else node)

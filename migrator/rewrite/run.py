@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Problem, Refusal
 from migrator.findings import Code
+from migrator.plan.data.changes import AddParameters, DefineModel, Insert, MakeModule
 from migrator.plan.data.models import moved_by
 from migrator.plan.data.plan import Plan
 from migrator.rewrite.passes.api_names import ApiNames
@@ -29,6 +30,9 @@ PASSES = (
     Checkpoints,
     ApiNames,  # Its conversions of arguments go around all else.
 )
+
+# These do not look into the blocks of their statement.
+_BESIDE = (Insert, DefineModel, MakeModule, AddParameters)
 
 CustomPass = Callable[[Plan, Trees], None]
 
@@ -56,17 +60,16 @@ def rewrite(
 
 
 def _load(plan: Plan, everything: bool) -> Trees:
-    """libcst is slow, so it gets only the files that change."""
-    nodes = {change.node for change in plan.all_changes()}.union(
-        moved_by(plan.models), (one.node for one in plan.models)
-    )
+    """libcst is slow, so it gets only the files that change, and of those only the lines that matter."""
+    moved = moved_by(plan.models)
+    nodes = {change.node for change in plan.all_changes()}.union(moved, (one.node for one in plan.models))
+    whole = {one.node for one in plan.all_changes() if not isinstance(one, _BESIDE)}.union(moved)
     touched, trees = with_ancestors(nodes, plan.files), Trees()
     for file in plan.files:
         if file.tree in touched or everything:
-            trees.load(file, touched & file.parents.keys())
-    for node in (
-        nodes - trees.pristine.keys()
-    ):  # A change that was passed over would leave code that computes otherwise.
+            trees.load(file, touched & file.parents.keys(), None if everything else whole)
+    # A change that was passed over would leave code that computes otherwise.
+    for node in nodes - trees.pristine.keys():
         if (home := plan.file_of(node)) and not _is_made_up(node, home):
             message = "a change here cannot be made, so the file is unchanged; please report this"
             raise Refusal(Problem(home, node, Code.CHECK, message))

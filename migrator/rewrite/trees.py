@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 import difflib
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Set
 from typing import Any, NamedTuple, TypeVar
 
 import libcst as cst
@@ -14,6 +14,9 @@ from migrator.analyse.sources import File
 from migrator.read.source import split_lines
 from migrator.read.syntax import parse
 from migrator.rewrite.matching import match
+from migrator.rewrite.nodes import transformed
+from migrator.rewrite.printing import Verbatim, code_of
+from migrator.rewrite.sparse import idle_lines, parse_without, split_line
 from migrator.rewrite.statements import MARKERS, block
 
 Node = TypeVar("Node", bound=cst.CSTNode)
@@ -42,21 +45,35 @@ class Trees:
         self._single_quoted: set[File] = set()
         self._printed: dict[File, str] = {}
 
-    def load(self, file: File, touched: Iterable[ast.AST] = ()) -> None:
-        """Gives each touched statement a line of its own."""
-        module = cst.parse_module(file.text)
-        self._printed[file], pairs = module.code, match(file.tree, module)
-        crowded = {pairs[node]: node for node in touched if isinstance(pairs.get(node), cst.BaseSmallStatement)}
+    def load(self, file: File, touched: Set[ast.AST] = frozenset(), whole: Set[ast.AST] | None = None) -> None:
+        """Gives each touched statement a line of its own. With `whole`, idle lines outside those are not parsed."""
+        idle = [] if whole is None else list(idle_lines(file.tree.body, file, touched, whole))
+        module, pairs = parse_without(idle, file)
+        self._printed[file] = code_of(module, module)
+        statements = (node for node in touched if isinstance(node, ast.stmt))
+        crowded = {pairs[node]: node for node in statements if isinstance(pairs.get(node), cst.BaseSmallStatement)}
         if crowded:
             splitter = _SplitLines(crowded)
-            module = module.visit(splitter)
-            pairs = match(file.tree, module)
+            module = transformed(module, splitter)
+            pairs = match(file.tree, module, set(idle))
             self.one_liners |= splitter.one_liners
-        quotes = [twin.quote for twin in pairs.values() if type(twin) is cst.SimpleString]
-        self._single_quoted.update([file] if quotes.count("'") > quotes.count('"') else [])
+        self._single_quoted.update([file] if _has_more_single_quotes(file) else [])
         self.modules[file] = module
+        self._register(pairs)
+
+    def _register(self, pairs: dict[ast.AST, cst.CSTNode]) -> None:
         self.pristine |= pairs
         self.origins.update(zip(pairs.values(), map(Origin, pairs), strict=True))
+
+    def twin_of(self, node: ast.AST, file: File | None) -> cst.CSTNode:
+        """A part of the source as it was. Its line is parsed now if it was idle, and a made-up name gets a node."""
+        if node not in self.pristine and file in self.modules:
+            statement = file.statement_of(node)
+            match self.pristine[statement]:
+                case cst.SimpleStatementLine(body=[Verbatim(text)]):
+                    pairs = match(statement, cst.parse_statement(text))
+                    self._register({part: twin for part, twin in pairs.items() if part not in self.pristine})
+        return self.pristine.get(node) or self.tag(cst.Name(getattr(node, "id", "")), Origin(node))
 
     def tag(self, node: Node, origin: Origin | None) -> Node:
         if origin:
@@ -93,7 +110,7 @@ class Trees:
 
     def text(self, file: File) -> str:
         """libcst drops a form feed and the like. Lines that no pass changed get them back."""
-        text, printed = self.modules[file].code, self._printed[file]
+        text, printed = code_of(self.modules[file], self.modules[file]), self._printed[file]
         if text == printed or printed == file.text:
             return file.text if text == printed else text
         old, new, own = split_lines(printed), split_lines(text), split_lines(file.text)
@@ -106,7 +123,7 @@ class Trees:
 
 
 class _SplitLines(cst.CSTTransformer):
-    def __init__(self, crowded: dict[cst.CSTNode, ast.AST]) -> None:
+    def __init__(self, crowded: dict[cst.CSTNode, ast.stmt]) -> None:
         self.crowded, self.one_liners = crowded, set[ast.AST]()
 
     def on_visit(self, node: cst.CSTNode) -> bool:
@@ -122,6 +139,14 @@ class _SplitLines(cst.CSTTransformer):
         if is_suite and len(lines) == 1:
             self.one_liners.add(self.crowded[node.body[0]])
         return block(lines) if is_suite else cst.FlattenSentinel(lines)
+
+
+def _has_more_single_quotes(file: File) -> bool:
+    constants = (node for node in file.parents if type(node) is ast.Constant and node.lineno == node.end_lineno)
+    strings = (node for node in constants if type(node.value) is str and type(file.parents[node]) is not ast.JoinedStr)
+    texts = (split_line(node, file)[1] for node in strings)
+    quotes = Counter(text[-1] for text in texts if not text.endswith(('"""', "'''")))
+    return quotes["'"] > quotes['"']
 
 
 def with_ancestors(nodes: Iterable[ast.AST], files: Iterable[File]) -> set[ast.AST]:

@@ -2,37 +2,29 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, WhitespaceInclusivePositionProvider
 
 from migrator.plan.data.plan import Plan
-from migrator.rewrite.nodes import PARENTHESES, walk
+from migrator.rewrite.nodes import PARENTHESES, transformed, walk
 from migrator.rewrite.notes import is_note
+from migrator.rewrite.printing import breaks_in, code_of
+from migrator.rewrite.sparse import split_line
 from migrator.rewrite.trees import Trees
 
 WIDTH = 120
 _NARROW_WIDTH = 100  # for a statement that its author broke
 _SHORTEST_BROKEN = 20  # Breaking a shorter pair of brackets gains nothing.
-_OPENING = (cst.LeftParen, cst.LeftSquareBracket, cst.LeftCurlyBrace)
-_CLOSING = (cst.RightParen, cst.RightSquareBracket, cst.RightCurlyBrace)
-
-
-class _Break(NamedTuple):
-    """A line break within a statement. Lines and columns count from the statement's start."""
-
-    node: cst.ParenthesizedWhitespace
-    line: int  # the one that it starts
-    column: int
-    bracket: tuple[int, int] | None  # just inside the innermost open one
 
 
 class Fitter:
     def __init__(self, plan: Plan, trees: Trees, module: cst.Module, step: str) -> None:
         self.plan, self.trees, self.module, self.step = plan, trees, module, step
-        self._code = module.code_for_node
+        self._code = partial(code_of, module=module)
         # How each break of the source was indented: under its bracket (None), or so far beyond that bracket's line.
         self._styles: dict[cst.CSTNode, int | None] = {}
 
@@ -42,20 +34,24 @@ class Fitter:
             (old, indentation(source, self.plan)) if isinstance(old, cst.SimpleStatementLine) else (None, indent)
         )
         is_same = old is not None and old.body[0] is line.body[0]
-        text, was = ("", "") if is_same else (self._code(line.body[0]), self._code(old.body[0]) if old else "")
+        text, was = ("", "") if is_same else (self._code(line.body[0]), self._as_it_was(old, source) if old else "")
         if old and source.lineno != source.end_lineno and was_at != indent:
             line = _shifted(line, is_note(source), was_at, indent)
         if text == was:
             return line
         if "\n" in text:
-            line = self._realigned(_enclosed(line), old if "\n" in was else None)
-            text = self._code(line.body[0])
+            aligned = self._realigned(_enclosed(line), old if "\n" in was else None)
+            line, text = aligned, text if aligned is line else self._code(aligned.body[0])
         lost_lines, own_width = was.count("\n") > text.count("\n"), _widest(was, was_at)
         limit = min(max(own_width, _NARROW_WIDTH), WIDTH) if lost_lines else WIDTH
         if _widest(text, indent) <= limit or (own_width > WIDTH and not lost_lines):  # The author likes long lines.
             return line
         broken = line.with_changes(body=[self._broken(line.body[0], indent, limit, lost_lines)])
         return self._realigned(broken, None) if "\n" in text else broken
+
+    def _as_it_was(self, old: Any, source: ast.stmt) -> str:
+        file = self.plan.file_of(source)
+        return split_line(source, file)[1] if file and source.lineno == source.end_lineno else self._code(old.body[0])
 
     def fit_loop(self, loop: cst.For, indent: str) -> cst.For:
         """A new one."""
@@ -101,7 +97,7 @@ class Fitter:
             new = cst.List(packed, cst.LeftSquareBracket(_new_line(step)), cst.RightSquareBracket(_new_line("")))
         elif isinstance(widest, cst.Dict):
             new = cst.Dict(packed, cst.LeftCurlyBrace(_new_line(step)), cst.RightCurlyBrace(_new_line("")))
-        return node.visit(_Swap({widest: new.with_changes(elements=packed) if isinstance(new, cst.Tuple) else new}))
+        return _swapped(node, {widest: new.with_changes(elements=packed) if isinstance(new, cst.Tuple) else new})
 
     def _packed(self, entries: Sequence[Any], indent: str, limit: int) -> list[Any]:
         """In as few lines as hold them."""
@@ -116,17 +112,17 @@ class Fitter:
             column += width + 2
         return packed
 
-    def _realigned(self, line: Any, old: cst.CSTNode | None) -> Any:
+    def _realigned(self, line: Any, old: Any) -> Any:
         for before in filter(None, [old]):
             starts = {0: 0}
-            for one in _breaks(before):
+            for one in breaks_in(before.body[0]):
                 starts[one.line] = one.column
                 if one.bracket:
                     self._styles[one.node] = (
                         None if one.column == one.bracket[1] else one.column - starts.get(one.bracket[0], 0)
                     )
         starts, shifts, changes = {0: 0}, dict[int, int](), dict[cst.CSTNode, Any]()
-        for one in _breaks(line):
+        for one in breaks_in(line.body[0]):
             starts[one.line] = one.column
             if one.bracket and one.node in self._styles and one.node.indent and "\t" not in one.node.last_line.value:
                 (row, column), style = one.bracket, self._styles[one.node]
@@ -134,7 +130,7 @@ class Fitter:
                 shifts[one.line] = starts[one.line] - one.column
                 changes[one.node] = one.node.with_changes(last_line=cst.SimpleWhitespace(" " * starts[one.line]))
                 self._styles[changes[one.node]] = style
-        return line.visit(_Swap(changes)) if any(shifts.values()) else line
+        return _swapped(line, changes) if any(shifts.values()) else line
 
 
 class _Swap(cst.CSTTransformer):
@@ -142,43 +138,20 @@ class _Swap(cst.CSTTransformer):
         self.changes = changes
 
     def on_visit(self, node: cst.CSTNode) -> bool:
-        return node not in self.changes and not isinstance(node, cst.ParenthesizedWhitespace | cst.EmptyLine)
+        return node not in self.changes and type(node) not in (cst.ParenthesizedWhitespace, cst.EmptyLine)
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         return self.changes.get(original_node, updated_node)
 
 
-def _breaks(line: Any) -> Iterator[_Break]:
-    module = cst.Module([cst.SimpleStatementLine(line.body)])
-    ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(WhitespaceInclusivePositionProvider)
-    events: list[
-        tuple[int, int, int, Any]
-    ] = []  # where a bracket opens (0), a line breaks (1), or a bracket closes (2)
-    for node, where in ranges.items():
-        if isinstance(node, cst.Call):
-            start, end = (
-                ranges[node.whitespace_before_args].start,
-                ranges[(node.whitespace_before_args, *node.args)[-1]].end,
-            )
-            events += [(start.line, start.column, 0, node), (end.line, end.column, 2, node)]
-        elif isinstance(node, _OPENING):
-            events.append((where.start.line, where.start.column + 1, 0, node))
-        elif isinstance(node, _CLOSING):
-            events.append((where.end.line, where.end.column - 1, 2, node))
-        elif isinstance(node, cst.ParenthesizedWhitespace):
-            events.append((where.start.line, where.start.column, 1, node))
-    brackets: list[tuple[int, int]] = []
-    for row, column, kind, node in sorted(events, key=lambda event: event[:3]):
-        if kind == 1:
-            yield _Break(node, ranges[node].end.line - 1, ranges[node].end.column, brackets[-1] if brackets else None)
-        else:
-            brackets = brackets[:-1] if kind else [*brackets, (row - 1, column)]
+def _swapped(root: Any, changes: dict[cst.CSTNode, Any]) -> Any:
+    return transformed(root, _Swap(changes), with_layout=True)
 
 
 def _enclosed(line: Any) -> Any:
     """A value whose line break relied on brackets that are gone gets its own."""
     small = line.body[0]
-    if not hasattr(small, "value") or all(one.bracket for one in _breaks(line)):
+    if not hasattr(small, "value") or all(one.bracket for one in breaks_in(line.body[0])):
         return line
     return line.with_changes(body=[small.with_changes(value=small.value.with_changes(**PARENTHESES))])
 
@@ -201,7 +174,7 @@ def _shifted(line: Any, is_docstring: bool, old: str, new: str) -> Any:
             for text in rest
         )
         changes[node] = node.with_changes(value="\n".join([first, *moved]))
-    return line.visit(_Swap(changes)) if changes else line
+    return _swapped(line, changes) if changes else line
 
 
 def _widest(text: str, indent: str) -> int:
