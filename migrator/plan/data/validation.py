@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from migrator.plan.data.changes import CallStep, Remove, Replacement
+from migrator.plan.data.changes import CallStep, Expand, Remove, Replacement
 from migrator.plan.data.models import Build, CallMethod, Method, Model, Move, Return, Step, all_lines
 from migrator.plan.data.plan import Plan
 
@@ -37,9 +37,10 @@ def _model_faults(model: Model) -> Iterator[str]:
 def _call_faults(plan: Plan, methods: list[Method]) -> Iterator[Fault]:
     """A call may reach any method of its name, and must fit one."""
     sizes = {(method.name, len(method.parameters)) for method in methods}
-    for line in plan.all_lines():
+    expanded = (line for change in plan.all_changes() if isinstance(change, Expand) for line in all_lines(change.lines))
+    for line in [*plan.all_lines(), *expanded]:
         if isinstance(line, CallMethod) and (line.method, len(line.arguments)) not in sizes:
-            yield plan.models[0].node, f"no method fits a call of `{line.method}`"
+            yield plan.files[0].tree, f"no method fits a call of `{line.method}`"
         if isinstance(line, Build) and all(name != line.method for name, _ in sizes):
             yield plan.files[0].tree, f"`{line.method}` is built, and no model has it"
     called = {change.node: change for change in plan.all_changes() if isinstance(change, CallStep)}
@@ -47,10 +48,15 @@ def _call_faults(plan: Plan, methods: list[Method]) -> Iterator[Fault]:
         for run in (run for run in step.runs if run not in called):
             yield run, f"`{step.name}` is for this run, which does not call it"
     for run, call in called.items():
-        keywords = {argument.keyword for argument in call.arguments} - {None, "feed"}
         steps = (step for step in plan.steps if run in step.runs and call.step in (None, step.name))
-        if not any(keywords <= set(step.parameters) for step in steps):
+        if not any(_fits(call, step) for step in steps):
             yield run, "no step fits the call that replaces this run"
+
+
+def _fits(call: CallStep, step: Step) -> bool:
+    keywords = [argument.keyword for argument in call.arguments]
+    positional = keywords.count(None)
+    return positional <= len(step.parameters) and set(keywords) <= {None, "feed", *step.parameters[positional:]}
 
 
 def _change_faults(plan: Plan) -> Iterator[Fault]:
