@@ -8,7 +8,7 @@ from migrator.verify.interpreter import Interpreter
 
 
 def pytest_addoption(parser):
-    parser.addoption("--refresh", action="store_true", help="rewrite the expected code under fixtures/")
+    parser.addoption("--refresh", action="store_true", help="rewrite the expected code and plans")
 
 
 @pytest.fixture(scope="session")
