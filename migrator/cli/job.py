@@ -1,4 +1,4 @@
-"""What `apply`, `diff` and `scan` share: their options, and the migration in memory that those describe."""
+"""What `apply`, `diff`, `plan` and `scan` share: their options, and the migration in memory that those describe."""
 
 from __future__ import annotations
 
