@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from migrator.analyse import containers, folding, functions, rounds
+from migrator.analyse import containers, folding, functions, rounds, whole_lists
 from migrator.analyse.machine import Machine
 from migrator.analyse.operators import binary, boolean, compare, fold, shown, truth, unary
 from migrator.analyse.values import (
@@ -121,6 +121,7 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
     finally:
         vm.scope = outer
     if isinstance(node, ast.DictComp):
+        whole_lists.confirm_comprehension(vm, node, results)
         return vm.mapping(results)
     exact = bool(results) and all(entry.sure for entry in results)
     kind = "iterator" if isinstance(node, ast.GeneratorExp) else "list"

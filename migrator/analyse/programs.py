@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from migrator.analyse import folding, functions
 from migrator.analyse.interpreter import Interpreter, start
 from migrator.analyse.machine import LARGE_TRACE, Flow, Lessons
-from migrator.analyse.sources import File, Sources, inner_blocks, per_node, statements_in, walk
+from migrator.analyse.sources import File, Sources, per_node, statements_in, walk, ways_of
 from migrator.analyse.trace import Frame, Trace
 from migrator.analyse.unvisited import resolve_unvisited
 from migrator.analyse.values import Arguments, Class, Function, Host, Instance, Special, Value
@@ -72,15 +72,16 @@ def _skipped_branches(trace: Trace, lessons: Lessons) -> set[ast.AST]:
     busy |= {use.frame for use in trace.uses}
     functions_with_graph = {frame.node for frame in busy}
     skipped: set[ast.AST] = set()
-    ifs = {execution.node: execution.frame.node for execution in trace.executions if type(execution.node) is ast.If}
-    for node, function in ifs.items():
-        unseen = [block for block in inner_blocks(node) if block[0] not in trace.visited]
-        near_graph = function in functions_with_graph
-        if node not in trace.shims and any(_may_matter(block, near_graph) for block in unseen):
+    ifs = {one.node: one.frame for one in trace.executions if type(one.node) is ast.If}
+    for node, frame in ifs.items():
+        unseen = [way for way in ways_of(node, frame.file) if way and way[0] not in trace.visited]
+        near_graph = frame.node in functions_with_graph
+        if node not in trace.shims and any(_may_matter(way, near_graph) for way in unseen):
             skipped.add(node)
             for inner in statements_in(chain(*unseen), enter_scopes=False):
                 if isinstance(inner, ast.If):
-                    lessons.nested[inner] = [block for block in inner_blocks(inner) if _may_matter(block, near_graph)]
+                    ways = ways_of(inner, frame.file)
+                    lessons.nested[inner] = [way for way in ways if way and _may_matter(way, near_graph)]
     skipped.update(
         node
         for node, function in trace.conditionals.items()

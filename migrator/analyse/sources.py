@@ -16,6 +16,7 @@ BLOCK_FIELDS = ("body", "orelse", "finalbody")
 per_node = lru_cache(maxsize=4096)  # for a fact about a piece of syntax, which the analysis meets again and again
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 _IMPORT_LINE = re.compile(r"(?:\bfrom\b[\w. \t]+?(?:\\\n\s*)?)?\bimport\b[ \t]*(?:\([^)]*\)|(?:.*\\\n)*.*)")
 _RELATIVE_IMPORT = re.compile(r"\bfrom[\s\\]*\.")
 _FIRST_WORD = re.compile(r"(?<!\.)(?<!\bas )\b\w+")
@@ -160,6 +161,20 @@ def statements_in(block: Iterable[ast.stmt], enter_scopes: bool = True) -> Itera
                 yield from statements_in(inner, enter_scopes)
 
 
+@per_node
+def ways_of(statement: ast.If, file: File) -> tuple[list[ast.stmt], list[ast.stmt]]:
+    """What runs if the test holds, and if not. After an early exit, the rest of the block is the `else`."""
+    if statement.orelse or not any(isinstance(one, _EXITS) for one in statements_in(statement.body, False)):
+        return statement.body, statement.orelse
+    inner: ast.AST = statement
+    while isinstance(inner, ast.If | ast.With):
+        block = file.block_of(inner)
+        if rest := block[block.index(inner) + 1 :]:
+            return statement.body, rest
+        inner = file.parents[inner]
+    return statement.body, []
+
+
 def names_in(node: ast.AST) -> set[str]:
     return {part.id for part in walk(node) if isinstance(part, ast.Name)}
 
@@ -251,10 +266,15 @@ class Sources:
         while roots[-1]:
             roots.append(posixpath.dirname(roots[-1]))
         nearby = [stem for root in roots if (stem := posixpath.join(root, name)) in stems]
-        nearby = [stem for stem in nearby if self.path_of(stem) != importer.path]
+        nearby = [stem for stem in nearby if self.path_of(stem) != importer.path or self._is_top_package(stem)]
         if nearby:
             return next((stem for stem in nearby if self.path_of(stem)), nearby[0])
         return _on_edited_path(stems, importer, entry)
+
+    def _is_top_package(self, stem: str) -> bool:
+        """Such a package may import from itself by its name. Any other module that does so means a library."""
+        around = posixpath.dirname(stem)
+        return f"{stem}/__init__.py" in self._paths and not (around and f"{around}/__init__.py" in self._paths)
 
     def stem_of(self, module: str, level: int, importer: File, entry: File) -> str | None:
         """The stem that an import statement names."""

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from migrator.analyse import containers, functions, graphs, imports, lazy_builds, rounds, singletons
+from migrator.analyse import containers, functions, graphs, imports, lazy_builds, rounds, singletons, whole_lists
 from migrator.analyse.expressions import MAX_UNROLLED, assign, set_attribute
 from migrator.analyse.machine import Flow, Machine
 from migrator.analyse.operators import binary, truth
-from migrator.analyse.sources import names_in, parents_under, per_node, statements_in, walk
+from migrator.analyse.sources import names_in, parents_under, per_node, statements_in, walk, ways_of
 from migrator.analyse.trace import Binding
 from migrator.analyse.values import (
     NONE,
@@ -86,7 +86,9 @@ def _run_branches(vm: Machine, statement: ast.If, test: Value, answer: bool | No
             return vm.run_block(taken)
         skipped = statement.orelse if answer else statement.body
         # A constant at the top of a script is a setting that its owner edits, so both ways must work.
-        if not _is_forced(vm, statement, skipped) and (vm.frame.function or "__name__" in names_in(statement.test)):
+        if not _is_forced(vm, statement, ways_of(statement, vm.frame.file)[1 if answer else 0]) and (
+            vm.frame.function or "__name__" in names_in(statement.test)
+        ):
             _read_error_message(vm, skipped)
             return vm.run_block(taken) if statement.orelse or not answer else _run_optional(vm, statement)
     vm.execution.undecided = True
@@ -174,7 +176,10 @@ def for_loop(vm: Machine, loop: ast.For | ast.AsyncFor) -> Flow:
         objects = [option for item in items for option in options(item)]
         if 1 < len(objects) <= MAX_UNROLLED and all(isinstance(option, Instance) for option in objects):
             return _repeat(vm, loop, lambda: min(map(iteration, objects)))
-        return _repeat(vm, loop, lambda: iteration(join(items)))
+        first_mutation = len(vm.trace.mutations)
+        flow = _repeat(vm, loop, lambda: iteration(join(items)))
+        whole_lists.confirm_loop(vm, loop, first_mutation)
+        return flow
     for item in items:
         flow = vm.maybe(partial(iteration, item)) if _may_leave(loop) else iteration(item)
         if flow in (Flow.RETURN, Flow.RAISE):

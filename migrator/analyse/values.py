@@ -127,7 +127,7 @@ class Map(Holder):
 
     @property
     def exact(self) -> bool:
-        return not self.factory and all(entry.sure and isinstance(entry.key, Const | Node) for entry in self.entries)
+        return not self.factory and all(entry.sure and _is_one_key(entry.key) for entry in self.entries)
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -358,6 +358,10 @@ def is_none(value: Value | None) -> bool:
 def stands_for_many(value: Value) -> bool:
     """Whether two names that have this value may still hold different objects."""
     return isinstance(value, Node) and "many" in value.traits
+
+
+def _is_one_key(key: Value) -> bool:
+    return isinstance(key, Const | Node) and not stands_for_many(key)
 
 
 def is_comprehension(owner: Namespace) -> bool:
