@@ -179,6 +179,20 @@ def names_in(node: ast.AST) -> set[str]:
     return {part.id for part in walk(node) if isinstance(part, ast.Name)}
 
 
+@per_node
+def names_set_in(root: ast.AST) -> set[str]:
+    return {node.id for node in walk(root) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+
+
+@per_node
+def attributes_set_in(root: ast.AST) -> set[str]:
+    return {node.attr for node in walk(root) if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
+
+
+def has_jump(statement: ast.stmt) -> bool:
+    return any(isinstance(one, ast.Break | ast.Continue | ast.Return) for one in statements_in([statement], False))
+
+
 def dotted_parts(node: ast.AST) -> list[str]:
     """`a.b.c` as its three names, or nothing for any other kind of expression."""
     parts = []

@@ -12,7 +12,16 @@ from migrator.analyse import containers, functions, graphs, imports, lazy_builds
 from migrator.analyse.expressions import MAX_UNROLLED, assign, set_attribute
 from migrator.analyse.machine import Flow, Machine
 from migrator.analyse.operators import binary, truth
-from migrator.analyse.sources import names_in, parents_under, per_node, statements_in, walk, ways_of
+from migrator.analyse.sources import (
+    attributes_set_in,
+    names_in,
+    names_set_in,
+    parents_under,
+    per_node,
+    statements_in,
+    walk,
+    ways_of,
+)
 from migrator.analyse.trace import Binding
 from migrator.analyse.values import (
     NONE,
@@ -123,9 +132,9 @@ def _read_error_message(vm: Machine, skipped: list[ast.stmt]) -> None:
 
 def _run_optional(vm: Machine, statement: ast.If) -> Flow:
     """With another setting, a name that the body binds again would keep its tensor. So later reads see both."""
-    places: list[tuple[Namespace, str]] = [(vm.scope, name) for name in _assigned_in(statement)]
+    places: list[tuple[Namespace, str]] = [(vm.scope, name) for name in names_set_in(statement)]
     if instance := vm.frame.instance:
-        places += [(instance, name) for name in _attributes_set_in(statement)]
+        places += [(instance, name) for name in attributes_set_in(statement)]
     before = {(owner, name): owner.names[name] for owner, name in places if name in owner.names}
     flow = vm.run_block(statement.body)
     for (owner, name), old in before.items():
@@ -135,19 +144,9 @@ def _run_optional(vm: Machine, statement: ast.If) -> Flow:
     return flow
 
 
-@per_node
-def _attributes_set_in(block: ast.stmt) -> set[str]:
-    return {node.attr for node in walk(block) if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
-
-
-@per_node
-def _assigned_in(block: ast.stmt) -> set[str]:
-    return {node.id for node in walk(block) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-
-
 def _repeat(vm: Machine, loop: ast.For | ast.AsyncFor | ast.While, iteration: Callable[[], Flow]) -> Flow:
     vm.execution.undecided = vm.execution.repeats = True
-    for name in _assigned_in(loop):  # A counter takes more values than two rounds would show.
+    for name in names_set_in(loop):  # A counter takes more values than two rounds would show.
         binding = vm.scope.names.get(name)
         if binding and isinstance(binding.value, Const) and binding.value.value is not None:
             vm.store(vm.scope, name, Binding(Host("constant"), binding.definitions))

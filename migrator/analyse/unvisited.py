@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from migrator.analyse import imports
-from migrator.analyse.sources import File, per_node, walk
+from migrator.analyse.sources import File, names_set_in, per_node, walk
 from migrator.analyse.trace import Trace
 from migrator.analyse.values import Api, External, Module, Namespace
 
@@ -57,6 +57,4 @@ def _is_global(file: File, root: ast.Name, is_rebound: bool, trace: Trace) -> bo
 
 @per_node
 def _bound_in(scope: ast.AST) -> set[str]:
-    nodes = walk(scope)
-    parameters = {node.arg for node in nodes if type(node) is ast.arg}
-    return parameters | {node.id for node in nodes if type(node) is ast.Name and type(node.ctx) is ast.Store}
+    return {node.arg for node in walk(scope) if type(node) is ast.arg} | names_set_in(scope)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import ast
 
 from migrator.analyse.machine import Machine
-from migrator.analyse.sources import per_node, walk
+from migrator.analyse.sources import has_jump, per_node, walk
 from migrator.analyse.values import Entry, Map, Node, Seq
 
 _KEEPS_WHOLE = (ast.Assign, ast.Return, ast.Dict)
-_JUMPS = (ast.Break, ast.Continue, ast.Return)
 
 
 def confirm_comprehension(vm: Machine, node: ast.DictComp, entries: list[Entry]) -> None:
@@ -34,7 +33,7 @@ def _stores_in(loop: ast.For | ast.AsyncFor) -> dict[ast.AST, ast.expr]:
     targets = (one for statement in loop.body if isinstance(statement, ast.Assign) for one in statement.targets)
     found = ((one, _list_covered(loop, one.slice)) for one in targets if isinstance(one, ast.Subscript))
     stores: dict[ast.AST, ast.expr] = {target: source for target, source in found if source}
-    return stores if stores and not any(isinstance(node, _JUMPS) for node in walk(loop)) else {}
+    return stores if stores and not has_jump(loop) else {}
 
 
 @per_node

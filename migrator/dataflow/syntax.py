@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from migrator.analyse.sources import File, walk
+from migrator.analyse.sources import File, names_set_in, walk
 
 DISPLAYS = (ast.Tuple, ast.List, ast.Dict)
 # Expressions that may evaluate a part later, many times or never.
@@ -45,5 +45,4 @@ def is_elif(statement: ast.AST, file: File) -> bool:
 
 
 def stored_names(statements: Iterable[ast.AST]) -> set[str]:
-    nodes = (node for statement in statements for node in walk(statement))
-    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return {name for statement in statements for name in names_set_in(statement)}

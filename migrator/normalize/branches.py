@@ -16,15 +16,14 @@ from migrator.normalize.text import Batch, Rewording, replacing_lines
 def separate_branches(unit: Unit, facts: Facts, batch: Batch) -> Rewording | None:
     """An `if` that both picks fetches and fills a feed becomes two: one for the host, and one for the step."""
     statement, file = unit.node, unit.file
-    lines = file.text.split("\n")
-    if not isinstance(statement, ast.If) or not _can_be_repeated(statement, lines):
+    if not isinstance(statement, ast.If) or not _can_be_repeated(statement, file.lines):
         return None
     children = {*statement.body, *statement.orelse}
     in_step = {child for child in children if any(touches_step(one, facts) for one in facts.executions[child])}
     on_host = children - in_step
     if not in_step or not on_host or stored_names(in_step) & {name for child in on_host for name in names_in(child)}:
         return None
-    text = _IfText(statement, file, lines)
+    text = _IfText(statement, file)
     halves = text.with_only(on_host) + text.with_only(in_step)
     return replacing_lines(file, statement, halves) if text.is_plain() else None
 
@@ -43,8 +42,8 @@ def _can_be_repeated(statement: ast.If, lines: list[str]) -> bool:
 class _IfText:
     """The lines of an `if`, by the statement that they belong to."""
 
-    def __init__(self, statement: ast.If, file: File, lines: list[str]) -> None:
-        self.statement = statement
+    def __init__(self, statement: ast.If, file: File) -> None:
+        self.statement, lines = statement, file.lines
         self.indent = lines[statement.lineno - 1][: statement.col_offset]
         self.header = lines[statement.lineno - 1 : statement.test.end_lineno]
         self.test = ast.get_source_segment(file.text, statement.test)

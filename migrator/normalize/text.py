@@ -72,7 +72,7 @@ def _overlap(one: Splice, other: Splice) -> bool:
 def span(file: File, node: Positioned) -> tuple[int, int]:
     """Offsets into the text. Those of the syntax tree count bytes."""
     assert node.end_lineno is not None and node.end_col_offset is not None
-    lines = file.text.split("\n")
+    lines = file.lines
 
     def offset(line: int, column: int) -> int:
         return sum(map(len, lines[: line - 1])) + line - 1 + len(lines[line - 1].encode()[:column].decode())
@@ -86,7 +86,7 @@ def source_of(file: File, node: Positioned) -> str:
 
 def separator(file: File, statement: ast.stmt) -> str:
     """What goes between simple statements that take this one's place."""
-    indent = file.text.split("\n")[statement.lineno - 1][: statement.col_offset]
+    indent = file.lines[statement.lineno - 1][: statement.col_offset]
     return "; " if indent.strip() else f"\n{indent}"
 
 

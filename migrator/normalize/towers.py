@@ -5,14 +5,12 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from migrator.analyse.sources import names_in, statements_in
+from migrator.analyse.sources import attributes_set_in, has_jump, names_in
 from migrator.analyse.trace import Execution
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.placement import touches_step
 from migrator.dataflow.syntax import stored_names
 from migrator.normalize.text import Batch, Rewording, replacing_lines
-
-_JUMPS = (ast.Break, ast.Continue, ast.Return)
 
 
 def separate_inputs(statement: Execution, facts: Facts, batch: Batch) -> Rewording | None:
@@ -64,15 +62,14 @@ def _can_be_cut(loop: Execution, block: ast.For | ast.With) -> bool:
     ends = [_header_end(block), *(child.end_lineno or 0 for child in block.body)]
     if any(child.lineno <= end for child, end in zip(block.body, ends, strict=False)):
         return False
-    return not any(isinstance(inner, _JUMPS) for inner in statements_in(block.body, enter_scopes=False))
+    return not has_jump(block)
 
 
 def _write(
     execution: Execution, block: ast.For | ast.With, first: list[ast.stmt], handed: list[str], batch: Batch
 ) -> Rewording | None:
-    loop, file = execution.node, execution.file
+    loop, file, lines = execution.node, execution.file, execution.file.lines
     assert isinstance(loop, ast.For)
-    lines = file.text.split("\n")
     own, start = {}, _header_end(block)
     for child in block.body:
         own[child], start = lines[start : child.end_lineno], child.end_lineno or 0
@@ -113,11 +110,7 @@ def _can_go_first(first: list[ast.stmt], later: list[ast.stmt], facts: Facts) ->
 
     if both_have([node for node in trace.nodes if node.kind == "variable"]) or both_have(trace.host_effects):
         return False
-    return not any(map(_sets_attribute, first)) and not _reads_growing_end(early, late, facts)
-
-
-def _sets_attribute(statement: ast.stmt) -> bool:
-    return any(isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) for node in ast.walk(statement))
+    return not any(map(attributes_set_in, first)) and not _reads_growing_end(early, late, facts)
 
 
 def _reads_growing_end(early: list[Execution], late: list[Execution], facts: Facts) -> bool:

@@ -17,7 +17,7 @@ from migrator.rewrite.matching import match
 from migrator.rewrite.nodes import transformed
 from migrator.rewrite.printing import Verbatim, code_of
 from migrator.rewrite.sparse import idle_lines, parse_without, split_line
-from migrator.rewrite.statements import MARKERS, block
+from migrator.rewrite.statements import block
 
 Node = TypeVar("Node", bound=cst.CSTNode)
 
@@ -90,12 +90,6 @@ class Trees:
         if old in self.models:
             self.models[new] = self.models[old]
         return self.tag(new, self.origins.get(old))
-
-    def follow(self, old: cst.CSTNode, new: Any) -> Any:
-        """Keeps track through a custom pass, which rebuilds every node. A like node in its place stands for it."""
-        if old in MARKERS:
-            return old
-        return self.carry(old, new) if type(new) is type(old) and new not in self.origins else new
 
     def source_of(self, node: cst.CSTNode) -> ast.AST | None:
         origin = self.origins.get(node)
