@@ -95,7 +95,8 @@ def test_a_library_is_converted_and_its_callers_are_told():
     [("main.py", {""}), ("scripts/main.py", {"scripts"}), ("package/main.py", {"", "package"})],
 )
 def test_the_support_module_lies_where_each_way_of_starting_finds_it(entry, folders):
-    assert set(convert({entry: SCRIPT, "package/__init__.py": ""}).support) == folders
+    saving = SCRIPT + "    tf.train.Saver().save(sess, 'model')\n"
+    assert set(convert({entry: saving, "package/__init__.py": ""}).support) == folders
 
 
 def test_a_module_found_through_sys_path_belongs_to_the_program():
