@@ -49,6 +49,7 @@ def run_migrated(new_python, tmp_path_factory):
 @pytest.mark.parametrize("fixture", ALL)
 def test_code_and_findings_match_the_snapshot(fixture, request):
     result, folder = migrate(fixture.source), fixture.folder / "tf2"
+    assert not {"TM901", "TM902"} & {finding.code for finding in result.findings}, result.findings
     # The support module has tests of its own, and would make every snapshot change with it.
     actual = {change.path: change.after for change in result.changes if not change.after.startswith(HEADER.encode())}
     if result.findings:

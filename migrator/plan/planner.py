@@ -28,6 +28,7 @@ from migrator.plan.data.plan import Concern, Plan
 from migrator.plan.methods.assembly import plan_methods
 from migrator.plan.methods.helpers import pass_tensors
 from migrator.plan.methods.regions import find_regions
+from migrator.plan.methods.signatures import find_signatures
 from migrator.plan.methods.statements import Statements
 from migrator.plan.models.attributes import find_attributes
 from migrator.plan.models.classes import find_classes
@@ -40,7 +41,6 @@ from migrator.plan.steps.builds import plan_builds
 from migrator.plan.steps.escapes import decide_fates, find_escapes
 from migrator.plan.steps.fetches import plan_fetches
 from migrator.plan.steps.runs import plan_steps
-from migrator.plan.steps.signatures import called_methods, find_signatures
 from migrator.plan.stubs import left_out
 
 
@@ -91,8 +91,7 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
 
     # Signatures. Whether a decorator can name a step's inputs depends on where its class stands.
     calls = {change.node: change for change in found.changes(Concern.RUNS) if isinstance(change, CallStep)}
-    called = called_methods(entry.method for entries in methods.of_class.values() for entry in entries)
-    signatures = find_signatures(steps, calls, methods.of_step, called, builds, layout, flow, classes, attributes)
+    signatures = find_signatures(steps, calls, fetches, methods, builds, layout, flow, classes, attributes)
     specs = describe_by_specs(steps, methods, signatures, facts)
     methods, layout = sign_steps(methods, layout, signatures, specs.keys(), attributes, facts)
     found.withdraw({getattr(site, "func", site) for site in specs})

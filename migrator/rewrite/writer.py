@@ -110,13 +110,26 @@ class Writer:
             case planned.Build(model, method, inputs, results):
                 build = self.support("build", self.value(model.then(method)), *map(self.value, inputs))
                 return assign([listed(list(map(self.value, results)))], build) if results else line(build)
-            case planned.SetSignature(model, method, inputs):
-                step = model.then(method)
-                signed = self.support("with_signature", self.value(step), *map(self.value, inputs))
-                return assign([self.value(step)], signed)
+            case planned.SetSignature(model, step):
+                plain = self.value(model.then(step.defined_as or step.name))
+                function = call(self.api("tf.function"), plain, *self.function_options(step, model))
+                return assign([self.value(model.then(step.name))], self.support("copyable", function))
             case planned.Reset(what):
                 return line(call(self.api(_RESETS[what])))
         raise TypeError(f"{type(one).__name__} cannot stand here")
+
+    def function_options(self, step: planned.Step, model: Ref) -> list[cst.Arg]:
+        specs = (cst.Element(self._spec(given, model)) for given in step.inputs)
+        signature = [] if step.signature == "open" else [keyword("input_signature", cst.List(list(specs)))]
+        # TensorFlow 1 code has no Python branch on a tensor, and AutoGraph would turn its loops into graph loops.
+        return [*signature, keyword("autograph", cst.Name("False"))]
+
+    def _spec(self, given: planned.Input, model: Ref) -> Expression:
+        assert given.description
+        description = given.description.seen_from(model)
+        if given.form == "nest":
+            return self.support("specs_of", self.value(description))
+        return self.value(description if given.form == "spec" else description.then("spec"))
 
     def _evaluation(self, node: Expression) -> Statement:
         """A comprehension of effects reads better as a loop."""

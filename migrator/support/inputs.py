@@ -116,9 +116,10 @@ def as_tensors(inputs: Nest, feed: Mapping) -> Nest:
 
 
 def tensors_like(inputs: Nest, value: Nest) -> Nest:
-    """`value`, converted as a feed of `inputs` was. It may be another kind of sequence than they are."""
+    """`as_tensors` for one value of the whole nest. With None, each input has its default."""
     fed: dict[Input | str, Nest] = {}
-    pair_up(inputs, value, fed)
+    if value is not None:
+        pair_up(inputs, value, fed)
     return as_tensors(inputs, fed)
 
 

@@ -19,6 +19,7 @@ from tf_support import (
     as_tensors,
     batch_normalization,
     build,
+    copyable,
     creates_variables,
     dense,
     dynamic_rnn,
@@ -29,11 +30,14 @@ from tf_support import (
     takes,
     variable,
     variable_scope,
-    with_signature,
 )
 
 x_spec = tf.TensorSpec([None, 3], tf.float32)
 y_spec = tf.TensorSpec([None, 1], tf.float32)
+
+
+def signed(method, *specs):
+    return copyable(tf.function(method, input_signature=specs, autograph=False))
 
 
 def squared_error(predictions, y):
@@ -73,8 +77,8 @@ class Layered(tf.Module):
         self.out = DenseLayer(4, 1, name="out")
         self.optimizer = RMSProp(0.1)
         self.optimizer.build(self.trainable_variables)
-        self.predict = with_signature(self.predict, x)
-        self.train_step = with_signature(self.train_step, x, y_spec)
+        self.predict = signed(self.predict, x)
+        self.train_step = signed(self.train_step, x, y_spec)
 
     def predict(self, x):
         return self.out(self.norm(self.hidden(x)))
@@ -174,10 +178,10 @@ class Recurrent(Module):
         self.cell = LSTMCell(2)
         self.optimizer = Adam(0.1)
         hidden, state = build(self.encode, data.x)
-        self.predict = with_signature(self.predict, data.x)
-        self.train_step = with_signature(self.train_step, data.x, data.y)
-        self.go_on = with_signature(self.encode, data.x, LSTMStateTuple(state.c.spec, state.h.spec))
-        self.from_hidden = with_signature(self.head, hidden.spec)
+        self.predict = signed(self.predict, data.x)
+        self.train_step = signed(self.train_step, data.x, data.y)
+        self.go_on = signed(self.encode, data.x, LSTMStateTuple(state.c.spec, state.h.spec))
+        self.from_hidden = signed(self.head, hidden.spec)
         build(self.train_step)
 
     @creates_variables

@@ -77,7 +77,7 @@ STEP = ["build", "step"]
     [
         *((name, STEP, "def minimize", 80) for name in ("GradientDescent", "Momentum", "Adam", "RMSProp", "Adagrad")),
         ("Adam", ["minimize"], "RMSProp", 270),
-        ("Adam DenseLayer with_signature", STEP, "class Record", 160),
+        ("Adam DenseLayer copyable", STEP, "class Record", 160),
         ("Adam read_data_sets", [*STEP, "next_batch", "images", "labels"], "VariableStore", 250),
         ("VariableCheckpoints", ["save", "restore"], "VariableStore", 170),
         ("to_numpy", [], "class Input", 45),

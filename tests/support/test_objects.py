@@ -175,9 +175,7 @@ def test_functions_can_be_switched_off(forms, trained, name, tmp_path):
     model, twin = trained[name][0], make(forms, name)
     tf.train.Checkpoint(model=twin).read(tf.train.Checkpoint(model=model).write(tmp_path / "a")).expect_partial()
     # TensorFlow converts no argument then, so a bare `input_signature` needs tensors.
-    batch = (
-        (X.astype(float), Y.tolist()) if name in ("layered", "recurrent", "fed", "taken") else map(tf.constant, (X, Y))
-    )
+    batch = (X.astype(float), Y.tolist()) if name in ("fed", "taken") else map(tf.constant, (X, Y))
     x, y = batch
     tf.config.run_functions_eagerly(True)
     try:
@@ -200,7 +198,7 @@ def test_tflite_converts_the_prediction(trained, name):
 
 def test_a_state_and_an_intermediate_tensor_are_inputs(forms, trained, either_mode):
     model, _ = trained["recurrent"]
-    zeros = forms.LSTMStateTuple(np.zeros([4, 2]), np.zeros([4, 2]))
+    zeros = forms.LSTMStateTuple(tf.zeros([4, 2]), tf.zeros([4, 2]))
     hidden, state = sys.modules["tf_support"].to_numpy(model.go_on(X, zeros))
     np.testing.assert_allclose(model.from_hidden(hidden), model.predict(X), atol=1e-6)
     assert isinstance(state, forms.LSTMStateTuple) and not np.allclose(model.go_on(X, state)[0], hidden)

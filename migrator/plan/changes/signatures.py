@@ -12,17 +12,16 @@ from migrator.dataflow.facts import Facts
 from migrator.dataflow.inspections import EXISTENCE_TESTS
 from migrator.dataflow.lists import paired
 from migrator.plan.data.changes import CallStep, DescribeInput
-from migrator.plan.data.models import Build, Input, InputForm, Line, SetSignature, SignaturePlace, Step
+from migrator.plan.data.models import Build, Input, InputForm, Line, SetSignature, Step
 from migrator.plan.data.values import Ref
 from migrator.plan.methods.assembly import Methods
-from migrator.plan.methods.shortcuts import Entry
+from migrator.plan.methods.signatures import Signature, exists_before_class
 from migrator.plan.models.attributes import Attributes
 from migrator.plan.models.layout import Layout
 from migrator.plan.steps.feeds import DENSE
 from migrator.plan.steps.fetches import Fetches, is_one_tensor
 from migrator.plan.steps.graph import StepGraph
 from migrator.plan.steps.runs import Steps
-from migrator.plan.steps.signatures import Signature, exists_before_class
 
 Signatures = Mapping[StepGraph, Signature]
 
@@ -83,6 +82,7 @@ def call_signed(
 def sign_steps(
     methods: Methods, layout: Layout, signatures: Signatures, specs: Set[ast.AST], attributes: Attributes, facts: Facts
 ) -> tuple[Methods, Layout]:
+    attributes = attributes.copy()
     of_class = {cls: list(entries) for cls, entries in methods.of_class.items()}
     setups = {cls: list(lines) for cls, lines in layout.setups.items()}
     builds = {node: list[Line](lines) for node, lines in layout.builds.items()}
@@ -99,14 +99,21 @@ def sign_steps(
                 )
                 for given in step.inputs.values()
             )
-            signature, described = signatures.get(step), _described_in_place(entries[at])
+            signature = signatures.get(step)
+            method = replace(method, inputs=inputs, signature=signature.place if signature else method.signature)
             if signature and signature.after:
-                anchor, line = layout.anchors.get(cls), SetSignature(cls.this, method.name, described)
+                # The statement may run again for a new graph, and must then start from the plain method.
+                wishes = f"_{method.name}", f"_plain_{method.name}"
+                method = replace(method, defined_as=attributes.fresh(cls.family, *wishes) if cls.authors else "")
+                anchor = layout.anchors.get(cls)
                 has_sunk = anchor and _comes_before(signature.after, anchor)
-                _add_before_build(line, setups[cls] if has_sunk else builds.setdefault(signature.after, []))
-            form: SignaturePlace = "attribute" if signature and signature.after else "decorator"
-            form = form if signature else method.signature
-            entries[at] = entries[at]._replace(method=replace(method, inputs=inputs, signature=form))
+                _add_before_build(
+                    SetSignature(cls.this, method), setups[cls] if has_sunk else builds.setdefault(signature.after, [])
+                )
+            elif method.signature == "open":  # A build cannot read its inputs from the step.
+                for lines in [setups.get(cls, []), *builds.values()]:
+                    lines[:] = [_with_inputs(line, cls.this, method) for line in lines]
+            entries[at] = entries[at]._replace(method=method)
     signed = paired((cls, entry) for cls, entries in of_class.items() for entry in entries)
     return replace(methods, of_class=signed), replace(layout, setups=setups, builds=builds)
 
@@ -117,10 +124,10 @@ def _form(values: Sequence[Value], specs: Set[ast.AST]) -> InputForm:
     return "spec" if all(getattr(value, "site", None) in specs for value in values) else "input"
 
 
-def _described_in_place(entry: Entry) -> tuple[Ref, ...]:
-    assert isinstance(entry.method, Step)
-    described = filter(None, (given.description for given in entry.method.inputs))
-    return tuple(entry.cls.this.then(*one.path) if one.root == "self" else one for one in described)
+def _with_inputs(line: Line, model: Ref, step: Step) -> Line:
+    if not isinstance(line, Build) or (line.model, line.method) != (model, step.name):
+        return line
+    return replace(line, inputs=tuple(given.description.seen_from(model) for given in step.inputs if given.description))
 
 
 def _comes_before(statement: ast.stmt, anchor: ast.stmt) -> bool:
@@ -130,5 +137,5 @@ def _comes_before(statement: ast.stmt, anchor: ast.stmt) -> bool:
 
 def _add_before_build(line: SetSignature, lines: list[Line]) -> None:
     """A build of the step reads its signature."""
-    at = (at for at, other in enumerate(lines) if isinstance(other, Build) and other.method == line.method)
+    at = (at for at, other in enumerate(lines) if isinstance(other, Build) and other.method == line.step.name)
     lines.insert(next(at, len(lines)), line)

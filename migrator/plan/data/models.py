@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from migrator.plan.data.values import Ref, Value
@@ -89,11 +89,10 @@ class Build:
 
 @dataclass(frozen=True)
 class SetSignature:
-    """Makes a method a `tf.function`, once the descriptions of its inputs exist."""
+    """Makes a step a `tf.function`, once the descriptions of its inputs exist."""
 
     model: Ref
-    method: str
-    inputs: tuple[Ref, ...]
+    step: Step
 
 
 @dataclass(frozen=True)
@@ -125,14 +124,15 @@ class Method:
     name: str
     parameters: tuple[str, ...]
     body: tuple[Line, ...]
-    mentions: Mapping[ast.AST, Value]  # what these expressions of the source become inside it
+    mentions: Mapping[ast.AST, Value] = field(hash=False)  # what these expressions of the source become inside it
     creates_variables: bool = False
 
 
 # A `tf.TensorSpec`, the support module's `Input`, or whatever nest of those.
 InputForm = Literal["spec", "input", "nest"]
-# Where a step's signature is. One that `takes` a feed has none, and one that is only built needs none.
-SignaturePlace = Literal["decorator", "attribute", "takes", "none"]
+# Where a step's signature is. An `open` step's inputs vary, so its callers convert them. One that `takes` a feed
+# converts its own inputs and results. One that is only built needs none.
+SignaturePlace = Literal["decorator", "attribute", "open", "takes", "none"]
 
 
 @dataclass(frozen=True)
@@ -153,6 +153,7 @@ class Step(Method):
     trains: bool = False
     is_traced: bool = False
     signature: SignaturePlace = "takes"
+    defined_as: str = ""  # the name of its method, where an attribute has its own name
     skips: tuple[str, ...] = ()  # the effects that its code builds and its runs do not ask for
     has_own_stream: bool = False  # of random numbers
 

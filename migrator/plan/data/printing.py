@@ -70,8 +70,8 @@ def _record(record: Any) -> str:
             return f"call {_value(model)}.{method}({_listed(arguments)}){taken}"
         case Build(model, method, inputs, results):
             return f"build {_value(model)}.{method}({_listed(inputs)})" + f" for {_listed(results)}" * bool(results)
-        case SetSignature(model, method, inputs):
-            return f"give {_value(model)}.{method} the signature {_value(inputs)}"
+        case SetSignature(model, step):
+            return f"give {_value(model)}.{step.name} its signature"
         case CallStep(node, model, step, arguments):
             given = ", ".join(f"{one.keyword}=" * bool(one.keyword) + _value(one.value) for one in arguments)
             return f"call {_value(model.then(step) if step else model)}({given}) for {_value(node)}"

@@ -29,6 +29,10 @@ class Ref:
     def then(self, *path: str | Index) -> Ref:
         return Ref(self.root, self.path + path)
 
+    def seen_from(self, model: Ref) -> Ref:
+        """What a method writes, as code that calls its instance `model` writes it."""
+        return model.then(*self.path) if self.root == "self" else self
+
     @property
     def first_name(self) -> str:
         if isinstance(self.root, ast.AST):

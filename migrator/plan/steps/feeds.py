@@ -8,12 +8,27 @@ from dataclasses import replace
 
 from migrator.analyse.sources import argument, dotted_parts, walk
 from migrator.analyse.trace import Execution, Read, Run
-from migrator.analyse.values import Class, Const, Host, Map, Node, Scope, Seq, Value, leaves, options, stands_for_many
+from migrator.analyse.values import (
+    Choice,
+    Class,
+    Const,
+    Host,
+    Map,
+    Node,
+    Scope,
+    Seq,
+    Value,
+    leaves,
+    nodes_in,
+    options,
+    stands_for_many,
+)
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.syntax import has_call
 from migrator.plan.data.changes import Argument, FedInputs
-from migrator.plan.data.values import Ref
+from migrator.plan.data.values import NONE, Ref
+from migrator.plan.steps.fetches import Fetches
 from migrator.plan.steps.graph import Key, StepGraph, StepInput
 from migrator.plan.steps.runs import StepCall
 
@@ -25,35 +40,60 @@ _LENIENT = ("float", "float16", "float32", "float64", "double", "half", "string"
 _STRICT = {"bool": bool} | dict.fromkeys(("int8", "int16", "int32", "int64", "uint8", "uint16"), int)
 
 
-def has_fixed_inputs(step: StepGraph, flow: Dataflow) -> bool:
-    """Whether each run gives it a tensor for each input, and nothing else."""
+def takes_only_tensors(step: StepGraph, fetches: Fetches, flow: Dataflow) -> bool:
+    """Whether a plain `tf.function` can take its arguments and give its results."""
     if step.host_parameters or step.selector or not all(given.description for given in step.inputs.values()):
         return False
+    runs = [subgraph.its_run for subgraph in step.subgraphs]
+    if any(run.fed_variables or run.form == "scipy" for run in runs):
+        return False
+    returned = (value for part in fetches.parts if part.how == "value" for value in part.values)
+    is_nest = all(_is_nest(value) for given in step.inputs.values() for value in given.values)
+    return is_nest and not any(_may_be_update(node, flow) for node in nodes_in(*returned))
+
+
+def _is_nest(value: Value) -> bool:
+    """Of tensors and constants, in containers that TensorFlow can flatten."""
+    if isinstance(value, Seq):
+        return value.kind != "set" and all(map(_is_nest, value.items))
+    if isinstance(value, Map):
+        are_named = all(isinstance(getattr(entry.key, "value", None), str) for entry in value.entries)
+        return are_named and all(_is_nest(entry.value) for entry in value.entries)
+    if isinstance(value, Choice):
+        return all(map(_is_nest, value.options))
+    return isinstance(value, Const) or (isinstance(value, Node) and value.kind != "variable")
+
+
+def has_fixed_inputs(step: StepGraph) -> bool:
+    """Whether each run gives it a tensor for each input."""
     if any(step.is_fed(key) and not step.is_surely_fed(key) for key in step.inputs):
         return False
-    runs = [subgraph.its_run for subgraph in step.subgraphs]
-    fed = [{*run.surely_fed} for run in runs]
+    runs = _own_runs(step)
     for given in step.inputs.values():
         if not all(map(_is_fixed_nest, given.values)):
             return False
-        for node in (node for node in leaves(*given.values) if isinstance(node, Node) and not _has_default(node)):
-            wanting = (at for at, run in enumerate(runs) if node in run.fed or _is_taken(node, given, at, step))
-            if not all(node in fed[at] for at in wanting):
+        for node in (node for node in nodes_in(*given.values) if not _has_default(node)):
+            wanting = (run for at, run in enumerate(runs) if node in run.fed or _is_taken(node, given, at, runs))
+            if not all(node in run.surely_fed for run in wanting):
                 return False
-    return not any(run.fed_variables or run.form == "scipy" or _fetches_update(run, flow) for run in runs)
+    return True
 
 
-def _is_taken(node: Node, given: StepInput, at: int, step: StepGraph) -> bool:
+def _own_runs(step: StepGraph) -> list[Run]:
+    """Without those of other calls that share the step, whose inputs it does not list."""
+    return [subgraph.its_run for subgraph in step.subgraphs if subgraph.its_run.node is step.run.node]
+
+
+def _is_taken(node: Node, given: StepInput, at: int, runs: list[Run]) -> bool:
     """An input has one value for each subgraph, or one for all."""
-    return len(given.values) != len(step.subgraphs) or node in leaves(given.values[at])
+    return len(given.values) != len(runs) or node in leaves(given.values[at])
 
 
 def _is_fixed_nest(value: Value) -> bool:
     if isinstance(value, Seq):
-        return value.exact and value.kind != "set" and all(map(_is_fixed_nest, value.items))
+        return value.exact and all(map(_is_fixed_nest, value.items))
     if isinstance(value, Map):
-        are_named = all(isinstance(getattr(entry.key, "value", None), str) for entry in value.entries)
-        return value.exact and are_named and all(_is_fixed_nest(entry.value) for entry in value.entries)
+        return value.exact and all(_is_fixed_nest(entry.value) for entry in value.entries)
     return isinstance(value, Node) and not stands_for_many(value) and "optional" not in value.traits
 
 
@@ -61,12 +101,11 @@ def _has_default(node: Node) -> bool:
     return node.kind == "input" and node.op == _DEFAULT and not node.inputs
 
 
-def _fetches_update(run: Run, flow: Dataflow) -> bool:
+def _may_be_update(node: Node, flow: Dataflow) -> bool:
     """A postponed effect is an object, which a `tf.function` cannot return."""
-    may_wait = (node for node in run.nodes if node.kind != "variable")
-    schedule = flow.schedule
-    return any(
-        node.site in schedule.postponed or "postpones" in node.traits or node.op == "collection" for node in may_wait
+    is_postponed = node.site in flow.schedule.postponed or "postpones" in node.traits or node.op == "collection"
+    return (node.kind != "variable" and is_postponed) or (
+        node.op == "part" and any(_may_be_update(whole, flow) for whole in node.inputs[:1])
     )
 
 
@@ -99,6 +138,43 @@ def arguments_for(
         else:
             return None
     return tuple(arguments), mentioned
+
+
+def converted_arguments(
+    call: StepCall, parameters: tuple[str, ...], old: tuple[Argument, ...]
+) -> tuple[Argument, ...] | None:
+    """The same for a step without a signature. Each input is None if it has no value, and converts it otherwise."""
+    step, run = call.own, call.own.run
+    at_run = {name: _at_run(step, key) for name, key in zip(parameters, step.inputs, strict=True)}
+    inputs = dict(zip(parameters, step.inputs.values(), strict=True))
+    if call.feed is None:
+        described = tuple(one for name, one in at_run.items() if one and _always_exists(inputs[name], step))
+        is_whole = described and len(described) == len(at_run)
+        return (Argument(None, FedInputs(described, run.feed)),) if run.feed and is_whole else None
+    given = {one.keyword or parameters[at]: one for at, one in enumerate(old)}
+    arguments = []
+    for name in {**given, **at_run}:
+        description, values = at_run[name], [option for value in inputs[name].values for option in options(value)]
+        if name not in given and all(map(_is_none_unless_fed, values)):
+            arguments.append(Argument(name, NONE))
+        elif description and (name in given or _always_exists(inputs[name], step)):
+            arguments.append(replace(given.get(name, Argument(name, NONE)), like=description))
+        else:
+            return None
+    return tuple(arguments)
+
+
+def _is_none_unless_fed(value: Value) -> bool:
+    is_bare = isinstance(value, Node) and value.op != _DEFAULT and not value.traits & {"nest", "many"}
+    return is_bare or (isinstance(value, Const) and value.value is None)
+
+
+def _always_exists(given: StepInput, step: StepGraph) -> bool:
+    """A model may make an input only for some of its options."""
+    around = {outer for subgraph in step.subgraphs for outer in subgraph.its_run.execution.chain()}
+    chains = (outer for made in given.read.definitions for outer in made.execution.chain())
+    is_sure = not any(outer.undecided and outer not in around for outer in chains)
+    return is_sure and len(given.values) >= len(_own_runs(step))
 
 
 def _default(node: Value) -> ast.expr | None:

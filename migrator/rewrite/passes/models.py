@@ -13,7 +13,7 @@ from migrator.plan.data import models as planned
 from migrator.plan.data.changes import Change
 from migrator.plan.data.models import Method, Model, Step, moved_by
 from migrator.plan.data.plan import Concern, Plan
-from migrator.plan.data.values import Ref, Value
+from migrator.plan.data.values import SELF, Ref, Value
 from migrator.rewrite.base import PlanPass
 from migrator.rewrite.nodes import Expression, appended, call, dotted, function_of, keyword, listed, parameter
 from migrator.rewrite.notes import is_cell_border, is_note, notes_that_follow
@@ -134,25 +134,19 @@ class ModelsAndSteps(PlanPass):
             opening += [line(self.support("separate_stream"))] if method.has_own_stream else []
             opening += [line(self.support("skip", *map(self.constant, method.skips)))] if method.skips else []
         return _function(
-            method.name, method.parameters, opening + self._body(method.body, self._renamed(method)), decorators
+            getattr(method, "defined_as", "") or method.name,
+            method.parameters,
+            opening + self._body(method.body, self._renamed(method)),
+            decorators,
         )
 
     def _step_decorators(self, step: Step) -> list[Expression]:
-        if step.signature == "decorator":
-            specs = cst.List([cst.Element(self._spec(given)) for given in step.inputs])
-            # TensorFlow 1 code has no Python branch on a tensor, and AutoGraph would turn its loops into graph loops.
-            options = keyword("input_signature", specs), keyword("autograph", cst.Name("False"))
-            return [call(self.api("tf.function"), *options)]
+        if step.signature in ("decorator", "open"):
+            return [call(self.api("tf.function"), *self.function_options(step, SELF))]
         if step.signature != "takes":
             return []
         takes = self.support("takes", *map(self._description, step.inputs))
         return [takes, self.api("tf.function")] if step.is_traced else [takes]
-
-    def _spec(self, given: planned.Input) -> Expression:
-        assert given.description
-        if given.form == "nest":
-            return self.support("specs_of", self.value(given.description))
-        return self.value(given.description if given.form == "spec" else given.description.then("spec"))
 
     def _description(self, given: planned.Input) -> Expression:
         """A path on `self`, a name that exists by then, or else a function."""

@@ -1,9 +1,12 @@
-"""Gives each step with fixed inputs an `input_signature`: in its decorator, or where its graph was complete."""
+"""Makes steps plain `tf.function`s, with an `input_signature` where their inputs are fixed.
+
+The signature stands in the decorator if it can, and otherwise where the step's graph was complete.
+"""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from migrator.analyse.trace import Execution, Read
@@ -13,13 +16,21 @@ from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.subgraphs import Subgraph
 from migrator.dataflow.units import Unit
 from migrator.plan.data.changes import Argument, CallStep
-from migrator.plan.data.models import CallMethod, Method, Step, all_lines
+from migrator.plan.data.models import CallMethod, Method, SignaturePlace, Step, all_lines
 from migrator.plan.data.values import Ref
+from migrator.plan.methods.assembly import Methods
 from migrator.plan.models.attributes import Attributes
 from migrator.plan.models.classes import ModelClass, ModelClasses
 from migrator.plan.models.layout import Layout
 from migrator.plan.steps.builds import BuildPoint
-from migrator.plan.steps.feeds import arguments_for, has_fixed_inputs, is_visible_at
+from migrator.plan.steps.feeds import (
+    arguments_for,
+    converted_arguments,
+    has_fixed_inputs,
+    is_visible_at,
+    takes_only_tensors,
+)
+from migrator.plan.steps.fetches import Fetches
 from migrator.plan.steps.graph import Key, StepGraph, StepInput
 from migrator.plan.steps.inputs import are_always_described
 from migrator.plan.steps.runs import Steps
@@ -29,44 +40,64 @@ _UNHASHABLE = ("__eq__", "__hash__", "__slots__")  # A decorated method keys a w
 
 @dataclass(frozen=True)
 class Signature:
-    after: ast.stmt | None  # the statement after which the model sets it; None if the decorator does
+    place: SignaturePlace
     arguments: Mapping[ast.AST, tuple[Argument, ...]]  # of each run
     mentioned: frozenset[Key]  # the inputs whose descriptions convert a feed
+    after: ast.stmt | None = None  # the statement after which the model sets it as an attribute
 
 
 def find_signatures(
     steps: Steps,
     calls: Mapping[ast.AST, CallStep],
-    methods: Mapping[StepGraph, Method],
-    called: Set[str],
+    fetches: Mapping[ast.AST, Fetches],
+    methods: Methods,
     builds: list[BuildPoint],
     layout: Layout,
     flow: Dataflow,
     classes: ModelClasses,
     attributes: Attributes,
 ) -> dict[StepGraph, Signature]:
-    """A step that is left out takes a feed. `called` holds the methods that other methods call."""
-    found = {}
+    """A step that is left out needs the support module's `takes`."""
+    found, called = {}, _called(entry.method for entries in methods.of_class.values() for entry in entries)
     for step in steps.all:
-        method, own = methods[step], {site: call for site, call in steps.calls.items() if step in call.steps}
+        method, own = methods.of_step[step], {site: call for site, call in steps.calls.items() if step in call.steps}
         if not isinstance(method, Step) or not method.is_traced or method.name in called:
             continue
-        if any(call.steps[1:] for call in own.values()) or not has_fixed_inputs(step, flow):
+        if any(call.steps[1:] for call in own.values()):
             continue
-        given = {
-            site: arguments_for(call, method.parameters, calls[site].arguments, flow.facts)
-            for site, call in own.items()
+        if not all(takes_only_tensors(call.own, fetches[site], flow) for site, call in own.items()):
+            continue
+        written = {site: (call, method.parameters, calls[site].arguments) for site, call in own.items()}
+        built = [one for one in builds if any(line.method == method.name for line in methods.builds[one.last.node])]
+        fixed = {
+            site: pair
+            for site, run in written.items()
+            if has_fixed_inputs(run[0].own) and (pair := arguments_for(*run, flow.facts))
         }
-        fitting = {site: pair for site, pair in given.items() if pair}
-        is_decorated = _can_decorate(step, methods, layout, flow, attributes)
-        after = None if is_decorated else _completion(step, method.name, builds, layout, flow, classes, attributes)
-        if len(fitting) == len(given) and (is_decorated or after):
-            mentioned = frozenset(key for _, keys in fitting.values() for key in keys)
-            found[step] = Signature(after, {site: pair[0] for site, pair in fitting.items()}, mentioned)
+        if len(fixed) == len(own):
+            mentioned = frozenset(key for _, keys in fixed.values() for key in keys)
+            arguments = {site: given for site, (given, _) in fixed.items()}
+            if _can_decorate(step, methods.of_step, layout, flow, attributes):
+                found[step] = Signature("decorator", arguments, mentioned)
+            elif after := _completion(step, builds, built, flow, classes, attributes):
+                found[step] = Signature("attribute", arguments, mentioned, after)
+        if step not in found and _can_have_functions(step.cls):
+            converted = {
+                site: given for site, run in written.items() if (given := converted_arguments(*run)) is not None
+            }
+            if len(converted) == len(own) and all(are_always_described(step, one.last, flow) for one in built):
+                found[step] = Signature("open", converted, frozenset(step.inputs))
     return found
 
 
-def called_methods(methods: Iterable[Method]) -> set[str]:
+def _can_have_functions(cls: ModelClass) -> bool:
+    if not cls.authors:
+        return True
+    is_foreign = any(getattr(base, "name", "") != "object" for base in cls.authors.foreign_bases)
+    return not (is_foreign or getattr(cls.node, "decorator_list", None) or any(map(cls.authors.defines, _UNHASHABLE)))
+
+
+def _called(methods: Iterable[Method]) -> set[str]:
     """A call within a trace must stay a plain call: a nested function would make sparse gradients dense."""
     return {line.method for method in methods for line in all_lines(method.body) if isinstance(line, CallMethod)}
 
@@ -86,10 +117,9 @@ def _can_decorate(
     outers = (outer for one in held for outer in one.chain() if outer is not one and outer.node not in around)
     if any(outer.undecided and _is_inside(outer, cls) for outer in outers) or any(one.skippable for one in held):
         return False
+    if not _can_have_functions(cls):
+        return False
     if cls.authors:
-        is_foreign = any(getattr(base, "name", "") != "object" for base in cls.authors.foreign_bases)
-        if is_foreign or getattr(cls.node, "decorator_list", None) or any(map(cls.authors.defines, _UNHASHABLE)):
-            return False
         instances = {one for one in facts.units.models if any(base.node is cls.node for base in one.cls.lineage)}
         units = {facts.units.by_node[one.node] for one in held}
         if any(not instances <= {flow.deps.model[one] for one in unit.executions} for unit in units):
@@ -146,9 +176,8 @@ def _is_bound_before(read: Read, cls: ModelClass, layout: Layout, facts: Facts) 
 
 def _completion(
     step: StepGraph,
-    name: str,
     builds: list[BuildPoint],
-    layout: Layout,
+    built: list[BuildPoint],
     flow: Dataflow,
     classes: ModelClasses,
     attributes: Attributes,
@@ -173,10 +202,8 @@ def _completion(
     statement = found.pop()
     if found or not isinstance(statement, ast.stmt) or isinstance(statement, ast.Return):
         return None
-    built = (
-        node for node, lines in layout.builds.items() if any(getattr(line, "method", "") == name for line in lines)
-    )
-    is_built_early = any(facts.executions[node][0].start < facts.executions[statement][0].start for node in built)
+    start = facts.executions[statement][0].start
+    is_built_early = any(build.last.executions[0].start < start for build in built)
     return None if is_built_early else statement
 
 
