@@ -46,7 +46,7 @@ def name_part(node: Node, facts: Facts, batch: Batch) -> Rewording | None:
         return replacing(file, {part: "None"})
     target = dotted_parts(whole.targets[0]) if inner and isinstance(whole, ast.Assign) else []
     wish = f"raw_{target[-1]}" if target else "result" if isinstance(whole, ast.Return) else "tensor"
-    return _extract(file, whole, part, wish, batch)
+    return _extract(file, whole, part, wish, facts, batch)
 
 
 def name_inner_call(node: Node, facts: Facts, batch: Batch) -> Rewording | None:
@@ -58,7 +58,11 @@ def name_inner_call(node: Node, facts: Facts, batch: Batch) -> Rewording | None:
 
     for part in walk(whole) if isinstance(whole, _Simple) else ():
         is_call = is_own_call(part) or (isinstance(part, ast.IfExp) and any(map(is_own_call, walk(part))))
-        if is_call and file.parents[part] is not whole and (found := _extract(file, whole, part, "inner", batch)):
+        if (
+            is_call
+            and file.parents[part] is not whole
+            and (found := _extract(file, whole, part, "inner", facts, batch))
+        ):
             return found
     return None
 
@@ -72,7 +76,7 @@ def name_item(node: Node, facts: Facts, batch: Batch) -> Rewording | None:
             around = [outer for outer in (part, *file.ancestors(part)) if file.contains(whole.value, outer)]
             item = next((outer for outer in reversed(around) if not isinstance(outer, DISPLAYS)), None)
             if isinstance(item, ast.expr) and not isinstance(item, ast.Starred | ast.Name):
-                return _extract(file, whole, item, "result", batch)
+                return _extract(file, whole, item, "result", facts, batch)
         if not execution.frame.caller or not execution.frame.call:
             break
         part, execution = execution.frame.call, execution.frame.caller
@@ -83,7 +87,7 @@ def name_value(definition: Definition, facts: Facts, batch: Batch) -> Rewording 
     """`state = first()` becomes `first_state = first(); state = first_state`."""
     whole = definition.execution.node
     if isinstance(whole, ast.Assign) and definition.node in whole.targets and not isinstance(whole.value, ast.Name):
-        return _extract(definition.file, whole, whole.value, f"first_{definition.name.strip('_')}", batch)
+        return _extract(definition.file, whole, whole.value, f"first_{definition.name.strip('_')}", facts, batch)
     return None
 
 
@@ -98,26 +102,52 @@ def name_argument(read: Read, facts: Facts, batch: Batch) -> Rewording | None:
     given = argument(call, position, parameter.arg)
     if not isinstance(given, (ast.Attribute, ast.Subscript, *DISPLAYS)):
         return None
-    return _extract(file, file.statement_of(call), given, (dotted_parts(given) or [parameter.arg])[-1], batch)
+    return _extract(file, file.statement_of(call), given, (dotted_parts(given) or [parameter.arg])[-1], facts, batch)
 
 
 def name_operand(frame: Frame, facts: Facts, batch: Batch) -> Rewording | None:
     """Moves an operand of an op that runs only later into a statement before it."""
     assert frame.caller and frame.call
     return _extract(
-        frame.caller.file, frame.caller.node, frame.call, (dotted_parts(frame.call) or ["operand"])[-1], batch
+        frame.caller.file, frame.caller.node, frame.call, (dotted_parts(frame.call) or ["operand"])[-1], facts, batch
     )
 
 
-def _extract(file: File, whole: ast.AST, part: ast.AST | None, wish: str, batch: Batch) -> Rewording | None:
+def _extract(
+    file: File, whole: ast.AST, part: ast.AST | None, wish: str, facts: Facts, batch: Batch
+) -> Rewording | None:
     if not isinstance(whole, _Simple) or not isinstance(part, ast.expr):
         return None
     is_lazy = any(isinstance(outer, LAZY) and file.contains(whole, outer) for outer in file.ancestors(part))
     if is_lazy or isinstance(getattr(part, "ctx", None), ast.Store | ast.Del):
         return None
+    if _acts(part, facts):  # It may not overtake another that acts. That one goes first, and this in a later batch.
+        part = next((one for one in _evaluated_before(part, whole, file) if _acts(one, facts)), part)
     name, value, (first, _) = batch.fresh(file, wish), source_of(file, part), span(file, whole)
     value = value if isinstance(part, ast.Call) or "\n" not in value else f"({value})"
     return Rewording(file, ((first, first, f"{name} = {value}; "), (*span(file, part), name)), name)
+
+
+def _evaluated_before(part: ast.expr, whole: _Simple, file: File) -> list[ast.expr]:
+    around = (outer for outer in file.ancestors(part) if whole.value and file.contains(whole.value, outer))
+    siblings = [child for outer in around for child in ast.iter_child_nodes(outer)]
+    found = []
+    for one in siblings:
+        while isinstance(one, ast.Attribute | ast.Starred | ast.keyword):
+            one = one.value
+        if isinstance(one, ast.expr) and span(file, one)[1] <= span(file, part)[0]:
+            found.append(one)
+    return sorted(found, key=lambda one: span(file, one))
+
+
+def _acts(expression: ast.expr, facts: Facts) -> bool:
+    """Whether its place in the order shows: variables are named and listed by it, and host effects happen in it."""
+    calls = [part for part in walk(expression) if isinstance(part, ast.Call)]
+    frames, trace = [frame for call in calls for frame in facts.callees[call]], facts.trace
+    nodes = [node for call in calls for node in facts.nodes_at[call]]
+    nodes += [node for frame in frames for node in facts.between(trace.nodes, frame)]
+    has_effects = any(facts.between(trace.host_effects, frame) for frame in frames)
+    return has_effects or any(node.kind == "variable" for node in nodes)
 
 
 def inline_display(read: Read, facts: Facts, batch: Batch) -> Rewording | None:
