@@ -42,7 +42,7 @@ MODELS = {
     "MLP 512-512-512-1, Adam": {"inputs": 512, "widths": [512, 512], "optimizer": "Adam"},
     "tiny 2-4-1, SGD": {"inputs": 2, "widths": [4], "optimizer": "GradientDescent"},
 }
-_BATCH, _ROUNDS, _STEPS = 64, 60, 10
+_BATCH, _ROUNDS, _STEPS = 128, 60, 10
 
 Step = Callable[[np.ndarray, np.ndarray], float]
 
@@ -63,9 +63,9 @@ def _in_session(folder: Path, source: str) -> Step:
 
 def _migrated(folder: Path, source: str, jit: bool) -> Step:
     result = migrator.migrate_source(source)
-    if not result.ok or "@tf.function\n" not in result.text.replace("(autograph=False)", ""):
+    if not result.ok or "autograph=False" not in result.text:
         raise SystemExit(f"the benchmark's model did not become a step: {result.findings}")
-    text = result.text.replace("(autograph=False)", "").replace("@tf.function", "@tf.function(jit_compile=True)")
+    text = result.text.replace("autograph=False", "autograph=False, jit_compile=True")
     (folder / "tf_support.py").write_text(result.support)
     sys.path.insert(0, str(folder))
     try:
