@@ -12,8 +12,9 @@ from functools import cache
 from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Problem
 from migrator.api.signatures import new_symbol
-from migrator.check.symbols import is_global, symbol_table
 from migrator.findings import Code
+from migrator.read.symbols import is_global, symbol_table
+from migrator.rewrite.notes import is_about_plumbing
 
 STRING_OR_COMMENT = re.compile(
     r"""\#[^\n]*|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*'""", re.DOTALL
@@ -105,7 +106,7 @@ def _fault(old: File, new: File, star_names: set[str], all_new_text: str) -> str
     if leftover:
         return f"would still use `{leftover}`"
     for comment in Counter(comments_of(old.text)) - Counter(comments_of(new.text)):
-        if comment not in all_new_text:  # It may have moved to another file.
+        if comment not in all_new_text and not is_about_plumbing(comment):  # It may have moved to another file.
             return f"would lose the comment `{comment}`"
     return None
 

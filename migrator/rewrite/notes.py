@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable, Set
 
 import libcst as cst
@@ -10,6 +11,13 @@ import libcst as cst
 from migrator.analyse.sources import File, statements_in
 
 Notes = dict[ast.AST, ast.AST]
+
+_PLUMBING = re.compile(r"sess|launch|initiali[sz]|\binit\b|default graph")
+_WORDS_OF_PLUMBING = re.compile(
+    r"sess(ion)?s?|launch(es|ing)?|initiali[sz]\w+|init|var(iable)?s?|graph|default|tf|tensorflow|op(eration)?s?"
+    r"|start(ing)?|create|creating|make|open|close|prepare|reset|set|up|run(ning)?|first|now|before|new|global|model"
+    r"|weights|biases|assign|their|values?|an?|the|all|and|in|of|for|our|we|will|this|i|e"
+)
 
 
 def is_note(statement: ast.AST | None) -> bool:
@@ -19,6 +27,12 @@ def is_note(statement: ast.AST | None) -> bool:
 def is_cell_border(line: cst.EmptyLine) -> bool:
     """Reading a notebook puts these between its cells. They must not move."""
     return line.comment is not None and line.comment.value.startswith("# %%tf2-migrate")
+
+
+def is_about_plumbing(comment: str) -> bool:
+    """Whether it says no more than that a session opens or that variables are initialized."""
+    text = comment.lower()
+    return bool(_PLUMBING.search(text)) and all(map(_WORDS_OF_PLUMBING.fullmatch, re.findall(r"\w+", text)))
 
 
 def notes_that_follow(moved: Set[ast.AST], files: Iterable[File]) -> tuple[Notes, Notes]:

@@ -15,10 +15,12 @@ from migrator.plan.data.plan import Plan
 from migrator.rewrite.passes.api_names import ApiNames
 from migrator.rewrite.passes.checkpoints import Checkpoints
 from migrator.rewrite.passes.effects import OrderOfEffects
+from migrator.rewrite.passes.hoisting import Hoisting
 from migrator.rewrite.passes.imports import Imports
 from migrator.rewrite.passes.layout import Layout
 from migrator.rewrite.passes.models import ModelsAndSteps
 from migrator.rewrite.passes.runs import SessionsAndRuns
+from migrator.rewrite.passes.tidying import Tidying
 from migrator.rewrite.passes.variables import VariablesAndScopes
 from migrator.rewrite.trees import Trees, with_ancestors
 
@@ -52,6 +54,8 @@ def rewrite(
         built_in(plan, trees).run()
         for run in custom.get(built_in.concern.value, ()):
             run(plan, trees)
+    Tidying(plan, trees).run()
+    Hoisting(plan, trees).run()
     imports = Imports(plan, trees, support_module, star_names)
     imports.run()
     Layout(plan, trees).run()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Mapping, Set
 
-from migrator.analyse.sources import File, FunctionNode, argument, inner_blocks, walk
+from migrator.analyse.sources import File, FunctionNode, argument, dotted_parts, inner_blocks, walk
 from migrator.analyse.trace import Frame
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.symbols import Symbol
@@ -183,10 +183,10 @@ def remove_leftovers(
     local = (symbol for symbol in facts.symbols.all if symbol.kind == "local" and symbol not in exported)
     setters = {definition.node for symbol in local for definition in symbol.definitions}
     yield from (Remove(getter) for getter, own in facts.trace.getters.items() if own and own <= setters)
-    # A private method whose statements have all moved goes, and its calls with it.
+    # A method whose statements have all moved goes, and its calls with it, unless other code may call it.
     for function, frames in facts.calls_of.items():
         callees = (callee.node for frame in frames for callee in facts.callees[frame.call])
-        if _is_emptied(function, gone) and all(_is_emptied(callee, gone) for callee in callees):
+        if _can_go(function, gone, facts) and all(_can_go(callee, gone, facts) for callee in callees):
             calls = [around_call(frame) for frame in frames]
             if all(
                 isinstance(one, ast.Expr) and not any(map(has_call, ast.iter_child_nodes(one.value))) for one in calls
@@ -194,7 +194,27 @@ def remove_leftovers(
                 yield from map(Remove, filter(None, [function, *calls]))
 
 
-def _is_emptied(function: ast.AST, gone: Set[ast.AST]) -> bool:
-    if not isinstance(function, ast.FunctionDef):
+def _can_go(function: ast.AST, gone: Set[ast.AST], facts: Facts) -> bool:
+    if not isinstance(function, ast.FunctionDef) or function.name.startswith("__"):
         return False
-    return function.name.startswith("_") and not function.name.startswith("__") and gone >= set(function.body)
+    is_private = function.name.startswith("_")
+    return gone >= set(function.body) and (is_private or _is_part_of_a_builder(function, gone, facts))
+
+
+def _is_part_of_a_builder(method: ast.FunctionDef, gone: Set[ast.AST], facts: Facts) -> bool:
+    """Whether it made ops for another method of its class, and nothing else names it."""
+    frames, trace = facts.calls_of[method], facts.trace
+    file, calls = frames[0].file, {getattr(frame.call, "func", None) for frame in frames}
+    owner = file.parents[method]
+    if not isinstance(owner, ast.ClassDef) or any(frame.call_file is not file for frame in frames):
+        return False
+    if not all(one and dotted_parts(one)[:1] == ["self"] and file.contains(owner, one) for one in calls):
+        return False
+    if not any(facts.between(trace.nodes, frame) or facts.between(trace.specials, frame) for frame in frames):
+        return False
+    for other in {frame.file for frame in trace.frames}:
+        for node in other.parents if method.name in other.text else ():
+            is_named = method.name in (getattr(node, part, None) for part in ("attr", "name", "value"))
+            if is_named and node is not method and node not in calls and gone.isdisjoint(other.ancestors(node)):
+                return False
+    return True

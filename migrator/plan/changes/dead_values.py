@@ -12,6 +12,7 @@ from migrator.analyse.trace import Problem, Use
 from migrator.analyse.values import Map, Method, Seq, Special, Value, is_none, nodes_in, options
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
+from migrator.dataflow.syntax import has_call
 from migrator.findings import Code
 from migrator.plan.data.changes import CallInstead, Change, EnterGraph, Insert, Rename, Substitute
 from migrator.plan.data.models import Assign
@@ -52,7 +53,7 @@ def find_dead(
             changes.append(call.problem(Code.DROPPED, f"{cause}; if they matter, set them once through `tf.config`"))
     closing = (found for found in trace.inspections if found.how in _CLOSING and isinstance(found.value, Special))
     dead |= {found.node: found.file for found in closing if getattr(found.value, "kind", "") in ("session", "graph")}
-    if _asks_for_a_session(facts):
+    if _asks_for_a_session(dead, facts):
         changes += _keep_sessions_as_flags(dead, facts)
     return dead, changes
 
@@ -93,7 +94,7 @@ def _name_store(found: Use, dead: Mapping[ast.AST, File], facts: Facts) -> Itera
         yield CallInstead(node, "support.current_store")
 
 
-def _asks_for_a_session(facts: Facts) -> bool:
+def _asks_for_a_session(dead: Mapping[ast.AST, File], facts: Facts) -> bool:
     """Whether the program looks if it has a session. Then `True` stands in for one, and flows as it did."""
     made = [made for made in facts.trace.definitions if special_of(made.value, "session")]
     symbols, files = set(map(facts.symbols.of, made)), {definition.file for definition in made}
@@ -101,7 +102,21 @@ def _asks_for_a_session(facts: Facts) -> bool:
     quoted = [f"{quote}{name}{quote}" for name in attributes for quote in "'\""]  # As `hasattr` takes them.
     reads = [read for symbol in symbols for read in symbol.reads]
     reads += [read for read in facts.trace.reads if read.name in attributes and isinstance(read.node, ast.Attribute)]
-    return any(text in file.text for text in quoted for file in files) or any(is_tested(r.node, r.file) for r in reads)
+    tests = (read.file.statement_of(read.node) for read in reads if is_tested(read.node, read.file))
+    is_quoted = any(text in file.text for text in quoted for file in files)
+    return is_quoted or not all(_only_serves_sessions(statement, dead, facts) for statement in tests)
+
+
+def _only_serves_sessions(statement: ast.stmt, dead: Mapping[ast.AST, File], facts: Facts) -> bool:
+    """Whether it goes as a whole, so that what it tests does not matter."""
+    match statement:
+        case ast.If(test, body, orelse):
+            return not has_call(test) and all(_only_serves_sessions(one, dead, facts) for one in [*body, *orelse])
+        case ast.Expr(ast.Call(args=[fetch], keywords=[]) as call) if facts.runs_at[call]:
+            return fetch in dead and not any(map(facts.callees.get, ast.walk(call)))
+        case ast.Assign(value=value) | ast.Expr(value):
+            return value in dead and not any(map(facts.callees.get, ast.walk(value)))
+    return False
 
 
 def _keep_sessions_as_flags(dead: dict[ast.AST, File], facts: Facts) -> Iterator[Change]:

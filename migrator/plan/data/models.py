@@ -85,6 +85,7 @@ class Build:
     method: str
     inputs: tuple[Ref, ...] = ()
     results: tuple[Ref, ...] = ()
+    is_for_host: bool = False  # the author's code reads some of the results, and not only further builds
 
 
 @dataclass(frozen=True)

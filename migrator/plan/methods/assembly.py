@@ -9,17 +9,18 @@ from dataclasses import dataclass, replace
 
 from migrator.analyse.trace import Problem
 from migrator.analyse.values import Node
-from migrator.dataflow.lists import paired
+from migrator.dataflow.lists import grouped, paired
 from migrator.findings import Code
-from migrator.plan.data.changes import Change
+from migrator.plan.data.changes import Change, Remove
 from migrator.plan.data.models import Build, Method
-from migrator.plan.data.values import SELF, Ref
-from migrator.plan.methods import naming
+from migrator.plan.methods import naming, words
+from migrator.plan.methods.chains import Chains
 from migrator.plan.methods.region_methods import find_signatures, is_no_longer_than_a_call, region_method
 from migrator.plan.methods.regions import Region
-from migrator.plan.methods.shortcuts import Entry, absorb_regions, passed_inputs, shorter_builds
+from migrator.plan.methods.shortcuts import Entry, absorb_regions, equal_step, exported_as, passed_inputs
 from migrator.plan.methods.statements import Statements
 from migrator.plan.methods.step_methods import Callees, step_method
+from migrator.plan.methods.tails import join_tails, only_renames
 from migrator.plan.models.attributes import Attributes
 from migrator.plan.models.classes import ModelClass
 from migrator.plan.steps.builds import BuildPoint
@@ -49,9 +50,12 @@ def plan_methods(
     attributes = statements.attributes.copy()
     names = _name_steps(steps, fetches, attributes, statements)  # First, since the author's code calls these.
     repeated = frozenset(one.units[0] for one in regions if is_no_longer_than_a_call(one, statements))
-    called = [region for region in regions if not region.is_inlined and region.units[0] not in repeated]
+    idle = [region for region in regions if only_renames(region, statements.flow)]
+    called = [one for one in regions if not one.is_inlined and one.units[0] not in repeated and one not in idle]
+    called = join_tails(called, statements)
     signatures = find_signatures(called, {symbol for build in builds for symbol in build.exports}, statements)
-    wishes = {region: naming.for_region(region, signatures[region], statements) for region in called}
+    forward = [region for region in called if naming.is_forward(region, signatures[region], statements)]
+    wishes = {region: naming.for_region(region, signatures[region], forward, statements) for region in called}
     region_names = {region: attributes.fresh(region.cls.family, *wishes[region]) for region in called}
     callees = Callees({unit: one for one in called for unit in one.units}, signatures, region_names, repeated)
 
@@ -60,7 +64,7 @@ def plan_methods(
         method = region_method(region, name, signatures[region], statements)
         entries.append(Entry(region.units[0].executions[0].start, region.cls, method, None))
     exports = {step: build.exports for build in builds for step in build.own}
-    changes: dict[Change, None] = {}
+    changes: dict[Change, None] = {Remove(unit.node): None for region in idle for unit in region.units}
     for step in [*exports, *steps.all]:
         fetched = None if step in exports else fetches[step.run.node]
         made, asked = step_method(step, names.get(step, ""), fetched, exports.get(step, []), callees, statements)
@@ -71,23 +75,38 @@ def plan_methods(
         changes |= dict.fromkeys(asked)
     entries = absorb_regions(sorted(entries, key=lambda entry: entry.time))
 
-    lines = []
-    for build in builds:
-        results = tuple(SELF.then(symbol.name) if symbol.is_attribute else Ref(symbol.name) for symbol in build.exports)
-        calls = [(names[step], ()) for step in build.existing] or shorter_builds(build, entries, callees.of_unit)
-        if not calls:  # Named only now, so that a dropped method takes no name.
-            name = attributes.fresh(build.cls.family, *naming.for_build(build.own[0], build.exports, statements))
-            inputs = passed_inputs(build, statements.flow)
-            entries = [entry.named(name, inputs is not None) if entry.step in build.own else entry for entry in entries]
-            calls = [(name, inputs or ())]
-        else:
-            entries = [entry for entry in entries if entry.step not in build.own]
-        lines += [(build.last.node, Build(build.cls.this, *call, results)) for call in calls]
+    entries, lines = _lines_of_builds(builds, names, entries, callees, attributes, statements)
     of_step = {entry.step: entry.method for entry in entries if entry.step}
-    warnings = list(_never_run(region_names))
+    warnings = list(_never_run(region_names, builds, of_step))
     return Methods(
         paired((one.cls, one) for one in entries), of_step, paired(lines), list(changes), warnings
     ), attributes
+
+
+def _lines_of_builds(
+    builds: list[BuildPoint],
+    names: Mapping[StepGraph, str],
+    entries: list[Entry],
+    callees: Callees,
+    attributes: Attributes,
+    statements: Statements,
+) -> tuple[list[Entry], list[tuple[ast.AST, Build]]]:
+    """A build keeps its own method only where no others can do its work."""
+    chains, lines = Chains(entries, callees.of_unit, statements.flow), list[tuple[ast.AST, Build]]()
+    for build in sorted(builds, key=lambda build: build.last.executions[0].start):
+        steps = [names[step] for step in build.existing]
+        if build.offered_as:
+            name = attributes.fresh(build.cls.family, f"compute_{words.plain(build.offered_as)}")
+            entries = [entry.named(name, True) if entry.step in build.own else entry for entry in entries]
+        elif steps or chains.add(build) or (steps := equal_step(build, entries)):
+            entries = [entry for entry in entries if entry.step not in build.own]
+            lines += [(build.last.node, Build(build.cls.this, name)) for name in steps]
+        else:  # Named only now, so that a dropped method takes no name.
+            name = attributes.fresh(build.cls.family, *naming.for_build(build.own[0], build.exports, statements))
+            inputs, results = passed_inputs(build, statements.flow), exported_as(build)
+            entries = [entry.named(name, inputs is not None) if entry.step in build.own else entry for entry in entries]
+            lines.append((build.last.node, Build(build.cls.this, name, inputs or (), results, bool(results))))
+    return entries, [*lines, *((build.last.node, line) for build, line in chains.lines(attributes))]
 
 
 def _name_steps(
@@ -100,7 +119,7 @@ def _name_steps(
             op = step.selector and step.selector.symbol
             twins = [other for other in call.steps if other.selector is None or other.selector.symbol is op]
             elsewhere = {twin.cls.family for twin in twins} - {step.cls.family}
-            wishes = naming.for_step(step, fetches[step.run.node], statements)
+            wishes = naming.for_step(step, steps.all, fetches, statements)
             name = attributes.fresh(step.cls.family, *wishes)
             while any(name in attributes.taken[family] for family in elsewhere):
                 name = attributes.fresh(step.cls.family, *wishes)
@@ -110,10 +129,13 @@ def _name_steps(
     return names
 
 
-def _never_run(names: Mapping[Region, str]) -> Iterator[Problem]:
+def _never_run(
+    names: Mapping[Region, str], builds: list[BuildPoint], methods: Mapping[StepGraph, Method]
+) -> Iterator[Problem]:
     """One warning for each model that nothing in the project runs, since its callers elsewhere must change."""
-    units = ((unit, region) for region in names if not region.users for unit in region.units if unit.frame.speculative)
-    by_time = sorted(units, key=lambda pair: pair[0].executions[0].start)
-    for (unit, region), *_ in paired((region.cls.node, (unit, region)) for unit, region in by_time).values():
-        cause = f"nothing here runs this model; its tensors are now methods such as `{names[region]}`"
+    unused = [(unit, one.cls, names[one]) for one in names if not one.users for unit in one.units]
+    unused += [(one.last, one.cls, methods[one.own[0]].name) for one in builds if one.offered_as]
+    by_time = sorted((one for one in unused if one[0].frame.speculative), key=lambda one: one[0].executions[0].start)
+    for (unit, _, name), *_ in grouped(by_time, lambda one: one[1].node).values():
+        cause = f"nothing here runs this model; its tensors are now methods such as `{name}`"
         yield Problem(unit.file, unit.node, Code.CALLERS, f"{cause}, which callers must use instead of a session")

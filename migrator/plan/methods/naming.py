@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import re
+from collections.abc import Iterable, Mapping
 
 from migrator.analyse.sources import dotted_parts
-from migrator.analyse.values import Node, leaves, upstream
+from migrator.analyse.values import Node, leaves, nodes_in, upstream
 from migrator.dataflow.symbols import Symbol
 from migrator.dataflow.units import Unit
 from migrator.plan.methods import words
@@ -13,14 +15,18 @@ from migrator.plan.methods.region_methods import Signature
 from migrator.plan.methods.regions import Region
 from migrator.plan.methods.statements import Statements
 from migrator.plan.methods.step_methods import TRAINING
+from migrator.plan.models.classes import ModelClass
 from migrator.plan.steps.fetches import Fetches
 from migrator.plan.steps.graph import StepGraph
 
+_MEASURING = re.compile(r"loss|entropy|equal|summary|squared_difference")
 _REARRANGING = ("reshape", "transpose", "squeeze", "flatten", "split", "unstack", "cast", "pad", "tile")
 
 
-def for_step(step: StepGraph, fetches: Fetches, statements: Statements) -> list[str]:
-    run = step.run
+def for_step(
+    step: StepGraph, steps: list[StepGraph], fetched: Mapping[ast.AST, Fetches], statements: Statements
+) -> list[str]:
+    run, fetches = step.run, fetched[step.run.node]
     if run.form == "scipy":
         return ["loss_and_gradients"]
     if run.fetching[0].node in statements.flow.deps.name_lists:
@@ -33,10 +39,31 @@ def for_step(step: StepGraph, fetches: Fetches, statements: Statements) -> list[
         return words.for_training((actions or labels or ["train"])[0], values)
     if actions or (labels and all(node.kind == "effect" for node in run.nodes)):
         return words.for_actions(actions or labels)
-    # A library's base class may well have a `predict` of its own.
-    bases = step.cls.authors.foreign_bases if step.cls.authors else []
+    family = (one for one in steps if one.cls.family is step.cls.family)
+    rivals = [one for one in family if _predicts(one, fetched[one.run.node])] if _predicts(step, fetches) else []
+    own = {node.site for node in upstream(run.nodes)}  # A step that gives only a part of this is no rival.
+    is_prediction = [one for one in rivals if not {node.site for node in upstream(one.run.nodes)} < own] == [step]
+    return _allowed(words.for_values(labels, is_prediction), step.cls)
+
+
+def _allowed(wishes: list[str], cls: ModelClass) -> list[str]:
+    """A library's base class may well have a `predict` or a `loss` of its own."""
+    bases = cls.authors.foreign_bases if cls.authors else []
     has_foreign_base = any(getattr(base, "name", "") != "object" for base in bases)
-    return [wish for wish in words.for_values(labels) if "_" in wish or not has_foreign_base]
+    return [wish for wish in wishes if not has_foreign_base or wish.startswith(("compute_", "evaluate_"))]
+
+
+def _predicts(step: StepGraph, fetches: Fetches) -> bool:
+    """Whether it only gives what the variables make of its inputs, and no measure of that."""
+    nodes, labels = upstream(step.run.nodes), [_label(part.node, step) for part in fetches.parts]
+    if any(node.kind == "effect" or "gradient" in node.traits or _MEASURING.search(node.op) for node in nodes):
+        return False
+    is_measure = any(words.is_measure(label) or words.is_summary(label) for label in labels)
+    return bool(step.inputs) and not is_measure and all(_uses_variables([node]) for node in step.run.nodes)
+
+
+def _uses_variables(nodes: Iterable[Node]) -> bool:
+    return any(node.kind == "variable" for node in upstream(nodes))
 
 
 def _label(node: ast.AST, step: StepGraph) -> str:
@@ -65,7 +92,8 @@ def for_build(step: StepGraph, exports: list[Symbol], statements: Statements) ->
     return ["create_variables", *(f"create_{words.plain(symbol.name)}_variables" for symbol in last)]
 
 
-def for_region(region: Region, signature: Signature, statements: Statements) -> list[str]:
+def for_region(region: Region, signature: Signature, forward: list[Region], statements: Statements) -> list[str]:
+    """`forward` holds the regions that take a model from its inputs to an output."""
     last, facts = region.units[-1], statements.facts
     outputs, nodes = [symbol.name for symbol in signature.outputs], _nodes([last], statements)
     bound = [made.name for made in facts.definitions[last.executions[0]] if last.spans(made.node, made.file)]
@@ -79,7 +107,12 @@ def for_region(region: Region, signature: Signature, statements: Statements) -> 
     held = leaves(*(symbol.definitions[-1].value for symbol in signature.outputs))
     if outputs and all(isinstance(leaf, Node) and leaf.kind == "effect" for leaf in held):
         return [f"prepare_{subject}"]
-    wishes, is_alone = [f"compute_{subject}", f"{subject}_from" if given else f"make_{subject}"], len(region.units) == 1
+    # A step may have the first name. The plain noun is free unless the tensor is still an attribute.
+    is_described = any(not step.subgraphs[0].run for step, _ in region.users) and bool(region.cls.authors)
+    nouns = [] if words.is_vague(subject) or is_described else _allowed([subject], region.cls)
+    wishes = [f"compute_{subject}", *nouns, f"{subject}_from" if given else f"make_{subject}"]
+    wishes[:0] = ["compute_metrics"] if len(outputs) > 2 and sum(map(words.is_measure, outputs)) > 1 else []
+    is_alone = len(region.units) == 1
     operation = nodes[-1].op.rpartition(".")[2] if nodes else ""
     if is_alone and operation in _REARRANGING and outputs and outputs == [one.symbol.name for one in given[-1:]]:
         wishes.insert(0, f"{operation}_{subject}")
@@ -89,11 +122,20 @@ def for_region(region: Region, signature: Signature, statements: Statements) -> 
     )
     if is_unwieldy and is_alone and isinstance(call, ast.Call) and facts.callees[call] and dotted_parts(call.func):
         return [f"run_{words.built_by(dotted_parts(call.func)[-1])}", *wishes]
-    takes_inputs = bool(given) and all(operand.kind == "input" for operand in given)
-    if takes_inputs and region.users and len(_nodes(region.units, statements)) > 3:
-        is_unclear = words.is_vague(subject) or (len(region.units) > 3 and len(outputs) > 1)
-        wishes.insert(0 if is_unclear else 1, "forward")
+    if region in forward:
+        is_only = [one for one in forward if one.cls is region.cls] == [region]
+        wishes.insert(0 if is_only or words.is_vague(subject) or len(outputs) > 1 else 1, "forward")
     return wishes
+
+
+def is_forward(region: Region, signature: Signature, statements: Statements) -> bool:
+    """Whether it takes the model from its inputs to an output."""
+    given = [operands[0] for operands in signature.parameters.values()]
+    outputs = [symbol.name for symbol in signature.outputs]
+    if not region.users or all(map(words.is_measure, outputs)) or not any(one.kind == "input" for one in given):
+        return False
+    is_first = not _uses_variables(node for operand in given for node in nodes_in(operand.value or operand.read.value))
+    return is_first and _uses_variables(_nodes(region.units, statements))
 
 
 def _nodes(units: list[Unit], statements: Statements) -> list[Node]:

@@ -29,17 +29,30 @@ class Signature:
 
 
 def is_no_longer_than_a_call(region: Region, statements: Statements) -> bool:
-    """Each step says `b = a` or `optimizer.minimize(loss)` itself, where no record or comment ties it to one."""
+    """Each step says `b = a`, `b = f(a)` or `optimizer.minimize(loss)` itself, where nothing ties it to one."""
     unit, statement = region.units[0], region.units[0].node
     is_shared = len(region.units) == 1 and len(region.users) > 1 and region.is_only_for_own_steps
     if not is_shared or not isinstance(statement, ast.Assign | ast.Expr) or statement.lineno != statement.end_lineno:
         return False
     is_training = region.is_late and getattr(getattr(statement.value, "func", None), "attr", "") == "minimize"
     is_wrapped = statement in statements.flow.guards.tested or statement in statements.flow.schedule.labels
-    if not (dotted_parts(statement.value) or is_training) or is_wrapped or unit in statements.recorded:
+    if is_wrapped or unit in statements.recorded:
         return False
+    if not (dotted_parts(statement.value) or is_training):
+        return _only_calls_a_helper(region, statement.value, statements)
     above = "\n".join(unit.file.text.split("\n", statement.lineno - 1)[:-1]).rstrip().rpartition("\n")[2]
     return all(node.op == "minimize" for node in statements.facts.nodes_of(unit)) and not above.lstrip().startswith("#")
+
+
+def _only_calls_a_helper(region: Region, call: ast.expr, statements: Statements) -> bool:
+    """Whether it passes nothing but tensors to a function of the author's. A build needs a method to trace."""
+    if not isinstance(call, ast.Call) or not statements.facts.callees[call] or call.keywords or region.is_late:
+        return False
+    unit = region.units[0]
+    tensors = {operand.node for operand in statements.operands(unit)}
+    is_built = any(step.subgraphs[0].run is None for step, _ in region.users)
+    is_plain = unit not in statements.attributes.flags and unit.node not in statements.reshaped
+    return is_plain and not is_built and bool(dotted_parts(call.func)) and bool(call.args) and tensors == {*call.args}
 
 
 def find_signatures(regions: list[Region], exported: Set[Symbol], statements: Statements) -> dict[Region, Signature]:

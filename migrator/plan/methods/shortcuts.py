@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,17 +10,13 @@ from typing import NamedTuple
 
 from migrator.analyse.values import Node
 from migrator.dataflow.stages import Dataflow
-from migrator.dataflow.units import Unit
 from migrator.plan.data.models import CallMethod, Line, Method, Return, Step, Tape, all_lines
 from migrator.plan.data.values import SELF, Ref
-from migrator.plan.methods.regions import Region
+from migrator.plan.methods.statements import assigns
 from migrator.plan.models.classes import ModelClass
 from migrator.plan.steps.builds import BuildPoint
 from migrator.plan.steps.graph import StepGraph
 from migrator.plan.steps.inputs import are_always_described
-
-_MAX_CALLS = 3
-BuildCall = tuple[str, tuple[Ref, ...]]  # a method, and the descriptions of its arguments
 
 
 class Entry(NamedTuple):
@@ -100,36 +97,6 @@ def _renamed(lines: tuple[Line, ...], names: Mapping[str, str]) -> tuple[Line, .
     return tuple(map(renamed, lines))
 
 
-def shorter_builds(build: BuildPoint, entries: list[Entry], regions: Mapping[Unit, Region]) -> list[BuildCall]:
-    """Builds of methods that exist anyway, if those do all that the build's own method would."""
-    own = [entry for entry in entries if entry.step in build.own]
-    if len(own) > 1 or own[0].method.creates_variables:
-        return []
-    return _direct_calls(build, own[0], entries, regions) or _equal_step(build, own[0], entries)
-
-
-def _direct_calls(
-    build: BuildPoint, own: Entry, entries: list[Entry], regions: Mapping[Unit, Region]
-) -> list[BuildCall]:
-    step, body = build.own[0], own.method.body
-    # Each build is a trace of its own, so no tensor may pass between them, through a collection either.
-    are_apart = all(
-        regions.get(first.unit, first.unit) is regions.get(then.unit, then.unit) for first, then in step.after
-    )
-    if len(body) > (_MAX_CALLS if are_apart and not build.exports else 1) or _has_conditional_input(build):
-        return []
-    inputs: dict[str | None, Ref] = dict(zip(own.method.parameters, _inputs_at_build(step), strict=False))
-    calls: list[BuildCall] = []
-    for line in body:
-        callee = _callee(line, own, entries)
-        if not callee or not isinstance(line, CallMethod) or line.returned != bool(build.exports):
-            return []
-        if not inputs.keys() >= {*line.arguments} or (callee.step and line.arguments != callee.method.parameters):
-            return []
-        calls.append((line.method, () if callee.step else tuple(inputs[name] for name in line.arguments)))
-    return calls
-
-
 def _inputs_at_build(step: StepGraph) -> tuple[Ref, ...]:
     described = (given.description or SELF for given in step.inputs.values())
     return tuple(step.cls.this.then(*one.path) if one.root == "self" else one for one in described)
@@ -137,26 +104,42 @@ def _inputs_at_build(step: StepGraph) -> tuple[Ref, ...]:
 
 def passed_inputs(build: BuildPoint, flow: Dataflow) -> tuple[Ref, ...] | None:
     """What the build can pass to its own method. None if that must find its inputs itself."""
-    is_sure = not build.own[1:] and are_always_described(build.own[0], build.last, flow)
+    is_sure = not build.own[1:] and (
+        are_always_described(build.own[0], build.last, flow) or _are_set_either_way(build, flow)
+    )
     return _inputs_at_build(build.own[0]) if is_sure else None
 
 
-def _equal_step(build: BuildPoint, own: Entry, entries: list[Entry]) -> list[BuildCall]:
+def exported_as(build: BuildPoint) -> tuple[Ref, ...]:
+    return tuple(SELF.then(symbol.name) if symbol.is_attribute else Ref(symbol.name) for symbol in build.exports)
+
+
+def equal_step(build: BuildPoint, entries: list[Entry]) -> list[str]:
     """A step that makes the same calls on the same inputs. A subclass may not have its own version of it."""
 
     def what(method: Method) -> object:
         return method.parameters, method.body, getattr(method, "inputs", None), method.creates_variables
 
+    own, *others = (entry for entry in entries if entry.step in build.own)
+    if others or own.method.creates_variables:
+        return []
     for other in (entry.method for entry in entries if entry.cls is own.cls and _is_for_runs(entry)):
         is_plain = not getattr(other, "skips", ()) and not getattr(other, "has_own_stream", False) and not build.exports
         is_equal = what(other) == what(own.method) and own.method.mentions.items() <= other.mentions.items()
         if is_plain and is_equal and sum(entry.method.name == other.name for entry in entries) == 1:
-            return [(other.name, ())]
+            return [other.name]
     return []
 
 
-def _has_conditional_input(build: BuildPoint) -> bool:
-    """Whether an input may not exist where the build stands. A condition around both does not count."""
-    shared = {outer for execution in build.last.executions for outer in execution.chain()}
-    definitions = (definition for given in build.own[0].inputs.values() for definition in given.read.definitions)
-    return any(outer.undecided and outer not in shared for made in definitions for outer in made.execution.chain())
+def _are_set_either_way(build: BuildPoint, flow: Dataflow) -> bool:
+    """Whether host code binds each input on every way to the build, if only to None."""
+    facts, shared = flow.facts, {outer for execution in build.last.executions for outer in execution.chain()}
+    models = {flow.deps.model[execution] for execution in build.last.executions}
+    for given in build.own[0].inputs.values():
+        symbol, targets = facts.symbols.of(given.read), {made.node for made in given.read.definitions}
+        if symbol.kind != "host" or (symbol.is_attribute and not models <= {made.owner for made in symbol.definitions}):
+            return False
+        choices = (outer for made in given.read.definitions for outer in made.execution.chain() if outer.undecided)
+        if not all(isinstance(one.node, ast.If) and assigns(one.node, targets) for one in choices if one not in shared):
+            return False
+    return True

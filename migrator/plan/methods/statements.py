@@ -54,7 +54,7 @@ class Statements:
 
     def always_sets(self, unit: Unit, symbol: Symbol) -> bool:
         targets = {definition.node for definition in self.written(unit)[symbol]}
-        return unit not in self.attributes.flags and (isinstance(unit.node, ast.Assign) or _assigns(unit.node, targets))
+        return unit not in self.attributes.flags and (isinstance(unit.node, ast.Assign) or assigns(unit.node, targets))
 
     def announce(self, names: Locals, unit: Unit, reads: list[Wish], writes: list[Wish]) -> None:
         """Tells `names` of the statement, and of the names in it that no local may take."""
@@ -139,13 +139,13 @@ def _returns_tuples(function: ast.AST) -> bool:
     return bool(exits) and all(isinstance(one.value, ast.Tuple) for one in exits)
 
 
-def _assigns(statement: ast.AST, targets: set[ast.AST]) -> bool:
+def assigns(statement: ast.AST, targets: set[ast.AST]) -> bool:
     """Whether every way through `statement` assigns one of `targets`. A loop is taken to run."""
     if isinstance(statement, ast.If):
-        return all(any(_assigns(one, targets) for one in block) for block in (statement.body, statement.orelse))
+        return all(any(assigns(one, targets) for one in block) for block in (statement.body, statement.orelse))
     if isinstance(statement, ast.With | ast.For | ast.Try):
         header = [getattr(statement, "target", None), *getattr(statement, "items", ())]
-        return any(_assigns(one, targets) for one in [*filter(None, header), *statement.body])
+        return any(assigns(one, targets) for one in [*filter(None, header), *statement.body])
     return isinstance(statement, ast.Raise) or not targets.isdisjoint(walk(statement))
 
 

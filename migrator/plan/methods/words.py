@@ -11,7 +11,7 @@ _TRAINING_WORD = re.compile(
     re.IGNORECASE,
 )
 _DECORATION = re.compile(r"^_*(my_)?|(_ops?|_tf)?_*$")
-_MEASURE = re.compile(r"loss|cost|(^|_)acc|error", re.IGNORECASE)
+_MEASURE = re.compile(r"loss|cost|(^|_)acc|error|entropy|xent|mse|correct", re.IGNORECASE)
 _SUMMARY = re.compile(r"(^|_+)(sum|summ|summary|summaries|hist|merged)(?=_|$)")
 _VAGUE = re.compile(r".{1,2}|net|model|outs?|outputs?|results?|(layer|hidden|fc|conv|l|h)_?\d*", re.IGNORECASE)
 _BUILDING = re.compile(r"^_*((build|create|make|get|run)_)?")
@@ -91,24 +91,32 @@ def for_actions(labels: list[str]) -> list[str]:
     name = _joined(first, others[0]) if len(others) == 1 else first
     if len(name) > _MAX_SUBJECT:
         name = first
+    name = "initialize" if name == "initializer" else name
     if is_vague(name) or name == "ops":
         return [f"run_{name}", f"apply_{name}"]
     return [name, f"run_{name}", f"apply_{name}"]
 
 
-def for_values(labels: list[str]) -> list[str]:
+def is_measure(name: str) -> bool:
+    return bool(_MEASURE.search(name))
+
+
+def for_values(labels: list[str], is_prediction: bool) -> list[str]:
+    """`is_prediction` says that this step, and no other of the model, gives an output for its inputs."""
     if not labels:
         return ["evaluate", "compute_values"]
     names = list(map(plain, labels))
     both = _joined(*names) if len(names) == 2 else ""
     words = both if 0 < len(both) <= _MAX_SUBJECT + 6 else subject(names)
     wishes = [f"compute_{words}", f"evaluate_{words}", f"compute_{names[0]}"]
-    if len(names) > 2 or (len(names) == 2 and all(map(_MEASURE.search, names))):
-        return ["evaluate", *wishes]
-    verbs = [verb for verb, nouns in _VERBS.items() if re.fullmatch(nouns, names[0], re.IGNORECASE)]
-    return verbs + wishes if len(names) == 1 else wishes
+    verbs = [verb for verb, nouns in _VERBS.items() if not names[1:] and re.fullmatch(nouns, names[0], re.IGNORECASE)]
+    if verbs or is_prediction:
+        verbs = verbs or ["predict"]
+    elif len(names) > 2 or (len(names) == 2 and any(map(is_measure, names))):
+        verbs = ["evaluate"]
+    return [*verbs, *(f"{verb}_step" for verb in verbs if names[1:]), *wishes]
 
 
 def for_summaries(names: list[str]) -> list[str]:
     described = [stem for name in names if (stem := _SUMMARY.sub("", name).strip("_"))]
-    return [f"summarize_{subject(described)}"] if described else ["summarize"]
+    return [f"summarize_{subject(described)}"] if described else ["summarize", "summaries"]

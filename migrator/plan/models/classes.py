@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from migrator.dataflow.subgraphs import Subgraph
 from migrator.dataflow.symbols import Symbol
 from migrator.dataflow.units import Unit
 from migrator.plan.data.values import SELF, ModelName, Ref
+from migrator.plan.models.class_names import class_names, instance_name
 from migrator.plan.models.receivers import is_at_hand, preferred_model
 from migrator.plan.models.setups import add_setup, units_with_state
 
@@ -123,13 +123,11 @@ class _Finder:
         return self.scripts[model]
 
     def _new_class(self, frame: Frame, graph: Special) -> ModelClass:
-        """Only the first tries other words before it takes a number."""
-        words = ["Model"] if self._origins else ["Model", "Network", "Steps"]
-        wishes = itertools.chain(words, (f"Model{number}" for number in itertools.count(2)))
-        name = next(wish for wish in wishes if self.taken[None].isdisjoint((wish, wish.lower())))
-        self.taken[None].update((name, name.lower()))
+        wishes = class_names(frame, graph, self.flow)
+        name = next(wish for wish in wishes if self.taken[None].isdisjoint((wish, instance_name(wish))))
+        self.taken[None].update((name, instance_name(name)))
         self.taken[name] = set(_MODULE_ATTRIBUTES)
-        self.all.append(ModelClass(name, frame.file, frame.node, frame.scope, name, instance_name=name.lower()))
+        self.all.append(ModelClass(name, frame.file, frame.node, frame.scope, name, instance_name=instance_name(name)))
         self._origins[self.all[-1]] = frame, graph
         return self.all[-1]
 

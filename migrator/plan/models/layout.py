@@ -54,7 +54,7 @@ def place_classes(
                     break
                 continue
             is_built = statement in builds
-            if any(build.results for build in builds.get(statement, ())) or sinking.needs_instance(unit, is_built):
+            if any(build.is_for_host for build in builds.get(statement, ())) or sinking.needs_instance(unit, is_built):
                 break
             anchors[cls], moves = statement, unit.role == "host"
             lines += [*attributes.setters.pop(statement, ()), *[Move(statement)] * moves, *builds.pop(statement, ())]
