@@ -43,7 +43,10 @@ def for_step(
     rivals = [one for one in family if _predicts(one, fetched[one.run.node])] if _predicts(step, fetches) else []
     own = {node.site for node in upstream(run.nodes)}  # A step that gives only a part of this is no rival.
     is_prediction = [one for one in rivals if not {node.site for node in upstream(one.run.nodes)} < own] == [step]
-    return _allowed(words.for_values(labels, is_prediction), step.cls)
+    is_report = (
+        len(labels) == 1 and len(run.nodes) > 2 and any(_MEASURING.search(one.op) for one in upstream(run.nodes))
+    )
+    return _allowed(["evaluate"] * is_report + words.for_values(labels, is_prediction), step.cls)
 
 
 def _allowed(wishes: list[str], cls: ModelClass) -> list[str]:
@@ -111,7 +114,7 @@ def for_region(region: Region, signature: Signature, forward: list[Region], stat
     is_described = any(not step.subgraphs[0].run for step, _ in region.users) and bool(region.cls.authors)
     nouns = [] if words.is_vague(subject) or is_described else _allowed([subject], region.cls)
     wishes = [f"compute_{subject}", *nouns, f"{subject}_from" if given else f"make_{subject}"]
-    wishes[:0] = ["compute_metrics"] if len(outputs) > 2 and sum(map(words.is_measure, outputs)) > 1 else []
+    wishes[:0] = words.for_measures(outputs)
     is_alone = len(region.units) == 1
     operation = nodes[-1].op.rpartition(".")[2] if nodes else ""
     if is_alone and operation in _REARRANGING and outputs and outputs == [one.symbol.name for one in given[-1:]]:

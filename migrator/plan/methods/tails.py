@@ -58,6 +58,10 @@ def _is_tail(region: Region, head: Region, statements: Statements) -> bool:
     subgraphs = [subgraph for step, _ in head.users for subgraph in step.subgraphs]
     if any(subgraph.cut or subgraph.unasked for subgraph in subgraphs):
         return False
+    made = [node for unit in region.units for node in statements.facts.nodes_of(unit)]
+    taken = {tensor.site for node in made for tensor in node.inputs if tensor not in made}
+    if any(subgraph.run and not taken <= {node.site for node in subgraph.nodes} for subgraph in subgraphs):
+        return False  # A step that does not evaluate a tensor may lack its inputs, and then has None for it.
     inside, attributes = {*head.units, *region.units}, statements.attributes
     if not statements.recorded.isdisjoint(region.units) or not inside.isdisjoint(attributes.flags):
         return False

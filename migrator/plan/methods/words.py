@@ -101,6 +101,14 @@ def is_measure(name: str) -> bool:
     return bool(_MEASURE.search(name))
 
 
+def for_measures(names: list[str]) -> list[str]:
+    """For a method that gives too many to name them all."""
+    measures = list(filter(is_measure, names))
+    if len(names) < 3 or len(measures) < 2:
+        return []
+    return ["compute_losses" if all("loss" in name.lower() for name in measures) else "compute_metrics"]
+
+
 def for_values(labels: list[str], is_prediction: bool) -> list[str]:
     """`is_prediction` says that this step, and no other of the model, gives an output for its inputs."""
     if not labels:

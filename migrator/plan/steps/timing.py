@@ -56,6 +56,8 @@ class Timing:
         facts, unit = self.facts, self.facts.units.by_node[execution.node]
         if unit in self.attributes.flags or execution.graph is not now.graph or facts.host_effects[execution]:
             return False
+        if any(map(facts.callees.get, ast.walk(unit.node))):
+            return False  # A helper may name the model, and a build may stand in its `__init__`.
         operands = (one for one in self.flow.deps.operands[execution] if one.kind != "computed")
         if not all(self.is_known_by(operand.read, now.end) for operand in operands):
             return False
@@ -110,7 +112,7 @@ class Timing:
         loops = {outer for outer in execution.chain() if outer.repeats}
         for listing in self._listings:
             is_later = _follows(listing, execution) or not loops.isdisjoint(listing.execution.chain())
-            if listing.frame.speculative or (is_later and listing.execution.graph is execution.graph):
+            if listing.frame.speculative or is_later:
                 return True
         return False
 

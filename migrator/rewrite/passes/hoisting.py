@@ -49,7 +49,7 @@ class Hoisting(Walker, Writer):
             lifted = []
             for name in (one.name.value for one in inner if one is not statement):
                 path = _path_to(name, statement)
-                if lift := self._plan(path):
+                if lift := self._plan(path, module):
                     lifted.append(self._lifted(lift))
                     statement = _replaced(statement, self._left_behind(lift, path[-2]), self.trees)
             if lifted:  # In a notebook, they belong to the same cell.
@@ -63,7 +63,7 @@ class Hoisting(Walker, Writer):
     def is_within(self, kind: type) -> bool:
         return False
 
-    def _plan(self, path: list[Any]) -> _Lift | None:
+    def _plan(self, path: list[Any], module: cst.Module) -> _Lift | None:
         *_, suite, cls = path
         functions = [one for one in path if isinstance(one, cst.FunctionDef)]
         is_in_class_body = any(
@@ -92,7 +92,7 @@ class Hoisting(Walker, Writer):
             return None
         if around and not all(around.is_settled(name) for name in [*lift.arguments, *inputs] if name in local):
             return None
-        return lift if self._has_room(lift, path[0]) else None
+        return lift if self._has_room(lift, module) else None
 
     def _take_along(self, lift: _Lift, block: Sequence[Any], function: cst.FunctionDef, around: Surroundings) -> None:
         """Inputs move only from right above the class, so that they pass no other statement."""
@@ -113,7 +113,12 @@ class Hoisting(Walker, Writer):
             case cst.SimpleStatementLine([cst.Assign([cst.AssignTarget(cst.Name())], cst.Call(function, given))]):
                 is_new = any(one in self.trees.imported for one in walk([function]))
                 has_call = any(isinstance(one, cst.Call) for one in walk(given))
-                return is_new and _last_name(function) in ("TensorSpec", "Input") and not has_call
+                return (
+                    is_new
+                    and _last_name(function) in ("TensorSpec", "Input")
+                    and not has_call
+                    and "self" not in self._names(given)
+                )
         return False
 
     def _names(self, roots: Iterable[cst.CSTNode]) -> list[str]:
@@ -134,11 +139,9 @@ class Hoisting(Walker, Writer):
         made = decorator.decorator
         return made.args if isinstance(made, cst.Call) and _last_name(made.func) == name else ()
 
-    def _has_room(self, lift: _Lift, top: Statement) -> bool:
+    def _has_room(self, lift: _Lift, module: cst.Module) -> bool:
         """Whether the new members and parameters hide nothing."""
-        owners = ("self", self.trees.models[lift.cls])
-        attributes = (one for one in walk([top]) if isinstance(one, cst.Attribute))
-        members = {one.attr.value for one in attributes if getattr(one.value, "value", None) in owners}
+        members = _attributes_of("self", lift.cls) | _attributes_of(self.trees.models[lift.cls], module)
         if members & _OF_MODULES and not self._are_numbers(lift):
             return False  # A module among the attributes would add its variables to those that the model lists.
         members |= {*_OF_MODULES, *(one.name.value for one in _methods(lift.cls))}
@@ -248,6 +251,11 @@ def _path_to(name: str, outer: Any) -> list[Any]:
         return [outer]
     inner = (one for one in outer.children if not isinstance(one, _NO_STATEMENTS))
     return next(([outer, *path] for one in inner if (path := _path_to(name, one))), [])
+
+
+def _attributes_of(owner: str, root: cst.CSTNode) -> set[str]:
+    attributes = (one for one in walk([root]) if isinstance(one, cst.Attribute))
+    return {one.attr.value for one in attributes if getattr(one.value, "value", None) == owner}
 
 
 def _methods(cls: cst.ClassDef) -> list[cst.FunctionDef]:
