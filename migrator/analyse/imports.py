@@ -67,6 +67,8 @@ def _find(vm: Machine, dotted: str, level: int, site: ast.AST) -> Value:
     if (path := vm.sources.path_of(stem)) in vm.sources.withheld:
         message = f"this imports {path}, which is excluded or cannot be read; mend that first"
         return vm.report(site, Code.BLOCKED, message)
+    if "." in dotted and not vm.sources.path_of(posixpath.dirname(stem)):  # A bare folder may lie in a package.
+        _find(vm, dotted.rpartition(".")[0], level, site)
     return load(vm, stem)
 
 

@@ -19,7 +19,7 @@ from migrator.analyse.values import Arguments, Class, Function, Host, Instance, 
 from migrator.workers import collect_garbage
 
 _MAX_PASSES = 4
-_OBJECTS_TO_SPARE = 6_000_000  # about 700 MiB; freeing a trace takes a quarter of the time that making it took
+_OBJECTS_TO_SPARE = 9_000_000  # about 1 GiB; freeing a trace takes a quarter of the time that making it took
 # The last analysis of these entry points: its stubs, and what it learned.
 _analysed: WeakKeyDictionary[Sources, dict[tuple[File, ...], tuple[set[ast.AST], Lessons]]] = WeakKeyDictionary()
 

@@ -59,3 +59,8 @@ def test_an_inner_package_that_imports_its_own_name_means_a_library():
     inner = "app/logging/__init__.py"
     sources = Sources({"app/__init__.py": "", inner: "import logging.handlers", "app/logging/handlers.py": ""})
     assert sources.program_of(sources.files[inner]) == [inner]
+
+
+def test_an_import_runs_the_package_above_a_bare_folder():
+    modules = {"pkg/__init__": "import tensorflow as tf\ntf.zeros(1)", "pkg/bare/deeper/leaf": ""}
+    assert [node.op for node in traced("from pkg.bare.deeper import leaf", **modules).nodes] == ["tf.zeros"]
