@@ -17,7 +17,7 @@ from migrator.plan.changes.dead_values import find_dead
 from migrator.plan.changes.effects import order_effects
 from migrator.plan.changes.escapes import change_escapes
 from migrator.plan.changes.members import change_members, supplied_calls
-from migrator.plan.changes.models import change_places, finish_models, rename_owned
+from migrator.plan.changes.models import change_bases, change_places, finish_models, rename_owned
 from migrator.plan.changes.runs import replace_runs
 from migrator.plan.changes.shared_sites import shared_site_problems
 from migrator.plan.changes.signatures import call_signed, describe_by_specs, sign_steps
@@ -30,8 +30,12 @@ from migrator.plan.methods.helpers import pass_tensors
 from migrator.plan.methods.regions import find_regions
 from migrator.plan.methods.signatures import find_signatures
 from migrator.plan.methods.statements import Statements
+from migrator.plan.methods.tapes import step_optimizers
 from migrator.plan.models.attributes import find_attributes
+from migrator.plan.models.bases import families_with_plain_base
 from migrator.plan.models.classes import find_classes
+from migrator.plan.models.forms import choose_form
+from migrator.plan.models.holdings import Holdings
 from migrator.plan.models.layout import place_classes
 from migrator.plan.models.optimizers import find_hoistable
 from migrator.plan.models.receivers import runs_that_need_steps
@@ -49,9 +53,10 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
 
     # The models: which classes there are, and what they keep.
     sessions, hoisted, step_runs = find_sessions(facts), find_hoistable(flow), runs_that_need_steps(flow)
-    replay = plan_replay(flow, sessions, hoisted)
     classes = find_classes(flow, step_runs.values(), files)
-    attributes = find_attributes(flow, classes, replay.stability, hoisted)
+    form = choose_form(flow, sessions, classes, hoisted)
+    attributes = find_attributes(flow, classes, form.stability, hoisted, form.lifted)
+    sessions, replay = form.sessions, plan_replay(flow, form.sessions, form.stability, form.hoisted)
 
     # The steps: what each computes, takes and returns, and where variables are built.
     fetches = plan_fetches(flow)
@@ -70,11 +75,14 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
     # The changes in place.
     found = Collected([*flow.schedule.races.values(), *helpers.warnings, *methods.warnings])
     found.add(Concern.MODELS, helpers.changes)
-    found.add(Concern.EFFECTS, [*ordering.changes, *methods.tape_changes])
+    built, tape_changes = step_optimizers(form.optimizers, form.is_saved, methods.tape_changes)
+    found.add(Concern.EFFECTS, [*ordering.changes, *tape_changes])
     found.add(Concern.API, [KeepBranch(shim, tuple(kept)) for shim, (_, kept) in trace.shims.items()])
     found.add(Concern.API, [Stub(statement, message) for statement, message in stubs.items()])
     found.add(Concern.API, [*rename_api(trace, left_out(trace, stubs)), *change_members(facts)])
     found.add(Concern.VARIABLES, change_variables(found.engine_calls, sessions, replay, facts))
+    found.withdraw(form.callees)
+    found.add(Concern.VARIABLES, [*form.changes, *built])
     found.add(Concern.CHECKPOINTS, change_checkpoints(sessions, trace))
     found.add(Concern.RUNS, replace_runs(steps, methods.of_step, fetches, sessions, facts))
     passed_on, unused = change_escapes(fates, steps, methods.of_step, classes, facts)
@@ -97,8 +105,11 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
     found.withdraw({getattr(site, "func", site) for site in specs})
     found.supersede(Concern.RUNS, [*specs.values(), *call_signed(calls, signatures, fetches, facts)])
 
-    models = tuple(finish_models(methods, layout, sessions.uses_store, classes, attributes, facts))
+    plain = set() if sessions.uses_store else families_with_plain_base(classes, Holdings(flow, attributes))
+    models = tuple(finish_models(methods, layout, plain, classes, attributes, facts))
     renames, aliases = rename_owned(layout, attributes, facts)
+    found.add(Concern.MODELS, change_bases((cls for cls in classes.all if cls.family not in plain), is_plain=False))
+    found.add(Concern.VARIABLES, change_bases((cls for cls in classes.all if cls.family in plain), is_plain=True))
     found.add(Concern.MODELS, [*change_places(layout, sessions.uses_store, classes, attributes, facts), *aliases])
     found.add_unless_replaced(Concern.VARIABLES, renames)
     gone = (removed | moved_by(models)) - {change.node for change in found.changes(Concern.MODELS)}

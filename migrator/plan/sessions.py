@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Set
-from dataclasses import dataclass
+from collections.abc import Container, Set
+from dataclasses import dataclass, replace
 
 from migrator.analyse.trace import Execution, Run, Trace
 from migrator.analyse.values import Map, Node, Seq, Special, leaves, nodes_in, upstream
@@ -14,6 +14,7 @@ from migrator.dataflow.liveness import is_fed_at_start
 from migrator.dataflow.obstacles import refuse
 from migrator.findings import Code
 
+STORE_TRAITS = frozenset({"scopes", "variables"})
 _WHOLESALE = ("tf.global_variables_initializer", "tf.initialize_all_variables", "tf.local_variables_initializer")
 _BY_IDENTITY = ("name", "op", "identity", "equality", "key", "test", "initializer", "initialized_value")
 _LISTINGS = ("global_variables", "get_collection", "get_variables", "Saver", "initialized")
@@ -34,6 +35,10 @@ class Sessions:
     def reinitializes(self) -> bool:
         return bool(self.kept_initializers)
 
+    def without_store(self, trace: Trace) -> Sessions:
+        sees_slots = any(found.how in _SLOT_METHODS for found in trace.inspections)
+        return replace(self, uses_store=False, has_many_stores=False, sees_slots=sees_slots)
+
 
 def find_sessions(facts: Facts) -> Sessions:
     """Variables always have a value now, and one value: a program that relied on anything else is refused."""
@@ -52,10 +57,14 @@ def find_sessions(facts: Facts) -> Sessions:
     # A second initialization draws again only if the first one has happened, so all are kept or none.
     are_kept = feeds or is_offered or _initializes_again(trace, separate, asks)
     kept = {initializer.site for initializer in initializers if are_kept}
-    uses_store = bool(kept) or _needs_store(facts)
+    uses_store = bool(kept) or needs_store(facts)
     lists = any(word in name for name in called if not name.endswith("_initializer") for word in _LISTINGS)
     sees_slots = bool(kept) or lists or any(found.how in _SLOT_METHODS for found in trace.inspections)
     return Sessions(kept, feeds, asks, uses_store, uses_store and _has_many_graphs(trace), sees_slots)
+
+
+def has_op_seeds(trace: Trace) -> bool:
+    return any(call.seeded and call.row.name != "tf.set_random_seed" for call in trace.api_calls)
 
 
 def name_of(action: Special) -> str:
@@ -108,16 +117,18 @@ def _initializes_again(trace: Trace, separate: set[Special], asks: bool) -> bool
     return False
 
 
-def _needs_store(facts: Facts) -> bool:
+def needs_store(facts: Facts, plain: Container[ast.AST] = ()) -> bool:
+    """`plain` holds the calls that have a form without one."""
     trace = facts.trace
-    if any(call.row.traits & {"scopes", "variables"} for call in trace.api_calls):
+    if any(call.row.traits & STORE_TRAITS and call.node not in plain for call in trace.api_calls):
         return True
     identified = nodes_in(*(found.value for found in trace.inspections if found.how in _BY_IDENTITY))
-    return any(node.kind == "variable" for node in identified) or any(_relies_on_store(n, facts) for n in trace.nodes)
+    is_identified = any(node.kind == "variable" for node in identified)
+    return is_identified or any(_relies_on_store(node, node.site in plain, facts) for node in trace.nodes)
 
 
-def _relies_on_store(node: Node, facts: Facts) -> bool:
-    if node.kind == "variable" and (facts.units.in_step(node.execution) or node.op == "average"):
+def _relies_on_store(node: Node, is_plain: bool, facts: Facts) -> bool:
+    if node.kind == "variable" and ((facts.units.in_step(node.execution) and not is_plain) or node.op == "average"):
         return True
     if node.op == "tf.Variable" and isinstance(node.site, ast.Call):
         return len(node.site.args) > 2 or any(given.arg in _STORE_KEYWORDS for given in node.site.keywords)

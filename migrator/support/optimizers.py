@@ -20,7 +20,7 @@ class Optimizer(tf.Module):  # bundle: members in use
     """An update rule of TensorFlow 1. Keras's optimizers give other numbers."""
 
     initial_slots: dict[str, float] = {}  # the state of each variable, in the order that decides its names
-    _update: Callable[..., None]
+    _update: Callable[..., None]  # bundle: for the project
     _slot_labels: dict[str, str | None] = {}  # names that the program chose
     _slot_aliases: dict[str, str] = {}  # what `get_slot` calls a slot, where the kernel has another name
     GATE_NONE, GATE_OP, GATE_GRAPH = range(3)
@@ -36,27 +36,27 @@ class Optimizer(tf.Module):  # bundle: members in use
         super().__init__()
         self.use_locking, self.label, self.settings = use_locking, name, settings
 
-    def build(self, var_list: Iterable[tf.Variable]) -> None:
+    def build(self, var_list: Iterable) -> Optimizer:
         """Make the state that `step` needs to train these variables."""
-        self.var_list = list(var_list)
+        self.var_list = [one for one in tf.nest.flatten(var_list) if not one.dtype.is_integer]
         self.slots: list[dict[str, tf.Variable]] = [{} for _ in self.var_list]
         for variable, slots in zip(self.var_list, self.slots, strict=True):
             for number, (role, value) in enumerate(self.initial_slots.items()):
                 label = self._slot_labels.get(role) or (f"{self.label}_{number}" if number else self.label)
-                name = f"{variable.name.removesuffix(':0')}/{label}"
-                slots[role] = tf.Variable(tf.constant(value, variable.dtype, variable.shape), False, name=name)
+                slots[role] = tf.Variable(tf.zeros_like(variable) + value, False, name=f"{variable.name[:-2]}/{label}")
+        return self
 
     @tf.autograph.experimental.do_not_convert
-    def step(self, loss: tf.Tensor, tape: tf.GradientTape) -> None:
-        """Move the variables against the gradient of `loss`, which `tape` has recorded."""
-        self._apply(zip(tape.gradient(loss, self.var_list), self.var_list, self.slots, strict=True))
+    def step(self, loss: tf.Tensor, tape: tf.GradientTape, count: tf.Variable | None = None) -> None:
+        """Move the variables against the gradient of `loss`, which `tape` has recorded, and add 1 to `count`."""
+        self._apply(zip(tape.gradient(loss, self.var_list), self.var_list, self.slots, strict=True), count)
 
     @tf.autograph.experimental.do_not_convert
     def step_with(self, gradients: Iterable[Gradient | None]) -> None:
         """`step` with given gradients, one for each variable that the optimizer was built for."""
         self._apply(zip(gradients, self.var_list, self.slots, strict=True))
 
-    def _apply(self, updates: Iterable[tuple], **state: tf.Variable) -> dict[str, tf.Tensor]:
+    def _apply(self, updates: Iterable[tuple], count: tf.Variable | None = None, **state: tf.Variable) -> dict:
         """Each update is a gradient, its variable and that one's slots. Gives the settings as they were read."""
         gradients, variables, slots = zip(*(one for one in updates if one[0] is not None), strict=True)
         if tf.distribute.has_strategy():  # Replicas that apply the same mean stay equal.
@@ -67,6 +67,8 @@ class Optimizer(tf.Module):  # bundle: members in use
                 self._update(gradient, variable, own, {key: tf.cast(v, variable.dtype) for key, v in read.items()})
                 if variable.constraint is not None:
                     variable.assign(variable.constraint(variable))
+            if count is not None:
+                count.assign_add(1)
         return read
 
     @tf.autograph.experimental.do_not_convert
@@ -123,12 +125,9 @@ class Optimizer(tf.Module):  # bundle: members in use
         gradients = [g if isinstance(g, tf.IndexedSlices) else tf.convert_to_tensor(g, v.dtype) for g, v in pairs]
         variables = [variable for _, variable in pairs]
         slots = self._slots_for(variables)
-        self._apply(zip(gradients, variables, slots, strict=True))
+        self._apply(zip(gradients, variables, slots, strict=True), global_step)
         for one in () if tf.executing_eagerly() else tf.nest.flatten([variables, [own or {} for own in slots]]):
             one.read_value()  # This never runs. It makes the trace list the variable, so that a module can own it.
-        if global_step is not None:
-            with tf.control_dependencies(gradients):
-                global_step.assign_add(1)
 
     def _known_slots(self) -> Slots:
         """The state so far, with what `build` made."""
@@ -155,8 +154,9 @@ class Optimizer(tf.Module):  # bundle: members in use
         return self.label
 
     def variables(self) -> list[tf.Variable]:
-        state = tf.nest.flatten([self._known_slots().by_name, vars(self).get("powers") or self._known_slots().shared])
-        return sorted(state, key=lambda one: one.name)
+        late = [getattr(vars(self).get("_late_slots"), key, ()) for key in ("by_name", "shared")]
+        state = tf.nest.flatten([late, vars(self).get("slots", ()), vars(self).get("powers", ())])
+        return sorted({id(one): one for one in state}.values(), key=lambda one: one.name)
 
     def get_slot(self, var: tf.Variable, name: str) -> tf.Variable | None:
         slots = self._known_slots().find(var) or {}
@@ -176,13 +176,11 @@ class GradientDescent(Optimizer):
         super().__init__(use_locking, name, lr=learning_rate)
 
     def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
-        handle, rate = variable.handle, values["lr"]
+        handle, rate, locks = variable.handle, values["lr"], self.use_locking
         if isinstance(gradient, tf.IndexedSlices):
             tf.raw_ops.ResourceScatterSub(resource=handle, indices=gradient.indices, updates=gradient.values * rate)
         else:
-            tf.raw_ops.ResourceApplyGradientDescent(
-                var=handle, alpha=rate, delta=gradient, use_locking=self.use_locking
-            )
+            tf.raw_ops.ResourceApplyGradientDescent(var=handle, alpha=rate, delta=gradient, use_locking=locks)
 
 
 class Adam(Optimizer):  # bundle: members in use
@@ -199,9 +197,9 @@ class Adam(Optimizer):  # bundle: members in use
     ) -> None:
         super().__init__(use_locking, name, lr=learning_rate, beta1=beta1, beta2=beta2, epsilon=epsilon)
 
-    def build(self, var_list: Iterable[tf.Variable]) -> None:
+    def build(self, var_list: Iterable) -> Optimizer:
         self.powers = {key: tf.Variable(self.settings[key], False, name=f"{key}_power") for key in ("beta1", "beta2")}
-        super().build(var_list)
+        return super().build(var_list)
 
     def _slots_for(self, variables: list[tf.Variable]) -> list[dict[str, tf.Variable] | None]:
         if not hasattr(self, "powers"):
@@ -215,8 +213,8 @@ class Adam(Optimizer):  # bundle: members in use
         start = self.settings[key]
         return new_slot(beside, f"{key}_power", start if callable(start) else lambda: start, per_variable=False)
 
-    def _apply(self, updates: Iterable[tuple], **state: tf.Variable) -> dict[str, tf.Tensor]:
-        read = super()._apply(updates, beta1_power=self.powers["beta1"], beta2_power=self.powers["beta2"])
+    def _apply(self, updates: Iterable[tuple], count: tf.Variable | None = None, **state: tf.Variable) -> dict:
+        read = super()._apply(updates, count, beta1_power=self.powers["beta1"], beta2_power=self.powers["beta2"])
         for key, power in self.powers.items():
             power.assign(read[f"{key}_power"] * read[key])
         return read
@@ -228,10 +226,10 @@ class Adam(Optimizer):  # bundle: members in use
         tf.raw_ops.ResourceApplyAdam(grad=gradient, use_locking=self.use_locking, **handles, **values)
 
 
-class KernelOptimizer(Optimizer):
+class KernelOptimizer(Optimizer):  # bundle: members in use
     """An optimizer that TensorFlow has a dense and a sparse kernel for. The sparse one moves only the given rows."""
 
-    kernel: str
+    kernel: str  # bundle: for the project
     kernel_options: dict[str, bool] = {}
 
     def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:

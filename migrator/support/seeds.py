@@ -11,8 +11,10 @@ import tensorflow as tf
 from migrator.support.replay import first_call
 
 
-class Seeding:
+class Seeding:  # bundle: members in use
     """The seed of one store. It stands apart, so that a program can be seeded without having a store."""
+
+    is_new = staticmethod(first_call)  # bundle: with replaying
 
     def __init__(self) -> None:
         self.seed: int | None = None
@@ -24,7 +26,7 @@ _noise = types.SimpleNamespace(seed=None, traces=itertools.count(1))
 
 
 def set_random_seed(seed: int | None) -> None:
-    if first_call():
+    if getattr(Seeding, "is_new", lambda: True)():  # A trace that repeats this call must not start over.
         seedings[-1].seed = _noise.seed = seed
         with tf.init_scope():
             tf.random.set_seed(seed)

@@ -13,7 +13,7 @@ from migrator.write.support_source import Import, Piece, homes, member_names, re
 _HEADER = '''"""What this project used from TensorFlow 1, in plain TensorFlow 2. Edit it as any other module."""
 
 from __future__ import annotations'''
-_LINES_WORTH_HEADINGS = 200
+_LINES_WORTH_HEADINGS = 400
 
 
 def available() -> frozenset[str]:

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 
-from migrator.analyse.sources import dotted_parts
+from migrator.analyse.sources import dotted_parts, walk
 from migrator.analyse.trace import Execution
-from migrator.analyse.values import Class, External, Module, Node, Special
+from migrator.analyse.values import External, Module, Node, Special
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import line_of
 from migrator.dataflow.symbols import Symbol
-from migrator.plan.data.changes import Change, DefineModel, Insert, MakeModule, Remove, Substitute
+from migrator.plan.data.changes import (
+    Change,
+    DefineModel,
+    InitializeBase,
+    Insert,
+    MakeModule,
+    MakePlainModule,
+    Remove,
+    Substitute,
+)
 from migrator.plan.data.models import Assign, Model, Move, Reset, State
 from migrator.plan.data.values import Ref
 from migrator.plan.methods.assembly import Methods
@@ -22,9 +31,8 @@ from migrator.plan.models.setups import STATEFUL
 
 
 def finish_models(
-    methods: Methods, layout: Layout, uses_store: bool, classes: ModelClasses, attributes: Attributes, facts: Facts
+    methods: Methods, layout: Layout, plain: Set[object], classes: ModelClasses, attributes: Attributes, facts: Facts
 ) -> Iterator[Model]:
-    keep_host_values = {cls for cls, _ in attributes.captured}
     for cls in classes.all:
         node, entries = layout.anchors.get(cls, cls.node), methods.of_class[cls]
         assert isinstance(node, ast.stmt)
@@ -38,7 +46,7 @@ def finish_models(
             tuple(flag for owner, flag in attributes.flags.values() if owner is cls),
             tuple(layout.setups.get(cls, ())),
             tuple(entry.method for entry in entries),
-            needs_support_base=bool(cls.authors) or uses_store or cls in keep_host_values,
+            needs_support_base=cls.family not in plain,
             is_global=isinstance(cls.node, ast.FunctionDef) and any(sets_globals),
         )
 
@@ -71,7 +79,6 @@ def change_places(
     if uses_store:  # TensorFlow 1's test case gave each test a new graph.
         yield from (Insert(first, (Reset("graph"),)) for first in dict.fromkeys(_starts_of_tests(facts)))
     yield from (DefineModel(anchor, cls.name) for cls, anchor in layout.anchors.items())
-    yield from dict.fromkeys(change for cls in classes.all if cls.authors for change in _make_module(cls.authors))
     yield from (Insert(node, lines) for node, lines in attributes.setters.items() if isinstance(node, ast.stmt))
     yield from (Insert(node, tuple(lines), after=True) for node, lines in layout.builds.items())
 
@@ -89,13 +96,20 @@ def _starts_of_tests(facts: Facts) -> Iterator[ast.stmt]:
             yield from [method.body[ast.get_docstring(method) is not None and len(method.body) > 1]] * is_first
 
 
-def _make_module(cls: Class) -> Iterator[Change]:
-    """The root of the author's hierarchy inherits from `Module`, unless it does so already."""
-    root = cls.lineage[-1]
-    if root.node and not any(getattr(base, "name", "").endswith("Module") for base in cls.foreign_bases):
-        bases = zip(root.node.bases, root.bases, strict=True)
-        yield from (Remove(base) for base, value in bases if isinstance(value, External) and value.name == "object")
-        yield MakeModule(root.node)
+def change_bases(classes: Iterable[ModelClass], is_plain: bool) -> Iterator[Change]:
+    """The root of each of the author's hierarchies inherits from a module, unless it does so already."""
+    for cls in (cls.authors for cls in classes if cls.authors):
+        root = cls.lineage[-1]
+        if root.node and not any(getattr(base, "name", "").endswith("Module") for base in cls.foreign_bases):
+            bases = zip(root.node.bases, root.bases, strict=True)
+            yield from (Remove(base) for base, value in bases if isinstance(value, External) and value.name == "object")
+            yield MakePlainModule(root.node) if is_plain else MakeModule(root.node)
+            methods = (one for one in root.node.body if isinstance(one, ast.FunctionDef) and one.name == "__init__")
+            yield from (InitializeBase(method) for method in methods if is_plain and not _calls_base(method))
+
+
+def _calls_base(method: ast.FunctionDef) -> bool:
+    return any(isinstance(part, ast.Attribute) and part.attr == "__init__" for part in walk(method))
 
 
 def rename_owned(layout: Layout, attributes: Attributes, facts: Facts) -> tuple[list[Change], list[Change]]:

@@ -15,7 +15,7 @@ from migrator.findings import Code
 from migrator.plan.changes.api_names import EngineCall
 from migrator.plan.data.changes import Change, Defer, FirstTraceOnly, RebindToResult, Record, Rename, UpdateVariable
 from migrator.plan.replay.recording import Replay
-from migrator.plan.sessions import Sessions
+from migrator.plan.sessions import Sessions, has_op_seeds
 
 _CONSEQUENCES = {
     "effect": "acts when it is called, under `gradient_tape()` if it trains",
@@ -41,7 +41,7 @@ def change_variables(
                 )
             )
         elif name == "set_random_seed":
-            found += _seed(call, facts)
+            found += _seed(call, sessions, facts)
     for use in facts.trace.inspections:
         match use.how, use.node:
             case "load", ast.Call(func=ast.Attribute(variable)) as load if value := argument(load, 0, "value"):
@@ -103,9 +103,11 @@ def unseeded_draws(trace: Trace) -> set[Node]:
     return {node for node in trace.nodes if has_graph_seed and "random" in node.traits and node.site not in seeded}
 
 
-def _seed(call: EngineCall, facts: Facts) -> Iterator[Change | Problem]:
+def _seed(call: EngineCall, sessions: Sessions, facts: Facts) -> Iterator[Change | Problem]:
     trace, draws = facts.trace, unseeded_draws(facts.trace)
-    is_read = any(one.seeded or "mnist" in one.row.name for one in trace.api_calls) or not facts.live.isdisjoint(draws)
+    is_traced = any(facts.units.in_step(one.execution) for one in trace.api_calls if one.node is call.node)
+    has_reader = has_op_seeds(trace) or any("mnist" in one.row.name for one in trace.api_calls)
+    is_read = sessions.uses_store or is_traced or has_reader or not facts.live.isdisjoint(draws)
     yield Rename(call.node.func, "support.set_random_seed" if is_read else "tf.random.set_seed")
     # The initializer of a layer or of `get_variable` may draw too.
     if draws or any(one.kind == "variable" and one.op != "tf.Variable" and "step" not in one.op for one in trace.nodes):

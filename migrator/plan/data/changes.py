@@ -94,6 +94,14 @@ class MakeModule(Change):
     """The author's class gets `Module` as a base."""
 
 
+class MakePlainModule(Change):
+    """The author's class gets `tf.Module` as a base."""
+
+
+class InitializeBase(Change):
+    """This `__init__` starts by calling its base's."""
+
+
 @dataclass(frozen=True)
 class AddParameters(Change):
     names: tuple[str, ...]
@@ -183,6 +191,47 @@ class EnterNothing(Replacement):
 
 
 @dataclass(frozen=True)
+class Call:
+    """Of a target, or of a part of the source. Without arguments, it is only named."""
+
+    callee: str | ast.expr
+    arguments: tuple[Operand, ...] | None
+    keywords: tuple[tuple[str, Operand], ...] = ()
+
+
+Operand = Value | Call | int
+
+
+@dataclass(frozen=True)
+class Construct(Replacement):
+    """A call that needed the store becomes one that makes a plain object."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class MakeLayer(Construct):
+    """In the set-up, this call makes a layer for inputs of `width`. In a method, it applies that layer to `inputs`."""
+
+    width: ast.expr
+    inputs: ast.expr
+
+
+@dataclass(frozen=True)
+class NameVariable(Change):
+    """A `tf.Variable` gets the name that TensorFlow 1 made up for it."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class BuildOptimizer(Wrapping):
+    """A new optimizer makes its state for these variables."""
+
+    variables: Value
+
+
+@dataclass(frozen=True)
 class Defer(Wrapping):
     """An initial value becomes a function, which is called when the variable needs a value."""
 
@@ -244,6 +293,14 @@ class Guard(Wrapping):
 
 class PassTape(Change):
     """An optimizer gets the step's tape."""
+
+
+@dataclass(frozen=True)
+class TakeStep(Replacement):
+    """`minimize` becomes the `step` of an optimizer that knows its variables, with the step's tape."""
+
+    loss: ast.expr
+    global_step: ast.expr | None
 
 
 class Watch(Wrapping):

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from migrator.analyse.sources import argument
 from migrator.analyse.values import Node, upstream
 from migrator.dataflow.effects import Schedule
+from migrator.dataflow.syntax import is_literal
 from migrator.dataflow.units import Unit
-from migrator.plan.data.changes import Change, PassTape, Watch
+from migrator.plan.data.changes import BuildOptimizer, Change, PassTape, TakeStep, Watch
 from migrator.plan.data.models import Line, Return, RunUpdates, Tape
 from migrator.plan.data.values import Value
+from migrator.plan.models.trained import Trained
 from migrator.plan.steps.graph import StepGraph
 
 # The endings of ops through which no gradient may flow.
@@ -59,6 +63,22 @@ def with_tape(
     tape = Tape(tuple(inside), is_plain=False, watched=tuple(inputs if sources else ()))
     changes: list[Change] = [Watch(source.site) for source in sources if _needs_watching(source)]
     return [tape] if returns else [tape, *_lines(pieces[last + 1 :])], returns, changes
+
+
+def step_optimizers(
+    optimizers: Mapping[ast.AST, Trained], is_saved: bool, changes: Iterable[Change]
+) -> tuple[list[Change], list[Change]]:
+    """Builds the optimizers that have only plain tapes, or whose state a saver needs. Also gives the tapes' changes."""
+    changes = list(changes)
+    plain = {change.node for change in changes if isinstance(change, PassTape)}
+    built = {site: trained for site, trained in optimizers.items() if is_saved or trained.calls <= plain}
+    steps: dict[ast.AST, Change] = {}
+    for call in (call for trained in built.values() for call in trained.calls):
+        loss, count = argument(call, 0, "loss"), argument(call, 1, "global_step")
+        assert loss
+        steps[call] = TakeStep(call, loss, None if is_literal(count, None) else count)
+    changes = [steps.get(change.node, change) if isinstance(change, PassTape) else change for change in changes]
+    return [BuildOptimizer(site, trained.variables) for site, trained in built.items()], changes
 
 
 def _lines(pieces: list[Piece]) -> list[Line]:

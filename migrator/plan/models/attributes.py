@@ -6,13 +6,14 @@ import ast
 import itertools
 import keyword
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Literal
 
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Execution, Read
-from migrator.analyse.values import Api, Instance, Node, Special, options
+from migrator.analyse.values import Api, Host, Instance, Node, Special, Value, options
+from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.symbols import Kind, Symbol
@@ -36,6 +37,9 @@ class Attributes:
     mentions: dict[ast.AST, Ref] = field(default_factory=dict)  # what these become inside methods
     setters: dict[ast.AST, tuple[Line, ...]] = field(default_factory=dict)  # the lines that stay where a unit stood
     capturing: set[Unit] = field(default_factory=set)
+    captured_values: list[tuple[ModelClass, Value]] = field(default_factory=list)  # all that `captured` may hold
+    lifted: dict[Node, Execution] = field(default_factory=dict)  # variables that the set-up makes for these units
+    set_aside: set[ast.AST] = field(default_factory=set)  # the expressions that only it evaluates
 
     def copy(self) -> Attributes:
         return replace(self, **{part.name: getattr(self, part.name).copy() for part in fields(self)})
@@ -61,8 +65,24 @@ class Attributes:
         self.setters[statement] = (*self.setters.get(statement, ()), line)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Lifted:
+    """A call in a model's code that makes a layer or a variable. The set-up makes that instead."""
+
+    call: ast.Call
+    unit: Unit
+    variables: list[Node]
+    wishes: tuple[str, ...] = ()  # for the name of a layer
+    inputs: ast.expr | None = None  # of a layer
+    symbol: Symbol | None = None  # of a variable
+
+
 def find_attributes(
-    flow: Dataflow, classes: ModelClasses, stability: Stability, hoisted: Mapping[ast.AST | None, Unit]
+    flow: Dataflow,
+    classes: ModelClasses,
+    stability: Stability,
+    hoisted: Mapping[ast.AST | None, Unit],
+    lifted: Iterable[Lifted] = (),
 ) -> Attributes:
     facts, attributes = flow.facts, Attributes(dict(classes.taken))
     for execution in (execution for unit in flow.held for execution in unit.executions):
@@ -75,6 +95,8 @@ def find_attributes(
     for cls, setup in classes.setups.items():
         for symbol in itertools.chain.from_iterable(setup.values()):
             attributes.own(symbol, cls)
+    for one in lifted:
+        _lift(one, classes.of_unit[one.unit.executions[0]], attributes, flow.facts)
     for site, unit in hoisted.items():
         cls, method = classes.of_unit[unit.executions[0]], site and unit.file.parents[site]
         assert isinstance(method, ast.Attribute)
@@ -86,6 +108,23 @@ def find_attributes(
     for execution in (execution for unit in flow.held for execution in unit.executions):
         captures.keep_host_values(execution)
     return attributes
+
+
+def _lift(lifted: Lifted, cls: ModelClass, attributes: Attributes, facts: Facts) -> None:
+    call, symbol = lifted.call, lifted.symbol
+    if symbol is None:
+        name = attributes.fresh(cls.family, *lifted.wishes)
+        attributes.mentions[call.func] = SELF.then(name)
+    elif symbol.kind == "local":
+        name = attributes.fresh(cls.family, symbol.name, f"{symbol.name}_variable")
+        attributes.mentions.update(dict.fromkeys(symbol.mentions, SELF.then(name)))
+    else:
+        name = attributes.owned[symbol][1] if symbol in attributes.owned else symbol.name
+    given = [call.func, *call.args, *(one.value for one in call.keywords)]
+    attributes.set_aside.update(part for part in given if part is not lifted.inputs)
+    attributes.lifted.update({node: unit for node in lifted.variables if (unit := facts.outermost(node.execution))})
+    attributes.set_at(lifted.unit.node, Assign(cls.this.then(name), call))
+    attributes.capturing.add(lifted.unit)
 
 
 def is_session_like(read: Read) -> bool:
@@ -114,7 +153,8 @@ class Captures:
         for read in (operand.read for operand in operands if operand.kind == "host"):
             if any(encloses(tensor, read.node) for tensor in tensors) or self._stays(read, execution, cls):
                 continue
-            if not mentions.keys().isdisjoint(read.file.ancestors(read.node)):
+            around = [read.node, *read.file.ancestors(read.node)]
+            if not mentions.keys().isdisjoint(around[1:]) or not self.attributes.set_aside.isdisjoint(around):
                 continue
             symbol, is_changed = self.facts.symbols.of(read), self.stability.is_changed(read)
             is_state = bool(self.facts.held_nodes(read.value, "variable", read.time))
@@ -150,6 +190,7 @@ class Captures:
         extent = execution.node if changes else execution.file.parents[execution.node]
         key = cls, (symbol, ast.dump(node), frozenset(definition.node for definition in read.definitions), extent)
         attributes.capturing.add(self.facts.units.by_node[execution.node])
+        attributes.captured_values.append((cls, read.value if node is read.node else Host()))
         if key not in attributes.captured:
             wish = (dotted_parts(node) or [symbol.name])[-1].replace("self", "owner")
             fallback = f"_{wish}" if self.stability.is_stable(read) else f"initial_{wish}"

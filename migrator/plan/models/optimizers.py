@@ -23,7 +23,7 @@ def find_hoistable(flow: Dataflow) -> dict[ast.AST | None, Unit]:
             if not site or not execution or not unit.spans(site, execution.frame.file):
                 continue
             reads = (read for one in unit.executions for read in facts.reads[one] if read.file is unit.file)
-            is_on_host = all(_is_host_value(read, facts) for read in reads if encloses(site, read.node))
+            is_on_host = all(is_host_value(read, facts) for read in reads if encloses(site, read.node))
             if is_on_host and _is_used_at_once(site, unit) and not any(map(facts.holds_traced, special.held)):
                 found[site] = unit
     return found
@@ -37,7 +37,7 @@ def _is_used_at_once(site: ast.AST, unit: Unit) -> bool:
     return is_plain and isinstance(file.parents[site], ast.Attribute)
 
 
-def _is_host_value(read: Read, facts: Facts) -> bool:
+def is_host_value(read: Read, facts: Facts) -> bool:
     is_host = facts.symbols.of(read).kind == "host" and not facts.units.in_step(read.definitions[-1].execution)
     return is_host and not facts.holds_input(read.value)
 

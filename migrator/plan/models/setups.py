@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from migrator.analyse.sources import dotted_parts, walk
 from migrator.analyse.trace import Execution
@@ -80,7 +81,9 @@ def optimizers_from_constants(unit: Unit, time: int, facts: Facts) -> list[ast.A
         return []
     execution = unit.executions[0]
     sites = [made.site for made in facts.specials[execution] if made.kind == "optimizer" and made.site]
-    reads = {read.node: read for read in facts.reads[execution]} if sites else {}
+    if not sites or _follows_variables(execution, time, facts):
+        return []
+    reads = {read.node: read for read in facts.reads[execution]}
 
     def is_settled(node: ast.AST) -> bool:
         if not isinstance(node, ast.Name) or node not in reads:
@@ -98,6 +101,16 @@ def optimizers_from_constants(unit: Unit, time: int, facts: Facts) -> list[ast.A
         if not all(map(is_settled, [*site.args, *(keyword.value for keyword in site.keywords)])):
             return []
     return sites
+
+
+def _follows_variables(execution: Execution, time: int, facts: Facts) -> bool:
+    """Whether the set-up may make variables between `time` and this unit. An optimizer is told those that it trains."""
+    for node in facts.between(facts.trace.nodes, replace(execution, start=time)):
+        outer = facts.outermost(node.execution)
+        is_later = node.kind == "variable" and outer is not None and outer.start > time
+        if is_later and outer and (node.execution.frame is outer.frame or not facts.units.in_step(outer)):
+            return True
+    return False
 
 
 def local_symbols(unit: Unit, facts: Facts) -> list[Symbol]:

@@ -46,13 +46,13 @@ class Replay:
         return bisect_left(self.moments, execution.start) != bisect_left(self.moments, execution.end)
 
 
-def plan_replay(flow: Dataflow, sessions: Sessions, hoisted: Container[ast.AST | None]) -> Replay:
-    stability = Stability(flow.facts, flow.subgraphs)
-    facts, found = flow.facts, _Recorder(flow, sessions, stability)
+def plan_replay(flow: Dataflow, sessions: Sessions, stability: Stability, hoisted: Container[ast.AST | None]) -> Replay:
+    """`hoisted` holds the calls that leave the model's code, or that only name something now."""
+    facts, found = flow.facts, _Recorder(flow, sessions, stability, hoisted)
     for unit in flow.held:
         for execution in unit.executions:
             found.plan_host_work(execution)
-            found.plan_graph_work(unit, execution, hoisted)
+            found.plan_graph_work(unit, execution)
     for node in (node for unit in facts.units.with_role("loose") for node in facts.nodes_of(unit)):
         if node.kind == "variable":
             found.plan_initial_value(node)
@@ -68,7 +68,10 @@ def plan_replay(flow: Dataflow, sessions: Sessions, hoisted: Container[ast.AST |
 
 
 class _Recorder:
-    def __init__(self, flow: Dataflow, sessions: Sessions, stability: Stability) -> None:
+    def __init__(
+        self, flow: Dataflow, sessions: Sessions, stability: Stability, hoisted: Container[ast.AST | None]
+    ) -> None:
+        self.hoisted = hoisted
         self.flow, self.facts, self.sessions, self.stability = flow, flow.facts, sessions, stability
         self.changes, trace = HostChanges(flow.facts), flow.facts.trace
         self.frozen: dict[ast.AST, File] = {}
@@ -80,7 +83,7 @@ class _Recorder:
         self.moments: list[int] = []
         reads = any(trait.startswith("reads:") for call in trace.api_calls for trait in call.row.traits)
         self._reads_collections = reads or any(node.op == "collection" for node in trace.nodes)
-        self._with_slots = {use.node for use in trace.inspections if _has_slots(use.value)}
+        self._with_slots = {use.node for use in trace.inspections if has_slots(use.value)}
 
     def mark(self, unit: Unit, time: int, built: bool = True) -> None:
         self.recorded.add(unit)
@@ -88,9 +91,9 @@ class _Recorder:
         if built:
             self.built.add(unit)
 
-    def plan_graph_work(self, unit: Unit, execution: Execution, hoisted: Container[ast.AST | None]) -> None:
-        facts = self.facts
-        for node in facts.nodes[execution]:
+    def plan_graph_work(self, unit: Unit, execution: Execution) -> None:
+        facts, hoisted = self.facts, self.hoisted
+        for node in (node for node in facts.nodes[execution] if node.site not in hoisted):
             if node.kind == "variable":
                 self.mark(unit, node.time)
                 self.plan_initial_value(node)
@@ -98,7 +101,7 @@ class _Recorder:
                 self.built.update([unit] if node.site in self._with_slots else [])
             elif node.op in ("average.apply", "scipy", "collection", "collected"):
                 self.mark(unit, node.time)
-        for call in facts.api_calls[execution]:
+        for call in (call for call in facts.api_calls[execution] if call.node not in hoisted):
             traits = call.row.traits
             if "records" in traits or call.row.name == "tf.name_scope":
                 self.moments.append(call.time)
@@ -106,7 +109,7 @@ class _Recorder:
             if ("scopes" in traits or needs_record) and ("adds:losses" not in traits or self._reads_collections):
                 self.mark(unit, call.time, built="scopes" in traits or not call.seeded)
         for special in facts.specials[execution]:
-            if special.kind not in _STATELESS and special.site not in hoisted and _has_slots(special):
+            if special.kind not in _STATELESS and special.site not in hoisted and has_slots(special):
                 self.mark(unit, special.time, built=special.kind != "optimizer")
             if special.kind in ("saver", "writer") and special.site and special.execution:
                 self.once[special.site] = special.execution.frame.file
@@ -121,7 +124,8 @@ class _Recorder:
         reads = (operand.read for operand in self.flow.deps.operands[execution] if operand.kind == "host")
         if any(facts.units.of(made.execution) in self.built for read in reads for made in read.definitions):
             return True
-        return any(self._is_read_elsewhere(definition, execution) for definition in facts.definitions[execution])
+        made = (one for one in facts.definitions[execution] if getattr(one.value, "site", None) not in self.hoisted)
+        return any(self._is_read_elsewhere(definition, execution) for definition in made)
 
     def _is_read_elsewhere(self, definition: Definition, execution: Execution) -> bool:
         facts, symbol = self.facts, self.facts.symbols.of(definition)
@@ -264,7 +268,7 @@ class _Recorder:
         return self.mark(self.facts.units.by_node[execution.node], change.time)
 
 
-def _has_slots(value: object) -> bool:
+def has_slots(value: object) -> bool:
     """Any object of TensorFlow's may have variables, but for plain gradient descent."""
     return isinstance(value, Special) and (value.row is None or value.row.target != "support.GradientDescent")
 

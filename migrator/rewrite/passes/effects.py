@@ -35,6 +35,9 @@ class OrderOfEffects(PlanPass):
                 return self.support("unless_skipped", self.constant(label), function_of(node), *fallback)
             case change.PassTape():
                 return node.with_changes(args=appended(node.args, [keyword("tape", cst.Name("tape"))]))
+            case change.TakeStep(loss=loss, global_step=global_step):
+                given = [self.source(loss), cst.Name("tape"), *map(self.source, filter(None, [global_step]))]
+                return call(dotted(node.func.value, "step"), *given)
             case change.Watch():
                 return self.support("watch", node)
         return super().expression(one, node)

@@ -16,9 +16,15 @@ class Reduction:
     SUM_BY_NONZERO_WEIGHTS = SUM_OVER_NONZERO_WEIGHTS = "weighted_sum_by_nonzero_weights"
 
 
+class _Losses:  # bundle: members in use
+    """Only a program with a store can read a collection, so only that one fills it."""
+
+    collect = staticmethod(add_to_collection)  # bundle: with VariableStore
+
+
 def add_loss(loss: TensorLike, loss_collection: str | None = "losses") -> None:
-    if loss_collection:
-        add_to_collection(loss_collection, loss)
+    if loss_collection and hasattr(_Losses, "collect"):
+        _Losses.collect(loss_collection, loss)
 
 
 def get_losses(scope: str | None = None, loss_collection: str = "losses") -> list[tf.Tensor]:

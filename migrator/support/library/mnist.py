@@ -33,25 +33,22 @@ class DataSet:  # bundle: members in use
         seed: int | None = None,
     ) -> None:
         # TensorFlow 1 reseeded NumPy here, from the program's seed if it had one. Later draws depend on it.
-        _seed_numpy(seed, seedings[-1].seed)
-        dtype = tf.as_dtype(dtype)
-        if dtype not in (tf.uint8, tf.float32):
-            raise TypeError(f"images can be uint8 or float32, not {dtype.name}")
-        if not fake_data:
-            if len(images) != len(labels):
-                raise ValueError(f"there are {len(images)} images and {len(labels)} labels")
-            if reshape:
-                images = images.reshape(len(images), images.shape[1] * images.shape[2])
-            if dtype == tf.float32:
-                images = images.astype(np.float32) * np.float32(1 / 255)
-        self.one_hot = one_hot
+        program_seed, largest = getattr(self, "_program_seed", None), 2**31 - 1
+        chosen = program_seed if seed is None else seed
+        np.random.seed(largest if seed == program_seed == 0 else None if chosen is None else chosen % largest)
+        if tf.as_dtype(dtype) not in (tf.uint8, tf.float32):
+            raise TypeError(f"images can be uint8 or float32, not {dtype}")
+        if not fake_data and len(images) != len(labels):
+            raise ValueError(f"there are {len(images)} images and {len(labels)} labels")
+        if not fake_data and reshape:
+            images = images.reshape(len(images), images.shape[1] * images.shape[2])
+        if not fake_data and tf.as_dtype(dtype) == tf.float32:
+            images = images.astype(np.float32) * np.float32(1 / 255)
         # Programs reach for these private names to replace the data.
-        self._images = images
-        self._labels = labels
-        self._num_examples = 10000 if fake_data else len(images)
-        self._epochs_completed = 0
-        self._index_in_epoch = 0
+        self._images, self._labels, self._num_examples = images, labels, 10000 if fake_data else len(images)
+        self.one_hot, self._epochs_completed, self._index_in_epoch = one_hot, 0, 0
 
+    _program_seed = property(lambda self: seedings[-1].seed)  # bundle: with set_random_seed
     images = property(lambda self: self._images)
     labels = property(lambda self: self._labels)
     num_examples = property(lambda self: self._num_examples)
@@ -85,14 +82,6 @@ class Datasets(NamedTuple):
     train: DataSet
     validation: DataSet
     test: DataSet
-
-
-def _seed_numpy(seed: int | None, program_seed: int | None) -> None:
-    largest = 2**31 - 1
-    if seed is None:
-        np.random.seed(None if program_seed is None else program_seed % largest)
-    else:
-        np.random.seed(largest if seed == program_seed == 0 else seed % largest)
 
 
 def maybe_download(filename: str, work_directory: str, source_url: str) -> str:
@@ -145,16 +134,13 @@ def read_data_sets(
     if fake_data:
         return Datasets(*(DataSet(np.empty(0), np.empty(0), True, one_hot, dtype, seed=seed) for _ in range(3)))
 
-    def opened(name: str) -> IO[bytes]:
-        return open(maybe_download(name, train_dir, (source_url or MNIST_URL) + name), "rb")
+    def read(name: str, rank: int) -> np.ndarray:
+        name = f"{name}-idx{rank}-ubyte.gz"
+        with open(maybe_download(name, train_dir, (source_url or MNIST_URL) + name), "rb") as file:
+            values = _read_idx(file, rank)
+        return values[..., None] if rank == 3 else np.eye(10)[values] if one_hot else values
 
-    def read(split: str) -> tuple[np.ndarray, np.ndarray]:
-        with opened(f"{split}-images-idx3-ubyte.gz") as file:
-            images = extract_images(file)
-        with opened(f"{split}-labels-idx1-ubyte.gz") as file:
-            return images, extract_labels(file, one_hot)
-
-    (images, labels), test = read("train"), read("t10k")
+    (images, labels), test = ((read(f"{part}-images", 3), read(f"{part}-labels", 1)) for part in ("train", "t10k"))
     if not 0 <= validation_size <= len(images):
         raise ValueError(f"validation_size must be between 0 and {len(images)}, not {validation_size}")
     train = images[validation_size:], labels[validation_size:]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence, Sized
 
 import tensorflow as tf
 
@@ -13,7 +13,7 @@ from migrator.support.library.dense import project
 from migrator.support.library.spatial import convolve, per_axis
 
 
-def glorot_uniform(shape: list[int], dtype: tf.DType = tf.float32) -> tf.Tensor:
+def glorot_uniform(shape: Sequence[int], dtype: tf.DType = tf.float32) -> tf.Tensor:
     """TensorFlow 1's default initial value. A convolution's window counts in both fans."""
     fan_in, fan_out = [1, 1, *shape, *shape][-2:]
     limit = math.sqrt(6 / max(2, (fan_in + fan_out) * math.prod(shape[:-2])))
@@ -37,8 +37,8 @@ class DenseLayer(tf.Module):
         parts: tuple[str, str] = ("kernel", "bias"),
     ) -> None:
         super().__init__()
-        self.kernel = tf.Variable(kernel_initializer([inputs, units], dtype), name=f"{name}/{parts[0]}")
-        self.bias = tf.Variable(bias_initializer([units], dtype), name=f"{name}/{parts[1]}") if use_bias else None
+        self.kernel = tf.Variable(kernel_initializer([int(inputs), int(units)], dtype), name=f"{name}/{parts[0]}")
+        self.bias = tf.Variable(bias_initializer([int(units)], dtype), name=f"{name}/{parts[1]}") if use_bias else None
         self.activation = activation or tf.identity
 
     def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
@@ -47,13 +47,13 @@ class DenseLayer(tf.Module):
 
 
 class ConvLayer(tf.Module):
-    """`activation(convolution(inputs, kernel) + bias)`, with the channels last. `window` has a size for each axis."""
+    """`activation(convolution(inputs, kernel) + bias)`, with the channels last. One size for `window` is a square."""
 
     def __init__(
         self,
         channels: int,
         filters: int,
-        window: tuple[int, ...],
+        window: Sizes,
         strides: Sizes = 1,
         padding: str = "valid",
         activation: TensorFunction | None = None,
@@ -67,8 +67,10 @@ class ConvLayer(tf.Module):
         parts: tuple[str, str] = ("kernel", "bias"),
     ) -> None:
         super().__init__()
-        self.kernel = tf.Variable(kernel_initializer([*window, channels, filters], dtype), name=f"{name}/{parts[0]}")
-        self.bias = tf.Variable(bias_initializer([filters], dtype), name=f"{name}/{parts[1]}") if use_bias else None
+        window = per_axis(window, len(window) if isinstance(window, Sized) else 2)
+        shape = [*window, int(channels), int(filters)]
+        self.kernel = tf.Variable(kernel_initializer(shape, dtype), name=f"{name}/{parts[0]}")
+        self.bias = tf.Variable(bias_initializer(shape[-1:], dtype), name=f"{name}/{parts[1]}") if use_bias else None
         self.strides, self.rates = per_axis(strides, len(window)), per_axis(dilation_rate, len(window))
         self.padding, self.activation = padding.upper(), activation or tf.identity
 
