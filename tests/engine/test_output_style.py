@@ -349,3 +349,17 @@ def test_a_test_for_a_session_goes_if_it_only_opens_one(more, stays):
         print(doubler.run(), doubler.run())
     """
     assert ("sess = True" in migrated(body)) == stays
+
+
+def test_a_group_of_effects_gets_no_method():
+    text = migrated(f"""
+        w = tf.Variable(1.0)
+        grow = w.assign_add(1.0)
+        both = tf.group(grow)
+        spare = tf.group(both)
+        {INITIALIZE.strip()}
+        sess.run(grow)
+        print(sess.run([both, x * 2], {{x: data}})[1], sess.run([both, x * 3], {{x: data}})[1])
+        sess.run(both)
+    """)
+    assert not re.search(r"(?m)^ +pass$", text)

@@ -15,7 +15,7 @@ from migrator.plan.data.changes import Change, Remove
 from migrator.plan.data.models import Build, Method
 from migrator.plan.methods import naming, words
 from migrator.plan.methods.chains import Chains
-from migrator.plan.methods.region_methods import find_signatures, is_no_longer_than_a_call, region_method
+from migrator.plan.methods.region_methods import find_signatures, is_empty, is_no_longer_than_a_call, region_method
 from migrator.plan.methods.regions import Region
 from migrator.plan.methods.shortcuts import Entry, absorb_regions, equal_step, exported_as, passed_inputs
 from migrator.plan.methods.statements import Statements
@@ -52,7 +52,7 @@ def plan_methods(
     repeated = frozenset(one.units[0] for one in regions if is_no_longer_than_a_call(one, statements))
     idle = [region for region in regions if only_renames(region, statements.flow)]
     called = [one for one in regions if not one.is_inlined and one.units[0] not in repeated and one not in idle]
-    called = join_tails(called, statements)
+    called = join_tails([region for region in called if not is_empty(region, statements)], statements)
     signatures = find_signatures(called, {symbol for build in builds for symbol in build.exports}, statements)
     forward = [region for region in called if naming.is_forward(region, signatures[region], statements)]
     wishes = {region: naming.for_region(region, signatures[region], forward, statements) for region in called}

@@ -44,6 +44,11 @@ def is_no_longer_than_a_call(region: Region, statements: Statements) -> bool:
     return all(node.op == "minimize" for node in statements.facts.nodes_of(unit)) and not above.lstrip().startswith("#")
 
 
+def is_empty(region: Region, statements: Statements) -> bool:
+    """Whether it only grouped effects, which statement order now does."""
+    return region.is_only_for_own_steps and all(unit.node in statements.emptied for unit in region.units)
+
+
 def _only_calls_a_helper(region: Region, call: ast.expr, statements: Statements) -> bool:
     """Whether it passes nothing but tensors to a function of the author's. A build needs a method to trace."""
     if not isinstance(call, ast.Call) or not statements.facts.callees[call] or call.keywords or region.is_late:

@@ -17,6 +17,7 @@ from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.symbols import Symbol
 from migrator.dataflow.units import Unit
 from migrator.plan.changes.effects import Ordering
+from migrator.plan.data.changes import Expand
 from migrator.plan.data.models import Line, Move, Return, Unset
 from migrator.plan.data.values import Container, Pick, Ref, Value
 from migrator.plan.methods.helpers import Helpers
@@ -34,6 +35,7 @@ class Statements:
         self.flow, self.facts, self.attributes, self.recorded = flow, flow.facts, attributes, replay.recorded
         self._vanished, self._arguments = ordering.vanished, helpers.arguments
         self.reshaped = {change.node for change in ordering.changes}.union(replay.first_only)
+        self.emptied = {one.node for one in ordering.changes if isinstance(one, Expand) and not one.lines}
         self.operands, self.written = cache(self._operands), cache(self._written)
 
     def _all_operands(self, unit: Unit) -> list[Operand]:

@@ -94,7 +94,7 @@ def step_method(
 def _shares_collections(step: StepGraph, parts: list[_Part], statements: Statements) -> bool:
     """What one method adds to a collection lasts until the outermost that creates variables returns."""
     recording = [part for part in parts if part.region and not statements.recorded.isdisjoint(part.region.units)]
-    nodes = (node for subgraph in step.subgraphs for node in subgraph.nodes)
+    nodes = _nodes(step, step.items, statements)  # With functions off, those that no run wants are evaluated too.
     return len(recording) > 1 and any(map(_reads_collection, nodes))
 
 
