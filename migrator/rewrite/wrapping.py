@@ -86,6 +86,8 @@ class Fitter:
         has_comment = any(isinstance(part, cst.Comment) for part in walk([node], with_layout=True))
         if widest is None or widths[widest] < _SHORTEST_BROKEN or has_comment:
             return node
+        while (inner := _wrapped_call(widest)) and _widest(self._code(inner), indent + step) > limit:
+            widest = inner  # A line of its own would not hold it, so the break goes within it.
         packed = self._packed(_entries(widest), step, limit - len(indent.expandtabs(4)))
         if one_each and any("\n" in self._code(one) for one in packed):
             packed = self._packed(_entries(widest), step, 0)
@@ -187,6 +189,11 @@ def _new_line(indent: str) -> cst.ParenthesizedWhitespace:
 
 def _entries(node: Any) -> Sequence[Any]:
     return node.args if isinstance(node, cst.Call) else node.elements
+
+
+def _wrapped_call(node: Any) -> cst.Call | None:
+    only = node.args[0].value if isinstance(node, cst.Call) and len(node.args) == 1 else None
+    return only if isinstance(only, cst.Call) and only.args else None
 
 
 def _outermost(node: Any) -> Iterator[Any]:

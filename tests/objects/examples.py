@@ -4,6 +4,7 @@ Usage: examples.py PAGE first|second FOLDER... The second process starts from th
 """
 
 import copy
+import functools
 import importlib
 import json
 import os
@@ -34,6 +35,12 @@ def network_class():
     return importlib.import_module("network").Network
 
 
+@functools.cache
+def strategy():
+    """Two strategies in one process mix up their collective ops."""
+    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+
 def first():
     network = network_class()
     model = example("Save a checkpoint", Network=network)["model"]
@@ -58,8 +65,8 @@ def second():
     network = network_class()
     resumed = example("Resume", Network=network)
     found["resumed_losses"] = [resumed["loss"], resumed["model"].train_step(X, Y)]
-    trained = example("Train on several devices", Network=network)
-    copies = [trained["strategy"].experimental_local_results(one) for one in trained["model"].variables]
+    model = example("Train on several devices", Network=network, strategy=strategy())["model"]
+    copies = [strategy().experimental_local_results(one) for one in model.variables]
     found["are_equal"] = [len(pair) == 2 and np.array_equal(*pair) for pair in copies]
     found["steps_taken"] = [pair[0] for pair in copies if "beta1_power" in pair[0].name]
     return found

@@ -11,7 +11,7 @@ from migrator.analyse.values import Node, Value, nodes_in
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.inspections import EXISTENCE_TESTS
 from migrator.dataflow.lists import paired
-from migrator.plan.data.changes import CallStep, DescribeInput
+from migrator.plan.data.changes import Argument, CallStep, DescribeInput, FedInputs
 from migrator.plan.data.models import Build, Input, InputForm, Line, SetSignature, Step
 from migrator.plan.data.values import Ref
 from migrator.plan.methods.assembly import Methods
@@ -23,6 +23,7 @@ from migrator.plan.steps.fetches import Fetches, is_one_tensor
 from migrator.plan.steps.graph import StepGraph
 from migrator.plan.steps.runs import Steps
 
+_BRIEF = 60  # characters
 Signatures = Mapping[StepGraph, Signature]
 
 
@@ -73,10 +74,17 @@ def call_signed(
         is_whole = bool(parts) and (parts[0].node is run.fetching[0].node or fetched.shape == "unpacked")
         if not parts or run.form == "global_step" or isinstance(run.file.parents[site], ast.Expr):
             yield replace(calls[site], arguments=arguments)
-        elif are_tensors and is_whole:
+        elif are_tensors and is_whole and (not parts[1:] or _is_brief(arguments)):
             yield replace(calls[site], arguments=arguments, to_numpy="each" if parts[1:] else "one")
         else:
             yield replace(calls[site], arguments=arguments, to_numpy="nested")
+
+
+def _is_brief(arguments: tuple[Argument, ...]) -> bool:
+    """Whether the call still reads well inside a generator that converts each result."""
+    is_converted = any(one.like or one.as_array or isinstance(one.value, FedInputs) for one in arguments)
+    given = [ast.unparse(one.value) for one in arguments if isinstance(one.value, ast.expr)]
+    return not is_converted and sum(map(len, given)) <= _BRIEF
 
 
 def sign_steps(
