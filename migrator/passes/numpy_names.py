@@ -109,7 +109,7 @@ def _suspects(texts: Mapping[str, str]) -> list[str]:
     importers = [text for text in texts.values() if "numpy" in text or "pylab" in text]
     if not importers:
         return []
-    aliases = {"numpy", "pylab"}.union(*map(_ALIAS.findall, importers))
+    aliases = sorted({"numpy", "pylab"}.union(*map(_ALIAS.findall, importers)))
     owner = "" if any(map(_FROM.search, importers)) else rf"(?:{'|'.join(aliases)})\s*\.\s*"
     pattern = re.compile(rf"{owner}\b(?:{_ANY})\b")
     return sorted(path for path, text in texts.items() if pattern.search(text))

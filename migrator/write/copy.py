@@ -6,12 +6,15 @@ import contextlib
 import os
 import shutil
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from migrator.errors import MigrationError, describe
 from migrator.write import disk
 from migrator.write.change import Change
 from migrator.write.history import FOLDER
+
+_WRITERS = 16  # Each waits for the disk, which flushes many files in the time of one.
 
 
 def require_free(out: Path) -> None:
@@ -77,15 +80,18 @@ class _Copier:
                 continue  # The copied link already leads to it.
             if path not in self.contents:
                 self._copy_entry(path)
-        for path, data in self.contents.items():
-            source, target = self.root / path, disk.unlinked_path(self.tree, path)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            disk.create(target, data, like=source if source.exists() else None)
+        with ThreadPoolExecutor(_WRITERS) as pool:
+            list(pool.map(self._write, self.contents))
         for parent, folders, _ in os.walk(self.tree, topdown=False):
             for folder in (Path(parent, name) for name in folders):
                 if not folder.is_symlink():
                     # Its owner keeps the right to write, without which a folder cannot be moved.
                     folder.chmod((self.root / folder.relative_to(self.tree)).stat().st_mode & 0o7777 | 0o700)
+
+    def _write(self, path: str) -> None:
+        source, target = self.root / path, disk.unlinked_path(self.tree, path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        disk.create(target, self.contents[path], like=source if source.exists() else None)
 
     def _walk(self, prefix: str) -> Iterator[str]:
         for name in sorted(os.listdir(self.root / prefix)):

@@ -68,7 +68,7 @@ def second():
     model = example("Train on several devices", Network=network, strategy=strategy())["model"]
     copies = [strategy().experimental_local_results(one) for one in model.variables]
     found["are_equal"] = [len(pair) == 2 and np.array_equal(*pair) for pair in copies]
-    found["steps_taken"] = [pair[0] for pair in copies if "beta1_power" in pair[0].name]
+    found["steps_taken"] = [one for one in model.variables if "beta1_power" in one.name]
     return found
 
 

@@ -17,7 +17,8 @@ class Network:
         self.sess.run(tf.global_variables_initializer())
 
     def fit(self, x, y):
-        return self.sess.run([self.train_op, self.loss], {{self.x: x, self.y: y}})[1]
+        _, loss = self.sess.run([self.train_op, self.loss], {{self.x: x, self.y: y}})
+        return loss
 
     def guess(self, x):
         return self.sess.run(self.prediction, {{self.x: x}})

@@ -128,6 +128,8 @@ class References:
 
     def _varies_within(self, owner: ast.expr, execution: Execution) -> bool:
         """Whether the expression reads a name that a loop within the unit binds."""
+        if dotted_parts(owner) == ["self"]:
+            return False
         reads = (
             one for one in self.facts.reads[execution] if one.frame is execution.frame and encloses(owner, one.node)
         )
