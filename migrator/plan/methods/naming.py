@@ -96,7 +96,7 @@ def for_build(step: StepGraph, exports: list[Symbol], statements: Statements) ->
 
 
 def for_region(region: Region, signature: Signature, forward: list[Region], statements: Statements) -> list[str]:
-    """`forward` holds the regions that take a model from its inputs to an output."""
+    """`forward` holds the regions that apply a model's variables. The first may get that name."""
     last, facts = region.units[-1], statements.facts
     outputs, nodes = [symbol.name for symbol in signature.outputs], _nodes([last], statements)
     bound = [made.name for made in facts.definitions[last.executions[0]] if last.spans(made.node, made.file)]
@@ -125,20 +125,24 @@ def for_region(region: Region, signature: Signature, forward: list[Region], stat
     )
     if is_unwieldy and is_alone and isinstance(call, ast.Call) and facts.callees[call] and dotted_parts(call.func):
         return [f"run_{words.built_by(dotted_parts(call.func)[-1])}", *wishes]
-    if region in forward:
+    if region in forward and _starts_from_inputs(signature):
         is_only = [one for one in forward if one.cls is region.cls] == [region]
         wishes.insert(0 if is_only or words.is_vague(subject) or len(outputs) > 1 else 1, "forward")
     return wishes
 
 
 def is_forward(region: Region, signature: Signature, statements: Statements) -> bool:
-    """Whether it takes the model from its inputs to an output."""
-    given = [operands[0] for operands in signature.parameters.values()]
-    outputs = [symbol.name for symbol in signature.outputs]
-    if not region.users or all(map(words.is_measure, outputs)) or not any(one.kind == "input" for one in given):
+    """Whether it is a part of the network: it applies variables, and gives more than a measure."""
+    if not region.users or region.is_late or all(words.is_measure(symbol.name) for symbol in signature.outputs):
         return False
-    is_first = not _uses_variables(node for operand in given for node in nodes_in(operand.value or operand.read.value))
-    return is_first and _uses_variables(_nodes(region.units, statements))
+    nodes = _nodes(region.units, statements)
+    return any(one.kind == "variable" for node in nodes if "gradient" not in node.traits for one in node.inputs)
+
+
+def _starts_from_inputs(signature: Signature) -> bool:
+    given = [operands[0] for operands in signature.parameters.values()]
+    nodes = (node for operand in given for node in nodes_in(operand.value or operand.read.value))
+    return any(operand.kind == "input" for operand in given) and not _uses_variables(nodes)
 
 
 def _nodes(units: list[Unit], statements: Statements) -> list[Node]:
