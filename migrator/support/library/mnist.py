@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import gzip
-import math
 import os
-import shutil
-import struct
 import urllib.request
 from typing import IO, NamedTuple
 
@@ -54,9 +51,7 @@ class DataSet:  # bundle: members in use
     num_examples = property(lambda self: self._num_examples)
     epochs_completed = property(lambda self: self._epochs_completed)
 
-    def next_batch(
-        self, batch_size: int, fake_data: bool = False, shuffle: bool = True
-    ) -> tuple[np.ndarray | list, np.ndarray | list]:
+    def next_batch(self, batch_size: int, fake_data: bool = False, shuffle: bool = True) -> tuple:
         """The next images and labels. A batch that passes the end of an epoch is filled from the next one."""
         if fake_data:
             return [[1] * 784] * batch_size, [[1] + [0] * 9 if self.one_hot else 0] * batch_size
@@ -65,8 +60,7 @@ class DataSet:  # bundle: members in use
             self._shuffle()
         images, labels = self._images[start:end], self._labels[start:end]
         if end > self._num_examples:
-            self._epochs_completed += 1
-            end -= self._num_examples
+            self._epochs_completed, end = self._epochs_completed + 1, end - self._num_examples
             if shuffle:
                 self._shuffle()
             images, labels = np.concatenate([images, self._images[:end]]), np.concatenate([labels, self._labels[:end]])
@@ -90,7 +84,7 @@ def maybe_download(filename: str, work_directory: str, source_url: str) -> str:
     if not os.path.exists(path):
         os.makedirs(work_directory or ".", exist_ok=True)
         with urllib.request.urlopen(source_url, timeout=60) as response, open(path + ".part", "wb") as file:
-            shutil.copyfileobj(response, file)
+            file.writelines(iter(lambda: response.read(1 << 20), b""))
             if getattr(response, "length", None):
                 raise OSError(f"the download of {source_url} ended early")
         os.replace(path + ".part", path)
@@ -100,11 +94,11 @@ def maybe_download(filename: str, work_directory: str, source_url: str) -> str:
 
 def _read_idx(file: IO[bytes], rank: int) -> np.ndarray:
     print("Extracting", file.name)
-    with gzip.GzipFile(fileobj=file) as stream:
-        magic, *shape = struct.unpack(f">{rank + 1}I", stream.read(4 * (rank + 1)))
-        if magic != 0x800 + rank:
-            raise ValueError(f"{file.name} is not the expected MNIST file: its magic number is {magic}")
-        return np.frombuffer(stream.read(math.prod(shape)), np.uint8).reshape(shape)
+    data = gzip.decompress(file.read())
+    magic, *shape = np.frombuffer(data, ">u4", rank + 1).tolist()
+    if magic != 0x800 + rank:
+        raise ValueError(f"{file.name} is not the expected MNIST file: its magic number is {magic}")
+    return np.frombuffer(data, np.uint8, np.prod(shape), 4 * (rank + 1)).reshape(shape)
 
 
 def dense_to_one_hot(labels_dense: np.ndarray, num_classes: int) -> np.ndarray:
@@ -143,8 +137,7 @@ def read_data_sets(
     (images, labels), test = ((read(f"{part}-images", 3), read(f"{part}-labels", 1)) for part in ("train", "t10k"))
     if not 0 <= validation_size <= len(images):
         raise ValueError(f"validation_size must be between 0 and {len(images)}, not {validation_size}")
-    train = images[validation_size:], labels[validation_size:]
-    validation = images[:validation_size], labels[:validation_size]
+    validation, train = zip(np.split(images, [validation_size]), np.split(labels, [validation_size]), strict=True)
     return Datasets(*(DataSet(*part, dtype=dtype, reshape=reshape, seed=seed) for part in (train, validation, test)))
 
 
