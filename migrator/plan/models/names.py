@@ -26,7 +26,8 @@ class Names:
         self.facts = facts
         self.scopes = [special for special in facts.trace.specials if special.kind in ("scope", "name_scope")]
         self._entered = grouped(self.scopes, lambda scope: scope.execution)
-        self._taken: set[tuple[Special, str]] = set()
+        self._taken: dict[tuple[Special, str], tuple[str, Wish]] = {}  # by the op that took each, and its wish
+        self._clashing: set[Node] = set()
 
     def around(self, execution: Execution | None, within: Execution | None = None) -> list[Special]:
         """The open scopes, from the outside in. With `within`, only those that this statement opens."""
@@ -47,9 +48,13 @@ class Names:
             return None
         prefix = "".join(f"{_text(scope) or scope.time}/" for scope in self._heeded(node))
         numbered = (f"{wish.text}_{number}" if number else wish.text for number in itertools.count())
-        free = (name for name in numbered if (node.graph, f"{prefix}{name}".lower()) not in self._taken)
-        name = next(free) if wish.is_numbered else wish.text
-        self._taken.add((node.graph, f"{prefix}{name}".lower()))
+        for name in numbered:
+            key = node.graph, f"{prefix}{name}".lower()
+            if key in self._taken and (not wish.is_numbered or self._taken[key] != (node.op, wish)):
+                self._clashing.add(node)  # Ops, variables and layers were each numbered by rules of their own.
+            if key not in self._taken or not wish.is_numbered:
+                break
+        self._taken.setdefault(key, (node.op, wish))
         return name
 
     def is_exact(self, node: Node, name: str, within: Execution | None) -> bool:
@@ -60,13 +65,15 @@ class Names:
             return False
         if any(one.frame.yields is not None for scope in self.scopes if (one := scope.execution)):
             return False  # A context manager opens a scope for code that lies elsewhere.
+        paths = Counter(self._path(scope) for scope in self.scopes if scope.graph is node.graph)
+        if node in self._clashing or f"{prefix}{name}".lower() in paths:
+            return False
         if node.op != "tf.Variable":
             return True
         # A name scope was numbered when it was entered again, and so was a variable that had the name of an op.
-        paths = Counter(self._path(scope) for scope in self.scopes if scope.graph is node.graph)
         ops = {one.name.lower() for one in node.graph.nodes if one.name and one.kind != "variable"}
         is_new = all(paths[self._path(scope)] == 1 and self._path(scope) not in ops for scope in scopes)
-        return is_new and f"{prefix}{name}".lower() not in {*ops, *paths} and all("None" not in one for one in paths)
+        return is_new and f"{prefix}{name}".lower() not in ops and all("None" not in one for one in paths)
 
     def _path(self, scope: Special) -> str:
         scopes = self.around(scope.execution)
