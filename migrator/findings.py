@@ -42,6 +42,8 @@ class Code(str, Enum):
     DROPPED = "TM404"
     PINNED = "TM405"
     COMPAT = "TM406"
+    DIVISION = "TM451"
+    OLD_MEANING = "TM452"
     # TM9xx: a fault of the tool or of a pass.
     CHECK = "TM901"
     INTERNAL = "TM902"

@@ -93,7 +93,7 @@ def _chosen_passes(specs: Sequence[str], only: Sequence[str], skip: Sequence[str
     if not (plugins or only or skip):
         return None
     from migrator import default_passes
-    from migrator.driver.pass_order import BUILTINS, INNER_PASSES
+    from migrator.driver.pass_order import ENGINE, INNER_PASSES
 
     passes = [*plugins, *default_passes()]
     wanted, unwanted = ({name.strip() for value in values for name in value.split(",")} for values in (only, skip))
@@ -105,7 +105,7 @@ def _chosen_passes(specs: Sequence[str], only: Sequence[str], skip: Sequence[str
             )
         raise MigrationError(f"there is no pass named `{unknown[0]}`; the passes are {', '.join(known)}")
     chosen = [one for one in passes if one.name in (wanted or known) and one.name not in unwanted]
-    engine = BUILTINS[0].name
+    engine = ENGINE.name
     if all(one.name != engine for one in chosen):
         for name in (one.name for one in chosen if one.runs_after and one.name in wanted):
             raise MigrationError(f"`{name}` runs within {engine}; choose that too")

@@ -114,13 +114,14 @@ def explain(code: str | None) -> None:
 def passes(plugin: tuple[str, ...]) -> None:
     """List the passes, in the order in which they run."""
     from migrator import default_passes
-    from migrator.driver.pass_order import BUILTINS, INNER_PASSES
+    from migrator.driver.pass_order import ENGINE, INNER_PASSES
     from migrator.passes.loading import load_plugins
 
     plugins, rows = load_plugins(plugin), []
-    for one in [*(own for own in plugins if not own.runs_after), *default_passes()]:
+    first, *rest = default_passes()
+    for one in [first, *(own for own in plugins if not own.runs_after), *rest]:
         rows.append((one.name, one.summary))
-        for name, summary in INNER_PASSES.items() if one.name == BUILTINS[0].name else ():
+        for name, summary in INNER_PASSES.items() if one.name == ENGINE.name else ():
             rows += [
                 (f"  {name}", summary),
                 *((f"  {own.name}", own.summary) for own in plugins if own.runs_after == name),

@@ -12,6 +12,7 @@ from migrator.passes.repairs.rebound import assign_to_variables
 from migrator.passes.repairs.signatures import let_variables_through
 from migrator.passes.workspace import Workspace
 from migrator.plan.data.plan import Concern
+from migrator.python2.port import port_to_python3
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,13 @@ class Builtin:
     transform_project: Callable[[Workspace], None]
 
 
+# It runs first wherever it is listed, since no other pass can parse what it converts.
+PYTHON2 = Builtin("python2", "Turn Python 2 into Python 3.", port_to_python3)
+ENGINE = Builtin("convert-graphs", "Turn TF1 graphs and sessions into modules and functions.", convert_graphs)
+
 BUILTINS = (
-    Builtin("convert-graphs", "Turn TF1 graphs and sessions into modules and functions.", convert_graphs),
+    PYTHON2,
+    ENGINE,
     # The rest need to know which programs were converted, and which refused.
     Builtin("numpy-names", "Replace the names that NumPy has removed, in migrated programs.", update_numpy),
     Builtin("rebound-variable", "Assign to a variable where its attribute was rebound.", assign_to_variables),

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from migrator.driver.pass_order import BUILTINS, Builtin
+from migrator.driver.pass_order import BUILTINS, ENGINE, PYTHON2, Builtin
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program
 from migrator.passes.workspace import Options, Workspace, failure
@@ -16,16 +16,20 @@ from migrator.read.syntax import syntax_finding
 if TYPE_CHECKING:
     from migrator.passes.base import Pass
 
+_OF_PYTHON2 = (Code.DIVISION, Code.OLD_MEANING)  # They speak of the converted file.
+
 
 def run_passes(sources: Mapping[str, str], passes: Sequence[Pass] | None, options: Options) -> Conversion:
     workspace = Workspace(sources, replace(options, inner_passes=[one for one in passes or () if one.runs_after]))
     steps: Sequence[Pass | Builtin] = BUILTINS if passes is None else [one for one in passes if not one.runs_after]
-    for step in steps if sources else ():
+    for step in sorted(steps, key=lambda step: step.name != PYTHON2.name) if sources else ():
         _run(step, workspace)
     outcome = workspace.outcome
     outcome.changed = workspace.changed()
     _add_programs(workspace)
     _hold_back(outcome, workspace.stopped)
+    untouched = {path for one in outcome.programs if one.status == "refused" for path in one.files}
+    outcome.findings = [one for one in outcome.findings if one.code not in _OF_PYTHON2 or one.path not in untouched]
     for program in outcome.programs:
         if program.status == "unchanged" and not outcome.changed.keys().isdisjoint(program.files):
             program.status = "migrated"
@@ -35,6 +39,10 @@ def run_passes(sources: Mapping[str, str], passes: Sequence[Pass] | None, option
 
 
 def _run(step: Pass | Builtin, workspace: Workspace) -> None:
+    if step.name == PYTHON2.name:  # Even if it fails, later passes need texts that parse.
+        for path in workspace.options.old_syntax.keys() & workspace.sources.keys():
+            new = workspace.options.old_syntax[path]
+            workspace.rebase(path, new.text, new.origins)
     before = dict(workspace.sources)
     try:
         step.transform_project(workspace)
@@ -49,7 +57,7 @@ def _run(step: Pass | Builtin, workspace: Workspace) -> None:
         workspace.report(path, 1, 1, Code.INTERNAL, failure(step.name, error))
         held = [path for path, text in before.items() if mentions_tensorflow(text) or text != workspace.originals[path]]
         workspace.stopped = dict.fromkeys(held, workspace.stopped[path]) | workspace.stopped
-    if step.name == BUILTINS[0].name:  # The engine checks its own output.
+    if step.name == ENGINE.name:  # The engine checks its own output.
         return
     for path, text in before.items():
         if workspace.sources[path] != text and (fault := syntax_finding(path, workspace.sources[path])):

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 
 from migrator.analyse.sources import Sources
 from migrator.driver import grouping
-from migrator.driver.pass_order import INNER_PASSES
+from migrator.driver.pass_order import INNER_PASSES, PYTHON2
 from migrator.driver.pass_runner import run_passes
 from migrator.driver.postprocess import postprocessed
 from migrator.driver.result import Result
 from migrator.driver.support_modules import second_modules, users_by_folder
+from migrator.driver.unparsable import admit_python2, with_new_syntax, withhold_stranded
 from migrator.errors import MigrationError, describe
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion
@@ -24,7 +25,6 @@ from migrator.read.project import Project, mentions_tensorflow, read_project
 from migrator.read.selection import Paths, locate
 from migrator.read.silence import is_silenced
 from migrator.read.source import Source
-from migrator.read.syntax import syntax_finding
 from migrator.workers import core_count, rare_collections
 from migrator.write import support_file
 from migrator.write.change import Change
@@ -85,6 +85,10 @@ def run_job(path: Paths, passes: Sequence[Pass] | None, exclude: Sequence[str], 
         supports = {
             name: project.sources.pop(name) for name in list(project.sources) if support_file.is_ours(root, name)
         }
+        old_syntax = admit_python2(project, options.workers) if _ports_python2(passes) else {}
+        headers = {path: source.header for path, source in project.sources.items()}
+        options = replace(options, old_syntax=old_syntax, headers=headers)
+        withhold_stranded(project, _parsable(project, options))
         while True:
             options = replace(options, support_module=support_module, unreadable=frozenset(project.withheld))
             conversion = _convert(project, passes, options)
@@ -108,13 +112,17 @@ def migrate_source(text: str, *, passes: Sequence[Pass] | None = None) -> Source
     """Migrate one script that is held in a string. Findings call it main.py."""
     passes = _checked(passes)
     plain = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if fault := syntax_finding(_SOURCE_NAME, plain):
-        return SourceResult(text, "", [fault])
-    conversion = run_passes({_SOURCE_NAME: plain}, passes, Options(support_file.NAME))
+    source = Source(_SOURCE_NAME, text.encode(), "utf-8-sig" if text.startswith("\ufeff") else "utf-8", plain)
+    options = Options(support_file.NAME)
+    if fault := source.fault(plain):
+        new = with_new_syntax(source, fault) if _ports_python2(passes) else fault
+        if isinstance(new, Finding):
+            return SourceResult(text, "", [new])
+        options = replace(options, old_syntax={_SOURCE_NAME: new})
+    conversion = run_passes({_SOURCE_NAME: plain}, passes, options)
     support = ""
     if _SOURCE_NAME in conversion.changed:
-        encoding = "utf-8-sig" if text.startswith("\ufeff") else "utf-8"
-        text = Source(_SOURCE_NAME, text.encode(), encoding, plain).encode(conversion.changed[_SOURCE_NAME]).decode()
+        text = source.encode(conversion.changed[_SOURCE_NAME]).decode()
     if names := conversion.support.get(""):
         support = support_file.written(support_file.NAME, names, [conversion.changed.get(_SOURCE_NAME, plain)])
     return SourceResult(text, support, sorted({f for f in conversion.findings if not is_silenced(f, plain)}))
@@ -135,6 +143,14 @@ def _checked(passes: Sequence[Pass] | None) -> list[Pass] | None:
     return passes
 
 
+def _ports_python2(passes: Sequence[Pass] | None) -> bool:
+    return passes is None or any(each.name == PYTHON2.name for each in passes)
+
+
+def _parsable(project: Project, options: Options) -> dict[str, str]:
+    return {path: options.old_syntax.get(path, source).text for path, source in project.sources.items()}
+
+
 def _convert(project: Project, passes: Sequence[Pass] | None, options: Options) -> Conversion:
     texts = {path: source.text for path, source in project.sources.items()}
     if sum(len(text) for text in texts.values() if mentions_tensorflow(text)) < _CHARACTERS_WORTH_A_POOL:
@@ -143,7 +159,7 @@ def _convert(project: Project, passes: Sequence[Pass] | None, options: Options) 
         return run_passes(texts, passes, options)
 
     near = {path for part in grouping.independent_parts(texts) if chosen.intersection(part) for path in part}
-    sources = Sources(texts)
+    sources = Sources(_parsable(project, options))
     for path in (chosen & texts.keys()) - near:  # These are not the engine's, but another pass may have work in them.
         near.update(sources.program_of(sources.files[path]))
     conversion = run_passes({path: text for path, text in texts.items() if path in near}, passes, options)

@@ -6,7 +6,7 @@ import ast
 import difflib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from migrator.analyse.sources import File, Sources
@@ -27,6 +27,8 @@ class Options:
     progress: Callable[[int, int], None] | None = None
     inner_passes: Sequence[Any] = ()  # the custom passes that run within `convert-graphs`
     shows_plans: bool = False
+    old_syntax: Mapping[str, Any] = field(default_factory=dict)  # the Python 2 files, in the syntax of Python 3
+    headers: Mapping[str, str] = field(default_factory=dict)  # what notebooks say of their Python outside their text
 
 
 class Workspace:
@@ -42,6 +44,7 @@ class Workspace:
         self.stopped: dict[str, Finding] = {}  # files whose programs must stay untouched, and why
         self._parsed = Sources(sources)
         self._names: Names | None = None
+        self._bases: dict[str, tuple[str, Sequence[int]]] = {}
 
     def names(self) -> Names:
         """The current texts, parsed on demand. A file that has not changed keeps its tree."""
@@ -56,11 +59,21 @@ class Workspace:
     def changed(self) -> dict[str, str]:
         return {path: text for path, text in self.sources.items() if text != self.originals[path]}
 
+    def rebase(self, path: str, text: str, origins: Sequence[int]) -> None:
+        """Replaces a text by one of which it is known where each line stood in the user's file."""
+        self.sources[path], self._bases[path] = text, (text, origins)
+
     def original_line(self, path: str, line: int) -> int:
         """Where a line of the current text was in the user's file."""
-        if self.sources.get(path) == self.originals.get(path):
+        base, origins = self._bases.get(path) or (self.originals.get(path, ""), ())
+        line = self._line_in(base, self.sources.get(path, ""), line)
+        return origins[min(line, len(origins)) - 1] if origins else line
+
+    @staticmethod
+    def _line_in(base: str, text: str, line: int) -> int:
+        if text == base:
             return line
-        old, new = (texts[path].split("\n") for texts in (self.originals, self.sources))
+        old, new = base.split("\n"), text.split("\n")
         for _, old_start, old_end, start, end in difflib.SequenceMatcher(None, old, new, False).get_opcodes():
             if start < line <= end:
                 return max(min(old_start + line - start, old_end), 1)

@@ -7,7 +7,7 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from migrator.findings import Code, Finding
@@ -41,6 +41,19 @@ class Notebook(Source):
     @property
     def selects_tf1(self) -> bool:
         return any(magic.selects_tf1 for magic in self.kept)
+
+    @property
+    def header(self) -> str:
+        return "\n".join(magic.text for magic in self.kept if magic.text.startswith("from __future__"))
+
+    def fault(self, text: str) -> Finding | None:
+        """Each cell has to parse by itself."""
+        lines = text.split("\n")
+        starts = [index + 1 for index, line in enumerate(lines) if _BOUNDARY.fullmatch(line)]
+        for start, end in zip(starts, [*starts[1:], len(lines) + 1], strict=False):
+            if found := syntax_finding(self.path, "\n".join(lines[start : end - 1])):
+                return replace(found, line=start + found.line)
+        return None
 
     def place(self, line: int) -> tuple[int, int]:
         """The cell that holds a line of `text`, and the line within it."""
@@ -105,7 +118,7 @@ def decode(path: str, data: bytes) -> Notebook | Finding:
             cells.append(Cell(number, span, header, body, magics.mask(body, kept), text.count("\n") + 1))
             text += cells[-1].code + "\n"
     notebook = Notebook(path, data, encoding, text, tuple(cells), tuple(kept))
-    return _hidden_code(path, sources) or _syntax_error(notebook) or notebook
+    return _hidden_code(path, sources) or notebook
 
 
 def _hidden_code(path: str, sources: list[tuple[int, tuple[int, int], str]]) -> Finding | None:
@@ -118,17 +131,6 @@ def _hidden_code(path: str, sources: list[tuple[int, tuple[int, int], str]]) -> 
         else:
             continue
         return Finding(path, 1, 1, Code.STRUCTURE.value, f"{message} (cell {number})")
-    return None
-
-
-def _syntax_error(notebook: Notebook) -> Finding | None:
-    for cell in notebook.cells:
-        if found := syntax_finding(notebook.path, cell.code):
-            cause = found.message
-            if found.code == Code.PYTHON2:  # The commands that convert a script do not take a notebook.
-                cause = cause.partition(";")[0] + "; rewrite it as Python 3"
-            where = f"cell {cell.number}, line {found.line + cell.header.count(chr(10))}"
-            return Finding(notebook.path, cell.start + found.line - 1, found.column, found.code, f"{cause} ({where})")
     return None
 
 

@@ -15,7 +15,7 @@ from migrator.findings import Code, Finding
 from migrator.read import notebook
 from migrator.read.discover import discover, is_excluded, is_within
 from migrator.read.source import Source, decode
-from migrator.read.syntax import syntax_finding, too_deep
+from migrator.read.syntax import too_deep
 from migrator.workers import spread
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
@@ -30,6 +30,7 @@ class Project:
     findings: list[Finding] = field(default_factory=list)
     # Files that the engine does not get, and that no migrated program may import.
     withheld: set[str] = field(default_factory=set)
+    unparsable: dict[str, Source] = field(default_factory=dict)  # those of them that may be Python 2
     excluded: set[str] = field(default_factory=set)
     # The paths that the user named, and the files in them. No targets and None stand for the whole tree.
     targets: tuple[str, ...] = ()
@@ -125,11 +126,7 @@ def _withhold_unparsable(project: Project, workers: int) -> None:
     sources = list(project.sources.values())
     if sum(len(source.text) for source in sources) < _BYTES_WORTH_A_POOL:
         workers = 1
-    jobs = [(source.path, source.text) for source in sources]
-    for finding in spread(_check, jobs, workers, died=lambda job: too_deep(job[0])):
+    for finding in spread(lambda one: one.fault(one.text), sources, workers, died=lambda one: too_deep(one.path)):
         if finding:
+            project.unparsable[finding.path] = project.sources[finding.path]
             project.withhold(finding)
-
-
-def _check(job: tuple[str, str]) -> Finding | None:
-    return syntax_finding(*job)

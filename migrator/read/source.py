@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from migrator.findings import Code, Finding
+from migrator.read.syntax import syntax_finding
 
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
@@ -21,6 +22,15 @@ class Source:
     data: bytes
     encoding: str
     text: str
+
+    @property
+    def header(self) -> str:
+        """What the file says of its Python outside `text`, as the first lines of a script would."""
+        return ""
+
+    def fault(self, text: str) -> Finding | None:
+        """Why `text`, this file's code, does not parse."""
+        return syntax_finding(self.path, text)
 
     def can_hold(self, text: str) -> bool:
         """Whether `text`, once written in this file's form, reads back the same."""

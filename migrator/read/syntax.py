@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-import shlex
 import sys
 import warnings
 
@@ -33,7 +32,7 @@ def syntax_finding(path: str, text: str) -> Finding | None:
         parse(text)
     except SyntaxError as error:
         line, column = max(error.lineno or 1, 1), max(error.offset or 1, 1)
-        code, message = _explain(path, error, "".join(text.split("\n")[line - 1 : line]))
+        code, message = _explain(error, "".join(text.split("\n")[line - 1 : line]))
         return Finding(path, line, column, code.value, message)
     except (RecursionError, MemoryError):
         return too_deep(path)
@@ -53,20 +52,12 @@ def too_deep(path: str) -> Finding:
     return Finding(path, 1, 1, Code.LIMIT.value, "this file nests deeper than Python's parser allows; --exclude it")
 
 
-def _explain(path: str, error: SyntaxError, line: str) -> tuple[Code, str]:
+def _explain(error: SyntaxError, line: str) -> tuple[Code, str]:
     if error.msg.startswith(_NESTING_MESSAGES):
         return Code.LIMIT, f"this file nests deeper than Python's parser allows ({error.msg}); flatten or --exclude it"
-    if isinstance(error, TabError):
-        return Code.PYTHON2, (
-            "tabs and spaces are mixed in a way that only Python 2 accepts; "
-            f"convert them first, with `expand -i -t 8 {shlex.quote(path)}`"
-        )
     code_only = re.sub(_STRING_OR_COMMENT, lambda match: (match[1] or "") * 2, line)
-    for form, pattern in _PYTHON2_FORMS.items():
-        if re.search(pattern, code_only):
-            return Code.PYTHON2, (
-                f"this is Python 2 ({form}); convert it first, with `2to3 -w {shlex.quote(path)}` "
-                "(2to3 comes with Python up to 3.12)"
-            )
+    forms = (form for form, pattern in _PYTHON2_FORMS.items() if re.search(pattern, code_only))
+    if form := "tabs mixed with spaces" if isinstance(error, TabError) else next(forms, None):
+        return Code.PYTHON2, f"this is Python 2 ({form}); let the python2 pass convert it"
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     return Code.SYNTAX, f"syntax error: {error.msg}; correct it, or use a newer Python than {version} if it needs one"

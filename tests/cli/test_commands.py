@@ -53,7 +53,7 @@ def test_diff_is_a_patch_that_git_applies(tmp_path):
 
 @pytest.mark.parametrize("pattern", ["old", "old/", "./old/b.py", "b.py", "old/*.py"])
 def test_exclude(tmp_path, pattern):
-    make_tree(tmp_path, {"a.py": OLD, "old/b.py": "print 'x'\n"})
+    make_tree(tmp_path, {"a.py": OLD, "old/b.py": "x = (\n"})
     assert command("diff", tmp_path).exit_code == 1
     assert command("diff", tmp_path, "--exclude", pattern).exit_code == 0
 

@@ -40,9 +40,9 @@ def test_added_lines_get_the_usual_end():
 @pytest.mark.parametrize(
     ("data", "code", "line", "cause"),
     [
-        (b"x = 1\nprint 'x'\n", "TM103", 2, "2to3 -w bad.py"),
-        (b"try: pass\nexcept E, e: pass\nx = 0777\n", "TM103", None, "Python 2"),
-        (b"if 1:\n        a\n\tb\n", "TM103", 3, "expand"),
+        (b"print 'x'\nTrue = 1\n", "TM103", 2, "only Python 2"),
+        (b"print 'x'\nx = = 1\n", "TM102", 2, "neither Python 2 nor"),
+        (b"if 1:\n    a\n\tb\n", "TM102", 3, "neither Python 2 nor"),
         (b"x = 1\ndef f(:\n", "TM102", 2, "syntax error"),
         (b"\x7fELF\0\0", "TM101", 1, "binary"),
         ("x = 1".encode("utf-16"), "TM101", 1, "UTF-16"),
@@ -64,7 +64,7 @@ def test_bad_file_is_named_and_kept_and_the_rest_goes_on(tmp_path, data, code, l
 
 
 def test_program_that_imports_a_bad_file_is_left_whole(tmp_path):
-    result = migrator.migrate(make_tree(tmp_path, {"a.py": OLD + "import bad\n", "bad.py": "("}))
+    result = migrator.migrate(make_tree(tmp_path, {"a.py": OLD + "import bad\n", "bad.py": b"\0"}))
     assert not result.changes and result.programs[0].status == "refused"
 
 

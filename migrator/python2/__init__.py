@@ -1,0 +1,1 @@
+"""The pass that turns Python 2 into Python 3."""

@@ -1,0 +1,19 @@
+"""The pass itself. It loads the rest of the package only when a file shows a sign of Python 2."""
+
+from __future__ import annotations
+
+from migrator.passes.workspace import Workspace
+from migrator.python2.tables import SUSPECT
+
+
+def port_to_python3(workspace: Workspace) -> None:
+    options = workspace.options
+    old_syntax = {path: new for path, new in options.old_syntax.items() if path in workspace.sources}
+    suspects = [path for path, text in workspace.sources.items() if SUSPECT.search(text)]
+    if not suspects and not old_syntax:
+        return
+    from migrator.python2.meaning import with_new_meaning
+
+    for path, ported in with_new_meaning(workspace.names().sources, suspects, old_syntax, options.headers).items():
+        workspace.rebase(path, ported.new.text, ported.new.origins)
+        workspace.outcome.findings += ported.warnings
