@@ -11,7 +11,7 @@ from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Frame
 from migrator.analyse.values import Api, Const, External, Host, Module, Scope, Seq, Value, text_of
 from migrator.analyse.versions import is_upgraded
-from migrator.api import canonical, lookup
+from migrator.api import canonical, is_in_last_version, lookup, never_existed
 from migrator.api.row import Row
 from migrator.findings import Code
 
@@ -20,18 +20,27 @@ TF1_VERSION = "1.15.5"
 
 def outside(dotted: str) -> Value:
     """The value of a dotted name that the project does not define."""
+    is_version = _looked_up(dotted)[0] in ("tf.__version__", "tf.VERSION", "tf.version.VERSION")
+    return Const(TF1_VERSION, shim=True) if is_version else _named(dotted)
+
+
+def _named(dotted: str) -> Api | External:
     name, row = _looked_up(dotted)
-    if name is None:
-        return External(dotted)
-    if name in ("tf.__version__", "tf.VERSION", "tf.version.VERSION"):
-        return Const(TF1_VERSION, shim=True)
-    return Api(row.name if row else name, row, dotted)
+    return External(dotted) if name is None else Api(row.name if row else name, row, dotted)
 
 
 @cache
 def _looked_up(dotted: str) -> tuple[str | None, Row | None]:
     name = canonical(dotted)
+    if name and never_existed(name):  # It is taken for an op, and stays as it is.
+        message = f"TensorFlow has no `{name}`, so this failed in TensorFlow 1.15 and still fails; mend or remove it"
+        return name, Row(name, name, warning=(Code.NEVER_EXISTED, message))
     return name, lookup(name) if name else None
+
+
+def is_there(value: Value) -> bool:
+    """Whether a program that asks TensorFlow 1.15 for this name gets it."""
+    return not isinstance(value, Api) or is_in_last_version(canonical(value.spelling) or "")
 
 
 def load(vm: Machine, stem: str, script: File | None = None) -> Module:
@@ -134,7 +143,7 @@ def resolve(scope: Scope | None, node: ast.AST) -> Value | None:
     value = scope.names[parts[0]].value if parts and scope else None
     for part in parts[1:]:
         if isinstance(value, Api):
-            value = outside(f"{value.spelling}.{part}")
+            value = (_named if part == "VERSION" else outside)(f"{value.spelling}.{part}")  # TF2 has it elsewhere.
         elif isinstance(value, External):
             value = External(f"{value.name}.{part}")
         elif isinstance(value, Module) and part in value.names:

@@ -183,6 +183,8 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
     kind = special.kind
     if kind == "shape":
         return vm.sequence([vm.host()], False)
+    if kind == "config":
+        return special
     vm.inspect(site, special, name)
     if kind == "optimizer":
         return _optimize(vm, special, name, arguments, site)
@@ -194,7 +196,7 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
         if name == "__enter__" and kind == "session":
             vm.sessions.insert(0, special)
             return special
-        if name in ("close", "finalize", "__exit__"):
+        if name in ("close", "finalize", "__exit__", "add_tensor_filter"):
             return NONE
         if name in ("get_tensor_by_name", "get_operation_by_name"):
             return graphs.by_name(vm, arguments.get(0, "name"), site)

@@ -34,7 +34,7 @@ from migrator.analyse.values import (
     options,
     text_of,
 )
-from migrator.api import lookup
+from migrator.api import is_in_last_version
 
 _FOLDED: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -176,7 +176,7 @@ def _equals_none(value: Value) -> bool | None:
 
 def _membership(vm: Machine, item: Const, whole: Value, negated: bool, site: ast.AST) -> Const | None:
     if isinstance(whole, Api) and isinstance(item.value, str):  # `"name" in dir(tf)`
-        return Const((lookup(f"{whole.name}.{item.value}") is not None) != negated, shim=True)
+        return Const(is_in_last_version(f"{whole.name}.{item.value}") != negated, shim=True)
     if isinstance(whole, Map) and whole.mirror:
         vm.inspect(site, whole.mirror, "hasattr")
     if isinstance(whole, Seq | Map):

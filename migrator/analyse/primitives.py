@@ -29,6 +29,7 @@ from migrator.analyse.values import (
 )
 from migrator.api import lookup
 from migrator.api.row import Row
+from migrator.api.rules.tuning import DEBUGGERS, SETTINGS
 from migrator.findings import Code
 
 Handler = Callable[[Machine, Row, Arguments, ast.AST], Value]
@@ -257,6 +258,12 @@ def _object(kind: str, vm: Machine, row: Row, arguments: Arguments, site: ast.AS
     return vm.special(kind, site, arguments.all, row=row)
 
 
+def _setting(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    if row.name == "tf.init_scope" and vm.controls:
+        return vm.report(site, Code.GRAPH_API, "this drops dependencies; write `tf.control_dependencies(None)`")
+    return vm.special("config", site, row=row)
+
+
 def _each(handler: Handler, names: str) -> dict[str, Handler]:
     return {f"tf.{name}": handler for name in names.split()}
 
@@ -281,7 +288,8 @@ HANDLERS: dict[str, Handler] = {
         "contrib.layers.optimize_loss contrib.training.create_train_op contrib.slim.learning.create_train_op",
     ),
     "tf.set_random_seed": partial(_object, "seed"),
-    **dict.fromkeys(["tf.ConfigProto", "tf.GPUOptions", "tf.RunOptions", "tf.RunMetadata"], partial(_object, "config")),
+    **dict.fromkeys(SETTINGS, _setting),
+    **dict.fromkeys(DEBUGGERS, lambda vm, row, arguments, site: arguments.get(0, "sess") or Host()),
     **dict.fromkeys(["tf.placeholder", "tf.sparse_placeholder", "tf.placeholder_with_default"], _placeholder),
     **dict.fromkeys(["tf.group", "tf.no_op"], _group),
     **dict.fromkeys(["tf.add_to_collection", "tf.add_to_collections"], _add_to_collection),

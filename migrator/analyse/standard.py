@@ -8,7 +8,7 @@ from functools import partial
 
 from migrator.analyse import containers, rounds
 from migrator.analyse.expressions import set_attribute
-from migrator.analyse.imports import outside
+from migrator.analyse.imports import is_there, outside
 from migrator.analyse.machine import Machine
 from migrator.analyse.trace import Binding
 from migrator.analyse.values import (
@@ -175,8 +175,7 @@ def _setattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
 def _hasattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     owner, name = arguments.get(0), text_of(arguments.get(1))
     if isinstance(owner, Api) and name:
-        found = outside(f"{owner.spelling}.{name}")
-        return Const(not isinstance(found, Api) or found.row is not None, shim=True)
+        return Const(is_there(outside(f"{owner.spelling}.{name}")), shim=True)
     if isinstance(owner, Instance) and name:
         vm.inspect(site, owner, "hasattr")
         binding = owner.names.get(name)

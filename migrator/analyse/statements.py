@@ -230,7 +230,7 @@ def _shim_block(vm: Machine, statement: ast.Try) -> list[ast.stmt] | None:
     if not _may_be_shim(statement) or not (tried := _tensorflow_names(vm, statement.body)):
         return None
     handler = statement.handlers[0]
-    if not all(api.row for api in tried):
+    if not all(map(imports.is_there, tried)):
         return handler.body
     is_twin = len(handler.body) == len(statement.body) and type(handler.body[0]) is type(statement.body[0])
     return statement.body if is_twin and _tensorflow_names(vm, handler.body) else None

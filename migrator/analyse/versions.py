@@ -7,11 +7,12 @@ import re
 
 from migrator.analyse.sources import File, Sources, dotted_parts
 from migrator.api import canonical, lookup
-from migrator.api.signatures import new_symbol
+from migrator.api.rules.behaviour import ALSO_IN_KERAS, NOW_KERAS, ONCE_IN_KERAS
+from migrator.api.signatures import new_symbol, old_symbol
 
 _UPGRADE_MARK = re.compile(r"\(input_tensor=|1 - \(")  # how tf_upgrade_v2 writes reductions and dropout
-_UNLISTED = ("tf.keras", "tf.raw_ops", "tf.experimental")  # TF2 has them, and the table does not list their members
-_IN_BOTH = ("tf.python", "tf.__", "tf.losses", "tf.metrics", "tf.initializers", "tf.compat")
+_EAGER_STYLE = ("tensorflow.keras", "tensorflow.GradientTape", "tensorflow.function", "tensorflow.optimizers")
+_UNLISTED = ("tf.keras.", "tf.raw_ops.", "tf.python.", "tf.core.", "tf.__")  # The table omits what TF2 has of these.
 
 
 def tensorflow_imports(file: File) -> dict[str, str]:
@@ -31,14 +32,15 @@ def tensorflow_imports(file: File) -> dict[str, str]:
 def _is_tf1_only(full: str) -> bool:
     if ".compat.v1" in full or ".contrib" in full or ".examples." in full:
         return True
-    name = ".".join(["tf", *full.split(".")[1:3]])
-    while not name.startswith(_UNLISTED) and name != "tf":
-        if new_symbol(name):
+    name = "tf"
+    for member in full.split(".")[1:]:
+        owner, name = name, f"{name}.{member}"
+        if f"{name}.".startswith(_UNLISTED) or name in ALSO_IN_KERAS or name == "tf.compat.v2":
             return False
-        owner = new_symbol(name.rpartition(".")[0])
-        if lookup(name) and (name.count(".") == 1 or owner is None or owner.kind == "module"):
-            return not name.startswith(_IN_BOTH)
-        name = name.rpartition(".")[0]
+        if name not in NOW_KERAS and (owner in NOW_KERAS or new_symbol(name) is None):
+            outer = new_symbol(owner)
+            is_listed = outer is None or outer.kind == "module"
+            return (is_listed and lookup(name) is not None) or old_symbol(name) is not None
     return False
 
 
@@ -58,7 +60,10 @@ def _full_names(file: File) -> set[str]:
 
 def is_tf1(file: File) -> bool:
     """Whether it uses a name that only TensorFlow 1 has."""
-    return any(_is_tf1_only(full) or full.endswith("tensorflow.*") for full in _full_names(file))
+    names = _full_names(file)
+    if any(full.startswith(_EAGER_STYLE) for full in names):
+        names -= {name.replace("tf", "tensorflow", 1) for name in ONCE_IN_KERAS}
+    return any(_is_tf1_only(full) or full.endswith("tensorflow.*") for full in names)
 
 
 def is_upgraded(file: File, sources: Sources) -> bool:

@@ -7,6 +7,6 @@ meanings, support functions, refusals and traits. `table.py` puts them together,
 from migrator.api.calls import for_call
 from migrator.api.names import canonical
 from migrator.api.row import Row
-from migrator.api.table import lookup
+from migrator.api.table import is_in_last_version, lookup, never_existed
 
-__all__ = ["Row", "canonical", "for_call", "lookup"]
+__all__ = ["Row", "canonical", "for_call", "is_in_last_version", "lookup", "never_existed"]

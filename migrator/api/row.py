@@ -38,6 +38,7 @@ class Row:
     traits: frozenset[str] = frozenset()
     object_type: str = ""  # for `gives="object"`: the prefix of its methods' rows
     refusal: tuple[Code, str] | None = None  # the code, and advice in a sentence or two
+    warning: tuple[Code, str] | None = None  # given wherever the name is used
 
     def __post_init__(self) -> None:
         # A rejected argument that is None or False is left out of the call, so those after it need their keywords.

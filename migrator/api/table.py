@@ -10,7 +10,7 @@ from migrator.api import library, signatures
 from migrator.api.arguments import map_arguments
 from migrator.api.names import SAME_MEMBERS, normalize, splits
 from migrator.api.row import Row
-from migrator.api.rules import ALIASES, METHODS, RULES, behaviour, refusals
+from migrator.api.rules import ALIASES, METHODS, RULES, behaviour, oldest, refusals
 from migrator.api.signatures import Symbol, new_symbol, old_symbol
 
 _RAW = "tf.raw_ops."
@@ -39,6 +39,22 @@ def lookup(name: str) -> Row | None:
     if name in _namespaces():
         return Row(name, "tf" if name == "tf" else "", "namespace")
     return _member_row(name)
+
+
+def is_in_last_version(name: str) -> bool:
+    """Whether TF 1.15 has the name, as a program that asks would find."""
+    return lookup(name) is not None and normalize(name) not in oldest.NAMES
+
+
+def never_existed(name: str) -> bool:
+    """Whether neither TF 1.15 nor TF2 has the name, so that code which reaches it fails on both."""
+    for owner, members in splits(name) if name.startswith("tf.") and lookup(name) is None else ():
+        if lookup(owner):
+            symbol, member = old_symbol(owner), members.partition(".")[0]
+            is_listed = owner == "tf" or (symbol is not None and symbol.kind == "module")
+            is_keras = owner in behaviour.NOW_KERAS or f"{owner}.{member}" in behaviour.ONLY_KERAS
+            return is_listed and not (is_keras or member.startswith("_") or new_symbol(f"{owner}.{member}"))
+    return False
 
 
 def all_names() -> list[str]:

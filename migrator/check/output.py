@@ -11,6 +11,7 @@ from functools import cache
 
 from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Problem
+from migrator.api import never_existed
 from migrator.api.signatures import new_symbol
 from migrator.findings import Code
 from migrator.read.symbols import is_global, symbol_table
@@ -87,7 +88,7 @@ def _leftovers(file: File) -> Iterator[str]:
 
 @cache
 def _is_in_tf2(name: str, member: str = "") -> bool:
-    if name.startswith("__") or name in _UNLISTED:
+    if name.startswith("__") or name in _UNLISTED or never_existed(f"tf.{name}.{member}".rstrip(".")):
         return True
     symbol = new_symbol(f"tf.{name}")
     if symbol is None:

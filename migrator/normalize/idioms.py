@@ -10,6 +10,7 @@ from migrator.analyse.trace import Trace
 from migrator.findings import Code
 from migrator.normalize.flags import with_flag
 from migrator.normalize.loops import join_looped_runs
+from migrator.normalize.old_calls import reorder_old_arguments
 from migrator.normalize.text import Batch, Rewording, replacing, source_of, span, statements_after
 
 
@@ -109,6 +110,7 @@ def _test_flags_for_built_tensors(trace: Trace, batch: Batch) -> Iterator[Reword
 
 
 IDIOMS = (
+    reorder_old_arguments,
     _call_graph_methods_as_functions,
     _list_cases,
     _list_lazy_effects,

@@ -10,7 +10,7 @@ from itertools import count
 from migrator.analyse.sources import File
 from migrator.dataflow.lists import grouped
 
-Positioned = ast.stmt | ast.expr
+Positioned = ast.stmt | ast.expr | ast.keyword
 Splice = tuple[int, int, str]  # the start and end of a piece of text, and what takes its place
 
 

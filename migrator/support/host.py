@@ -92,3 +92,13 @@ def to_categorical(y: TensorLike, num_classes: int | None = None, dtype: DTypeLi
     encoded = np.zeros((*classes.shape, num_classes or classes.max() + 1), dtype)
     np.put_along_axis(encoded, classes[..., None], 1, axis=-1)
     return encoded
+
+
+class EmptyTimeline:
+    """Steps record no timeline. To see where their time goes, run them under `tf.profiler.experimental.Profile`."""
+
+    def __init__(self, step_stats: object = None, graph: object = None) -> None:
+        tf.get_logger().warning("This timeline is empty; use tf.profiler.experimental.Profile.")
+
+    def generate_chrome_trace_format(self, show_dataflow: bool = True, show_memory: bool = False) -> str:
+        return '{"traceEvents": []}'

@@ -12,7 +12,7 @@ import pytest
 import migrator.support
 from migrator.api import canonical, for_call, lookup
 from migrator.api.derive import reference
-from migrator.api.rules import RULES, behaviour
+from migrator.api.rules import RULES, behaviour, oldest
 from migrator.api.signatures import old_symbol, raw_ops
 from migrator.api.table import all_names
 from migrator.findings import Code
@@ -88,9 +88,7 @@ def test_lookup(spelling, name, target, gives):
     assert (row.name, row.target, row.gives) == (name, target, gives)
 
 
-@pytest.mark.parametrize(
-    "name", ["tf.sub", "tf.nn.deconv2d", "tf.train.SummaryWriter", "tf.random.set_seed", "log", ""]
-)
+@pytest.mark.parametrize("name", ["tf.nn.l2", "tf.get_global_step", "tf.random.set_seed", "log", ""])
 def test_names_that_tf1_lacks_have_no_row(name):
     assert lookup(name) is None
 
@@ -150,8 +148,8 @@ def test_every_name_has_an_outcome():
 def test_rules_and_traits_name_real_things():
     classified = {*behaviour._NESTS, *behaviour._HOST, *behaviour._FILES}.union(*behaviour._TRAITS.values())
     assert not [name for name in classified if old_symbol(name) is None or old_symbol(name).names[0] != name]
-    unlisted = ("tf.contrib.", "tf.keras.", "tf.python.")
-    assert not [name for name in RULES if not old_symbol(name) and not name.startswith(unlisted)]
+    unlisted = ("tf.contrib.", "tf.keras.", "tf.python.", "tf.core.", "tf.RunOptions.", "tf.OptimizerOptions.")
+    assert not [name for name in RULES.keys() - oldest.NAMES if not old_symbol(name) and not name.startswith(unlisted)]
 
 
 def test_every_target_exists():

@@ -17,7 +17,9 @@ _INTRODUCTION = """\
 
 What `tf2-migrate` does with each public name of TensorFlow 1.15. Names are shown without `tf.`, under their shortest
 spelling; other spellings follow in brackets. `tf.compat.v1.x` is treated as `tf.x`, and so are the usual imports from
-`tensorflow.python`. A name that TF 1.15 does not have is finding TM201. A `contrib` name that is not listed is TM202.
+`tensorflow.python`. A `contrib` name that is not listed is finding TM202. A name that only TF2 has is TM201, and one that
+neither version has stays, with warning TM461. The listed names from before 1.0 are migrated with warning TM462. So are,
+without a warning, the argument orders of that time for `concat`, `split` and the cross-entropies.
 A raw op that holds no state is unchanged, and any other is TM210. The targets are checked on TensorFlow 2.16 and 2.22.
 
 {counts}

@@ -6,6 +6,18 @@ from migrator.api.rules.rule import Rule, names
 
 # Namespaces that TF2 has under the same name, filled with Keras's functions.
 NOW_KERAS = frozenset(names("losses metrics initializers"))
+ONLY_KERAS = frozenset(names("optimizers"))
+# The members that those have in both versions.
+ALSO_IN_KERAS = frozenset(
+    names("losses.Reduction")
+    + names(
+        """constant glorot_normal glorot_uniform he_normal he_uniform identity lecun_normal lecun_uniform ones
+        orthogonal random_normal random_uniform truncated_normal variance_scaling zeros""",
+        "tf.initializers",
+    )
+)
+# Keras 3 lacks these, but Keras 2 had them with another meaning.
+ONCE_IN_KERAS = frozenset(names("losses.mean_squared_error metrics.mean_absolute_error metrics.mean_squared_error"))
 TF1_NAMESAKES = {"tf.random.set_seed": "tf.set_random_seed"}
 
 _SAMPLERS = names(

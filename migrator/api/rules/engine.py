@@ -5,7 +5,7 @@ from __future__ import annotations
 from migrator.api.rules.rule import names, rule
 
 _ENGINE = names("""
-    Session InteractiveSession get_default_session ConfigProto GPUOptions RunOptions RunMetadata Graph get_default_graph
+    Session InteractiveSession get_default_session Graph get_default_graph
     reset_default_graph placeholder sparse_placeholder placeholder_with_default Variable assign assign_add assign_sub
     scatter_update scatter_add scatter_sub scatter_mul scatter_div scatter_min scatter_max scatter_nd_update
     scatter_nd_add scatter_nd_sub group no_op control_dependencies global_variables_initializer

@@ -94,7 +94,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.GRAPH_API,
-        """Operation NoGradient RegisterGradient add_check_numerics_ops colocate_with container init_scope
+        """Operation NoGradient RegisterGradient add_check_numerics_ops
         VariableScope variable_creator_scope get_seed get_session_handle get_session_tensor
         delete_session_tensor wrap_function CriticalSection register_tensor_conversion_function
         nondifferentiable_batch_function autograph.to_* xla experimental contrib.graph_editor contrib.copy_graph
@@ -104,8 +104,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.GRAPH_API,
-        "GraphOptions OptimizerOptions profiler python.client.timeline python.debug contrib.tfprof test.Benchmark "
-        "test.benchmark_config",
+        "profiler python.client.timeline python.debug contrib.tfprof test.Benchmark test.benchmark_config",
         "This tunes or inspects a session. Remove it; TF2 has tf.config.optimizer and tf.profiler.experimental.",
     ),
     (

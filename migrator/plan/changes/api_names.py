@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
+from migrator.analyse.imports import is_there
 from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import ApiCall, Problem, Trace
 from migrator.analyse.values import Api
@@ -15,7 +16,8 @@ from migrator.dataflow.lists import grouped
 from migrator.dataflow.syntax import call_of, has_spread, is_literal
 from migrator.findings import Code
 from migrator.plan.changes.arguments import change_arguments, changed_keywords, changes_arguments
-from migrator.plan.data.changes import Change, DoNothing, MethodToFunction, Remove, Rename, RenameImport
+from migrator.plan.data.changes import Change, DoNothing, MethodToFunction, Remove, Rename, RenameImport, Substitute
+from migrator.plan.data.values import Constant
 
 _FLAGS = "tf.app.flags"
 _ROOTS = ("tf", "tf2")
@@ -38,7 +40,7 @@ def name_problems(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Problem]:
             continue
         is_namespace = api.name.rpartition(".")[2].islower() and api.name.count(".") <= 2
         if api.row is None:
-            advice = "if it is from an older version, update it to 1.15's name first"
+            advice = "write this part with 1.15's names, or keep it in a file of its own"
             yield Problem(file, node, Code.UNKNOWN_NAME, f"TensorFlow 1.15 has no `{api.name}`; {advice}")
         elif api.row.refusal and not (is_namespace and isinstance(parent, ast.Assign)):
             yield Problem(file, node, api.row.refusal[0], f"`{api.name}`: {api.row.refusal[1]}")
@@ -49,6 +51,7 @@ def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineC
     reads = (read for read in trace.reads if isinstance(read.value, Api))
     imported = {read.node: all(isinstance(made.node, ast.alias) for made in read.definitions) for read in reads}
     lasting = {file: _lasting_imports(file, trace) for file in {file for file, _ in trace.references.values()}}
+    dated: set[File] = set()
     for node, (file, api) in trace.references.items():
         if isinstance(node, ast.alias):
             yield from _import(node, file.parents[node], api, imported.get(node, True))
@@ -56,10 +59,18 @@ def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineC
         parent, row, call = file.parents.get(node), api.row, call_of(node, file)
         if parent in trace.references or node in skipped or not row:
             continue
+        if row.warning:
+            yield Problem(file, node, *row.warning)
+        elif not is_there(api) and file not in dated:
+            dated.add(file)
+            message = f"`{ast.unparse(node)}` dates from before TensorFlow 1.0, and this file is read as 1.15 would"
+            yield Problem(file, node, Code.BEFORE_1, f"{message} run it; check the defaults that it relies on")
         variant = _variant(call, row, calls[call]) if call else row
         if call and variant is None:
             message = "this calls several functions whose arguments change differently; call each by name"
             yield Problem(file, call, Code.ARGUMENT, message)
+        elif "choice" in row.traits:
+            yield Substitute(node, Constant(row.name.rpartition(".")[2]))
         elif row.gives == "engine" and call:
             yield EngineCall(call, file, row)
         elif (row.gives == "engine" or not row.target) and isinstance(parent, ast.Assign):

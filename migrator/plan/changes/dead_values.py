@@ -20,7 +20,7 @@ from migrator.plan.data.values import Constant, Ref
 from migrator.plan.sessions import Sessions
 
 _NO_OPS = ("tf.disable_v2_behavior", "tf.disable_eager_execution", "tf.reset_default_graph")
-_CLOSING = ("close", "finalize", "__exit__")
+_CLOSING = ("close", "finalize", "__exit__", "add_tensor_filter")
 _DEVICE_OPTIONS = re.compile("allow_growth|memory_fraction|device_count|parallelism_threads|visible_device_list")
 
 
