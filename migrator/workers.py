@@ -17,6 +17,7 @@ Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 _TURNS = 4
+_STACK_DEPTH = 6000
 _FORKS = sys.platform == "linux"
 
 _work: Callable[[Any], Any]  # in a worker
@@ -39,6 +40,21 @@ def collect_garbage(at_least: int) -> None:
     young, middle, old = gc.get_count()
     if young >= at_least:
         gc.collect(2 if old >= _TURNS else 1 if middle >= _TURNS else 0)
+
+
+def on_deep_stack(work: Callable[[], Answer]) -> Answer:
+    """Runs `work` with room for deep recursion."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _STACK_DEPTH))
+    try:
+        return work()
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+# CPython keeps frames in blocks of 16 KiB, and maps and unmaps one whenever a call crosses into it, which takes a tenth
+# of the analysis's time. A frame that claims 1 MiB gets a block of 2 MiB, and the frames below it fill the rest.
+on_deep_stack.__code__ = on_deep_stack.__code__.replace(co_stacksize=1 << 17)
 
 
 def core_count() -> int:

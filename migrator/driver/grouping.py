@@ -6,7 +6,6 @@ import functools
 import os
 import posixpath
 import re
-import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from migrator.analyse.sources import Sources
@@ -16,13 +15,12 @@ from migrator.driver.blame import Failure, Programs, Refused, refuse
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program
 from migrator.passes.workspace import Options
-from migrator.workers import shares, spread
+from migrator.workers import on_deep_stack, shares, spread
 
 DIED = ChildProcessError("its process died")
 
 _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
 _LOADS_GRAPH = "import_meta_graph"
-_STACK_DEPTH = 6000
 _USUAL = Options()
 
 
@@ -82,14 +80,9 @@ def _reached(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[s
 def convert(sources: Mapping[str, str], options: Options = _USUAL) -> Conversion:
     project = Sources(sources, options.unreadable)
     grouping = _Grouping(project, _find_programs(project), options)
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _STACK_DEPTH))
-    try:
-        result = Conversion()
-        for piece in grouping.keep_graph_writers(grouping.convert_groups(options.workers)):
-            result.add(piece)
-    finally:
-        sys.setrecursionlimit(limit)
+    result = Conversion()
+    for piece in grouping.keep_graph_writers(on_deep_stack(lambda: grouping.convert_groups(options.workers))):
+        result.add(piece)
     if options.fallback:
         from migrator.fallback import fall_back
 
