@@ -29,6 +29,7 @@ from migrator.analyse.values import (
     Module,
     Node,
     Partial,
+    Scope,
     Seq,
     Special,
     Super,
@@ -47,15 +48,16 @@ _TEST_SESSIONS = ("cached_session", "test_session", "session")
 
 class Interpreter(Machine):
     def run_block(self, block: Sequence[ast.stmt]) -> Flow:
-        visited, stubs = self.trace.visited, self.stubs
+        trace, visited, stubs = self.trace, self.trace.visited, self.stubs
         for statement in block:
             visited.add(statement)
             if statement in stubs:
                 return Flow.RAISE
             executor = EXECUTORS.get(type(statement))
-            execution = self.begin(statement)
+            outer, execution = self.execution, self.begin(statement)
             flow = executor(self, statement) if executor else None
-            self.finish(execution)
+            execution.end = trace.clock = trace.clock + 1  # `finish`, spelled out for speed
+            self.execution = outer
             if flow is not None and flow is not Flow.NEXT:
                 return flow
         return Flow.NEXT
@@ -66,8 +68,10 @@ class Interpreter(Machine):
         trace = self.trace
         started = trace.clock
         if type(node) is ast.Name:
-            name, scope = node.id, self.scope
-            owner = scope if name in scope.names and not scope.declared else self.scope_with(name)
+            name = node.id
+            owner: Scope | None = self.scope.declared.get(name, self.scope) if self.scope.declared else self.scope
+            while owner is not None and name not in owner.names:
+                owner = owner.outer
             value = unbound(self, name) if owner is None else self.read(owner, name, node)
         elif type(node) is ast.Attribute:
             value = self.attribute(self.evaluate(node.value), node.attr, node)

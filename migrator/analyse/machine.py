@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from migrator.analyse.recording import Experience, Place, Recording, Summary
 from migrator.analyse.sources import File, Sources
@@ -57,6 +57,7 @@ MAX_WORK = 3_000_000  # for one entry point: events recorded, and alternatives a
 MAX_CALL_DEPTH = 40
 MAX_ITEMS = 1000  # A longer list is one of unknown length.
 LARGE_TRACE = 20_000  # executions; a program with more gets two passes
+_SCOUTING_FROM = 2_000  # executions; most programs with more need a second pass anyway
 _MAX_DEFINITIONS = 64
 
 
@@ -73,6 +74,14 @@ class Flow(IntEnum):
 Outcome = tuple[Flow, dict[Place, Binding | None]]  # how a branch ended, and the bindings that it changed
 
 
+class Scouted(NamedTuple):
+    """What a call gave, which stands for that of all calls like it."""
+
+    result: Value
+    attributes: dict[str, Binding]  # of its instance
+    size: int  # in executions
+
+
 @dataclass
 class Lessons:
     """What a pass over the programs knows from those before it."""
@@ -84,7 +93,8 @@ class Lessons:
     unfolded: set[ast.AST] = field(default_factory=set)  # and those of them that turned out to hold tensors
     is_large: bool = False
     may_scout: bool = False  # this pass may be followed by another, so past a size it only looks for skipped branches
-    scouted: dict[Hashable, tuple[Value, dict[str, Binding]]] = field(default_factory=dict)  # results, and attributes
+    scouted: dict[Hashable, Scouted] = field(default_factory=dict)
+    spared: int = 0  # the executions that scouting has left out of this pass
     experience: dict[ast.AST, Experience] = field(default_factory=lambda: defaultdict(Experience))  # of this pass
 
 
@@ -160,7 +170,12 @@ class Machine:
     @property
     def is_scouting(self) -> bool:
         """Whether this trace will be dropped, and serves only to tell which branches the next pass must force."""
-        return self.lessons.may_scout and len(self.trace.executions) > LARGE_TRACE
+        return self.lessons.may_scout and len(self.trace.executions) > _SCOUTING_FROM
+
+    @property
+    def size(self) -> int:
+        """About how many executions the trace would have without scouting."""
+        return len(self.trace.executions) + self.lessons.spared
 
     # Records
 
@@ -254,8 +269,8 @@ class Machine:
         self.store(owner, name, merged([binding, owner.names.get(name)]) if is_weak else binding)
 
     def store(self, owner: Namespace, name: str, binding: Binding) -> None:
-        for recording in self.recordings:
-            recording.touch(owner, name)
+        if self.recordings:
+            self.touch(owner, name)
         if self.journals:
             journal = self.journals[-1]
             if type(owner) is not Scope or owner.born < journal.opened:  # No other branch has this call's names.
@@ -263,13 +278,21 @@ class Machine:
         owner.names[name] = binding
 
     def read(self, owner: Namespace, name: str, node: ast.AST) -> Value:
-        for recording in self.recordings:
-            recording.touch(owner, name)
+        if self.recordings:
+            self.touch(owner, name)
         binding = owner.names[name]
         trace, frame, value = self.trace, self.frame, binding.value
         trace.clock = now = trace.clock + 1
         trace.reads.append(Read(node, frame.file, self.execution, frame, now, owner, name, value, binding.definitions))
         return value
+
+    def touch(self, owner: Namespace, name: str) -> None:
+        """Tells the open recordings of a name. A scope that is new to one is new to those around it too."""
+        born = owner.born if type(owner) is Scope else 0
+        if born <= self.recordings[-1].start:
+            for recording in self.recordings:
+                if born <= recording.start:
+                    recording.touch(owner, name)
 
     def scope_with(self, name: str) -> Scope | None:
         scope: Scope | None = self.scope.declared.get(name, self.scope)

@@ -14,6 +14,7 @@ from migrator.analyse.values import (
     Api,
     Arguments,
     Const,
+    External,
     Function,
     Host,
     Instance,
@@ -29,6 +30,8 @@ from migrator.analyse.values import (
 )
 from migrator.api import for_call
 from migrator.api.row import Row
+
+_INERT = frozenset([Node, Const, Host, Api, External])  # TensorFlow calls nothing of the project's through these.
 
 
 def _operands(receiver: Special | None, arguments: Arguments) -> list[Value]:
@@ -171,7 +174,8 @@ def _state_makers(vm: Machine, values: list[Value], site: ast.AST) -> list[Value
 def _inputs(vm: Machine, row: Row, arguments: Arguments, receiver: Special | None, site: ast.AST) -> list[Value]:
     """The operands, what the functions among them build, and the variables and collections that the op reads."""
     operands = _operands(receiver, arguments)
-    if "py_func" not in row.name:  # Its function is host code, and runs with each step.
+    # The function of a `py_func` is host code, and runs with each step.
+    if "py_func" not in row.name and not _INERT.issuperset(map(type, leaves(*operands))):
         reached, tensors = _with_held(operands), nodes_in(*operands)
         called = _state_makers(vm, reached, site)
         if row.name.endswith(("zero_state", "get_initial_state")):

@@ -29,9 +29,9 @@ def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST
     lessons = _lessons_for(sources, entries, stubs) if force else Lessons()
     for _ in range(_MAX_PASSES):
         trace, machines = _run_pass(sources, entries, lessons, stubs)
-        is_large = len(trace.executions) > LARGE_TRACE
+        is_large, has_scouted = machines[0].size > LARGE_TRACE, machines[0].is_scouting
         skipped = (_skipped_branches(trace, lessons) | trace.counted) - lessons.forced if force else set()
-        if not (is_large and lessons.may_scout) and (not skipped or (is_large and skipped.isdisjoint(trace.counted))):
+        if not has_scouted and (not skipped or (is_large and skipped.isdisjoint(trace.counted))):
             break
         lessons.forced |= skipped
         lessons.may_scout, lessons.is_large = False, is_large
@@ -57,6 +57,7 @@ def _run_pass(
         trace = Trace()
         lessons.experience.clear()
         lessons.scouted.clear()
+        lessons.spared = 0
         with suppress(folding.Restart):
             machines = [start(sources, entry, trace, lessons, stubs) for entry in entries]
             for phase in (_run_tests, _sweep, folding.check):

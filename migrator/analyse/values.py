@@ -254,11 +254,13 @@ class Arguments:
         return None
 
     def named(self, row: Row, name: str) -> Value | None:
-        return self.get(row.params.index(name) if name in row.params else -1, name)
+        if name in row.params and (position := row.params.index(name)) < len(self.positional):
+            return self.positional[position]
+        return self.keywords.get(name)
 
     @property
     def all(self) -> list[Value]:
-        return [*self.positional, *self.keywords.values(), *self.more]
+        return [*self.positional, *self.keywords.values(), *self.more] if self.keywords else self.positional + self.more
 
 
 NONE = Const(None)
@@ -375,7 +377,12 @@ def text_of(value: Value | None) -> str | None:
 def leaves(*values: Value | None, keys: bool = False) -> Iterator[Value]:
     """What lists, tuples and dicts hold now, at any depth."""
     found: dict[Value, None] = {}
-    _gather(values, keys, found, set())
+    for value in values:
+        if type(value) in _NESTING:
+            _gather(values, keys, found, set())
+            break
+        if value is not None:
+            found[value] = None
     return iter(found)
 
 
@@ -399,9 +406,17 @@ def _gather(values: Iterable[Value | None], keys: bool, found: dict[Value, None]
 
 def nodes_in(*values: Value | None) -> list[Node]:
     """The nodes in nested containers, and those that the TensorFlow objects among them were made from."""
+    found: list[Node] = []
+    for value in values:  # The usual case: a few operands, none of which holds others.
+        if type(value) is Node and len(found) < 8:
+            if value not in found:
+                found.append(value)
+        elif value is not None and type(value) not in _PLAIN:
+            break
+    else:
+        return found
     found = []
-    is_flat = len(values) == 1 and type(values[0]) not in _NESTING
-    for leaf in values if is_flat else leaves(*values):
+    for leaf in leaves(*values):
         if type(leaf) is Node:
             found.append(leaf)
         elif type(leaf) is Special and leaf.held:

@@ -114,9 +114,16 @@ def test_a_large_program_gets_its_skipped_branches_and_a_whole_trace(monkeypatch
     source = "def layer(h, wide):\n    return tf.tanh(h) if not wide else tf.exp(h)\nh = tf.zeros(1)\n"
     source += "h = layer(h, False)\n" * 20
     whole = [node.op for node in traced(source).nodes]
-    for module in ("machine", "programs"):
-        monkeypatch.setattr(f"migrator.analyse.{module}.LARGE_TRACE", 10)
+    monkeypatch.setattr("migrator.analyse.programs.LARGE_TRACE", 10)
+    monkeypatch.setattr(machine, "_SCOUTING_FROM", 10)
     assert [node.op for node in traced(source).nodes] == whole == ["tf.zeros", *["tf.tanh", "tf.exp"] * 20]
+
+
+def test_scouting_tells_calls_apart_by_the_settings_in_a_dict(monkeypatch):
+    monkeypatch.setattr(machine, "_SCOUTING_FROM", 0)
+    source = "def make(params):\n    return tf.ones(1) if params['wide'] else tf.zeros(1)\n"
+    trace = traced(source + "make({'wide': True})\nmake({'wide': False})\n")
+    assert [node.op for node in trace.nodes] == ["tf.ones", "tf.zeros"]
 
 
 def test_an_analysis_with_more_stubs_starts_from_the_branches_that_the_last_one_forced(monkeypatch):
