@@ -109,4 +109,5 @@ def _chosen_passes(specs: Sequence[str], only: Sequence[str], skip: Sequence[str
     if all(one.name != engine for one in chosen):
         for name in (one.name for one in chosen if one.runs_after and one.name in wanted):
             raise MigrationError(f"`{name}` runs within {engine}; choose that too")
+        return [one for one in chosen if not one.runs_after]
     return chosen

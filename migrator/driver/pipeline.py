@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from migrator.analyse.sources import Sources
 from migrator.driver import grouping
-from migrator.driver.pass_order import INNER_PASSES, PYTHON2
+from migrator.driver.pass_order import ENGINE, INNER_PASSES, PYTHON2
 from migrator.driver.pass_runner import run_passes
 from migrator.driver.postprocess import postprocessed
 from migrator.driver.result import Result
@@ -140,6 +140,8 @@ def _checked(passes: Sequence[Pass] | None) -> list[Pass] | None:
         if each.runs_after and each.runs_after not in INNER_PASSES:
             known = ", ".join(INNER_PASSES)
             raise MigrationError(f"the pass {each.name} cannot run after `{each.runs_after}`; choose one of {known}")
+        if each.runs_after and all(other.name != ENGINE.name for other in passes):
+            raise MigrationError(f"the pass {each.name} runs within {ENGINE.name}; add `*default_passes()`")
     return passes
 
 

@@ -222,7 +222,8 @@ class PlanPass(Walker, Writer):
                 return []
             case change.Insert(lines=planned):  # The comments above the statement are about these lines too.
                 new = self.lines(planned)
-                return [*self.with_lead(new, lines[0].leading_lines), *self.with_lead(lines, ())] if new else lines
+                lead = [*lines[0].leading_lines, *(new[0].leading_lines if new else ())]
+                return [*self.with_lead(new, lead), *self.with_lead(lines, ())] if new else lines
             case change.Expand(lines=planned):
                 new = self.lines(planned)
                 if (

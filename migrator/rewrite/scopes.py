@@ -44,6 +44,10 @@ class Surroundings:
     def binders(self, name: str) -> list[ast.AST]:
         return [node for node in _own_nodes(self._function) if name in _bound_by(node)]
 
+    def is_bound_once(self, name: str) -> bool:
+        shared = (node for node in ast.walk(self._function) if isinstance(node, ast.Nonlocal))
+        return len(self.binders(name)) == 1 and not any(name in node.names for node in shared)
+
     def is_settled(self, name: str) -> bool:
         """Whether the name surely has a value where the class stands, and gets no other below it."""
         binders, line = self.binders(name), getattr(self._class, "lineno", 0)

@@ -225,6 +225,11 @@ def test_a_pass_that_writes_bad_syntax_is_named():
     assert result.text == PROGRAM and "the pass Mine wrote code that does not parse" in result.findings[0].message
 
 
+def test_it_needs_the_pass_that_it_runs_within():
+    with pytest.raises(migrator.MigrationError, match="Mine runs within convert-graphs"):
+        migrator.migrate_source(PROGRAM, passes=[make_pass("api-names")])
+
+
 def test_a_refusal_in_uncalled_code_is_not_turned_into_a_stub():
     def refuse(self, node):
         self.report(node, "no", refuse=True)

@@ -49,7 +49,10 @@ def name_problems(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Problem]:
 def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineCall | Problem]:
     calls = grouped(trace.api_calls, lambda call: call.node)
     reads = (read for read in trace.reads if isinstance(read.value, Api))
-    imported = {read.node: all(isinstance(made.node, ast.alias) for made in read.definitions) for read in reads}
+    imported: dict[ast.AST, bool] = {}  # from TensorFlow, as opposed to a module of the project that binds the name
+    for read in reads:
+        aliases = [made.node for made in read.definitions if isinstance(made.node, ast.alias)]
+        imported[read.node] = len(aliases) == len(read.definitions) and all(imported.get(one, True) for one in aliases)
     lasting = {file: _lasting_imports(file, trace) for file in {file for file, _ in trace.references.values()}}
     dated: set[File] = set()
     for node, (file, api) in trace.references.items():

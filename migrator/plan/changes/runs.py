@@ -10,7 +10,7 @@ from migrator.analyse.trace import Run
 from migrator.analyse.values import Special, leaves, options
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import has_call
-from migrator.plan.data.changes import Argument, CallStep, Change, Expand, KeepItems, ReadValues, Remove
+from migrator.plan.data.changes import Argument, CallStep, Change, Expand, KeepItems, ReadValues, Remove, Substitute
 from migrator.plan.data.models import Evaluate, Line, Method, RunInitializer, RunUpdates
 from migrator.plan.data.values import Ref
 from migrator.plan.sessions import Sessions
@@ -30,6 +30,7 @@ def replace_runs(
         if call := steps.calls.get(site):
             yield _call_step(call, methods[call.steps[0]], runs)
             yield from _trim_targets(runs[0], fetches[site])
+            yield from [Remove(call.feed_statement)] if call.feed_statement else []
         else:
             yield _read_in_place(runs, fetches[site], sessions)
 
@@ -56,9 +57,11 @@ def _call_step(call: StepCall, method: Method, runs: list[Run]) -> Change:
 
 
 def _trim_targets(run: Run, fetches: Fetches) -> Iterator[Change]:
-    """Drops the targets of the assignment for which the step returns nothing."""
+    """Drops the targets of the assignment, or the index, for which the step returns nothing."""
     statement, kept = run.file.parents[run.node], [at for at, part in enumerate(fetches.parts) if part.how == "value"]
-    if isinstance(statement, ast.Assign) and run.form != "scipy":
+    if fetches.subscript:
+        yield Substitute(fetches.subscript, fetches.subscript.value)
+    elif isinstance(statement, ast.Assign) and run.form != "scipy":
         if fetches.shape == "nothing":
             yield Expand(statement, (Evaluate(statement.value),))
         elif fetches.shape == "unpacked" and (len(kept) < len(fetches.parts) or len(kept) == 1):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from migrator.analyse.sources import argument, walk
+from migrator.analyse.sources import argument, dotted_parts, walk
 from migrator.analyse.trace import Problem, Trace
 from migrator.analyse.values import Choice, Node, nodes_in, upstream
 from migrator.dataflow.facts import Facts
@@ -13,7 +13,17 @@ from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import is_literal
 from migrator.findings import Code
 from migrator.plan.changes.api_names import EngineCall
-from migrator.plan.data.changes import Change, Defer, FirstTraceOnly, RebindToResult, Record, Rename, UpdateVariable
+from migrator.plan.data.changes import (
+    Change,
+    Defer,
+    FirstTraceOnly,
+    RebindToResult,
+    Record,
+    Remove,
+    Rename,
+    UpdateVariable,
+)
+from migrator.plan.models.names import literal_text
 from migrator.plan.replay.recording import Replay
 from migrator.plan.sessions import Sessions, has_op_seeds
 
@@ -31,6 +41,7 @@ def change_variables(
         name = call.row.name.removeprefix("tf.")
         if name == "Variable":
             found += _variable(call.node, sessions, facts)
+            found += _stray_argument(call, facts)
         elif name.startswith(("assign", "scatter")):
             found.append(_assignment(call, name))
         elif name == "name_scope":
@@ -54,7 +65,8 @@ def change_variables(
 
 
 def _variable(call: ast.Call, sessions: Sessions, facts: Facts) -> Iterator[Change]:
-    yield Rename(call.func, "support.variable" if sessions.uses_store else "tf.Variable")
+    if sessions.uses_store or not _is_spelled_as_in_tf2(call.func, facts.trace):
+        yield Rename(call.func, "support.variable" if sessions.uses_store else "tf.Variable")
     made, initial = facts.nodes_at[call], argument(call, 0, "initial_value")
     if not sessions.uses_store or initial is None or isinstance(initial, ast.Lambda):
         return
@@ -67,6 +79,22 @@ def _variable(call: ast.Call, sessions: Sessions, facts: Facts) -> Iterator[Chan
     drawn_before = (variable for variable, node in sources if "random" in node.traits and node.time < variable.started)
     for variable in dict.fromkeys(drawn_before) if sessions.reinitializes else ():
         yield from _draw_later(variable, initial, facts)
+
+
+def _is_spelled_as_in_tf2(callee: ast.expr, trace: Trace) -> bool:
+    file, api = trace.references[callee]
+    imports = (alias for one in file.tree.body if isinstance(one, ast.Import) for alias in one.names)
+    is_imported = any((alias.name, alias.asname) == ("tensorflow", "tf") for alias in imports)
+    return is_imported and dotted_parts(callee) == ["tf", "Variable"] and api.spelling.count(".") == 1
+
+
+def _stray_argument(call: EngineCall, facts: Facts) -> Iterator[Change | Problem]:
+    """`tf.Variable(1.0, tf.float32)` sets `trainable`, and a SavedModel takes only a bool there."""
+    match call.node.args:
+        case [_, given] if given in facts.trace.references or literal_text(given):
+            yield Remove(given)
+            message = f"`{ast.unparse(given)}` stood in the place of `trainable`, so it only counted as true"
+            yield Problem(call.file, given, Code.DROPPED, f"{message}, and is gone; give a dtype or a name by keyword")
 
 
 def _draw_later(variable: Node, initial: ast.expr, facts: Facts) -> list[Change]:

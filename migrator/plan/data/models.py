@@ -31,6 +31,7 @@ class Assign:
     target: Ref
     value: Value
     snapshot: Literal["", "list", "copy", "deepcopy"] = ""  # how to keep a value that changes later
+    instead_of: ast.stmt | None = None  # a statement that goes, and whose comments this line takes
 
 
 @dataclass(frozen=True)

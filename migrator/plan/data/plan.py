@@ -9,7 +9,7 @@ from enum import Enum
 
 from migrator.analyse.sources import File
 from migrator.findings import Finding
-from migrator.plan.data.changes import Change, Insert
+from migrator.plan.data.changes import Change, Expand, Insert
 from migrator.plan.data.models import Line, Model, Step, all_lines
 
 
@@ -40,7 +40,7 @@ class Plan:
         return (change for changes in self.changes.values() for change in changes)
 
     def all_lines(self) -> Iterator[Line]:
-        bodies = [change.lines for change in self.all_changes() if isinstance(change, Insert)]
+        bodies = [change.lines for change in self.all_changes() if isinstance(change, Insert | Expand)]
         bodies += [body for model in self.models for body in (model.setup, *(one.body for one in model.methods))]
         return (line for body in bodies for line in all_lines(body))
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from migrator.plan.data.changes import CallStep, Expand, Remove, Replacement
+from migrator.plan.data.changes import CallStep, Remove, Replacement
 from migrator.plan.data.models import Build, CallMethod, Method, Model, Move, Return, Step, all_lines
 from migrator.plan.data.plan import Plan
 
@@ -37,8 +37,7 @@ def _model_faults(model: Model) -> Iterator[str]:
 def _call_faults(plan: Plan, methods: list[Method]) -> Iterator[Fault]:
     """A call may reach any method of its name, and must fit one."""
     sizes = {(method.name, len(method.parameters)) for method in methods}
-    expanded = (line for change in plan.all_changes() if isinstance(change, Expand) for line in all_lines(change.lines))
-    for line in [*plan.all_lines(), *expanded]:
+    for line in plan.all_lines():
         if isinstance(line, CallMethod) and (line.method, len(line.arguments)) not in sizes:
             yield plan.files[0].tree, f"no method fits a call of `{line.method}`"
         if isinstance(line, Build) and all(name != line.method for name, _ in sizes):

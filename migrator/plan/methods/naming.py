@@ -91,6 +91,8 @@ def for_build(step: StepGraph, exports: list[Symbol], statements: Statements) ->
         return [f"trace_{words.subject([symbol.name for symbol in exports])}", "trace_outputs"]
     if any(node.op in TRAINING for node in _nodes(units, statements)):
         return ["create_variables", "create_optimizer_variables"]
+    if not exports and any("summary" in node.op for node in _nodes(units[-1:], statements)):
+        return ["register_summaries", "create_variables"]
     last = list(statements.written(units[-1]))[-1:]
     return ["create_variables", *(f"create_{words.plain(symbol.name)}_variables" for symbol in last)]
 
@@ -100,11 +102,12 @@ def for_region(region: Region, signature: Signature, forward: list[Region], stat
     last, facts = region.units[-1], statements.facts
     outputs, nodes = [symbol.name for symbol in signature.outputs], _nodes([last], statements)
     bound = [made.name for made in facts.definitions[last.executions[0]] if last.spans(made.node, made.file)]
-    if region.is_late and not outputs:
+    is_summary = bool(nodes) and "summary" in nodes[-1].op and all(map(words.is_summary, outputs))
+    if region.is_late and not outputs and not is_summary:
         label = (bound or ["update"])[-1]
         return words.for_optimizing(label) if any(node.op in TRAINING for node in nodes) else words.for_actions([label])
     given = [operands[0] for operands in signature.parameters.values()]
-    if nodes and "summary" in nodes[-1].op and all(map(words.is_summary, outputs)):
+    if is_summary:
         return words.for_summaries(outputs or [operand.symbol.name for operand in given[:1]])
     subject = words.subject(outputs or bound[-1:] or ["value"])
     held = leaves(*(symbol.definitions[-1].value for symbol in signature.outputs))

@@ -227,8 +227,10 @@ def _are_described(step: StepGraph, subgraph: Subgraph, last: Execution, flow: D
         values = [value for value in given.values if not needed.isdisjoint(leaves(value))]
         for value in [*values, *(model for model in models if isinstance(model, Instance))]:
             for name in (description.first_name, *description.path):
-                times = [made.time for made in facts.names_of[value] if made.name == name]
-                if times and min(times) > last.end:
+                bound = [made for made in facts.names_of[value] if made.name == name]
+                # A local of the same name says nothing about the attribute.
+                attributes = [made for made in bound if isinstance(made.owner, Instance) and name in description.path]
+                if bound and min(made.time for made in attributes or bound) > last.end:
                     return False
         if any(change.time > last.end for value in values for change in getattr(value, "mutations", ())):
             return False

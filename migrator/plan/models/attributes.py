@@ -123,7 +123,8 @@ def _lift(lifted: Lifted, cls: ModelClass, attributes: Attributes, facts: Facts)
     given = [call.func, *call.args, *(one.value for one in call.keywords)]
     attributes.set_aside.update(part for part in given if part is not lifted.inputs)
     attributes.lifted.update({node: unit for node in lifted.variables if (unit := facts.outermost(node.execution))})
-    attributes.set_at(lifted.unit.node, Assign(cls.this.then(name), call))
+    whole = lifted.unit.file.statement_of(call) if symbol else None
+    attributes.set_at(lifted.unit.node, Assign(cls.this.then(name), call, instead_of=whole))
     attributes.capturing.add(lifted.unit)
 
 
@@ -205,8 +206,10 @@ class Captures:
         return "copy" if holds_objects else "deepcopy"
 
     def _already_kept(self, read: Read, execution: Execution) -> str | None:
-        """The attribute of a `self.size = size` that the method has already."""
+        """The attribute of a `self.size = size`, or of a `size = self.size`, that the method has already."""
         instance = execution.frame.instance
+        if alias := self._aliased_attribute(read, execution):
+            return alias
         for other in self.facts.symbols.of(read).reads if instance and self.stability.is_stable(read) else ():
             if other.frame is not read.frame or other.time >= execution.start or other.definitions != read.definitions:
                 continue
@@ -217,6 +220,17 @@ class Captures:
                     lasts = all(made.execution is other.execution and made.time < execution.start for made in later)
                     if is_sure and lasts and not self.facts.units.in_step(other.execution):
                         return name
+        return None
+
+    def _aliased_attribute(self, read: Read, execution: Execution) -> str | None:
+        """Only one that host code sets just once on each instance."""
+        match [(made, made.execution.node) for made in read.definitions]:
+            case [(made, ast.Assign([ast.Name()], ast.Attribute(ast.Name("self"), name)))]:
+                bindings = self.facts.rebindings[execution.frame.instance, name]
+                setters = self.facts.symbols.of(bindings[0]).definitions if len(bindings) == 1 else []
+                is_set_once = 0 < len(setters) == len({one.owner for one in setters if one.node is bindings[0].node})
+                if is_set_once and made.execution.frame is execution.frame and self.stability.is_stable(read):
+                    return None if self.facts.units.in_step(bindings[0].execution) else name
         return None
 
     def reach(self, node: ast.AST, execution: Execution, base: Ref | None, cls: ModelClass) -> Ref | None:

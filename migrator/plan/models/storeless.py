@@ -179,8 +179,6 @@ class _Finder:
             len(self.names.around(call.execution, outer)) == sum(len(getattr(one.node, "items", ())) for one in blocks)
         )
         model = self.flow.deps.model[outer]
-        # A method that returns its inputs has no attribute for them yet. Only a build makes it keep them.
-        _require(not isinstance(model, Instance) or not any(map(facts.holds_input, outer.frame.results)))
         born = model.creator.start if isinstance(model, Instance) and model.creator else outer.frame.start
         _require(not any(one.repeats for one in outer.chain() if one.start > born))
         _require(sum(self.flow.deps.model[one] == model for one in unit.executions) == 1)

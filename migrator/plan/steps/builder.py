@@ -31,6 +31,9 @@ class StepBuilder:
         self._conditions = Conditions(flow, classes, replay, self.attributes)
         self._host_values = HostValues(flow.facts, self.attributes, replay.reinitializes)
         self._building = {execution.frame for unit in replay.built for execution in unit.executions}
+        # A method that returns its inputs sets signatures before its caller has named those.
+        frames = (one.frame for unit in flow.held for one in unit.executions if one.frame.instance)
+        self._building |= {frame for frame in set(frames) if any(map(flow.facts.holds_input, frame.results))}
 
     def build(self, subgraph: Subgraph, root: ModelObject, cls: ModelClass) -> StepGraph:
         flow, step = self.flow, StepGraph(cls, [subgraph])

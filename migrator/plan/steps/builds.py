@@ -15,7 +15,8 @@ from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.subgraphs import Subgraph
 from migrator.dataflow.symbols import LASTING, Symbol
 from migrator.dataflow.units import Unit
-from migrator.plan.data.values import SELF
+from migrator.plan.data.models import Assign
+from migrator.plan.data.values import SELF, Ref
 from migrator.plan.models.attributes import Attributes
 from migrator.plan.models.classes import ModelClass, ModelClasses, most_derived
 from migrator.plan.replay.recording import Replay
@@ -112,6 +113,11 @@ class _Finder:
         if any(facts.units.of(read.definitions[-1].execution) in pending for read in state):
             return True
         exported = {symbol for earlier in pending for symbol in self.exports[earlier]}
+        setters = self.attributes.setters.get(unit.node, ())
+        kept = {line.value.root for line in setters if isinstance(line, Assign) and isinstance(line.value, Ref)}
+        reads = (read for execution in executions for read in facts.outer_reads(execution) if read.node in kept)
+        if not exported.isdisjoint(map(facts.symbols.of, reads)):
+            return True  # The model keeps, here, a description that the build gives.
         names = {symbol.name for symbol in exported}
         return any(symbol.name in names and symbol not in exported for symbol in self.exports[unit])
 

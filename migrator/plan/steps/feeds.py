@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.analyse.sources import argument, dotted_parts, walk
-from migrator.analyse.trace import Execution, Read, Run
+from migrator.analyse.trace import Execution, Run
 from migrator.analyse.values import (
     Choice,
     Class,
@@ -104,6 +104,7 @@ def _has_default(node: Node) -> bool:
 def _may_be_update(node: Node, flow: Dataflow) -> bool:
     """A postponed effect is an object, which a `tf.function` cannot return."""
     is_postponed = node.site in flow.schedule.postponed or "postpones" in node.traits or node.op == "collection"
+    is_postponed = is_postponed or flow.schedule.is_postponed(node)  # A group waits if one of its members does.
     return (node.kind != "variable" and is_postponed) or (
         node.op == "part" and any(_may_be_update(whole, flow) for whole in node.inputs[:1])
     )
@@ -203,7 +204,8 @@ def _fits(given: ast.expr, dtype: str, run: Run, facts: Facts) -> bool:
         return False
     if all(isinstance(part, ast.Constant | ast.List | ast.Tuple) for part in walk(given)):
         return all(type(part.value) is _STRICT[dtype] for part in walk(given) if isinstance(part, ast.Constant))
-    reads = [read for one in facts.runs_at[run.node] for read in _reads_around(one, facts) if read.node is given]
+    executions = facts.executions[run.file.statement_of(given)]
+    reads = [read for one in executions for read in facts.between(facts.trace.reads, one) if read.node is given]
     values = [value for read in reads for value in options(read.value)]
     return bool(values) and all(
         type(value.value) is _STRICT[dtype]
@@ -211,10 +213,6 @@ def _fits(given: ast.expr, dtype: str, run: Run, facts: Facts) -> bool:
         else isinstance(value, Host) and not value.whole and value.origin.startswith("numpy.")
         for value in values
     )
-
-
-def _reads_around(run: Run, facts: Facts) -> list[Read]:
-    return facts.between(facts.trace.reads, run.execution)
 
 
 def _at_run(step: StepGraph, key: Key) -> Ref | None:

@@ -29,6 +29,7 @@ class Fetch:
 class Fetches:
     parts: tuple[Fetch, ...]
     shape: Literal["nothing", "as written", "unpacked"]
+    subscript: ast.Subscript | None = None  # that picks its one value, as in `run([loss, train_op])[0]`
 
 
 def plan_fetches(flow: Dataflow) -> dict[ast.AST, Fetches]:
@@ -56,6 +57,8 @@ def _plan(runs: list[Run], unread: Set[ast.AST], ops: Set[ast.AST], flow: Datafl
         pattern = None
     is_ignored = isinstance(statement, ast.Expr) or is_unread(target, "_")
     wants_nothing = run.form == "eval" and getattr(getattr(run.node, "func", None), "attr", "") == "run"
+    if display and isinstance(statement, ast.Subscript) and (one := _picked(statement, display, fetched, flow)):
+        return one
     parts = []
     for at, node in enumerate(nodes[:1] if display is None else display):
         values = [fetch.items[at] if display and isinstance(fetch, Seq) else fetch for fetch in fetched]
@@ -71,6 +74,21 @@ def _plan(runs: list[Run], unread: Set[ast.AST], ops: Set[ast.AST], flow: Datafl
     if is_ignored or (pattern is not None and all(part.how != "value" for part in parts)):
         return Fetches(tuple(parts), "nothing")
     return Fetches(tuple(parts), "as written" if pattern is None else "unpacked")
+
+
+def _picked(subscript: ast.Subscript, display: list[ast.expr], fetched: list[Value], flow: Dataflow) -> Fetches | None:
+    """Where a run's result is indexed at once, and its other fetches are ops without a value."""
+    columns = [[fetch.items[at] for fetch in fetched if isinstance(fetch, Seq)] for at in range(len(display))]
+    valued = [at for at, column in enumerate(columns) if not all(map(_is_void, leaves(*column)))]
+    if len(valued) != 1 or len(display) < 2:
+        return None
+    if ast.unparse(subscript.slice) not in (str(valued[0]), str(valued[0] - len(display))):
+        return None
+    parts = (
+        Fetch(node, "value" if at in valued else _how_to_do(node, column, flow), tuple(column))
+        for at, (node, column) in enumerate(zip(display, columns, strict=True))
+    )
+    return Fetches(tuple(parts), "unpacked", subscript)
 
 
 def _how_to_do(node: ast.expr, values: list[Value], flow: Dataflow) -> Literal["done", "act", "wait"]:

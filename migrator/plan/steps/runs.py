@@ -24,6 +24,7 @@ from migrator.plan.replay.recording import Replay
 from migrator.plan.steps.builder import StepBuilder
 from migrator.plan.steps.fetches import Fetches
 from migrator.plan.steps.graph import Key, Mention, StepGraph
+from migrator.plan.steps.named_feeds import feed_statement
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +32,7 @@ class StepCall:
     own: StepGraph  # the step as this run would have it, if it were alone
     steps: list[StepGraph]  # those that it may reach: one for each class that it serves, and each op that it is passed
     feed: list[tuple[Key, ast.expr]] | None  # the input for each value of the feed, or None to pass it as a dict
+    feed_statement: ast.Assign | None = None  # that only named the feed, and goes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,14 +66,20 @@ def plan_steps(
         steps = [
             shared.setdefault(one if variants[1:] else _identity(one, fetches[site], flow), one) for one in variants
         ]
-        calls[site] = StepCall(own, steps, _match_feed(variants, flow.facts.trace.stand_ins))
+        above = feed_statement(own.run, flow.facts)
+        feed = _match_feed(above.value if above else own.run.feed, variants, flow.facts.trace.stand_ins)
+        calls[site] = StepCall(own, steps, feed, above if feed is not None else None)
         if steps[0] is not own:
             steps[0].subgraphs += own.subgraphs
         for alike, step in zip(kinds, steps, strict=True):
             passed += [(one.selector.origin, step) for one in alike if one.selector]
     feeds = [(calls.get(site), runs[0]) for site, runs in flow.facts.runs_at.items() if runs[0].feed]
     keys = [run.feed for call, run in feeds if call is None and not run.actions]
-    keys += [key for call in calls.values() if call.feed is not None for key in getattr(call.own.run.feed, "keys", ())]
+    for call in (call for call in calls.values() if call.feed is not None):
+        above = call.feed_statement
+        keys += (
+            [*getattr(above.value, "keys", ()), call.own.run.feed] if above else getattr(call.own.run.feed, "keys", ())
+        )
     found = Steps(
         list(shared.values()),
         calls,
@@ -117,9 +125,11 @@ def _meaning(node: ast.AST, step: StepGraph, operands: list[Operand]) -> Hashabl
     return key or (ast.dump(node), tuple(step.keys.get(Mention.of(SELF, one), one.symbol) for one in inner))
 
 
-def _match_feed(variants: list[StepGraph], stand_ins: Container[ast.AST | None]) -> list[tuple[Key, ast.expr]] | None:
+def _match_feed(
+    feed: ast.expr | None, variants: list[StepGraph], stand_ins: Container[ast.AST | None]
+) -> list[tuple[Key, ast.expr]] | None:
     """A feed that is written out in the call becomes the arguments of the step, where each key is one whole input."""
-    step, feed = variants[0], variants[0].run.feed
+    step = variants[0]
     if feed is None:
         return []
     if len(variants) > 1 or step.passed_inputs or not isinstance(feed, ast.Dict) or None in feed.keys:

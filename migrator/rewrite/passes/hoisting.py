@@ -22,7 +22,7 @@ from migrator.rewrite.statements import GAP, WIDE_GAP, Statement, as_gaps, assig
 from migrator.rewrite.trees import Trees
 from migrator.rewrite.writer import Writer
 
-_MAX_ARGUMENTS = 8  # With more, the class reads better where it sees them.
+_MAX_ARGUMENTS = 12  # With more, the class reads better where it sees them.
 _OF_MODULES = {"name", "name_scope", "variables", "trainable_variables", "non_trainable_variables", "submodules"}
 _TIED_TO_ITS_PLACE = re.compile(r"\b(self|super|nonlocal|global|__\w*[^\W_])\b")  # A class would mangle the last.
 _CONSTANTS = ("None", "True", "False")
@@ -38,6 +38,7 @@ class _Lift:
     inputs: list[Any] = field(default_factory=list)  # statements that describe one
     arguments: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)  # the names that become attributes, since methods need them
+    late: dict[str, cst.CSTNode] = field(default_factory=dict)  # those bound below the class, each with its statement
     own_names: set[str] = field(default_factory=set)  # that of its instance, if that is a local of the function
 
 
@@ -87,7 +88,12 @@ class Hoisting(Walker, Writer):
                 return None
             (needed if method.name.value == "__init__" else kept).extend(names)
         lift.kept = [name for name in dict.fromkeys(kept) if name not in helpers | lift.own_names]
-        lift.arguments = [name for name in dict.fromkeys([*needed, *lift.kept]) if name not in {*helpers, *inputs}]
+        if around and lift.own_names:
+            below = _assignments(suite.body[suite.body.index(cls) + 2 :])
+            late = (name for name in lift.kept if name in below and name not in needed)
+            lift.late = {name: below[name] for name in late if around.is_bound_once(name)}
+        elsewhere = {*helpers, *inputs, *lift.late}
+        lift.arguments = [name for name in dict.fromkeys([*needed, *lift.kept]) if name not in elsewhere]
         if len(lift.arguments) > _MAX_ARGUMENTS or {instance, "self"} & {*lift.arguments}:
             return None
         if around and not all(around.is_settled(name) for name in [*lift.arguments, *inputs] if name in local):
@@ -186,7 +192,7 @@ class Hoisting(Walker, Writer):
 
     def _constructor(self, lift: _Lift, setup: Any, signatures: list[Statement]) -> list[Statement]:
         start, *rest = setup.body.body if setup else [line(call(dotted(call(cst.Name("super")), "__init__")))]
-        kept = [assign([dotted(cst.Name("self"), name)], cst.Name(name)) for name in lift.kept]
+        kept = [assign([dotted(cst.Name("self"), name)], cst.Name(name)) for name in lift.kept if name not in lift.late]
         builds = (at for at, one in enumerate(rest) if any(_is_build(node, self.trees) for node in walk([one])))
         at = next(builds, len(rest))  # A build of a step reads its signature.
         body = [start, *lift.inputs, *kept, *rest[:at], *signatures, *rest[at:]]
@@ -217,10 +223,15 @@ class Hoisting(Walker, Writer):
         }
         return self.trees.changed(method, body=_replaced(body, new, self.trees))
 
-    def _left_behind(self, lift: _Lift, suite: Any) -> dict[cst.CSTNode, cst.CSTNode]:
+    def _left_behind(self, lift: _Lift, suite: Any) -> dict[cst.CSTNode, Any]:
         made = suite.body[suite.body.index(lift.cls) + 1].body[0].value
         gone = {one: nothing() for one in [lift.cls, *lift.helpers, *lift.inputs]}
-        return {**gone, made: call(made.func, *map(cst.Name, lift.arguments))}
+        instance = cst.Name(self.trees.models[lift.cls])
+        handed = {
+            statement: cst.FlattenSentinel([statement, assign([dotted(instance, name)], cst.Name(name))])
+            for name, statement in lift.late.items()
+        }
+        return {**gone, **handed, made: call(made.func, *map(cst.Name, lift.arguments))}
 
 
 class _Replacer(cst.CSTTransformer):
@@ -273,6 +284,12 @@ def _can_be_method(statement: Any) -> bool:
     if any(type(one) is cst.Name and one.value not in _CONSTANTS for one in header):
         return False
     return not _TIED_TO_ITS_PLACE.search(text_of(statement))
+
+
+def _assignments(block: Sequence[Any]) -> dict[str, cst.CSTNode]:
+    """The statements that assign to one plain name. Some of them are still text."""
+    plain = (one for one in block if isinstance(one, cst.SimpleStatementLine))
+    return {found[1]: one for one in plain if (found := re.match(r"(\w+) *=(?!=)", text_of(one.body[0])))}
 
 
 def _target(statement: Any) -> str:

@@ -17,7 +17,7 @@ from migrator.plan.data.values import SELF, Ref, Value
 from migrator.rewrite.base import PlanPass
 from migrator.rewrite.nodes import Expression, appended, call, dotted, function_of, keyword, listed, parameter
 from migrator.rewrite.notes import is_cell_border, is_note, notes_that_follow
-from migrator.rewrite.statements import GAP, WIDE_GAP, Statement, as_gaps, assign, block, line, nothing, within
+from migrator.rewrite.statements import GAP, WIDE_GAP, Statement, as_gaps, assign, block, comment, line, nothing, within
 from migrator.rewrite.trees import Origin, Trees, with_ancestors
 
 _SELF, _NONE = cst.Name("self"), cst.Name("None")
@@ -33,11 +33,14 @@ class ModelsAndSteps(PlanPass):
         self._moved = {*moved, *self._above.values(), *self._below.values()}
         self._authors = {model.node: model for model in plan.models if not model.instance}
         self._replaced = {one.node for one in plan.all_changes() if isinstance(one, change.Replacement)}
+        self._succeeded = {one.instead_of for one in plan.all_lines() if isinstance(one, planned.Assign)}
         self._mentions: Mapping[ast.AST, Value] = {}  # of the method that is being written
         self._moving: ast.AST | None = None
         self._seen: set[ast.AST] = set()  # A statement that two steps repeat keeps its comments in one.
         renamed = {node for model in plan.models for method in model.methods for node in self._renamed(method)}
-        self.wanted |= with_ancestors([*self._moved, *self._authors, *renamed], plan.files)
+        self.wanted |= with_ancestors(
+            [*self._moved, *self._authors, *renamed, *filter(None, self._succeeded)], plan.files
+        )
 
     def _renamed(self, method: Method) -> dict[ast.AST, Value]:
         """Most mentions stay as they are, which costs nothing unless a later pass would change them."""
@@ -72,6 +75,9 @@ class ModelsAndSteps(PlanPass):
             gap = [GAP for first in node.leading_lines[:1] if not first.comment]
             left = nothing([*gap, *filter(is_cell_border, node.leading_lines)])
             return self.with_inserts([left], self.changes_at(origin), left)
+        if origin.node in self._succeeded and isinstance(node, cst.SimpleStatementLine):
+            borders = list(filter(is_cell_border, node.leading_lines))
+            node = self.trees.changed(node, leading_lines=borders, trailing_whitespace=cst.TrailingWhitespace())
         if isinstance(node, cst.ClassDef) and origin.node in self._authors:
             node = self.trees.changed(node, body=self._with_members(node.body, self._authors[origin.node]))
         return super().leave_statement(node, origin)
@@ -205,6 +211,12 @@ class ModelsAndSteps(PlanPass):
 
     def line(self, one: planned.Line) -> Statement:
         match one:
+            case planned.Assign(instead_of=ast.stmt() as statement):
+                old: Any = self.trees.pristine[statement]
+                lead = [comment(own.comment.value) for own in getattr(old, "leading_lines", ()) if own.comment]
+                end = getattr(old, "trailing_whitespace", cst.TrailingWhitespace())
+                lead = [own for own in lead if not is_cell_border(own)]
+                return super().line(one).with_changes(leading_lines=lead, trailing_whitespace=end)
             case planned.CallMethod(model, method, arguments):
                 given = (cst.Name(name or "None") for name in arguments)
                 return _taking_results(call(self.value(model.then(method)), *given), one)

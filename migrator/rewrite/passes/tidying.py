@@ -1,7 +1,8 @@
-"""Drops what the other passes have left without a meaning: idle statements, and comments on sessions that are gone."""
+"""Drops what the other passes have left without a meaning: idle statements, and words on sessions that are gone."""
 
 from __future__ import annotations
 
+import ast
 from typing import Any
 
 import libcst as cst
@@ -9,7 +10,10 @@ import libcst as cst
 from migrator.plan.data.models import moved_by
 from migrator.plan.data.plan import Plan
 from migrator.rewrite.base import Walker
+from migrator.rewrite.docstrings import without_parameters
+from migrator.rewrite.nodes import BARE
 from migrator.rewrite.notes import is_about_plumbing
+from migrator.rewrite.scopes import text_of
 from migrator.rewrite.statements import as_gaps, is_nothing, lost_comments, nothing
 from migrator.rewrite.trees import Trees
 
@@ -26,6 +30,8 @@ class Tidying(Walker):
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         node = self.trees.carry(original_node, updated_node)
+        if isinstance(node, cst.FunctionDef) and isinstance(source := self.trees.source_of(node), ast.FunctionDef):
+            return self._with_true_docstring(node, source)
         if not isinstance(node, cst.SimpleStatementLine):
             return node
         if self._is_idle(node):
@@ -33,7 +39,25 @@ class Tidying(Walker):
             return nothing([*lead, *lost_comments([node], [nothing(lead)])])
         if is_nothing(node) and (kept := _without_plumbing(list(node.leading_lines))) != list(node.leading_lines):
             return self.trees.changed(node, leading_lines=kept)
+        match node.body:
+            case [cst.Expr(cst.Call(lpar=[_]) as call)] if "\n" not in text_of(call) and self._was_assigned(node):
+                return self.trees.changed(node, body=[cst.Expr(self.trees.changed(call, **BARE))])
         return node
+
+    def _was_assigned(self, statement: cst.SimpleStatementLine) -> bool:
+        return isinstance(self.trees.source_of(statement), ast.Assign)
+
+    def _with_true_docstring(self, function: Any, source: ast.FunctionDef) -> cst.FunctionDef:
+        """Without the parameters that the function has lost."""
+        kept = {one.name.value for one in [*function.params.params, *function.params.kwonly_params]}
+        gone = [one.arg for one in [*source.args.args, *source.args.kwonlyargs] if one.arg not in kept]
+        match function.body.body[0]:
+            case cst.SimpleStatementLine([cst.Expr(cst.SimpleString(text))]) as first if gone:
+                new = self.trees.changed(first, body=[cst.Expr(cst.SimpleString(without_parameters(text, gone)))])
+                return self.trees.changed(
+                    function, body=function.body.with_changes(body=[new, *function.body.body[1:]])
+                )
+        return function
 
     def _is_idle(self, statement: cst.SimpleStatementLine) -> bool:
         match statement.body:
