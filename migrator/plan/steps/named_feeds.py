@@ -28,7 +28,8 @@ def feed_statement(run: Run, facts: Facts) -> ast.Assign | None:
     if not made or any(read.node is not run.feed for one in made for read in facts.symbols.of(one).reads):
         return None
     named = {node for node in file.parents if isinstance(node, ast.Name) and node.id == target.id}
-    if named - {one.node for one in (*facts.trace.reads, *facts.trace.definitions) if one.name == target.id}:
+    named -= {read.node for read in facts.trace.reads if read.name == target.id}
+    if named - {one.node for one in facts.trace.definitions if one.name == target.id}:
         return None  # Code that the analysis never reached may read it.
     is_brief = sum(len(ast.unparse(value)) for value in values) <= _LONGEST
     has_comment = any("#" in text for text in file.lines[above.lineno - 1 : above.end_lineno])
