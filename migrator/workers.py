@@ -10,13 +10,14 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 _TURNS = 4
+_CHARACTERS_WORTH_A_POOL = 300_000
 _STACK_DEPTH = 6000
 _FORKS = sys.platform == "linux"
 
@@ -71,7 +72,8 @@ def spread(
     work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int, died: Callable[[Job], Answer]
 ) -> Iterator[Answer]:
     """`work` on each job, in order and as soon as it is known. `died` answers for one that killed its process."""
-    if workers < 2 or len(jobs) < 2:
+    is_local = "<" in getattr(work, "__qualname__", "")  # Only a fork can hand on a lambda or an inner function.
+    if workers < 2 or len(jobs) < 2 or (is_local and not _FORKS):
         yield from map(work, jobs)
         return
     done = 0
@@ -82,6 +84,18 @@ def spread(
         if done < len(jobs):  # A death breaks the whole pool. Running the next job alone shows whether it is to blame.
             yield from list(_in_pool(work, [jobs[done]], 1)) or [died(jobs[done])]
             done += 1
+
+
+def for_each_file(
+    work: Callable[[str], Answer], paths: Sequence[str], texts: Mapping[str, str], workers: int
+) -> dict[str, Answer]:
+    """For work of the size of parsing a file, which pays for a pool only in a large tree."""
+
+    def died(path: str) -> Answer:
+        raise ChildProcessError(f"the process for {path} died")
+
+    is_worth_a_pool = sum(len(texts[path]) for path in paths) >= _CHARACTERS_WORTH_A_POOL
+    return dict(zip(paths, spread(work, paths, workers if is_worth_a_pool else 1, died), strict=True))
 
 
 def _in_pool(work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int) -> Iterator[Answer]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Literal
 
+from migrator.analyse.sources import File, per_node
 from migrator.analyse.trace import Execution, Frame, Problem
 from migrator.analyse.values import Instance, Node, Special, Value, nodes_in, upstream
 from migrator.dataflow.dependencies import Dependencies
@@ -42,8 +43,7 @@ class Schedule:
 
     def is_in_postponed(self, node: Node) -> bool:
         """Whether the node is made as a part of a postponed effect."""
-        around = node.execution.frame.file.ancestors(node.site)
-        return bool(self.postponed) and (node.site in self.postponed or not self.postponed.isdisjoint(around))
+        return bool(self.postponed) and not self.postponed.isdisjoint(_around(node.site, node.execution.frame.file))
 
     def in_step_order(self, executions: list[Execution], facts: Facts) -> list[Execution]:
         return sorted(executions, key=lambda execution: facts.units.of(execution) in self.late)
@@ -56,6 +56,11 @@ class Schedule:
         inside = [node for block in blocks for node in _made_under(block, facts)]
         waits = all(self.is_in_postponed(node) or node.op in GROUPS or node.kind == "variable" for node in inside)
         return "postponed_dependencies" if waits else "control_dependencies"
+
+
+@per_node
+def _around(site: ast.AST, file: File) -> set[ast.AST]:
+    return {site, *file.ancestors(site)}
 
 
 def schedule_effects(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> tuple[Schedule, list[Obstacle]]:
@@ -184,7 +189,7 @@ class _Scheduler:
         executions = self.schedule.in_step_order(subgraph.executions, self.facts) + subgraph.fetching
         nodes = [node for execution in executions for node in self.facts.nodes[execution] if node in subgraph.nodes]
         for node in sorted(nodes, key=lambda one: self.schedule.is_in_postponed(one) and not self._feeds_tensors(one)):
-            writers = {effect for touched in (*node.inputs, *node.writes) for effect in written.get(touched, ())}
+            writers = set[Node]().union(*filter(None, map(written.get, node.inputs + node.writes)))
             for effect in sorted(writers - upstream([node]), key=lambda effect: effect.time) if writers else ():
                 self._settle_race(subgraph, effect, node)
             for variable in node.writes:

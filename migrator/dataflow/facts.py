@@ -31,7 +31,7 @@ from migrator.dataflow.symbols import Symbol, Symbols
 from migrator.dataflow.units import Unit, Units
 
 _time_of = attrgetter("time")
-_COMPOSITE = (Seq, Map, Instance, Choice, Partial, Method, Special)
+_COMPOSITE = frozenset([Seq, Map, Instance, Choice, Partial, Method, Special])  # None has a subclass.
 
 
 class HasTime(Protocol):
@@ -102,12 +102,13 @@ class Facts:
 
     def downstream(self, sources: Iterable[Node]) -> set[Node]:
         """The nodes, and all that are computed from them."""
-        found = set(sources)
+        found, consumers = set(sources), self.consumers
         pending = list(found)
         for node in pending:
-            users = set(self.consumers[node]) - found
-            found |= users
-            pending += users
+            for user in consumers.get(node, ()):
+                if user not in found:
+                    found.add(user)
+                    pending.append(user)
         return found
 
     def between(self, events: list[Timed], execution: Execution | Frame) -> list[Timed]:
@@ -143,17 +144,15 @@ class Facts:
 
     def contents(self, value: Value, time: int = FOREVER) -> Iterator[Value]:
         """`value` and all that it has held until `time`. The attributes of host objects are read one by one."""
-        pending, seen = [value], {id(value)}
+        pending, seen = [value], {value}
         while pending:
             value = pending.pop()
             yield value
-            if not isinstance(value, _COMPOSITE):
-                continue
-            if isinstance(value, Instance) and not self.units.in_step(value.creator):
+            if type(value) not in _COMPOSITE or (type(value) is Instance and not self.units.in_step(value.creator)):
                 continue
             for held in _held_by(value, time):
-                if id(held) not in seen:
-                    seen.add(id(held))
+                if held not in seen:
+                    seen.add(held)
                     pending.append(held)
 
     def is_traced(self, value: Value) -> bool:
@@ -172,12 +171,12 @@ class Facts:
         return any(self.holds_input(item) for item in held if not isinstance(item, Instance))
 
     def holds_traced(self, value: Value, time: int = FOREVER) -> bool:
-        if not isinstance(value, _COMPOSITE):
+        if type(value) not in _COMPOSITE:
             return self.is_traced(value)
-        return any(self.is_traced(one) for one in self.contents(value, time))
+        return any(map(self.is_traced, self.contents(value, time)))
 
     def held_nodes(self, value: Value, kind: str, time: int = FOREVER) -> list[Node]:
-        held = self.contents(value, time) if isinstance(value, _COMPOSITE) else (value,)
+        held = self.contents(value, time) if type(value) in _COMPOSITE else (value,)
         return [one for one in held if isinstance(one, Node) and one.kind == kind]
 
     def holds_input(self, value: Value, time: int = FOREVER) -> bool:
@@ -202,7 +201,7 @@ class Facts:
         return owner.frame is not None and owner.frame.start < outer.start
 
 
-def _held_by(value: Holder | Choice | Special | Method | Partial, time: int) -> list[Value]:
+def _held_by(value: Value, time: int) -> list[Value]:
     if isinstance(value, Holder):
         return [held for since, held in value.history if since <= time]
     if isinstance(value, Choice):
@@ -211,4 +210,4 @@ def _held_by(value: Holder | Choice | Special | Method | Partial, time: int) -> 
         return value.held
     if isinstance(value, Method):
         return [value.owner]
-    return [value.callee, *value.args, *value.keywords.values()]
+    return [value.callee, *value.args, *value.keywords.values()] if isinstance(value, Partial) else []

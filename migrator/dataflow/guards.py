@@ -120,7 +120,7 @@ class _Finder:
             return False
         if any(given in wanted or _is_needed(given, subgraph) for given in self._given_by(statement, unit)):
             return False
-        wanting = [made for made in self.facts.nodes[unit] if made in absent and statement.covers(made.time)]
+        wanting = [made for made in self.facts.between(self.facts.nodes[unit], statement) if made in absent]
         for operand in self._operands(statement, unit, absent) or self._tested_earlier(statement, unit, absent):
             reached = self.facts.downstream(nodes_in(operand.value)) if wanting else set()
             if not reached.isdisjoint(wanting):
@@ -135,7 +135,8 @@ class _Finder:
         if isinstance(statement.node, ast.Return):
             return any(isinstance(one, Seq | Map) for result in statement.frame.results for one in options(result))
         value = getattr(statement.node, "value", None)
-        uses = (found for found in self.facts.uses[unit] if found.execution is statement and found.value in wanted)
+        within = self.facts.between(self.facts.uses[unit], statement)
+        uses = (found for found in within if found.execution is statement and found.value in wanted)
         return any(_is_item_of(found.node, value, statement.file) for found in uses)
 
     def _makes_wanted_cell(self, statement: Execution, subgraph: Subgraph) -> bool:
@@ -173,8 +174,8 @@ class _Finder:
     def _operands(self, statement: Execution, unit: Execution, absent: set[Node]) -> list[Use]:
         """The expressions in the statement that may be None before it starts, placeholders first."""
         operands = []
-        for found in self.facts.uses[unit]:
-            if found.frame is statement.frame and statement.covers(found.time):
+        for found in self.facts.between(self.facts.uses[unit], statement):
+            if found.frame is statement.frame:
                 values = options(found.value)
                 is_older = all(isinstance(value, Node) and value.time < statement.start for value in values)
                 if is_older and not absent.isdisjoint(values) and _can_be_tested_before(found, statement.node):

@@ -63,14 +63,17 @@ class _Partition:
 
 def _partition(reads: list[Read]) -> _Partition:
     partition = _Partition()
+    links: dict[tuple[ast.AST, str, ast.AST, str], None] = {}  # Most reads only repeat those of an earlier call.
     for read in reads:
-        first = (read.definitions[0].node, read.definitions[0].name)
+        first = read.definitions[0]
         # `net.loss` may be read from two classes, whose attributes have nothing else in common.
-        is_own = not isinstance(read.owner, Instance) or read.owner is read.frame.instance
-        if is_own and not isinstance(read.node, ast.alias):
-            partition.unite(first, (read.node, read.name))
+        is_own = type(read.owner) is not Instance or read.owner is read.frame.instance
+        if is_own and type(read.node) is not ast.alias:
+            links[first.node, first.name, read.node, read.name] = None
         for definition in read.definitions[1:]:
-            partition.unite(first, (definition.node, definition.name))
+            links[first.node, first.name, definition.node, definition.name] = None
+    for node, name, other, other_name in links:
+        partition.unite((node, name), (other, other_name))
     return partition
 
 
@@ -86,7 +89,7 @@ class Symbols:
             symbol = self._of[definition] = symbols[leader]
             symbol.definitions.append(definition)
         for read in trace.reads:
-            self.of(read).reads.append(read)
+            self._of[read.definitions[0]].reads.append(read)
         self.all = list(symbols.values())
 
     def of(self, item: Definition | Read) -> Symbol:

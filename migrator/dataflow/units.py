@@ -10,12 +10,14 @@ import ast
 from collections import Counter, defaultdict
 from collections.abc import Collection, Set
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, Literal, Protocol, TypeVar
 
 from migrator.analyse.sources import SCOPE_NODES, File, inner_blocks
 from migrator.analyse.trace import Execution, Frame, Trace
 from migrator.analyse.values import Instance, Node, is_none, nodes_in
-from migrator.dataflow.lists import paired
+from migrator.dataflow.lists import Lists
 from migrator.dataflow.syntax import is_elif
 
 # host: plain Python. compute: part of steps. loose: a function that nothing calls.
@@ -219,5 +221,8 @@ class Units:
 
     def index(self, items: Collection[Item]) -> dict[Execution, list[Item]]:
         """Events, nodes or definitions, by the execution of the unit in which they happen."""
-        outermost = self.outermost
-        return paired((outer, item) for item in items if item.execution and (outer := outermost.get(item.execution)))
+        outermost, found = self.outermost, Lists[Execution, Item]()
+        for execution, run in groupby(items, attrgetter("execution")):  # Those of one statement follow each other.
+            if outer := outermost.get(execution):
+                found.setdefault(outer, []).extend(run)
+        return found

@@ -11,7 +11,10 @@ from migrator.passes.imports import Imports
 from migrator.passes.names import Names
 from migrator.passes.numpy_calls import MAY_HAVE_OLD_CALLS, with_new_calls
 from migrator.passes.text import Splices
-from migrator.passes.workspace import Workspace
+from migrator.passes.workspace import WARNING, Workspace
+from migrator.workers import for_each_file
+
+_Note = tuple[int, int, str]  # the line, column and message of a warning
 
 # Old name -> the builtin that it was, and the NumPy type to use where that builtin is shadowed.
 BUILTINS = {
@@ -86,22 +89,33 @@ def update_numpy(workspace: Workspace) -> None:
     names = workspace.names()
     texts = workspace.sources
     suspects = {path for files in migrated for path in _suspects({one: texts[one] for one in files if one in texts})}
-    for path in sorted(suspects):
+
+    def update(path: str) -> tuple[str, list[_Note]]:
         file = names.sources.files[path]
         uses = [(node, old) for node in file.parents if (old := _old_name(names, file, node))]
         if uses and path in refused:
             message = f"NumPy has removed `{uses[0][1]}`; replace it by hand, since a refused program shares this file"
-            workspace.warn(file, file.statement_of(uses[0][0]), message)
-        elif uses:
-            workspace.sources[path] = _rewritten(workspace, names, file, uses)
+            return file.text, [_note(file.statement_of(uses[0][0]), message)]
+        return _rewritten(names, file, uses) if uses else (file.text, [])
+
+    for path, (text, notes) in for_each_file(update, sorted(suspects), texts, workspace.options.workers).items():
+        for line, column, message in notes:
+            workspace.report(path, line, column, WARNING, message)
+        workspace.sources[path] = text
     _update_calls(workspace, {path for files in migrated for path in files if path in texts} - refused)
 
 
 def _update_calls(workspace: Workspace, paths: set[str]) -> None:
     if suspects := sorted(path for path in paths if MAY_HAVE_OLD_CALLS.search(workspace.sources[path])):
         names = workspace.names()
-        for path in suspects:
-            workspace.sources[path] = with_new_calls(names, names.sources.files[path])
+        files, workers = names.sources.files, workspace.options.workers
+        workspace.sources |= for_each_file(
+            lambda path: with_new_calls(names, files[path]), suspects, workspace.sources, workers
+        )
+
+
+def _note(node: ast.expr | ast.stmt, message: str) -> _Note:
+    return node.lineno, node.col_offset + 1, message
 
 
 def _suspects(texts: Mapping[str, str]) -> list[str]:
@@ -138,8 +152,9 @@ def _old_name(names: Names, file: File, node: ast.AST) -> str | None:
     return node.id if is_numpys and not (node.id == "product" and "itertools" in stars) else None
 
 
-def _rewritten(workspace: Workspace, names: Names, file: File, uses: list[tuple[ast.AST, str]]) -> str:
+def _rewritten(names: Names, file: File, uses: list[tuple[ast.AST, str]]) -> tuple[str, list[_Note]]:
     splices, imports, left = Splices(file.text), Imports(names, file), set()
+    notes = []
 
     def numpy(node: ast.expr) -> str:
         if isinstance(node, ast.Attribute) and names.qualified(file, node.value) == "numpy":
@@ -153,7 +168,7 @@ def _rewritten(workspace: Workspace, names: Names, file: File, uses: list[tuple[
         # Before Python 3.12, positions inside some f-strings are wrong.
         is_found = splices.source(node).endswith(node.id if isinstance(node, ast.Name) else node.attr)
         if not is_found or old in CALLS and not _is_plain_call(parent, node, CALLS[old][0]):
-            workspace.warn(file, node, f"NumPy has removed `{old}`; replace it by hand")
+            notes.append(_note(node, f"NumPy has removed `{old}`; replace it by hand"))
             left.add(old)
             continue
         if old in BUILTINS:
@@ -172,7 +187,7 @@ def _rewritten(workspace: Workspace, names: Names, file: File, uses: list[tuple[
             if not isinstance(parent, ast.BinOp | ast.Attribute):
                 new = new.strip("()")
         splices.replace(*splices.span(node), new)
-    return imports.settle(splices.result(), is_gone=lambda name: _member(name) in _OLD - left)
+    return imports.settle(splices.result(), is_gone=lambda name: _member(name) in _OLD - left), notes
 
 
 def _is_plain_call(call: ast.AST, function: ast.expr, count: int) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from migrator.passes.workspace import Workspace
 from migrator.python2.tables import SUSPECT
+from migrator.workers import for_each_file
 
 
 def port_to_python3(workspace: Workspace) -> None:
@@ -12,8 +13,18 @@ def port_to_python3(workspace: Workspace) -> None:
     suspects = [path for path, text in workspace.sources.items() if SUSPECT.search(text)]
     if not suspects and not old_syntax:
         return
+    from migrator.python2.habits import habits_in
+    from migrator.python2.scopes import Scopes
+
+    sources = workspace.names().sources
+
+    def has_habits(path: str) -> bool:
+        return bool(habits_in(Scopes(sources.files[path]), sources))
+
+    if not old_syntax and not any(for_each_file(has_habits, suspects, workspace.sources, options.workers).values()):
+        return
     from migrator.python2.meaning import with_new_meaning
 
-    for path, ported in with_new_meaning(workspace.names().sources, suspects, old_syntax, options.headers).items():
+    for path, ported in with_new_meaning(sources, suspects, old_syntax, options.headers).items():
         workspace.rebase(path, ported.new.text, ported.new.origins)
         workspace.outcome.findings += ported.warnings

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import fields
-from functools import cache
 from operator import is_not
 from typing import Any, TypeVar
 
@@ -19,6 +18,17 @@ _TIGHT_EQUALS = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace("
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseList, cst.BaseDict, cst.BaseSet, cst.SimpleString)
 _SEVERAL = cst.FlattenSentinel
 _NO_CODE = ("whitespace", "lpar", "rpar", "comma", "dot", "equal", "bracket", "brace", "lines", "semicolon", "operator")
+
+
+class Kinds(dict[type, bool]):
+    """`kinds[type(node)]` is `isinstance`, which takes ten times as long for libcst's abstract classes."""
+
+    def __init__(self, *classes: type) -> None:
+        self._classes = classes
+
+    def __missing__(self, kind: type) -> bool:
+        self[kind] = issubclass(kind, self._classes)
+        return self[kind]
 
 
 def dotted(owner: Expression, *names: str) -> Expression:
@@ -84,24 +94,36 @@ def _ending(entry: cst.CSTNode) -> dict[str, Any]:
     return {part: getattr(entry, part) for part in parts if hasattr(entry, part)}
 
 
-@cache
-def _fields(kind: Any, with_layout: bool) -> tuple[str, ...]:
-    names = [field.name for field in fields(kind)][::-1]
-    is_label = "attr" if kind is cst.Attribute else "keyword"
-    return tuple(name for name in names if with_layout or not (name == is_label or any(w in name for w in _NO_CODE)))
+class _Fields(dict[type, tuple[str, ...]]):
+    """For each class of node, the fields that may hold others, last first."""
+
+    def __init__(self, with_layout: bool) -> None:
+        self._with_layout = with_layout
+
+    def __missing__(self, kind: Any) -> tuple[str, ...]:
+        names = [field.name for field in reversed(fields(kind)) if field.type not in (str, bool)]
+        label = "attr" if kind is cst.Attribute else "keyword"
+        code = (name for name in names if name != label and not any(word in name for word in _NO_CODE))
+        self[kind] = tuple(names if self._with_layout else code)
+        return self[kind]
+
+
+_FIELDS = {with_layout: _Fields(with_layout) for with_layout in (False, True)}
+_IS_NODE = Kinds(cst.CSTNode)
 
 
 def walk(roots: Iterable[cst.CSTNode], with_layout: bool = False, stop_at: Container[type] = ()) -> Iterator[Any]:
     """Each node before its children. Without layout, the names of attributes and keywords are left out too."""
     pending: list[Any] = [*roots][::-1]
+    fields_of = _FIELDS[with_layout]
     while pending:
         node = pending.pop()
         yield node
-        for name in () if type(node) in stop_at else _fields(node.__class__, with_layout):
+        for name in () if type(node) in stop_at else fields_of[type(node)]:
             value = getattr(node, name)
             if type(value) is tuple or type(value) is list:
                 pending += value[::-1]
-            elif hasattr(value, "visit"):  # `isinstance` is slow for an abstract class.
+            elif _IS_NODE[type(value)]:
                 pending.append(value)
 
 
@@ -112,12 +134,12 @@ def transformed(node: Any, transformer: cst.CSTTransformer, with_layout: bool = 
     changes: dict[str, Any] = {}
     if type(getattr(node, "leading_lines", None)) is list:  # The layout pass tells these from libcst's tuples.
         changes["leading_lines"] = tuple(node.leading_lines)
-    for name in reversed(_fields(node.__class__, with_layout)):
+    for name in reversed(_FIELDS[with_layout][type(node)]):
         old = getattr(node, name)
         if type(old) is tuple or type(old) is list:
             new = [transformed(child, transformer, with_layout) for child in old]
             if any(map(is_not, old, new)):
                 changes[name] = tuple(part for one in new for part in (one if type(one) is _SEVERAL else [one]))
-        elif hasattr(old, "visit") and (child := transformed(old, transformer, with_layout)) is not old:
+        elif _IS_NODE[type(old)] and (child := transformed(old, transformer, with_layout)) is not old:
             changes[name] = child
     return transformer.on_leave(node, node.with_changes(**changes) if changes else node)

@@ -17,6 +17,8 @@ NOTHING = cst.Pass()
 GAP, WIDE_GAP = cst.EmptyLine(indent=False), cst.EmptyLine(indent=False)
 MARKERS = (NOTHING, GAP, WIDE_GAP)
 
+_SMALL = frozenset([cst.Assign, cst.AugAssign, cst.Expr, cst.Return, cst.Call])
+
 
 class NewIndent(str):
     """Marks a new block. The layout pass gives it the indentation that the file uses most."""
@@ -58,14 +60,23 @@ def comment(text: str) -> cst.EmptyLine:
 def lost_comments(
     old: Sequence[cst.CSTNode], new: Sequence[cst.CSTNode], in_blocks: bool = True
 ) -> list[cst.EmptyLine]:
-    def comments(roots: Sequence[cst.CSTNode]) -> Counter[str]:
-        nodes = walk(roots, with_layout=True, stop_at=() if in_blocks else (cst.IndentedBlock,))
-        return Counter(node.value for node in nodes if type(node) is cst.Comment)
+    stops = _SMALL if in_blocks else _SMALL | {cst.IndentedBlock}
+    had, has = ([*walk(roots, with_layout=True, stop_at=stops)] for roots in (old, new))
 
-    before = comments(old)
+    def comments(nodes: list[Any], others: list[Any]) -> Counter[str]:
+        """It does not look into the parts that both sides have."""
+        shared, parts = Counter(id(one) for one in others if type(one) in _SMALL), []
+        for node in nodes:
+            if type(node) is cst.Comment or (type(node) in _SMALL and not shared[id(node)]):
+                parts.append(node)
+            elif type(node) in _SMALL:
+                shared[id(node)] -= 1
+        return Counter(node.value for node in walk(parts, with_layout=True) if type(node) is cst.Comment)
+
+    before = comments(had, has)
     if not before:
         return []
-    after = comments(new)
+    after = comments(has, had)
     # A stub keeps its statement as a comment, and with it the comments of that statement.
     quoted = after - before
     return [comment(text) for text in (before - after).elements() if not any(text in one for one in quoted)]

@@ -12,7 +12,7 @@ import libcst as cst
 from migrator.plan.data.plan import Plan
 from migrator.rewrite.nodes import PARENTHESES, transformed, walk
 from migrator.rewrite.notes import is_note
-from migrator.rewrite.printing import breaks_in, code_of
+from migrator.rewrite.printing import Verbatim, breaks_in, code_of
 from migrator.rewrite.sparse import split_line
 from migrator.rewrite.trees import Trees
 
@@ -45,7 +45,8 @@ class Fitter:
         lost_lines, own_width = was.count("\n") > text.count("\n"), _widest(was, was_at)
         limit = min(max(own_width, _NARROW_WIDTH), WIDTH) if lost_lines else WIDTH
         if _widest(text, indent) <= limit or (own_width > WIDTH and not lost_lines):  # The author likes long lines.
-            return line
+            # It is final, and need not be printed again. A line break would still have to be indented.
+            return line if "\n" in text or line.body[1:] else line.with_changes(body=[Verbatim(text, ())])
         broken = line.with_changes(body=[self._broken(line.body[0], indent, limit, lost_lines)])
         return self._realigned(broken, None) if "\n" in text else broken
 

@@ -102,8 +102,8 @@ class Imports(Walker):
                 for node in self.file.parents
                 if isinstance(getattr(node, "ctx", None), ast.Store) or isinstance(node, ast.arg)
             )
-            is_free = not any(getattr(node, "id", getattr(node, "arg", "")) == name for node in stored)
-            return _tensorflow_name(self.file) or (name if is_free else module)
+            is_taken = (getattr(node, "id", getattr(node, "arg", "")) == name for node in stored)
+            return _tensorflow_name(self.file) or (module if any(is_taken) else name)
         if name not in taken or (module != SUPPORT and _imports(self.file, module, name)):
             return name
         others = itertools.chain([f"tf_{name}"], (f"{name}_{number}" for number in itertools.count(2)))

@@ -14,7 +14,7 @@ from migrator.analyse.sources import File, inner_blocks, statements_in
 from migrator.dataflow.syntax import has_call, is_elif
 from migrator.plan.data.plan import Plan
 from migrator.rewrite.base import Walker
-from migrator.rewrite.nodes import walk
+from migrator.rewrite.nodes import Kinds, walk
 from migrator.rewrite.statements import (
     GAP,
     MARKERS,
@@ -30,7 +30,9 @@ from migrator.rewrite.statements import (
 from migrator.rewrite.trees import Trees
 from migrator.rewrite.wrapping import Fitter, indentation
 
-_ENTERED = (
+_IS_COMPOUND = Kinds(cst.BaseCompoundStatement)
+_IS_ENTERED = Kinds(
+    cst.BaseCompoundStatement,
     cst.Module,
     cst.IndentedBlock,
     cst.Else,
@@ -52,17 +54,24 @@ class Layout(Walker):
         return module.visit(self)
 
     def on_visit(self, node: cst.CSTNode) -> bool:
-        if isinstance(node, cst.IndentedBlock):
+        if not _IS_ENTERED[type(node)]:
+            return False
+        if type(node) is cst.IndentedBlock:
             step = self._fitter.step if isinstance(node.indent, NewIndent) else node.indent
             self._indents.append(self._indents[-1] + (step or self._fitter.module.default_indent))
         source = self.trees.source_of(node)
-        if isinstance(node, cst.BaseCompoundStatement) and source and self.trees.pristine[source] is node:
+        if _IS_COMPOUND[type(node)] and source and self.trees.pristine[source] is node:
             return self._indents[-1] != indentation(source, self.plan)
-        return isinstance(node, (cst.BaseCompoundStatement, *_ENTERED))
+        return True
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        if type(original_node) is not cst.SimpleStatementLine and not _IS_ENTERED[type(original_node)]:
+            return updated_node
         source = self.trees.source_of(original_node)
         match node := self.trees.carry(original_node, updated_node):
+            case cst.SimpleStatementLine():
+                fitted = node if is_nothing(node) else self._fitter.fit(node, source, self._indents[-1])
+                return self.trees.carry(node, fitted)
             case cst.Module():
                 body, rest = _closed_up(node.body)
                 first = (
@@ -73,8 +82,6 @@ class Layout(Walker):
             case cst.IndentedBlock():
                 self._indents.pop()
                 return self._block(node)
-            case cst.SimpleStatementLine() if not is_nothing(node):
-                return self.trees.carry(node, self._fitter.fit(node, source, self._indents[-1]))
             case cst.FunctionDef() if source is None:
                 return self._fitter.fit_header(node, self._indents[-1])
             case cst.For() if not isinstance(source, ast.For):
