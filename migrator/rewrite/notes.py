@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable, Set
-
-import libcst as cst
+from typing import TYPE_CHECKING
 
 from migrator.analyse.sources import File, statements_in
+
+if TYPE_CHECKING:  # The check imports this file, and a refusal must not wait for libcst.
+    import libcst as cst
 
 Notes = dict[ast.AST, ast.AST]
 
