@@ -44,6 +44,7 @@ class Code(str, Enum):
     COMPAT = "TM406"
     DIVISION = "TM451"
     OLD_MEANING = "TM452"
+    KERAS_3 = "TM453"
     NEVER_EXISTED = "TM461"
     BEFORE_1 = "TM462"
     # TM9xx: a fault of the tool or of a pass.

@@ -31,6 +31,7 @@ from migrator.plan.data.printing import show
 from migrator.plan.data.validation import faults_in
 from migrator.plan.planner import make_plan
 from migrator.plan.stubs import left_out, run_sites, stubs_for
+from migrator.plan.uncut.eager import is_eager, plan_eager
 
 if TYPE_CHECKING:
     from migrator.rewrite.run import Rewritten
@@ -101,11 +102,8 @@ class _Attempt:
     def _convert(self, trace: Trace) -> Conversion | Batch:
         if (idioms := reword_idioms(trace)).rewordings:
             return idioms
-        if problems := [*name_problems(trace, left_out(trace, self.stubs)), *trace.problems]:
-            raise Refusal(*problems)
-        if isinstance(flow := settle(trace), Batch):
-            return flow
-        plan = make_plan(flow, self.files, self.stubs)
+        if isinstance(plan := self._plan(trace), Batch):
+            return plan
         for node, fault in faults_in(plan):
             message = f"the plan is faulty ({fault}), so the program is unchanged; please report this"
             raise Refusal(Problem(plan.file_of(node) or self.files[0], node, Code.CHECK, message))
@@ -128,6 +126,14 @@ class _Attempt:
         written = rewrite(plan, self.options.support_module, _star_names(self.files, trace), custom)
         self._check({file: new.text for file, new in written.items()})
         return self._outcome(replace(plan, warnings=(*plan.warnings, *reported)), written, trace)
+
+    def _plan(self, trace: Trace) -> Plan | Batch:
+        if is_eager(trace):
+            return plan_eager(trace, self.files)
+        if problems := [*name_problems(trace, left_out(trace, self.stubs)), *trace.problems]:
+            raise Refusal(*problems)
+        flow = settle(trace)
+        return flow if isinstance(flow, Batch) else make_plan(flow, self.files, self.stubs)
 
     def _outcome(self, plan: Plan, written: Mapping[File, Rewritten], trace: Trace) -> Conversion:
         result = Conversion({file.path: new.text for file, new in written.items()})

@@ -43,7 +43,7 @@ def change_variables(
             found += _variable(call.node, sessions, facts)
             found += _stray_argument(call, facts)
         elif name.startswith(("assign", "scatter")):
-            found.append(_assignment(call, name))
+            found.append(assignment(call, name))
         elif name == "name_scope":
             is_plain = not call.node.keywords and [type(given) for given in call.node.args] == [ast.Constant]
             found.append(
@@ -110,7 +110,7 @@ def _draw_later(variable: Node, initial: ast.expr, facts: Facts) -> list[Change]
     return [Defer(value, is_redrawn=True) for value in values]
 
 
-def _assignment(call: EngineCall, method: str) -> Change | Problem:
+def assignment(call: EngineCall, method: str) -> Change | Problem:
     given = {name: argument(call.node, at, name) for at, name in enumerate(call.row.params)}
     target, value, indices = given["ref"], given.get("value", given.get("updates")), given.get("indices")
     if (

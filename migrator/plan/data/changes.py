@@ -271,6 +271,13 @@ class Postpone(Wrapping):
 
 
 @dataclass(frozen=True)
+class Apply(Wrapping):
+    """A function is passed through the target before it is called."""
+
+    target: str
+
+
+@dataclass(frozen=True)
 class Skippable(Wrapping):
     label: str
     otherwise: Value | None = None  # what later code gets in place of a skipped expression

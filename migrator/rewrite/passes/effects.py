@@ -33,6 +33,8 @@ class OrderOfEffects(PlanPass):
             case change.Skippable(label=label, otherwise=otherwise):
                 fallback = [self.value(otherwise)] if otherwise else []
                 return self.support("unless_skipped", self.constant(label), function_of(node), *fallback)
+            case change.Apply(target=target):
+                return call(self.api(target), node)
             case change.PassTape():
                 return node.with_changes(args=appended(node.args, [keyword("tape", cst.Name("tape"))]))
             case change.TakeStep(loss=loss, global_step=global_step):
