@@ -11,19 +11,19 @@ from migrator.passes.workspace import Options, Workspace
 from migrator.read.project import mentions_tensorflow
 from migrator.workers import collect_garbage, shares, spread
 
-_OBJECTS_TO_SPARE = 100_000  # of earlier parts
+# Of earlier parts. In a large tree they are freed while they are in the cache; in a small one, they mostly need not be.
+_OBJECTS_TO_SPARE, _OBJECTS_TO_SPARE_IN_FEW_PARTS, _FEW_PARTS = 100_000, 3_000_000, 30
 _Part = dict[str, str]  # the text of each file
 
 
 def convert_graphs(workspace: Workspace) -> None:
     texts, options = workspace.sources, workspace.options
     # A custom pass may keep state, so it runs in this process.
-    workers, work = (
-        1 if options.inner_passes else options.workers,
-        functools.partial(_convert, replace(options, progress=None)),
-    )
+    workers = 1 if options.inner_passes else options.workers
     parts = [{path: texts[path] for path in part} for part in grouping.independent_parts(texts, options.unreadable)]
     parts.sort(key=_size, reverse=True)  # The longest job must not start last.
+    to_spare = _OBJECTS_TO_SPARE if len(parts) > _FEW_PARTS else _OBJECTS_TO_SPARE_IN_FEW_PARTS
+    work = functools.partial(_convert, replace(options, progress=None), to_spare)
     jobs = list(zip(parts, shares(list(map(_size, parts)), workers), strict=True))
     conversions = spread(work, jobs, workers, died=lambda job: _failed(job[0], grouping.DIED))
     done, total = 0, sum(map(len, parts))
@@ -38,9 +38,9 @@ def _size(part: _Part) -> int:
     return sum(map(len, part.values()))
 
 
-def _convert(options: Options, job: tuple[_Part, int]) -> Conversion:
+def _convert(options: Options, to_spare: int, job: tuple[_Part, int]) -> Conversion:
     part, workers = job
-    collect_garbage(_OBJECTS_TO_SPARE)
+    collect_garbage(to_spare)
     try:
         return grouping.convert(part, replace(options, workers=workers))
     except Exception as error:
