@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import Enum
+
+OTHER_PLACE = re.compile(r"(\S+\.(?:py|ipynb)):(\d+)")  # as a message names it
 
 
 class Code(str, Enum):
@@ -69,6 +73,11 @@ class Finding:
     @property
     def severity(self) -> str:
         return Code(self.code).severity
+
+    def moved(self, line_of: Callable[[str, int], int]) -> Finding:
+        """With `line_of(path, line)` for its own line, and for those of the other places that it names."""
+        message = OTHER_PLACE.sub(lambda found: f"{found[1]}:{line_of(found[1], int(found[2]))}", self.message)
+        return replace(self, line=line_of(self.path, self.line), message=message)
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}: {self.code} {self.message}"

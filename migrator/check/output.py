@@ -14,6 +14,7 @@ from migrator.analyse.trace import Problem
 from migrator.api import never_existed
 from migrator.api.signatures import new_symbol
 from migrator.findings import Code
+from migrator.read.lines import earlier_line
 from migrator.read.symbols import is_global, symbol_table
 from migrator.rewrite.notes import is_about_plumbing
 
@@ -117,4 +118,13 @@ def check(file: File, text: str, star_names: set[str], all_new_text: str) -> Pro
     if fault is None:
         return None
     message = f"the migrated text {fault}, so the file is unchanged; please report this"
-    return Problem(file, file.tree, Code.CHECK, message)
+    return Problem(file, ast.Pass(lineno=_line_of(fault, file.text, text), col_offset=0), Code.CHECK, message)
+
+
+def _line_of(fault: str, old: str, new: str) -> int:
+    """The user's line that is nearest to what the fault quotes."""
+    quoted = fault.partition("`")[2].rpartition("`")[0]
+    for text in (new, old):
+        if quoted and (found := re.search(rf"(?<![\w.]){re.escape(quoted)}(?!\w)", text)):
+            return earlier_line(old, text, text.count("\n", 0, found.start()) + 1)
+    return 1

@@ -14,7 +14,7 @@ from migrator.analyse.values import Instance, Node, Special, Value, nodes_in, up
 from migrator.dataflow.dependencies import Dependencies
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
-from migrator.dataflow.obstacles import Cause, Obstacle, line_of, problem_at, refuse
+from migrator.dataflow.obstacles import Cause, Obstacle, place_of, problem_at, refuse
 from migrator.dataflow.subgraphs import Subgraph
 from migrator.dataflow.units import Unit, encloses
 from migrator.findings import Code
@@ -221,9 +221,8 @@ class _Scheduler:
         return not serves_effect and not self._feeds_tensors(effect)
 
     def _warn(self, subgraph: Subgraph, effect: Node, how: str) -> None:
-        where = f"{effect.execution.frame.file.path}:{line_of(effect.site)}"
         order = "the step computes forward values, then updates in source order, and then reads fetched variables"
-        message = f"a variable that {where} updates {how} this run, in no set order; {order}"
+        message = f"a variable that {place_of(effect)} updates {how} this run, in no set order; {order}"
         self.races.setdefault(subgraph.its_run.node, subgraph.its_run.problem(Code.RACE, message))
 
     def skip_unwanted_blocks(self, subgraph: Subgraph) -> None:

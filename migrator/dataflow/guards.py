@@ -12,7 +12,7 @@ from migrator.analyse.trace import Definition, Execution, Use
 from migrator.analyse.values import Holder, Map, Node, Seq, nodes_in, options, upstream
 from migrator.dataflow.effects import GROUPS, Schedule
 from migrator.dataflow.facts import Facts
-from migrator.dataflow.obstacles import Cause, Obstacle, problem_at, refuse
+from migrator.dataflow.obstacles import Cause, Obstacle, place_of, problem_at, refuse
 from migrator.dataflow.subgraphs import Subgraph
 from migrator.dataflow.symbols import LASTING
 from migrator.dataflow.syntax import DISPLAYS, LAZY, has_call, stored_names
@@ -105,7 +105,7 @@ class _Finder:
         for statement in reversed([one for one in node.execution.chain() if one.start >= unit.start]):
             if self._try(statement, unit, subgraph, absent):
                 return statement
-        cause = f"this uses a placeholder that the run at line {subgraph.its_run.line} does not feed"
+        cause = f"this uses a placeholder that the run at {place_of(subgraph.its_run)} does not feed"
         advice = "build that part in a statement of its own, or feed the placeholder in every run"
         self.obstacles.append(Obstacle(Cause.UNFED_INPUT, node, problem_at(node, f"{cause}; {advice}")))
         return unit

@@ -50,5 +50,11 @@ def refuse(where: Where, message: str, code: Code = Code.STRUCTURE) -> NoReturn:
     raise Refusal(problem_at(where, message, code))
 
 
+def place_of(where: Where) -> str:
+    """For a message that names a second place."""
+    problem = problem_at(where, "")
+    return f"{problem.file.path}:{line_of(problem.node)}"
+
+
 def line_of(node: object) -> int:
     return getattr(node, "lineno", 1)

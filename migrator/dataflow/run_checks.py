@@ -8,7 +8,7 @@ from migrator.analyse.trace import Run
 from migrator.analyse.values import Node, nodes_in, options, upstream
 from migrator.dataflow.dependencies import Dependencies
 from migrator.dataflow.facts import Facts
-from migrator.dataflow.obstacles import line_of, refuse
+from migrator.dataflow.obstacles import place_of, refuse
 from migrator.dataflow.subgraphs import Subgraph, must_be_fed, offered_tensors
 from migrator.findings import Code
 
@@ -74,8 +74,9 @@ def _check_placeholders(run: Run, subgraph: Subgraph) -> None:
     unfed = [node for node in subgraph.sure if must_be_fed(node) and node.site not in fed_sites]
     optional = [node for node in subgraph.sure if _is_under_option(node, run)] if unfed else []
     for node in sorted(upstream(run.nodes, optional).intersection(unfed) if unfed else (), key=lambda node: node.time):
-        where = f"{node.execution.frame.file.path}:{line_of(node.site)}"
-        refuse(run, f"this run seems to need the placeholder at {where}, and does not feed it", Code.UNKNOWN_FEED)
+        refuse(
+            run, f"this run seems to need the placeholder at {place_of(node)}, and does not feed it", Code.UNKNOWN_FEED
+        )
 
 
 def _is_under_option(node: Node, run: Run) -> bool:

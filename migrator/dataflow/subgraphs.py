@@ -13,7 +13,7 @@ from migrator.analyse.values import Instance, Node, Scope, nodes_in, options, up
 from migrator.dataflow.dependencies import Dependencies, ModelObject, Operand
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
-from migrator.dataflow.obstacles import Cause, Obstacle, line_of, problem_at
+from migrator.dataflow.obstacles import Cause, Obstacle, place_of, problem_at
 from migrator.findings import Code
 
 
@@ -226,6 +226,6 @@ def fed_inside_units(subgraphs: list[Subgraph], facts: Facts) -> Iterator[Obstac
     for subgraph, offered, execution in ((*pair, execution) for pair in feeding for execution in pair[0].executions):
         used = (tensor for node in facts.nodes[execution] if node in subgraph.nodes for tensor in node.inputs)
         for tensor in [tensor for tensor in used if tensor in offered and execution.covers(tensor.time)][:1]:
-            cause = f"this feeds a tensor from the middle of line {line_of(execution.node)}'s work"
+            cause = f"this feeds a tensor from the middle of the work at {place_of(execution)}"
             message = f"{cause}; return it from that call, and build the rest in a second one"
             yield Obstacle(Cause.FED_INSIDE_UNIT, tensor, problem_at(subgraph.its_run, message, Code.UNKNOWN_FEED))

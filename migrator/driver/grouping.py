@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -12,12 +11,11 @@ from migrator.analyse.sources import Sources
 from migrator.analyse.versions import is_tf1
 from migrator.driver.attempt import attempt
 from migrator.driver.blame import Failure, Programs, Refused, refuse
+from migrator.driver.crashes import DIED, crash
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program
 from migrator.passes.workspace import Options
 from migrator.workers import on_deep_stack, shares, spread
-
-DIED = ChildProcessError("its process died")
 
 _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
 _LOADS_GRAPH = "import_meta_graph"
@@ -119,7 +117,7 @@ class _Grouping:
             lambda job: self._convert_tied(*job),
             jobs,
             workers,
-            died=lambda job: [self._settle(job[0], Refused([crash(job[0][0], DIED)]))],
+            died=lambda job: [self._settle(job[0], Refused([crash(job[0][0], DIED, {})]))],
         )
         return [piece for pieces in answers for piece in pieces]
 
@@ -148,7 +146,7 @@ class _Grouping:
             lambda entry: self._attempt([entry], whole.first_rounds.get(entry)),
             unknown,
             workers,
-            died=lambda entry: Refused([crash(entry, DIED)]),
+            died=lambda entry: Refused([crash(entry, DIED, {})]),
         )
         outcomes = known | dict(zip(unknown, answers, strict=True))
         return {entry: outcomes[entry] for entry in entries}
@@ -195,7 +193,7 @@ class _Grouping:
         try:
             return attempt(self.project, self._programs_of(entries), self.options, first)
         except Exception as error:  # Like any refusal, it holds back only the programs that it must.
-            return Refused([crash(entries[0], error)])
+            return Refused([crash(entries[0], error, {path: file.text for path, file in self.project.files.items()})])
 
     def _has_tf1(self, entries: list[str]) -> bool:
         files = self.project.files
@@ -203,15 +201,6 @@ class _Grouping:
 
     def _programs_of(self, entries: list[str]) -> Programs:
         return {entry: self.programs[entry] for entry in entries}
-
-
-def crash(path: str, error: Exception) -> Finding:
-    """The finding for a fault of the engine itself."""
-    if os.environ.get("TF2_MIGRATE_DEBUG"):
-        raise error
-    cause = f"{type(error).__name__}: {error}"
-    message = f"tf2-migrate failed on this file or one tied to it ({cause}); they are unchanged. Please report this"
-    return Finding(path, 1, 1, Code.INTERNAL.value, message)
 
 
 def _saves_checkpoints(conversion: Conversion) -> bool:

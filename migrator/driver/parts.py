@@ -6,6 +6,7 @@ import functools
 from dataclasses import replace
 
 from migrator.driver import grouping
+from migrator.driver.crashes import DIED, crash
 from migrator.passes.conversion import Conversion, Program
 from migrator.passes.workspace import Options, Workspace
 from migrator.read.project import mentions_tensorflow
@@ -25,7 +26,7 @@ def convert_graphs(workspace: Workspace) -> None:
     to_spare = _OBJECTS_TO_SPARE if len(parts) > _FEW_PARTS else _OBJECTS_TO_SPARE_IN_FEW_PARTS
     work = functools.partial(_convert, replace(options, progress=None), to_spare)
     jobs = list(zip(parts, shares(list(map(_size, parts)), workers), strict=True))
-    conversions = spread(work, jobs, workers, died=lambda job: _failed(job[0], grouping.DIED))
+    conversions = spread(work, jobs, workers, died=lambda job: _failed(job[0], DIED))
     done, total = 0, sum(map(len, parts))
     for part, conversion in zip(parts, conversions, strict=True):
         _merge(workspace, conversion)
@@ -49,7 +50,7 @@ def _convert(options: Options, to_spare: int, job: tuple[_Part, int]) -> Convers
 
 def _failed(part: _Part, error: Exception) -> Conversion:
     path = next((path for path, text in part.items() if mentions_tensorflow(text)), min(part))
-    finding = grouping.crash(path, error)
+    finding = crash(path, error, part)
     return Conversion(findings=[finding], programs=[Program(path, sorted(part), "refused", finding)])
 
 

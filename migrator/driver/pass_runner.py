@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from migrator.driver.crashes import place_of
 from migrator.driver.pass_order import BUILTINS, ENGINE, PYTHON2, Builtin
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program
@@ -52,9 +53,10 @@ def _run(step: Pass | Builtin, workspace: Workspace) -> None:
             raise TypeError("a source must be a str")
     except Exception as error:
         workspace.sources = before
-        # It is not known which file was at fault, so all are held back.
+        # The pass did not finish, so all files are held back.
         path = next((path for path, text in before.items() if mentions_tensorflow(text)), min(before))
-        workspace.report(path, 1, 1, Code.INTERNAL, failure(step.name, error))
+        path, line, column = place_of(error, before) or (path, 1, 1)
+        workspace.report(path, line, column, Code.INTERNAL, failure(step.name, error))
         held = [path for path, text in before.items() if mentions_tensorflow(text) or text != workspace.originals[path]]
         workspace.stopped = dict.fromkeys(held, workspace.stopped[path]) | workspace.stopped
     if step.name == ENGINE.name:  # The engine checks its own output.

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.driver.result import Result
-from migrator.findings import Finding
+from migrator.findings import OTHER_PLACE, Finding
 from migrator.read import pins
 from migrator.read.notebook import Notebook
 from migrator.read.project import Project, read_file
@@ -24,7 +25,14 @@ def postprocessed(result: Result, project: Project) -> Result:
         if isinstance(read := read_file(project.root, path), Source):  # It was withheld, but can still be quoted.
             sources[path] = read
 
+    def with_cell(place: re.Match[str]) -> str:
+        source = sources.get(place[1])
+        if not isinstance(source, Notebook):
+            return place[0]
+        return "{} (cell {}, line {})".format(place[0], *source.place(int(place[2])))
+
     def placed(finding: Finding) -> Finding:
+        finding = replace(finding, message=OTHER_PLACE.sub(with_cell, finding.message))
         if not isinstance(source := sources.get(finding.path), Notebook):
             return finding
         cell, line = source.place(finding.line)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import libcst as cst
+from libcst.helpers import get_full_name_for_node
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Refusal
@@ -15,7 +16,7 @@ from migrator.passes.inner_visits import InnerVisit, files_changed_by
 from migrator.passes.names import Names
 from migrator.passes.visits import Report, Visit
 from migrator.passes.workspace import REFUSAL, WARNING, Workspace, failure
-from migrator.passes.wrappers import Wrapper, atom
+from migrator.passes.wrappers import Wrapper, atom, row_key
 from migrator.plan.data.plan import Concern, Plan
 from migrator.rewrite.trees import Trees
 
@@ -83,7 +84,7 @@ class Pass(cst.CSTTransformer):
 
     def transform_project(self, workspace: Workspace) -> None:
         """Transform each file. A pass that works on all files at once overrides this, and edits `workspace.sources`."""
-        self.__wrappers = {wrapper.name: wrapper for wrapper in (Wrapper(*row) for row in self.rows.items())}
+        self.__wrappers = {wrapper.key: wrapper for wrapper in (Wrapper(*row) for row in self.rows.items())}
         names = workspace.names()
         for path, file in names.sources.files.items():
             trees, visit = Trees(), None
@@ -135,13 +136,17 @@ class Pass(cst.CSTTransformer):
             visit.trees.modules[visit.file] = visit.wrapper.module.visit(self)
 
     def __lower(self, original: cst.Call, updated: cst.Call) -> cst.BaseExpression:
-        if wrapper := self.__wrappers.get(self.qualified_name(original.func) or ""):
+        name = self.qualified_name(original.func) or ""
+        if wrapper := self.__wrappers.get(row_key(name)):
             try:
                 lowered = wrapper.lower(updated, lambda: self.require_import("tensorflow"))
                 is_operand = not isinstance(self.__visit.open_nodes[-2], cst.BaseSmallStatement | cst.Arg)
                 return atom(lowered) if is_operand else lowered
             except TypeError as error:
                 self.report(original, f"this call does not fit the row for {wrapper.name}: {error}", refuse=True)
+        elif name and (wrapper := self.__wrappers.get(get_full_name_for_node(original.func) or "")):
+            message = f"the row for `{wrapper.name}` does not apply here; a row needs the full name, `{name}`"
+            self.report(original, message)
         return updated
 
 

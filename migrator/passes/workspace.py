@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import ast
-import difflib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from migrator.analyse.sources import File, Sources
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion
 from migrator.passes.names import Names
+from migrator.read.lines import earlier_line
 
 # The codes of what a pass reports.
 WARNING, REFUSAL = Code.CALLERS, Code.STRUCTURE
@@ -66,21 +66,11 @@ class Workspace:
     def original_line(self, path: str, line: int) -> int:
         """Where a line of the current text was in the user's file."""
         base, origins = self._bases.get(path) or (self.originals.get(path, ""), ())
-        line = self._line_in(base, self.sources.get(path, ""), line)
+        line = earlier_line(base, self.sources.get(path, ""), line)
         return origins[min(line, len(origins)) - 1] if origins else line
 
-    @staticmethod
-    def _line_in(base: str, text: str, line: int) -> int:
-        if text == base:
-            return line
-        old, new = base.split("\n"), text.split("\n")
-        for _, old_start, old_end, start, end in difflib.SequenceMatcher(None, old, new, False).get_opcodes():
-            if start < line <= end:
-                return max(min(old_start + line - start, old_end), 1)
-        return line
-
     def relocated(self, finding: Finding) -> Finding:
-        return replace(finding, line=self.original_line(finding.path, finding.line))
+        return finding.moved(self.original_line)
 
     def report(self, path: str, line: int, column: int, code: Code, message: str) -> None:
         """Record a finding about the current text. An error leaves every program with that file untouched."""

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 from collections.abc import Callable
 
 import libcst as cst
+
+from migrator.api import canonical
 
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.List, cst.Dict, cst.BaseString)
 
@@ -15,6 +18,9 @@ class Wrapper:
     def __init__(self, signature: str, template: str) -> None:
         name, bracket, rest = signature.partition("(")
         self.name = name.strip()
+        self.key = row_key(re.sub(r"^tf\.", "tensorflow.", self.name))
+        if not all(part.isidentifier() for part in self.name.split(".")):
+            raise ValueError(f"the row {signature!r} can never match: it must start with a dotted name, as in 'a.f(x)'")
         try:
             (definition,) = ast.parse(f"def _{bracket}{rest}: pass").body
             self._template, body = cst.parse_expression(template), ast.parse(template, mode="eval")
@@ -41,6 +47,12 @@ class Wrapper:
         filled = self._template.visit(_Fill(values, tensorflow))
         assert isinstance(filled, cst.BaseExpression)
         return filled.with_changes(lpar=call.lpar, rpar=call.rpar) if call.lpar else filled
+
+
+def row_key(qualified: str) -> str:
+    """The same for all spellings of one of TensorFlow's names, such as those with `compat.v1`."""
+    name = canonical(qualified)
+    return f"tensorflow:{name}" if name else qualified
 
 
 class _Fill(cst.CSTTransformer):

@@ -97,6 +97,28 @@ def test_a_call_that_does_not_fit_its_row_is_refused(arguments):
     assert_rewrites(Lower(), text, text, findings=["does not fit the row for house.log"])
 
 
+@pytest.mark.parametrize("root", ["tf", "tensorflow"])
+@pytest.mark.parametrize(
+    "head, callee",
+    [
+        ("import tensorflow as tf", "tf.nn.crelu"),
+        ("import tensorflow.compat.v1 as tf", "tf.nn.crelu"),
+        ("import tensorflow as tf\nnn = tf.nn", "nn.crelu"),
+    ],
+)
+def test_a_row_for_a_name_of_tensorflow_matches_each_spelling(root, head, callee):
+    own = type("Own", (migrator.Pass,), {"rows": {f"{root}.nn.crelu(x)": "abs(x)"}})
+    assert migrator.migrate_source(f"{head}\ny = {callee}(1)\n", passes=[own()]).text.endswith("y = abs(1)\n")
+
+
+def test_a_row_that_can_never_match_is_reported():
+    text = "import numpy as np\ny = np.tanh(1)\n"
+    aliased = type("Own", (migrator.Pass,), {"rows": {"np.tanh(x)": "tf.tanh(x)"}})
+    assert_rewrites(aliased(), text, text, findings=["a row needs the full name, `numpy.tanh`"])
+    nameless = type("Own", (migrator.Pass,), {"rows": {"np.*(x)": "tf.tanh(x)"}})
+    assert_rewrites(nameless(), text, text, findings=["can never match"])
+
+
 def test_bytes_that_libcst_loses_are_kept():
     text = "\ufefftry:\r\n\t{} = 1\r\nexcept OSError :\r\n\tpass\r\n\f\r\n\fx = 2"
     assert migrator.migrate_source(text.format("old"), passes=[Faulty()]).text == text.format("new")

@@ -10,7 +10,7 @@ from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Definition, Execution
 from migrator.analyse.values import Instance, Module
 from migrator.dataflow.dependencies import ModelObject, Operand
-from migrator.dataflow.obstacles import line_of, refuse
+from migrator.dataflow.obstacles import place_of, refuse
 from migrator.dataflow.units import encloses
 from migrator.plan.data.values import SELF, Index, Ref
 from migrator.plan.models.attributes import Captures
@@ -97,7 +97,7 @@ class References:
         run, cls = self.subgraph.run, self.step.cls
         for model, execution in wanted.items():
             if model not in self.to:
-                cause = f"this needs what line {line_of(execution.node)} of {execution.file.path} builds"
+                cause = f"this needs what {place_of(execution)} builds"
                 refuse(run or execution, f"{cause}, and has no name for its owner; keep that object in an attribute")
             if self.to[model] != SELF and not cls.authors and self.classes.of_unit[execution] is cls:
                 message = "this function makes a placeholder, and builds on what an earlier call of it made"
