@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from functools import partial
 
-from migrator.analyse import cells, folding, scouting, summaries
+from migrator.analyse import folding, scouting, subclasses, summaries
 from migrator.analyse.machine import MAX_CALL_DEPTH, Flow, Machine
 from migrator.analyse.sources import SCOPE_NODES, File, FunctionNode, dotted_parts, parents_under, per_node
 from migrator.analyse.trace import Frame
@@ -192,7 +192,7 @@ def instantiate(vm: Machine, cls: Class, arguments: Arguments, site: ast.AST, di
                 vm.bind(instance, field, arguments.get(at, field) or Host(), site)
             return instance
     instance = folding.allocated(vm, instance, site)
-    cells.adopt(vm, instance, arguments, site)
+    subclasses.adopt(vm, instance, arguments, site)
     if has_constructor:
         vm.call(_inherited(vm, cls.lineage, instance, "__init__", site) or Host(), arguments, site, direct)
     else:  # A dataclass, or a base that is a bag of attributes.
@@ -245,7 +245,7 @@ def member(vm: Machine, owner: Instance | Class | Super, name: str, site: ast.AS
         lineage = cls.lineage if isinstance(cls, Class) and owner.after in cls.lineage else owner.after.lineage
         found = _inherited(vm, lineage[lineage.index(owner.after) + 1 :], receiver, name, site)
         if not found and isinstance(receiver, Instance) and receiver.base:
-            return cells.inherited(vm, receiver, name, site)
+            return subclasses.inherited(vm, receiver, name, site)
         return found or Method(owner, name)
     if isinstance(owner, Class):
         if name == "__name__" and owner.node:
@@ -267,5 +267,5 @@ def member(vm: Machine, owner: Instance | Class | Super, name: str, site: ast.AS
     if fallback := _inherited(vm, owner.cls.lineage, owner, "__getattr__", site):
         return vm.call(fallback, Arguments([Const(name)]), site, direct=False)
     if owner.base:
-        return cells.inherited(vm, owner, name, site)
+        return subclasses.inherited(vm, owner, name, site)
     return Method(owner, name) if owner.cls.is_test_case else Host("attribute")

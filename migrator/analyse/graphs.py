@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from migrator.analyse import arg_scopes, containers
+from migrator.analyse import arg_scopes, containers, overrides
 from migrator.analyse.machine import Machine
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Execution, Run
@@ -70,6 +70,9 @@ def entered(vm: Machine, special: Special) -> Iterator[Value]:
         name = text_of(special.held[0]) if special.held else None
         with _pushed(vm.name_scopes, name), _pushed(vm.variable_scopes, name if special.kind == "scope" else None):
             yield special if special.kind == "scope" else Host()
+    elif special.kind == "overrides":
+        with overrides.overriding(vm, special) as value:
+            yield value
     elif special.kind == "arg_scope":
         with _pushed(vm.argument_scopes, *arg_scopes.opened_by(vm, special)):
             yield special

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from migrator.analyse import cells, containers, folding, functions, graphs, imports, libraries, members, operations
+from migrator.analyse import containers, folding, functions, graphs, imports, libraries, members, operations, subclasses
 from migrator.analyse.expressions import EVALUATORS, arguments_of, unbound
 from migrator.analyse.machine import Flow, Lessons, Machine
 from migrator.analyse.sources import File, Sources, argument
@@ -187,6 +187,8 @@ class Interpreter(Machine):
         return self._call_foreign(callee, arguments, site)
 
     def _call_foreign(self, callee: Value, arguments: Arguments, site: ast.AST) -> Value:
+        if type(callee) is Api and callee.row and "inherited" in callee.row.traits:
+            return subclasses.call_through_class(self, callee.name.rpartition(".")[2], arguments, site)
         if type(callee) is Api:
             return operations.apply_row(self, callee.row, arguments, site) if callee.row else Host("refused")
         if type(callee) is External:
@@ -231,7 +233,7 @@ class Interpreter(Machine):
         if type(owner) is Special:
             return members.call_special_method(self, owner, name, arguments, site)
         if isinstance(owner, Instance) and owner.base:
-            return cells.call_method(self, owner, name, arguments, site)
+            return subclasses.call_method(self, owner, name, arguments, site)
         if type(owner) is Instance:  # A test case.
             if name in _TEST_SESSIONS:
                 return self.special("session", site, source=owner)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse import graphs, operations, primitives
+from migrator.analyse import graphs, operations, overrides, primitives
 from migrator.analyse.machine import Machine
 from migrator.analyse.sources import File
 from migrator.analyse.values import (
@@ -123,6 +123,12 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
         return special.graph or special
     if kind == "session" and name == "graph_def":
         return vm.special("config", site)
+    if kind == "op" and name in ("inputs", "outputs"):
+        return vm.sequence(special.held, False)
+    if kind.startswith("decoder") and name == "batch_size":
+        return vm.node("tensor", site, [special], "part")
+    if kind == "table" and name in ("init", "initializer"):
+        return vm.special("action", site, row=lookup("tf.tables_initializer"))
     if kind == "iterator" and name == "initializer":
         return _iterator_initializer(vm, special, site)
     if kind in ("scope", "saver", "average") and name in ("name", "reuse", "original_name_scope", "last_checkpoints"):
@@ -183,11 +189,17 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
     kind = special.kind
     if kind == "shape":
         return vm.sequence([vm.host()], False)
-    if kind == "config":
+    if kind == "config" and isinstance(vm.frame.file.parents.get(site), ast.Expr):  # It only changes an option.
         return special
     vm.inspect(site, special, name)
     if kind == "optimizer":
         return _optimize(vm, special, name, arguments, site)
+    if kind == "decorator":
+        return overrides.decorate(vm, special, arguments)
+    if kind == "restorer":
+        vm.special("restore", site, [special], source=graphs.special_of(arguments.get(0), "session"))
+        vm.host_effect(site)
+        return NONE
     if kind == "average":
         return _average(vm, special, name, arguments, site)
     if kind in ("session", "graph"):
@@ -200,6 +212,8 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
             return NONE
         if name in ("get_tensor_by_name", "get_operation_by_name"):
             return graphs.by_name(vm, arguments.get(0, "name"), site)
+        if name == "gradient_override_map":
+            return vm.special("overrides", site, arguments.all)
         if name.startswith(_GRAPH_FUNCTIONS) and special is vm.graphs[-1] and isinstance(site, ast.Call):
             vm.trace.default_graph_calls[site] = vm.frame.file
         return _unsupported(vm, f"{kind}.{name}", site)

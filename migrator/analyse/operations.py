@@ -27,9 +27,12 @@ from migrator.analyse.values import (
     leaves,
     nodes_in,
     options,
+    upstream,
 )
 from migrator.api import for_call
+from migrator.api.library.bases import BASES
 from migrator.api.row import Row
+from migrator.findings import Code
 
 _INERT = frozenset([Node, Const, Host, Api, External])  # TensorFlow calls nothing of the project's through these.
 
@@ -56,6 +59,10 @@ def _make_object(vm: Machine, row: Row, arguments: Arguments, receiver: Special 
         mark_inner(vm, first)
     if row.object_type == "tensor_array":  # It lasts for one run, and an eager one cannot enter a trace.
         held = [vm.node("tensor", site, held, row.name, ["transient"])]
+    if row.object_type.startswith("table") and any(one.kind != "tensor" for one in upstream(nodes_in(*held))):
+        return vm.report(site, Code.ARGUMENT, "a table is filled when it is made; give it constants, and feed nothing")
+    if row.name.endswith("from_string_handle"):  # Each read needs the handle.
+        return vm.special("iterator", site, held, row=row)
     if row.object_type == "iterator":  # Only its initializer needs what the dataset is made from.
         return vm.special("iterator", site, row=row, nodes=nodes_in(*held), source=held[0] if held else None)
     return vm.special(row.object_type, site, held, row=row, keywords=arguments.keywords)
@@ -153,8 +160,9 @@ def _with_held(values: list[Value]) -> list[Value]:
     """The values, and what the TensorFlow objects among them were made from, at any depth."""
     found = list(leaves(*values))
     for value in found:
-        if type(value) is Special:
-            found += [leaf for leaf in leaves(*value.held) if leaf not in found]
+        part = value.base if type(value) is Instance and value.base and "decoder" in value.base.kind else value
+        if type(part) is Special:
+            found += [leaf for leaf in leaves(part, *part.held) if leaf not in found]
     return found
 
 
@@ -164,11 +172,10 @@ def _dropout_rates(values: list[Value]) -> set[Value]:
     return {option for wrapper in wrappers for held in wrapper.held for option in options(held)}
 
 
-def _state_makers(vm: Machine, values: list[Value], site: ast.AST) -> list[Value]:
-    """The `zero_state` methods of the project's own cells. TensorFlow reads their sizes too."""
-    cells = [value for value in values if isinstance(value, Instance) and value.base]
-    names = ("state_size", "output_size", "zero_state")
-    return [vm.attribute(cell, name, site) for cell in cells for name in names if cell.cls.defines(name)]
+def _own_hooks(vm: Machine, values: list[Value], site: ast.AST) -> list[Value]:
+    """What TensorFlow calls or reads of the project's own cells, helpers and decoders."""
+    own = [(value, BASES[value.base.kind]) for value in values if isinstance(value, Instance) and value.base]
+    return [vm.attribute(one, name, site) for one, names in own for name in names if one.cls.defines(name)]
 
 
 def _inputs(vm: Machine, row: Row, arguments: Arguments, receiver: Special | None, site: ast.AST) -> list[Value]:
@@ -177,12 +184,16 @@ def _inputs(vm: Machine, row: Row, arguments: Arguments, receiver: Special | Non
     # The function of a `py_func` is host code, and runs with each step.
     if "py_func" not in row.name and not _INERT.issuperset(map(type, leaves(*operands))):
         reached, tensors = _with_held(operands), nodes_in(*operands)
-        called = _state_makers(vm, reached, site)
+        called = _own_hooks(vm, reached, site)
+        operands += [one for one in called if isinstance(one, Node)]
         if row.name.endswith(("zero_state", "get_initial_state")):
             rates = _dropout_rates(reached)
             operands = [node for node in tensors if node not in rates]
         else:
             called += reached
+            operands += [
+                one.base for one in reached if type(one) is Instance and one.base and "decoder" in one.base.kind
+            ]
         operands += call_back(vm, Arguments(called), site, lambda: vm.node("tensor", site, tensors, "part"))
     if "variables" in row.traits:
         operands.append(vm.node("variable", site, (), row.name))

@@ -52,10 +52,14 @@ def call_back(vm: Machine, arguments: Arguments, site: ast.AST, operand: Callabl
         return Flow.NEXT
 
     for leaf in leaves(*arguments.all):
-        is_callable_object = isinstance(leaf, Instance) and (leaf.base or leaf.cls.defines("__call__"))
+        is_callable_object = isinstance(leaf, Instance) and (_is_layer(leaf) or leaf.cls.defines("__call__"))
         if isinstance(leaf, (Function, Partial)) or is_callable_object:
             vm.maybe(partial(call, leaf))
     return results
+
+
+def _is_layer(instance: Instance) -> bool:
+    return instance.base is not None and instance.base.kind in ("cell", "layer")
 
 
 def _session(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:

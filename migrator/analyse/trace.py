@@ -213,6 +213,8 @@ class Trace:
     lazy_builds: dict[tuple[ast.If, Instance], LazyBuild] = field(default_factory=dict)
     default_graph_calls: dict[ast.Call, File] = field(default_factory=dict)  # of methods that are functions too
     lazy_effects: dict[ast.expr, File] = field(default_factory=dict)  # iterators that make effects as they go
+    called_back: set[ast.AST] = field(default_factory=set)  # functions that only TensorFlow calls, in steps
+    overridden: set[ast.AST] = field(default_factory=set)  # calls under `gradient_override_map` that it affects
     counted: set[ast.AST] = field(default_factory=set)  # statements whose ranges a later pass must unroll
     visited: set[ast.AST] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)

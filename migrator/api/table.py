@@ -8,6 +8,7 @@ from typing import Any
 
 from migrator.api import library, signatures
 from migrator.api.arguments import map_arguments
+from migrator.api.library.bases import BASES, INHERITED
 from migrator.api.names import SAME_MEMBERS, normalize, splits
 from migrator.api.row import Row
 from migrator.api.rules import ALIASES, METHODS, RULES, behaviour, oldest, refusals
@@ -119,6 +120,10 @@ def _member_row(name: str) -> Row | None:
         return Row(name, refusal=refusals.for_name(name) or owner.refusal)
     if owner and owner.target and owner.gives in ("value", "host"):
         return Row(f"{owner.name}.{member}", f"{owner.target}.{member}", owner.gives, traits=owner.traits)
+    if owner and owner.object_type in BASES and member in INHERITED:
+        return Row(f"{owner.name}.{member}", f"{owner.target}.{member}", "host", traits=frozenset({"inherited"}))
+    if owner and owner.object_type == "optimizer" and member.startswith("GATE_"):
+        return Row(f"{owner.name}.{member}", f"{owner.target}.{member}", "value")
     if owner and owner.name != owner_name:
         return lookup(f"{owner.name}.{member}")
     refusal = refusals.for_name(name) if name.startswith(refusals.UNLISTED) else None

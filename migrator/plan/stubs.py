@@ -16,7 +16,7 @@ _NEVER = (Code.CHECK, Code.INTERNAL, Code.LIMIT, Code.BLOCKED, Code.UNINITIALIZE
 
 def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt, str], list[Problem]] | None:
     """The statements to comment out, each with the message of the `raise` after it; or None if any problem has none."""
-    called = {frame.node for frame in trace.frames if not frame.speculative}
+    called = {frame.node for frame in trace.frames if not frame.speculative} | trace.called_back
     stubs: dict[ast.stmt, str] = {}
     findings = []
     for problem in problems:

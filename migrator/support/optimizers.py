@@ -84,11 +84,12 @@ class Optimizer(tf.Module):  # bundle: members in use
         grad_loss: TensorLike | None = None,
         *,
         tape: tf.GradientTape | None = None,
-    ) -> None:
+    ) -> Nest:
         """Update the variables now. Their state is made when the optimizer first meets them."""
-        tape, loss = tape or current_tape(), tf.convert_to_tensor(loss)
-        with tape_paused(tape):
-            self.apply_gradients(self.compute_gradients(loss, var_list, grad_loss=grad_loss, tape=tape), global_step)
+        loss, options = tf.convert_to_tensor(loss), {"tape": tape} if tape else {}  # A subclass may not take it.
+        with tape_paused(tape or current_tape()):
+            pairs = self.compute_gradients(loss, var_list=var_list, grad_loss=grad_loss, **options)
+            return self.apply_gradients(pairs, global_step=global_step, name=name)
 
     @tf.autograph.experimental.do_not_convert
     def compute_gradients(
@@ -185,6 +186,7 @@ class GradientDescent(Optimizer):
 
 class Adam(Optimizer):  # bundle: members in use
     initial_slots = {"m": 0.0, "v": 0.0}
+    powered: tuple[str, ...] = ("beta1", "beta2")
 
     def __init__(
         self,
@@ -198,13 +200,13 @@ class Adam(Optimizer):  # bundle: members in use
         super().__init__(use_locking, name, lr=learning_rate, beta1=beta1, beta2=beta2, epsilon=epsilon)
 
     def build(self, var_list: Iterable) -> Optimizer:
-        self.powers = {key: tf.Variable(self.settings[key], False, name=f"{key}_power") for key in ("beta1", "beta2")}
+        self.powers = {key: tf.Variable(self.settings[key], False, name=f"{key}_power") for key in self.powered}
         return super().build(var_list)
 
     def _slots_for(self, variables: list[tf.Variable]) -> list[dict[str, tf.Variable] | None]:
         if not hasattr(self, "powers"):
             self.powers = self._known_slots().shared
-        for key in ("beta1", "beta2"):
+        for key in self.powered:
             if key not in self.powers:
                 self.powers[key] = self._new_power(key, variables[0])
         return super()._slots_for(variables)
@@ -214,7 +216,7 @@ class Adam(Optimizer):  # bundle: members in use
         return new_slot(beside, f"{key}_power", start if callable(start) else lambda: start, per_variable=False)
 
     def _apply(self, updates: Iterable[tuple], count: tf.Variable | None = None, **state: tf.Variable) -> dict:
-        read = super()._apply(updates, count, beta1_power=self.powers["beta1"], beta2_power=self.powers["beta2"])
+        read = super()._apply(updates, count, **{f"{key}_power": power for key, power in self.powers.items()})
         for key, power in self.powers.items():
             power.assign(read[f"{key}_power"] * read[key])
         return read

@@ -5,6 +5,7 @@ Run it with an interpreter that has TensorFlow 1.15: `python -m tests.library.re
 
 import contextlib
 import gzip
+import importlib
 import inspect
 import io
 import json
@@ -134,11 +135,20 @@ def record_report():
     return [list(totals), printed.getvalue()]
 
 
+def resolve(name):
+    """A private module may not have been imported yet."""
+    try:
+        return eval(name)
+    except AttributeError:
+        module, _, member = name.replace("tf", "tensorflow", 1).rpartition(".")
+        return getattr(importlib.import_module(module), member)
+
+
 def record_signatures():
     """Parameters and plain defaults, for the names in `names.txt`."""
     signatures = {}
     for name in (HERE / "names.txt").read_text().split():
-        function = eval(name)
+        function = resolve(name)
         function = function if inspect.isclass(function) else tf_decorator.unwrap(function)[1]
         signatures[name] = [
             [each.name, each.default if isinstance(each.default, (int, float, str, type(None))) else "..."]

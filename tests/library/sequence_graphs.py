@@ -167,6 +167,19 @@ def attention(tf, seq, x, lengths):
 
 
 @graph
+def sampling_helpers(tf, seq, x, lengths, classes):
+    """Logits this far apart leave the draws no choice."""
+    s2s, cell, table = tf.contrib.seq2seq, tf.nn.rnn_cell.BasicRNNCell(3), tf.get_variable("table", [3, 3])
+    head = tf.layers.Dense(3, lambda logits: 1e4 * tf.stop_gradient(logits))
+    helpers = [
+        s2s.ScheduledEmbeddingTrainingHelper(seq, lengths, table, 0.5),
+        s2s.SampleEmbeddingHelper(table, classes, 1, 0.5),
+    ]
+    decoded = [s2s.dynamic_decode(s2s.BasicDecoder(cell, one, x, head), maximum_iterations=3) for one in helpers]
+    return [[outputs.sample_id, state] for outputs, state, _ in decoded]
+
+
+@graph
 def beam_search(tf, seq, x, classes, lengths):
     s2s, rnn = tf.contrib.seq2seq, tf.contrib.rnn
     memory, sizes, state = s2s.tile_batch((seq, lengths + 1, x), 3)

@@ -12,8 +12,9 @@ CALLED = [
     for row in library.ROWS
     if row.name.startswith("tf.")
     and row.target.startswith("support.")
-    and row.gives != "value"
+    and row.gives not in ("value", "namespace")
     and row.name not in PROTOS
+    and row.name not in ("tf.python.eager.context.in_graph_mode",)  # 1.15 lacks it
 ]
 
 
@@ -31,10 +32,12 @@ def test_signature(row, v1, recorded):
     parameters = inspect.signature(find(v1, row.name)).parameters.values()
     new = {each.name: each.default for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD}
     for (name, default), (new_name, new_default) in zip(old.items(), new.items(), strict=False):
-        assert name == new_name
-        assert default == "..." or default == new_default, name
+        if name in row.rejected and name not in new:  # The later ones are passed by keyword.
+            break
+        assert row.renamed.get(name, name) == new_name
+        assert default in ("...", new_default) or (default, new_default) == (None, inspect.Parameter.empty), name
     if not any(each.kind == each.VAR_KEYWORD for each in parameters):
-        assert old.keys() - new.keys() <= row.rejected
+        assert old.keys() - {each.name for each in parameters} <= row.rejected | row.renamed.keys()
 
 
 def test_every_alias_leads_to_a_row_that_is_not_refused():

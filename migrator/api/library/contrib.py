@@ -9,6 +9,9 @@ _ADAM = "learning_rate beta1 beta2 epsilon use_locking name"
 _OPTIMIZERS = {
     "LazyAdam": _ADAM,
     "Nadam": _ADAM,
+    "AdaMax": _ADAM,
+    "AddSign": "learning_rate alpha beta sign_decay_fn use_locking name",
+    "PowerSign": "learning_rate base beta sign_decay_fn use_locking name",
     "AdamW": f"weight_decay {_ADAM}",
     "MomentumW": "weight_decay learning_rate momentum use_locking name use_nesterov",
 }
@@ -66,6 +69,14 @@ ROWS = (
         for name, params in _LOSSES.items()
     ),
     *_TRAINING,
+    supplied(
+        "contrib.framework.assign_from_checkpoint_fn",
+        params="model_path var_list ignore_missing_vars reshape_variables",
+        traits="scopes",
+        makes="restorer",
+    ),
+    supplied("python.ops.control_flow_ops.with_dependencies", params="dependencies output_tensor name"),
+    supplied("python.eager.context.in_graph_mode", gives="host"),
     supplied("contrib.metrics.accuracy", "contrib_accuracy", "predictions labels weights name"),
     *(
         supplied(f"contrib.metrics.streaming_{name}", "", params, "variables scopes records postpones", "nest")
@@ -89,6 +100,7 @@ ROWS = (
 )
 
 ALIASES = {
+    **same_names("contrib.slim", "contrib.framework", "assign_from_checkpoint_fn"),
     **same_names("contrib.slim.losses", "contrib.losses", " ".join(_LOSSES)),
     **same_names("contrib.metrics", "metrics", "streaming_mean=mean"),
     **same_names("python.layers.utils", "contrib.framework", "smart_cond"),

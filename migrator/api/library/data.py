@@ -23,6 +23,16 @@ _ITERATORS = (
     supplied("data.make_one_shot_iterator", traits="records", makes="iterator"),
     supplied("data.make_initializable_iterator", traits="records", makes="iterator"),
 )
+# Sources, and functions for `Dataset.apply`, that TF2 has with the same parameters.
+_EXPERIMENTAL = """Counter CsvDataset bucket_by_sequence_length choose_from_datasets dense_to_sparse_batch
+    enumerate_dataset group_by_window ignore_errors map_and_batch parallel_interleave parse_example_dataset scan
+    take_while unbatch unique"""
+_SHUFFLING = {"shuffle_and_repeat": "buffer_size count seed", "sample_from_datasets": "datasets weights seed"}
+_TRANSFORMATIONS = {
+    "data.experimental.prefetch_to_device": "",
+    "contrib.data.batch_and_drop_remainder": "batch_size",
+    "contrib.data.padded_batch_and_drop_remainder": "batch_size padded_shapes padding_values",
+}
 _STRUCTURE = "output_types output_shapes shared_name output_classes"
 
 _MNIST = "contrib.learn.datasets.mnist"
@@ -39,6 +49,7 @@ _DEEP = "contrib.learn.python.learn"
 
 ROWS = (
     Row("tf.data.Dataset", "tf.data.Dataset", "namespace"),
+    Row("tf.data.Iterator", "support.DatasetIterator", "namespace"),
     Row("tf.data.experimental.AUTOTUNE", "tf.data.AUTOTUNE", "value"),
     *(
         Row(f"tf.data.{name}", f"tf.data.{name}", "object", tuple(params.split()), object_type="dataset")
@@ -66,6 +77,32 @@ ROWS = (
         ]
     ),
     *members("dataset", "map filter flat_map interleave", traits="calls", makes="dataset"),
+    *members("dataset", "apply window with_options", makes="dataset"),
+    *(
+        Row(f"tf.data.{name}", f"tf.data.{name}", "object", traits=frozenset({"calls"}), object_type="dataset")
+        for name in (f"experimental.{word}" for word in _EXPERIMENTAL.split())
+    ),
+    *(
+        Row(
+            f"tf.data.experimental.{name}",
+            f"tf.data.experimental.{name}",
+            "object",
+            tuple(params.split()),
+            rejected=frozenset({"seed"}),
+            traits=frozenset({"random"}),
+            object_type="dataset",
+        )
+        for name, params in _SHUFFLING.items()
+    ),
+    *(supplied(name, params=params, makes="dataset") for name, params in _TRANSFORMATIONS.items()),
+    Row("tf.data.Options", "tf.data.Options", "host"),
+    supplied(
+        "data.Iterator.from_string_handle",
+        "HandleIterator",
+        "string_handle output_types output_shapes output_classes",
+        makes="iterator",
+    ),
+    *members("iterator", "string_handle", traits="stateful"),
     *_ITERATORS,
     *(replace(row, name=row.name.replace("tf.data", "dataset"), params=row.params[1:]) for row in _ITERATORS),
     supplied("data.Iterator.from_structure", "iterator_from_structure", _STRUCTURE, "records", makes="iterator"),
@@ -88,6 +125,8 @@ ROWS = (
 )
 
 ALIASES = {
+    # These were in `contrib` before 1.4.
+    **same_names("contrib.data", "data", "Dataset Iterator TextLineDataset TFRecordDataset FixedLengthRecordDataset"),
     **same_names("examples.tutorials.mnist.input_data", _MNIST, "read_data_sets"),
     **same_names(f"{_DEEP}.datasets.mnist", _MNIST, " ".join(_READERS)),
     **same_names(f"{_DEEP}.datasets", "contrib.learn.datasets", "load_dataset"),

@@ -33,7 +33,7 @@ _LAYERS = (
     *(supplied(f"layers.{name}") for name in _POOLS),
     *(
         supplied(f"layers.{name}", traits="records", makes="layer")
-        for name in ("Dense", "Flatten", *_CONVOLUTIONS.values(), *_POOLS.values())
+        for name in ("Layer", "Dense", "Flatten", *_CONVOLUTIONS.values(), *_POOLS.values())
     ),
     supplied("layers.BatchNormalization", traits="records", makes="batch_norm_layer"),
     supplied("layers.Dropout", traits="records", makes="dropout_layer"),

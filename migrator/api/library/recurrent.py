@@ -41,6 +41,20 @@ _LEGACY_MODELS = {
     "embedding_rnn_seq2seq": f"{_SYMBOLS} {_FEEDING} dtype scope",
     "embedding_attention_seq2seq": f"{_SYMBOLS} num_heads {_FEEDING} {_ATTENDING}",
 }
+_EMBEDS = "embedding start_tokens end_token"
+# name: (parameters, traits)
+_HELPERS = {
+    "Helper": ("", ""),
+    "TrainingHelper": ("inputs sequence_length time_major name", ""),
+    "ScheduledEmbeddingTrainingHelper": (
+        "inputs sequence_length embedding sampling_probability time_major seed scheduling_seed name",
+        "calls",
+    ),
+    "GreedyEmbeddingHelper": (_EMBEDS, "calls"),
+    "SampleEmbeddingHelper": (f"{_EMBEDS} softmax_temperature seed", "calls"),
+    "CustomHelper": ("initialize_fn sample_fn next_inputs_fn sample_ids_shape sample_ids_dtype", "calls"),
+    "InferenceHelper": ("sample_fn sample_shape sample_dtype start_inputs end_fn next_inputs_fn", "calls"),
+}
 # name: (parameters, traits, what it gives)
 _CRF: dict[str, tuple[str, str, Gives]] = {
     "crf_log_likelihood": ("inputs tag_indices sequence_lengths transition_params", "variables scopes records", "nest"),
@@ -122,10 +136,17 @@ ROWS = (
         f"{_LOSS} average_across_batch sum_over_timesteps sum_over_batch softmax_loss_function name",
         "calls",
     ),
-    supplied("contrib.seq2seq.TrainingHelper", "", "inputs sequence_length time_major name", makes="decoder_helper"),
-    supplied(
-        "contrib.seq2seq.GreedyEmbeddingHelper", "", "embedding start_tokens end_token", "calls", makes="decoder_helper"
+    *(
+        replace(row, rejected=row.rejected | ({"seed"} & set(row.params)))
+        for name, (params, traits) in _HELPERS.items()
+        for row in [supplied(f"contrib.seq2seq.{name}", "", params, traits, makes="decoder_helper")]
     ),
+    *members("decoder_helper", "initialize next_inputs", "nest", "calls"),
+    *members("decoder_helper", "sample", traits="calls random"),
+    *members("decoder_helper", "sample_ids_shape sample_ids_dtype", "value"),
+    *members("decoder", "initialize step", "nest", _RUNS),
+    supplied("contrib.seq2seq.Decoder", makes="decoder"),
+    supplied("contrib.seq2seq.BasicDecoderOutput", params="rnn_output sample_id", gives="nest"),
     supplied("contrib.seq2seq.tile_batch", "", "t multiplier name", gives="nest"),
     supplied(
         "contrib.seq2seq.BeamSearchDecoder",

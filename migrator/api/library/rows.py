@@ -10,7 +10,7 @@ _REJECTED = frozenset(
     """activity_regularizer renorm virtual_batch_size adjustment batch_weights zero_debias_moving_mean num_unit_shards
     num_proj_shards dropout_state_filter_visitor partitioner custom_getter use_resource synchronization aggregation
     conv_dims output_classes custom_key_value_fn attention_layer attention_fn summarize_gradients
-    gradient_noise_scale coverage_penalty_weight""".split()  # noqa: SIM905
+    gradient_noise_scale coverage_penalty_weight sign_decay_fn scheduling_seed""".split()  # noqa: SIM905
 )
 _COLLECTING = ("collections", "loss_collection", "updates_collections")
 # The functions take these, but the analysis could not tell which steps need what they add.

@@ -94,7 +94,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.GRAPH_API,
-        """Operation NoGradient RegisterGradient add_check_numerics_ops
+        """Operation NoGradient add_check_numerics_ops
         VariableScope variable_creator_scope get_seed get_session_handle get_session_tensor
         delete_session_tensor wrap_function CriticalSection register_tensor_conversion_function
         nondifferentiable_batch_function autograph.to_* xla experimental contrib.graph_editor contrib.copy_graph
@@ -126,23 +126,21 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.REMOVED_API,
-        """train.Optimizer train.AdagradDAOptimizer train.Proximal* train.sdca_* train.experimental contrib.opt
-        train.noisy_linear_cosine_decay""",
-        "The support module has GradientDescent, Momentum, Adam, RMSProp, Adagrad, Adadelta, Ftrl, LazyAdam, Nadam, "
-        "AdamW and MomentumW, and the other schedules. Use one of those, or write the update with tf.gradients and "
-        "tf.assign.",
+        "train.sdca_* train.experimental contrib.opt train.noisy_linear_cosine_decay",
+        "The support module has no version of this. Use one of tf.train's optimizers and schedules, or write the rule "
+        "in a subclass of tf.train.Optimizer.",
     ),
     (
         Code.REMOVED_API,
-        """train.Checkpoint train.CheckpointManager train.init_from_checkpoint train.update_checkpoint_state
+        """train.Checkpoint train.CheckpointManager train.update_checkpoint_state
         train.generate_checkpoint_state_proto train.get_checkpoint_mtimes train.remove_checkpoint""",
         "Save and restore with a tf.train.Saver, which takes a dict to map names, and migrate again.",
     ),
     (
         Code.REMOVED_API,
         "lookup contrib.lookup",
-        "Look the keys up in a Python dict before feeding them. After migrating, a tf.lookup table can be made in "
-        "the model's constructor.",
+        "Only tables that do not change are migrated. Use tf.lookup.StaticHashTable, or look the keys up in a Python "
+        "dict before feeding them.",
     ),
     (
         Code.REMOVED_API,

@@ -7,7 +7,8 @@ from migrator.api.rules.rule import in_support, names, rule
 _QUERY = "scopes records"
 _CREATES = "variables scopes records"
 _INITIALIZER = {"gives": "object", "object_type": "initializer"}
-_OPTIMIZERS = ("GradientDescent", "Momentum", "Adam", "RMSProp", "Adagrad", "Adadelta", "Ftrl")
+_OPTIMIZERS = """GradientDescent Momentum Adam RMSProp Adagrad Adadelta Ftrl AdagradDA ProximalAdagrad
+    ProximalGradientDescent"""
 
 _STORE = {
     **in_support("get_variable get_local_variable", traits=_CREATES),
@@ -44,8 +45,10 @@ _INITIALIZERS = {
 _TRAINING = {
     **{
         f"tf.train.{name}Optimizer": rule(f"support.{name}", gives="object", object_type="optimizer")
-        for name in _OPTIMIZERS
+        for name in _OPTIMIZERS.split()
     },
+    "tf.train.Optimizer": rule("support.CustomOptimizer", gives="object", object_type="optimizer", traits=_QUERY),
+    **in_support("init_from_checkpoint", "tf.train", gives="host", traits=_QUERY),
     "tf.train.Saver": rule("support.Checkpoints", gives="object", object_type="saver", traits=_QUERY),
     **in_support("ExponentialMovingAverage", "tf.train", gives="object", object_type="average"),
     **in_support(

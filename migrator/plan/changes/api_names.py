@@ -72,6 +72,8 @@ def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineC
         if call and variant is None:
             message = "this calls several functions whose arguments change differently; call each by name"
             yield Problem(file, call, Code.ARGUMENT, message)
+        elif call in trace.overridden:
+            yield Rename(node, f"support.overridable.{row.name.rpartition('.')[2]}")
         elif "choice" in row.traits:
             yield Substitute(node, Constant(row.name.rpartition(".")[2]))
         elif row.gives == "engine" and call:

@@ -26,6 +26,8 @@ def change_checkpoints(sessions: Sessions, trace: Trace) -> Iterator[Change]:
                 yield Substitute(site, Container("list", tuple(site.args) if name == "group" else ()))
             else:
                 yield Rename(site.func, f"support.{_RENAMED.get(name, name)}")
+        elif name == "tables_initializer" and site and site in sessions.kept_initializers:  # That of one table.
+            yield Substitute(site, Container("list", ()))
         elif special.kind in ("save", "restore") and isinstance(site, ast.Call):
             yield from map(Remove, filter(None, [argument(site, 0, "sess")]))
         elif special.kind == "session" and special.execution and special.source is None:

@@ -160,4 +160,4 @@ def _never_called(facts: Facts) -> list[Problem]:
             frame = [execution.frame for execution in node.execution.chain() if execution.frame.function][-1]
             message = f"nothing here calls this function; it now {_CONSEQUENCES[node.kind]}"
             found.setdefault(frame.node, Problem(frame.file, frame.node, Code.CALLERS, message))
-    return list(found.values())
+    return [problem for function, problem in found.items() if function not in facts.trace.called_back]

@@ -56,7 +56,13 @@ class _Finder:
     def trained_by(self, optimizer: Special) -> Trained | None:
         facts, uses = self.facts, self._uses[optimizer]
         outer = facts.outermost(optimizer.execution)
-        if not outer or not uses or outer.frame.speculative or not self._is_only_receiver(optimizer):
+        if (
+            optimizer.source
+            or not outer
+            or not uses
+            or outer.frame.speculative
+            or not self._is_only_receiver(optimizer)
+        ):
             return None
         calls = {use.node for use in uses if use.how == "minimize" and isinstance(use.node, ast.Call)}
         updates = [node for use in uses for node in facts.nodes_at[use.node] if node.execution is use.execution]

@@ -27,6 +27,9 @@ _STATELESS = (
     "normal",
     "categorical",
     "tensor_array",
+    "config",
+    "decorator",
+    "overrides",
 )
 
 

@@ -11,7 +11,7 @@ from migrator.support.hints import Gradient, IntLike
 from migrator.support.optimizers import Adam, Momentum, Setting
 
 
-def _summed_rows(gradient: tf.IndexedSlices) -> tuple[tf.Tensor, tf.Tensor]:
+def summed_rows(gradient: tf.IndexedSlices) -> tuple[tf.Tensor, tf.Tensor]:
     """The rows that have a gradient, each once, and their gradients."""
     rows, positions = tf.unique(gradient.indices)
     return rows, tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows))
@@ -28,7 +28,7 @@ class LazyAdam(Adam):
     def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
         if not isinstance(gradient, tf.IndexedSlices):
             return super()._update(gradient, variable, slots, values)
-        (rows, slopes), moments = _summed_rows(gradient), []
+        (rows, slopes), moments = summed_rows(gradient), []
         for slot, beta, news in (slots["m"], values["beta1"], slopes), (slots["v"], values["beta2"], slopes**2):
             moments.append(beta * tf.gather(slot, rows) + (1 - beta) * news)
             slot.scatter_update(tf.IndexedSlices(moments[-1], rows))
@@ -41,7 +41,7 @@ class Nadam(Adam):
     def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
         if not isinstance(gradient, tf.IndexedSlices):
             return super()._update(gradient, variable, slots, {**values, "use_nesterov": True})
-        rows, slopes = _summed_rows(gradient)
+        rows, slopes = summed_rows(gradient)
         for slot, beta, news in (slots["m"], values["beta1"], slopes), (slots["v"], values["beta2"], slopes**2):
             slot.assign(slot * beta)
             slot.scatter_add(tf.IndexedSlices(news * (1 - beta), rows))

@@ -12,6 +12,7 @@ from migrator.support.hints import BoolLike, Nest
 from migrator.support.replay import once
 from migrator.support.scopes import name_scope, variable_scope
 from migrator.support.store import VariableScope
+from migrator.support.updates import run_updates
 
 
 def smart_cond(
@@ -30,6 +31,17 @@ def smart_cond(
 
 def slim_smart_cond(pred: BoolLike, fn1: Callable, fn2: Callable, name: str | None = None) -> Nest:
     return smart_cond(pred, fn1, fn2)
+
+
+def with_dependencies(dependencies: Nest, output_tensor: Nest, name: str | None = None) -> Nest:
+    """Run the updates among `dependencies`, then give the value."""
+    run_updates(dependencies, output_tensor)
+    return None if output_tensor is None else tf.identity(output_tensor)
+
+
+def in_graph_mode() -> bool:
+    """A program that asks this was written for graphs."""
+    return True
 
 
 def op_scope(values: Nest, name: str | None, default_name: str | None = None) -> Nest:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ import tensorflow as tf
 from migrator.support.control import while_loop
 from migrator.support.hints import IntLike, Nest, TensorLike
 from migrator.support.library.cells import RNNCell
+from migrator.support.library.decoder_helpers import Helper
+from migrator.support.library.dense import Dense
 from migrator.support.library.rnn import same_form, select_rows, state_tensors, swap_batch_and_time
 from migrator.support.scopes import variable_scope
 from migrator.support.store import VariableScope
@@ -45,47 +48,51 @@ def sequence_loss(
     return losses
 
 
-class TrainingHelper:
-    """Feeds a decoder the given inputs, whatever it puts out."""
-
-    def __init__(
-        self, inputs: Nest, sequence_length: TensorLike, time_major: bool = False, name: str | None = None
-    ) -> None:
-        self.inputs, self.sequence_length = inputs, tf.cast(sequence_length, tf.int32)
-        steps = tf.convert_to_tensor(inputs) if time_major else swap_batch_and_time(inputs)
-        # The step after the last is asked for too.
-        steps = tf.concat([steps, tf.zeros_like(steps[:1])], 0)
-        array = tf.TensorArray(steps.dtype, tf.shape(steps)[0], clear_after_read=False, element_shape=steps.shape[1:])
-        self._steps = array.unstack(steps)
-
-    def next_inputs(self, time: IntLike, sample_ids: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
-        """Which rows have ended before step `time`, and the inputs of that step."""
-        return time >= self.sequence_length, self._steps.read(time)
-
-
-class GreedyEmbeddingHelper:
-    """Feeds a decoder the embedding of its likeliest output, until that is `end_token`."""
-
-    def __init__(self, embedding: Any, start_tokens: TensorLike, end_token: IntLike) -> None:
-        self._embed = embedding if callable(embedding) else lambda ids: tf.nn.embedding_lookup(embedding, ids)
-        self._start_tokens = tf.convert_to_tensor(start_tokens, tf.int32)
-        self._end_token = tf.convert_to_tensor(end_token, tf.int32)
-        self._start_inputs = self._embed(self._start_tokens)
-
-    def next_inputs(self, time: IntLike, sample_ids: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
-        if sample_ids is None:
-            return tf.zeros_like(self._start_tokens, tf.bool), self._start_inputs
-        return tf.equal(sample_ids, self._end_token), self._embed(sample_ids)
-
-
 class BasicDecoderOutput(NamedTuple):
     rnn_output: Any
     sample_id: Any
 
 
-class BasicDecoder:
-    def __init__(self, cell: RNNCell, helper: Any, initial_state: Nest, output_layer: Any = None) -> None:
-        self.cell, self.helper, self.initial_state, self.output_layer = cell, helper, initial_state, output_layer
+class Decoder:
+    """`initialize` gives which rows have ended, the inputs and the state. `step` gives the outputs and those three."""
+
+    initialize: Callable[..., Nest]
+    step: Callable[..., Nest]
+    output_size: Nest
+    output_dtype: Nest
+    tracks_own_finished = False
+
+    def finalize(self, outputs: Nest, final_state: Nest, sequence_lengths: tf.Tensor) -> tuple[Nest, Nest]:
+        return outputs, final_state
+
+
+class BasicDecoder(Decoder):
+    def __init__(self, cell: RNNCell, helper: Helper, initial_state: Nest, output_layer: Dense | None = None) -> None:
+        self._cell, self._helper, self._initial_state, self._output_layer = cell, helper, initial_state, output_layer
+
+    batch_size = property(lambda self: self._helper.batch_size)
+
+    @property
+    def output_size(self) -> BasicDecoderOutput:
+        size = self._cell.output_size if self._output_layer is None else self._output_layer.units
+        return BasicDecoderOutput(size, self._helper.sample_ids_shape)
+
+    @property
+    def output_dtype(self) -> BasicDecoderOutput:
+        dtype = tf.nest.flatten(state_tensors(self._initial_state))[0].dtype
+        logits = tf.nest.map_structure(lambda _: dtype, self.output_size.rnn_output)
+        return BasicDecoderOutput(logits, self._helper.sample_ids_dtype)
+
+    def initialize(self, name: str | None = None) -> tuple[Nest, ...]:
+        return *self._helper.initialize(), self._initial_state
+
+    def step(self, time: tf.Tensor, inputs: Nest, state: Nest, name: str | None = None) -> tuple[Nest, ...]:
+        outputs, state = self._cell(inputs, state)
+        if self._output_layer is not None:
+            outputs = self._output_layer(outputs)
+        ids = self._helper.sample(time=time, outputs=outputs, state=state)
+        ended, inputs, state = self._helper.next_inputs(time=time, outputs=outputs, state=state, sample_ids=ids)
+        return BasicDecoderOutput(outputs, ids), state, inputs, ended
 
 
 def dynamic_decode(
@@ -98,33 +105,28 @@ def dynamic_decode(
     scope: VariableScope | str | None = None,
 ) -> tuple[Nest, Nest, tf.Tensor]:
     """Decode until every row has ended. Gives the outputs, the last state and the length of each row."""
-    if not isinstance(decoder, BasicDecoder):  # a beam search
+    if not isinstance(decoder, Decoder):  # a beam search
         if impute_finished:
             raise NotImplementedError("a beam search does not support `impute_finished`")
         with variable_scope(scope, "decoder"):
             return decoder.search(output_time_major, maximum_iterations)
-    finished, inputs = decoder.helper.next_inputs(0, None)
-    state = state_tensors(decoder.initial_state)
-    size = decoder.cell.output_size if decoder.output_layer is None else decoder.output_layer.units
-    sinks = [
-        tf.TensorArray(dtype, 0, dynamic_size=True, element_shape=[inputs.shape[0], *shape])
-        for dtype, shape in [(tf.nest.flatten(state)[0].dtype, [size]), (tf.int32, [])]
-    ]
 
-    def body(time: tf.Tensor, sinks: list[tf.TensorArray], carried: tuple[Any, ...]) -> tuple[Nest, ...]:
+    def body(time: tf.Tensor, sinks: list[tf.TensorArray], carried: tuple[Nest, ...]) -> tuple[Nest, ...]:
         finished, lengths, inputs, state = carried
-        logits, next_state = decoder.cell(inputs, state)
-        if decoder.output_layer is not None:
-            logits = decoder.output_layer(logits)
-        outputs = [logits, tf.argmax(logits, -1, tf.int32)]
-        ended, inputs = decoder.helper.next_inputs(time + 1, outputs[1])
+        outputs, next_state, inputs, ended = decoder.step(time, inputs, state)
         if impute_finished:
             outputs, next_state = select_rows(~finished, outputs, None), select_rows(~finished, next_state, state)
-        sinks = [sink.write(time, output) for sink, output in zip(sinks, outputs, strict=True)]
-        following = (finished | ended, tf.where(finished, lengths, time + 1), inputs, next_state)
-        return time + 1, sinks, same_form(following, carried)
+        sinks = [sink.write(time, output) for sink, output in zip(sinks, tf.nest.flatten(outputs), strict=True)]
+        ended = tf.convert_to_tensor(ended) if decoder.tracks_own_finished else finished | ended
+        return time + 1, sinks, same_form((ended, tf.where(finished, lengths, time + 1), inputs, next_state), carried)
 
     with variable_scope(scope, "decoder"):
+        finished, inputs, state = state_tensors(decoder.initialize())
+        rows = tf.nest.flatten(inputs)[0].shape[:1]
+        sinks = [
+            tf.TensorArray(dtype, 0, dynamic_size=True, element_shape=rows.concatenate(size))
+            for dtype, size in zip(*map(tf.nest.flatten, (decoder.output_dtype, decoder.output_size)), strict=True)
+        ]
         _, sinks, (_, lengths, _, state) = while_loop(
             lambda time, sinks, carried: ~tf.reduce_all(carried[0]),
             body,
@@ -133,5 +135,7 @@ def dynamic_decode(
             swap_memory=swap_memory,
             maximum_iterations=maximum_iterations,
         )
-    outputs = [sink.stack() if output_time_major else swap_batch_and_time(sink.stack()) for sink in sinks]
-    return BasicDecoderOutput(*outputs), state, lengths
+        outputs = tf.nest.pack_sequence_as(decoder.output_dtype, [sink.stack() for sink in sinks])
+        with contextlib.suppress(NotImplementedError):
+            outputs, state = decoder.finalize(outputs, state, lengths)
+    return outputs if output_time_major else tf.nest.map_structure(swap_batch_and_time, outputs), state, lengths

@@ -67,7 +67,9 @@ class _GraphWatcher:
                 order = (self._ordinal, variable.op._id)
                 self._tracked[name] = self._recorder.track(name, variable.trainable, order)
                 # Native code draws an initial value even for a variable that is then restored.
-                for site in set(Run([variable.initializer]).sites) - set(run.sites):
+                for site in set(Run([getattr(variable.initializer, "op", variable.initializer)]).sites) - set(
+                    run.sites
+                ):
                     self._draws.skip(site)
             values.append((self._tracked[name], value))
         self._recorder.observe(values)
