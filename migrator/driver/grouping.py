@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import posixpath
 import re
@@ -81,10 +82,14 @@ def convert(sources: Mapping[str, str], options: Options = _USUAL) -> Conversion
     result = Conversion()
     for piece in grouping.keep_graph_writers(on_deep_stack(lambda: grouping.convert_groups(options.workers))):
         result.add(piece)
-    if options.fallback:
-        from migrator.fallback import fall_back
+    if any(program.status == "refused" for program in result.programs):
+        from migrator.fallback import fall_back, mark_candidates
 
-        fall_back(project, result, options.support_module)
+        if options.fallback:
+            fall_back(project, result, options.support_module)
+        else:
+            with contextlib.suppress(Exception):  # A hint must not cost the programs that did convert.
+                mark_candidates(project, result, options.support_module)
     return result
 
 

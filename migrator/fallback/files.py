@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from functools import cached_property
 
-from migrator.analyse.sources import File, statements_in
+from migrator.analyse.sources import File, argument, statements_in
 from migrator.analyse.versions import is_upgraded
 from migrator.api import canonical
 from migrator.api.signatures import new_symbol, old_symbol
@@ -18,7 +18,9 @@ from migrator.passes.text import Splices, first_line
 _V2 = "tensorflow.compat.v2"
 _LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 _DISABLE = "disable_v2_behavior"
+_NO_OPTIMIZER = "disable_meta_optimizer"
 _SECOND_SPELLINGS = (f"{V1}.compat.", f"{V1}.flags")
+_CRF = f"{SUPPORT}.crf_log_likelihood"
 _XAVIER = (f"{SLIM}.xavier_initializer", f"{SLIM}.xavier_initializer_conv2d")
 
 Import = ast.Import | ast.ImportFrom
@@ -60,16 +62,32 @@ class CompatFile:
         self._splices = Splices(file.text)
         self._dropped: set[str] = set()
         self._edits: list[tuple[ast.stmt | ast.expr, str]] = []
+        self._configs: list[ast.Call] = []  # of `ConfigProto`, without options for the graph
         for node, root, members in uses_in(names, file):
             self._move_use(node, root, members)
         for statement in file.imports:
             self._move_import(statement)
 
-    def text(self, is_entry: bool, with_tf_keras: bool) -> str:
-        """An entry point also throws the switches, which must precede all else that touches TensorFlow."""
+    def text(self, is_entry: bool, with_tf_keras: bool, as_written: bool) -> str:
+        """An entry point also throws the switches, which must precede all else that touches TensorFlow.
+
+        With `as_written`, sessions run their graphs as they were built. TensorFlow 2's graph optimizer can let a
+        gradient read a reference variable after its update.
+        """
         splices, body = Splices(self.file.text), self.file.tree.body
         is_off = any(_DISABLE in splices.source(statement) for statement in body if isinstance(statement, ast.Expr))
         switch = [f"{self._module(V1)}.{_DISABLE}()"] if is_entry and not is_off else []
+        if is_entry and as_written and _NO_OPTIMIZER not in self.file.text:
+            call = f'{self._module(V1)}.config.optimizer.set_experimental_options({{"{_NO_OPTIMIZER}": True}})'
+            switch.append(f"{call}  # Keeps TF1's gradients.")
+        for config in self._configs if as_written else ():  # A session that gets one ignores the setting above.
+            at, options = (
+                splices.span(config)[1] - 1,
+                f'graph_options={{"rewrite_options": {{"{_NO_OPTIMIZER}": True}}}}',
+            )
+            if config.keywords:
+                at, options = splices.span(config.keywords[0])[0], f"{options}, "
+            splices.replace(at, at, options)
         lines = [f"import {m}" if m == name else f"import {m} as {name}" for m, name in self._added.items()]
         if self._borrowed:
             clauses = (old if old == new else f"{old} as {new}" for old, new in sorted(self._borrowed.items()))
@@ -95,6 +113,12 @@ class CompatFile:
             place = _with_new_meaning(place)
         if isinstance(call := self.file.parents[node], ast.Call) and call.func is node:
             place = _for_call(place, call)
+            if place == f"{V1}.ConfigProto" and {"graph_options", None}.isdisjoint(one.arg for one in call.keywords):
+                self._configs.append(call)
+        if place == _CRF and not (isinstance(call, ast.Call) and _has_transitions(call)):
+            raise Obstacle(
+                self.file, node, "this makes a variable. Make it yourself, and pass it as `transition_params`"
+            )
         self.places.add(place)
         as_it_stands = ".".join([place_of(root) or "", *members])
         if as_it_stands == place or as_it_stands.startswith(_SECOND_SPELLINGS) and place_of(as_it_stands) == place:
@@ -219,6 +243,11 @@ def _for_call(place: str, call: ast.Call) -> str:
         is_for_tf2 = not keywords - {None} <= old.parameters.keys() and keywords - {None} <= new.parameters.keys()
         return place.replace(V1, _V2) if is_for_tf2 else place
     return place
+
+
+def _has_transitions(call: ast.Call) -> bool:
+    given = argument(call, 3, "transition_params")
+    return given is not None and not isinstance(given, ast.Constant)
 
 
 def _is_preface(statement: ast.stmt) -> bool:

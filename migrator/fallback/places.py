@@ -41,6 +41,12 @@ _SLIM_WORDS = """
 SLIM_MEMBERS = frozenset(_SLIM_WORDS.split())
 _ONLY_SLIMS = ("evaluation", "learning", "losses", "metrics", "model_analyzer")
 
+# The support module's parts that also work in a graph. The others keep variables or collections of their own.
+_STATELESS_WORDS = """
+    HParams contrib_accuracy crf_binary_score crf_decode crf_log_likelihood crf_log_norm crf_sequence_score
+    crf_unary_score legacy_sequence_loss sequence_loss sequence_loss_by_example tile_batch viterbi_decode"""
+STATELESS = frozenset(_STATELESS_WORDS.split())
+
 _ESTIMATORS = "Estimators are gone from TensorFlow 2.16. Stay on 2.15 with tf_upgrade_v2, or write a training loop"
 _BATCH_NORM = "tf_slim's version fails on current TensorFlow. Use tf.layers.batch_normalization"
 _REMOVED = "TensorFlow 2 has no counterpart. Copy its definition into the project, or replace it"
@@ -49,6 +55,7 @@ _ADVICE = {
     **dict.fromkeys(("tf.estimator", "tf.contrib.estimator", "tf.contrib.learn"), _ESTIMATORS),
     **dict.fromkeys(("tf.contrib.layers.batch_norm", "tf.contrib.slim.batch_norm"), _BATCH_NORM),
     "tf.contrib.distributions": "It moved to the package tensorflow_probability. Import it from there",
+    "tf.contrib.tensorboard": "It moved to the package tensorboard. Import `projector` from tensorboard.plugins",
     "tf.contrib.eager": "Eager execution is TensorFlow 2's default. Use tf.GradientTape and tf.Variable",
 }
 _GONE = tuple(
@@ -91,17 +98,24 @@ def place_of(qualified: str) -> str | None:
 
 
 def _borrowed(name: str) -> str | None:
-    """The place of what tf_slim or the support module provides. The latter's readers need no graph."""
+    """The place of what tf_slim or the support module provides."""
     owner, _, member = name.rpartition(".")
     if _NAMESPACES.get(owner) == SLIM or owner == "tf.contrib.slim.layers":
         is_there = member in SLIM_MEMBERS and (member not in _ONLY_SLIMS or owner == "tf.contrib.slim")
         return f"{SLIM}.{member}" if is_there else None
-    row = lookup(name) if name.startswith(("tf.contrib.learn.", "tf.examples.")) else None
-    return row.target if row and row.target.startswith(f"{SUPPORT}.") else None
+    row = lookup(name) if name.startswith(("tf.contrib.", "tf.examples.")) else None
+    if not row or not row.target.startswith(f"{SUPPORT}."):
+        return None
+    is_reader = name.startswith(("tf.contrib.learn.", "tf.examples."))
+    return row.target if is_reader or row.target.removeprefix(f"{SUPPORT}.") in STATELESS else None
 
 
 def is_private(qualified: str) -> bool:
     return f"{qualified}.".startswith(("tensorflow.python.", "tensorflow.core.", "tensorflow.tools."))
+
+
+def trains(place: str) -> bool:
+    return place.endswith(("Optimizer", ".gradients", ".optimize_loss", ".create_train_op")) or ".optimizers." in place
 
 
 def needs_tf_keras(place: str) -> bool:

@@ -10,7 +10,7 @@ from migrator.analyse.sources import File, Sources
 from migrator.analyse.versions import tensorflow_imports
 from migrator.api import canonical, lookup
 from migrator.fallback.files import CompatFile, Obstacle, uses_in
-from migrator.fallback.places import SLIM, SUPPORT, is_private, needs_tf_keras
+from migrator.fallback.places import SLIM, SUPPORT, is_private, needs_tf_keras, trains
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program
 from migrator.passes.names import Names
@@ -20,6 +20,15 @@ def fall_back(project: Sources, result: Conversion, support_module: str = "tf_su
     """Give each refused program the status "compat" and its new texts, or a finding that says why not."""
     if any(program.status == "refused" for program in result.programs):
         _Fallback(project, result, support_module).run()
+
+
+def mark_candidates(project: Sources, result: Conversion, support_module: str) -> None:
+    """Notes on each refused program whether `fall_back` would move it."""
+    if any(program.status == "refused" for program in result.programs):
+        trial = Conversion(dict(result.changed), programs=[replace(program) for program in result.programs])
+        fall_back(project, trial, support_module)
+        for program, tried in zip(result.programs, trial.programs, strict=True):
+            program.can_fall_back = tried.status == "compat" if program.status == "refused" else None
 
 
 class _Fallback:
@@ -101,7 +110,10 @@ class _Fallback:
                 self._leave(program, Obstacle(entry, entry.tree, cause))
 
     def _text(self, path: str) -> str:
-        return self.files[path].text(path in self.places, any(map(needs_tf_keras, self.places.get(path, ()))))
+        holders = (one.entry for one in self.refused if one.entry in self.places and path in one.files)
+        as_written = any(trains(place) for entry in holders for place in self.places[entry])
+        with_tf_keras = any(map(needs_tf_keras, self.places.get(path, ())))
+        return self.files[path].text(path in self.places, with_tf_keras, as_written)
 
     def _leave(self, program: Program, obstacle: Obstacle) -> None:
         self.places.pop(program.entry, None)

@@ -27,6 +27,7 @@ class Program:
     blocker: Finding | None = None
     steps: list[StepInfo] = field(default_factory=list)
     plan: str = field(default="", repr=False)  # as printed, if that was asked for
+    can_fall_back: bool | None = None  # for one that the engine refused, where `--fallback compat` was not given
 
 
 @dataclass

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 _LISTED = 10  # Programs that need nothing are named up to this number; the others always.
 _COLOURS = {"migrated": "green", "compat": "yellow", "partial": "yellow", "refused": "red"}
+_FALLBACK_NOTES = {
+    True: "--fallback compat would move it to tf.compat.v1",
+    False: "--fallback compat would not take it either, and says why",
+}
 COMPAT_NOTE = "not native: it runs on tf.compat.v1"
 
 
@@ -31,6 +35,8 @@ def program_lines(result: Result, limit: int | None = None) -> list[str]:
             errors = (one for one in result.findings if one.severity == "error" and one.path in program.files)
             if status not in ("migrated", "unchanged") and (first := program.blocker or next(errors, None)):
                 lines.append(f"            fix first: {printable(str(first))}")
+            if status == "refused" and program.can_fall_back is not None:
+                lines.append(f"            {_FALLBACK_NOTES[program.can_fall_back]}")
         if len(listed) < len(programs):
             lines.append(f"            and {len(programs) - len(listed)} more")
     return lines

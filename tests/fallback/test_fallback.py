@@ -3,8 +3,10 @@
 import functools
 import importlib
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -133,7 +135,8 @@ def test_rewrite(case, migrate):
     [
         ("tf.estimator.Estimator(f)", "Estimators are gone"),
         ("tf.contrib.learn.RunConfig()", "Estimators are gone"),
-        ("tf.contrib.crf.crf_decode(a, b, c)", "no counterpart"),
+        ("tf.contrib.staging.StagingArea(a)", "no counterpart"),
+        ("tf.contrib.crf.crf_log_likelihood(a, b, c)", "transition_params"),
         ("tf.contrib.layers.batch_norm(x)", "tf.layers.batch_normalization"),
         ("tf.contrib.distributions.Poisson(1.0)", "tensorflow_probability"),
         ("from tensorflow.contrib.rnn import *", "by name"),
@@ -248,6 +251,23 @@ def test_numbers_match_tensorflow_1(name, new_python, tmp_path):
         assert new.how == "finished", new.error
         verdict = compare(old, ending(new), fixture.tolerance)
         assert verdict.answer == "equal", str(verdict)
+
+
+def test_the_summary_says_whether_the_fallback_would_take_a_program(tmp_path):
+    write(tmp_path, {"a.py": TF + REFUSED, "b.py": TF + REFUSED + "tf.contrib.staging.StagingArea(a)\n"})
+    output = CliRunner().invoke(main, ["scan", str(tmp_path)]).output
+    assert re.search(r"a.py\n.*\n +--fallback compat would move it.*\n.*b.py\n.*\n.*would not take it", output)
+
+
+def test_contrib_and_gradients_give_the_numbers_of_tensorflow_1(migrate, tmp_path):
+    """`in_a_graph.out` is what TensorFlow 1.15.5 printed for the program."""
+    here = Path(__file__).parent
+    result, texts = migrate(main=(here / "in_a_graph.txt").read_text())
+    assert statuses(result) == {"main": "compat"}
+    assert all(re.search(rf"(def|class) {name}\b", texts["tf_support"]) for name in places.STATELESS)
+    printed = subprocess.check_output([sys.executable, "main.py"], cwd=tmp_path, text=True)
+    expected = (here / "in_a_graph.out").read_text()
+    assert list(map(float, printed.split())) == pytest.approx(list(map(float, expected.split())), rel=1e-4, abs=1e-6)
 
 
 def test_every_core_place_exists():
