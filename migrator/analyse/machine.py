@@ -140,6 +140,7 @@ class Machine:
         self.loop_depth = 0
         self.last_key: tuple[Value, ast.AST, Execution] | None = None  # of a dict, with where it was used
         self.unbound: dict[str, int] = {}  # when each name was last looked up in vain
+        self.shared: dict[Place, int] = {}  # the globals and class attributes that functions have set, and when
         self.variables: dict[Special, list[Node]] = defaultdict(list)  # of each graph
         self.seen_twice: set[Hashable] = set()  # the inner loops of the present outermost one, with what each did
         self.experience = lessons.experience
@@ -263,6 +264,8 @@ class Machine:
         trace.definitions.append(definition)
         binding = Binding(value, (definition,))
         is_weak = frame.may_have_left and owner is not self.scope
+        if frame.function and owner is not self.scope and type(owner) in (Module, Class):
+            self.shared[owner, name] = trace.clock
         if type(owner) is Instance:
             owner.history.append((definition.time, value))
             is_weak = is_weak or owner.is_folded

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 
 from migrator.analyse.machine import Machine, Scouted
+from migrator.analyse.recording import Place
 from migrator.analyse.trace import Frame
 from migrator.analyse.values import Arguments, Choice, Class, Const, Function, Instance, Map, Partial, Seq, Value
 
@@ -18,16 +19,24 @@ def call(vm: Machine, arguments: Arguments, frame: Frame, interpret: Callable[[A
     vm.forbid_summary()
     outer = frame.function.scope
     closure = [binding.value for binding in outer.names.values()] if outer.outer else []
-    key = frame.node, tuple(arguments.keywords), *map(_look_of, [*arguments.all, *closure])
+    shared = tuple((name, _setting(owner.names[name].value)) for owner, name in _shared_places(vm))
+    key = frame.node, shared, tuple(arguments.keywords), *map(_look_of, [*arguments.all, *closure])
     if (earlier := vm.lessons.scouted.get(key)) is None:
         size = vm.size
         result = interpret(arguments)
-        vm.lessons.scouted[key] = Scouted(result, dict(frame.instance.names) if frame.instance else {}, vm.size - size)
+        if all(vm.shared[place] < frame.start for place in _shared_places(vm)):  # Only a real call sets them.
+            attributes = dict(frame.instance.names) if frame.instance else {}
+            vm.lessons.scouted[key] = Scouted(result, attributes, vm.size - size)
         return result
     vm.lessons.spared += earlier.size
     if frame.instance:
         frame.instance.names = earlier.attributes | frame.instance.names
     return earlier.result
+
+
+def _shared_places(vm: Machine) -> list[Place]:
+    """State such as a logger's `current`. A branch that set one may have been undone."""
+    return [(owner, name) for owner, name in vm.shared if name in owner.names]
 
 
 def _look_of(value: Value) -> Hashable:

@@ -126,6 +126,20 @@ def test_scouting_tells_calls_apart_by_the_settings_in_a_dict(monkeypatch):
     assert [node.op for node in trace.nodes] == ["tf.ones", "tf.zeros"]
 
 
+def test_scouting_sees_the_globals_that_calls_set(monkeypatch):
+    monkeypatch.setattr(machine, "_SCOUTING_FROM", 0)
+    source = """
+        wide = False
+        def make():
+            return tf.ones(1) if wide else tf.zeros(1)
+        def widen():
+            global wide
+            wide = True
+        make(); widen(); make()
+    """
+    assert [node.op for node in traced(source).nodes] == ["tf.zeros", "tf.ones"]
+
+
 def test_an_analysis_with_more_stubs_starts_from_the_branches_that_the_last_one_forced(monkeypatch):
     text = HEAD + "def make(wide):\n    return tf.ones(1) if wide else tf.zeros(1)\nmake(False)\nif n:\n    tf.exp(n)\n"
     sources = Sources({"main.py": text})
