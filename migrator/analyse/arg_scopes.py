@@ -20,7 +20,7 @@ def given_values(vm: Machine) -> list[Value]:
     return [value for scope in vm.argument_scopes for value in scope.keywords.values()]
 
 
-def _argument(vm: Machine, function: str, name: str) -> Value | None:
+def given_argument(vm: Machine, function: str, name: str) -> Value | None:
     """What the innermost scope gives to this function under that name."""
     for scope in reversed(vm.argument_scopes):
         listed = (leaf.name for leaf in leaves(*scope.held[:1]) if isinstance(leaf, Api))
@@ -33,8 +33,8 @@ def training_flag(vm: Machine, row: Row, arguments: Arguments) -> Value | None:
     """Whether this call's batch norm trains: its own argument, that for its normalizer, or a scope's."""
     if given := arguments.named(row, "is_training") or arguments.named(row, "training"):
         return given
-    settings = arguments.named(row, "normalizer_params") or _argument(vm, row.name, "normalizer_params")
+    settings = arguments.named(row, "normalizer_params") or given_argument(vm, row.name, "normalizer_params")
     if isinstance(settings, Map) and (found := containers.found_under(settings, Const("is_training"))):
         return join(found)
     is_known = settings is None or isinstance(settings, Map | Const)
-    return _argument(vm, "batch_norm", "is_training") if is_known and "contrib" in row.name else None
+    return given_argument(vm, "batch_norm", "is_training") if is_known and "contrib" in row.name else None

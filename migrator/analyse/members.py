@@ -42,6 +42,7 @@ _GRAPH_INTERNALS = frozenset(
     ["inputs", "outputs", "consumers", "type", "node_def", "initial_value", "control_inputs", "count_up_to"]
 )
 _GRAPH_FUNCTIONS = ("device", "name_scope", "control_dependencies", "add_to_collection", "get_collection")
+_GRAPH_WRITERS = ("write_graph", "FileWriter", "SummaryWriter", "add_graph")
 _OPTIMIZER_CONSTANTS = frozenset(["GATE_NONE", "GATE_OP", "GATE_GRAPH"])
 
 
@@ -212,6 +213,11 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
             return NONE
         if name in ("get_tensor_by_name", "get_operation_by_name"):
             return graphs.by_name(vm, arguments.get(0, "name"), site)
+        user = getattr(vm.frame.file.parents.get(site), "func", None)
+        if name == "as_graph_def" and getattr(user, "attr", "") in _GRAPH_WRITERS:
+            return vm.special("config", site)
+        if name == "list_devices":
+            return vm.host()
         if name == "gradient_override_map":
             return vm.special("overrides", site, arguments.all)
         if name.startswith(_GRAPH_FUNCTIONS) and special is vm.graphs[-1] and isinstance(site, ast.Call):

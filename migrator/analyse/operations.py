@@ -6,7 +6,7 @@ import ast
 from dataclasses import replace
 from functools import cache
 
-from migrator.analyse import arg_scopes, graphs
+from migrator.analyse import arg_scopes, end_points, graphs
 from migrator.analyse.machine import Machine
 from migrator.analyse.primitives import HANDLERS, call_back, collected, collection_key, mark_inner
 from migrator.analyse.trace import ApiCall
@@ -73,7 +73,7 @@ def _collection_keys(row: Row, arguments: Arguments, usual: str) -> list[str | N
     keys: list[str | None] = [usual]
     for parameter in _tagged(row.traits, "collects:"):
         given = arguments.named(row, parameter)
-        if not given or parameter == "outputs_collections" or (parameter == "collections" and is_none(given)):
+        if not given or (parameter == "collections" and is_none(given)):
             continue
         keys = [collection_key(leaf) for leaf in leaves(given) if not is_none(leaf)]
     return keys
@@ -104,7 +104,7 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
         row, variant = replace(row, traits=row.traits | lent), replace(variant, traits=variant.traits | lent)
     seeded = not is_none(arguments.named(row, "seed"))
     vm.trace.api_calls.append(ApiCall(*vm.here(site), variant, vm.graphs[-1], seeded, tuple(arguments.keywords)))
-    if handler := HANDLERS.get(row.name):
+    if handler := HANDLERS.get(row.name) or end_points.HANDLERS.get(row.name):
         return handler(vm, row, arguments, site)
     if row.gives == "object":
         return _make_object(vm, variant, arguments, receiver, site)
@@ -125,6 +125,7 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
     name = graphs.full_name(vm, arguments.named(row, "name"))
     node = vm.node("tensor", site, inputs, row.name, traits, name=name, started=arguments.started)
     _collect(vm, row, arguments, node, site)
+    end_points.note(vm, row, arguments, node)
     return node
 
 

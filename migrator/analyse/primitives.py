@@ -268,6 +268,18 @@ def _setting(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Valu
     return vm.special("config", site, row=row)
 
 
+def _mode(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    is_open = vm.sources.mention("enable_eager_execution")
+    return vm.host() if is_open else Const(row.name.endswith("in_graph_mode"), shim=True)
+
+
+def _write_graph(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    graph = arguments.get(0, "graph_or_graph_def")
+    if not isinstance(graph, Special) or not isinstance(vm.frame.file.parents.get(site), ast.Expr):
+        return vm.report(site, Code.GRAPH_FILE, "migrated code has no graph to write; use `tf.saved_model.save`")
+    return vm.special("config", site, row=row)
+
+
 def _each(handler: Handler, names: str) -> dict[str, Handler]:
     return {f"tf.{name}": handler for name in names.split()}
 
@@ -283,6 +295,9 @@ HANDLERS: dict[str, Handler] = {
     "tf.reset_default_graph": _reset,
     "tf.control_dependencies": partial(_object, "controls"),
     "tf.name_scope": partial(_object, "name_scope"),
+    "tf.executing_eagerly": _mode,
+    "tf.python.eager.context.in_graph_mode": _mode,
+    "tf.io.write_graph": _write_graph,
     "tf.gradients": _gradients,
     "tf.contrib.opt.ScipyOptimizerInterface": _scipy,
     "tf.app.run": _run_app,

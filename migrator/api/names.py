@@ -45,6 +45,8 @@ SAME_MEMBERS = {
         *(f"contrib.rnn.python.ops.{module}" for module in ("core_rnn_cell", "rnn", "rnn_cell")),
     ),
     **_modules("tf.contrib.layers.utils", "contrib.layers.python.layers.utils", "contrib.slim.utils"),
+    **_modules("tf.contrib.slim.nets", "contrib.slim.python.slim.nets"),
+    **_modules("tf.contrib.image", "contrib.image.python.ops.image_ops"),
     **_modules("tf.contrib.metrics", "contrib.slim.metrics"),
     **_modules("tf.contrib.crf", "contrib.crf.python.ops.crf"),
     **_modules("tf.contrib.seq2seq", *(f"contrib.seq2seq.python.ops.{module}" for module in _SEQ2SEQ_MODULES)),

@@ -10,7 +10,7 @@ import tensorflow as tf
 from migrator.support.hints import DTypeLike, IntLike, ShapeLike, TensorLike
 
 
-class _Distribution:
+class Distribution:
     """Draws are made as one flat run, and then given the shape that was asked for."""
 
     def _draw(self, count: IntLike) -> tf.Tensor:
@@ -32,13 +32,13 @@ class _Distribution:
         return samples
 
 
-def _logits_or_probs(logits: TensorLike, probs: TensorLike) -> tf.Tensor:
+def logits_or_probs(logits: TensorLike, probs: TensorLike) -> tf.Tensor:
     if (logits is None) == (probs is None):
         raise ValueError("Give either logits or probs")
     return tf.convert_to_tensor(probs if logits is None else logits)
 
 
-class Normal(_Distribution):
+class Normal(Distribution):
     def __init__(self, loc: TensorLike, scale: TensorLike, *, name: str = "Normal") -> None:
         self.loc, self.scale, self.name = tf.convert_to_tensor(loc), tf.convert_to_tensor(scale), name
 
@@ -73,7 +73,7 @@ class Normal(_Distribution):
         return tf.square(self.loc - other.loc) / (2 * tf.square(other.scale)) + 0.5 * (ratio - 1 - tf.math.log(ratio))
 
 
-class Categorical(_Distribution):
+class Categorical(Distribution):
     def __init__(
         self,
         logits: TensorLike | None = None,
@@ -82,7 +82,7 @@ class Categorical(_Distribution):
         *,
         name: str = "Categorical",
     ):
-        given = _logits_or_probs(logits, probs)
+        given = logits_or_probs(logits, probs)
         self.logits = given if probs is None else tf.math.log(given)
         self.probs = tf.nn.softmax(given) if probs is None else given
         self.dtype, self.name = dtype, name

@@ -21,6 +21,7 @@ _ROOT = Path(__file__).parent.with_name("support")
 _DEFINITION = re.compile(r"^(?:(?:def|class) (\w+)|(\w+(?:, \w+)*)(?:: [^=\n]+)? = )", re.MULTILINE)
 _MEMBER = re.compile(r"^    (?:def (\w+)|(\w+(?:(?:, | = )\w+)*)(?:: | = ))", re.MULTILINE)
 _TALL_SIGNATURE = re.compile(r"^( *)(def \w+\()\n((?:\1    .+,\n)+)\1(\).*:)$", re.MULTILINE)
+_ALIAS = re.compile(r" +\w+ = (\w+)")  # a second name for another member
 _WIDTH = 120
 _DIRECTIVE = re.compile(r"  # bundle: (.*)")
 
@@ -67,7 +68,8 @@ class Piece:
 
     @functools.cached_property
     def mentions(self) -> frozenset[str]:
-        return mentioned_members(self.text)
+        alias = _ALIAS.fullmatch(self.text)
+        return frozenset([alias[1]]) if alias else mentioned_members(self.text)
 
 
 @dataclass

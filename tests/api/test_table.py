@@ -105,7 +105,7 @@ def test_names_that_tf1_lacks_have_no_row(name):
         ("tf.keras.backend.get_session", Code.KERAS_SESSION),
         ("tf.NoGradient", Code.GRAPH_API),
         ("tf.raw_ops.AssignAdd", Code.GRAPH_API),
-        ("tf.contrib.image.rotate", Code.REMOVED_API),
+        ("tf.contrib.image.connected_components", Code.REMOVED_API),
         ("tf.python.ops.math_ops._as_indexed_slices", Code.REMOVED_API),
     ],
 )

@@ -331,3 +331,79 @@ def small_helpers(tf, x, seq, on):
         tf.contrib.layers.linear(tf.contrib.layers.relu(x, 2), 2),
         lower.matvec(x),
     ]
+
+
+@graph
+def warps(tf, image, x):
+    warp, angles = tf.contrib.image, x[:2, 0]
+    turn = warp.angles_to_projective_transforms(0.3, 6.0, 5.0)
+    both = warp.compose_transforms(turn, warp.translations_to_projective_transforms([0.5, -1.0]))
+    return [
+        warp.rotate(image, tf.stop_gradient(angles), "BILINEAR"),
+        warp.rotate(image[0], 1.0),
+        warp.translate(image[0, :, :, 0], [1.0, -2.0]),
+        warp.transform(image, both, "BILINEAR"),
+        warp.dense_image_warp(tf.reshape(image, [2, 6, 5, 2]), tf.reshape(image[::-1] * 2, [2, 6, 5, 2])),
+    ]
+
+
+@graph
+def slim_extras(tf, image, volume, x):
+    slim = tf.contrib.slim
+    wide = slim.conv2d(image, 6, 1)
+    return [
+        slim.group_norm(wide, 3),
+        slim.group_norm(wide, 2, 1, (2, 3), center=False, activation_fn=tf.tanh),
+        slim.max_pool3d(volume, 2, padding="SAME"),
+        slim.avg_pool3d(volume, [1, 2, 2], 1),
+        slim.conv3d_transpose(volume, 2, 2, 2),
+        slim.maxout(wide, 2),
+        slim.unit_norm(x, 1),
+        slim.relu6(x * 9, 2),
+    ]
+
+
+@graph
+def end_points(tf, image):
+    slim, utils = tf.contrib.slim, tf.contrib.layers.utils
+    layers = [slim.conv2d, slim.max_pool2d, slim.dropout, slim.flatten, slim.fully_connected]
+    with tf.variable_scope("net"), slim.arg_scope(layers, outputs_collections="ends"):
+        net = slim.max_pool2d(slim.repeat(image, 2, slim.conv2d, 2, 3, scope="conv"), 2)
+        net = slim.fully_connected(slim.flatten(slim.dropout(net, is_training=False)), 2)
+        utils.collect_named_outputs("ends", "top/", net)
+        scope = tf.contrib.framework.get_name_scope()
+    ends = utils.convert_collection_to_dict("ends")
+    chosen = slim.filter_variables(tf.global_variables(), ["conv"], ["biases"])
+    return [tf.constant(" ".join([scope, *ends, *(one.name for one in chosen)])), *ends.values()]
+
+
+@graph
+def resnets(tf, image):
+    nets, outputs = tf.contrib.slim.nets, []
+    for module, network, block, options in [
+        (
+            nets.resnet_v1,
+            "resnet_v1",
+            nets.resnet_v1.resnet_v1_block,
+            {"output_stride": 2, "include_root_block": False},
+        ),
+        (nets.resnet_v2, "resnet_v2", nets.resnet_v2.resnet_v2_block, {"is_training": False, "global_pool": False}),
+    ]:
+        with tf.contrib.slim.arg_scope(module.resnet_arg_scope(batch_norm_epsilon=0.1)):
+            net, ends = getattr(module, network)(image, [block("a", 1, 2, 2), block("b", 1, 1, 2)], 2, **options)
+        outputs += [net, ends[network + "/a"], ends["predictions"], tf.constant(" ".join(ends))]
+    return outputs
+
+
+@graph
+def more_distributions(tf, x, y):
+    kinds = tf.contrib.distributions
+    normal, other = kinds.MultivariateNormalDiag(x, tf.exp(y)), kinds.MultivariateNormalDiag(y)
+    coin, even = kinds.Bernoulli(x), kinds.Uniform(x, x + tf.exp(y))
+    return [
+        [normal.sample(2), normal.log_prob(y), normal.entropy(), normal.stddev(), kinds.kl_divergence(normal, other)],
+        [coin.sample(), coin.log_prob(tf.cast(y > 0, tf.float32)), coin.entropy(), coin.mode()],
+        kinds.kl_divergence(coin, kinds.Bernoulli(probs=tf.sigmoid(y))),
+        [even.sample([2]), even.prob(x + 0.7), even.entropy(), even.mean()],
+        kinds.RelaxedOneHotCategorical(0.5, x).sample(),
+    ]

@@ -18,6 +18,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.contrib.layers.python.layers import utils as layer_utils
 from tensorflow.contrib.rnn.python.ops import core_rnn_cell
+from tensorflow.contrib.slim import nets
 from tensorflow.contrib.tensorboard.plugins import projector
 from tensorflow.examples.tutorials.mnist import input_data
 from tensorflow.python.util import tf_decorator
@@ -29,6 +30,9 @@ HERE = Path(__file__).parent
 RECORDED = HERE / "recorded"
 tf.python = sys.modules["tensorflow.python"]  # so that names under it can be spelled like the public ones
 tf.contrib.rnn._linear = core_rnn_cell._linear
+tf.python.ops = sys.modules["tensorflow.python.ops"]
+tf.contrib.rnn._Linear = core_rnn_cell._Linear
+tf.contrib.slim.nets = nets
 tf.contrib.layers.utils = layer_utils
 tf.contrib.tensorboard.plugins.projector = projector
 

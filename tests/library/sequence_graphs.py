@@ -218,3 +218,19 @@ def random_fields(tf, seq, tokens, lengths):
         tf.stop_gradient(single),
         crf.crf_binary_score(tokens, lengths, moves * 2),
     ]
+
+
+@graph
+def more_cells(tf, seq, x, volume):
+    rnn, private = tf.contrib.rnn, tf.python.ops.rnn_cell_impl
+    highway = rnn.DeviceWrapper(rnn.HighwayWrapper(rnn.BasicRNNCell(3), False), "/cpu:0")
+    maps = rnn.ConvLSTMCell(2, [4, 3, 2], 2, [2, 2])
+    with tf.variable_scope("own"):
+        linear = rnn._Linear([x, x], 2, True)
+    return [
+        tf.nn.static_rnn(highway, tf.unstack(seq[:, :2], axis=1), dtype=tf.float32),
+        maps(volume[:, 0], (volume[:, 1], volume[:, 2])),
+        linear([x, x * 2]),
+        private._concat(tf.shape(x)[0], tf.TensorShape([2, 1])),
+        private._zero_state_tensors((2, tf.TensorShape([1, 2])), tf.shape(x)[0], tf.float32),
+    ]

@@ -7,6 +7,14 @@ import pytest
 from migrator.api import library, lookup
 
 PROTOS = {"tf.Summary", "tf.Event", "tf.HistogramProto", "tf.contrib.tensorboard.plugins.projector.ProjectorConfig"}
+# 1.15 lacks these, or has no signature for them.
+UNRECORDED = {
+    "tf.layers.InputSpec",
+    "tf.python.eager.context.in_graph_mode",
+    "tf.python.ops.rnn_cell_impl._like_rnncell",
+    "tf.python.pywrap_tensorflow.EventsWriter",
+    "tf.python.util.deprecation.deprecated",
+}
 CALLED = [
     row
     for row in library.ROWS
@@ -14,7 +22,7 @@ CALLED = [
     and row.target.startswith("support.")
     and row.gives not in ("value", "namespace")
     and row.name not in PROTOS
-    and row.name not in ("tf.python.eager.context.in_graph_mode",)  # 1.15 lacks it
+    and row.name not in UNRECORDED
 ]
 
 
@@ -37,7 +45,7 @@ def test_signature(row, v1, recorded):
         assert row.renamed.get(name, name) == new_name
         assert default in ("...", new_default) or (default, new_default) == (None, inspect.Parameter.empty), name
     if not any(each.kind == each.VAR_KEYWORD for each in parameters):
-        assert old.keys() - {each.name for each in parameters} <= row.rejected | row.renamed.keys()
+        assert old.keys() - {each.name for each in parameters} <= row.rejected | row.dropped | row.renamed.keys()
 
 
 def test_every_alias_leads_to_a_row_that_is_not_refused():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from migrator.api.library.rows import members, same_names, supplied
 
 _BUILDS = "variables scopes records"
@@ -47,7 +45,8 @@ _COLLECTIONS = "reuse variables_collections outputs_collections trainable"
 _NORMALIZER = "activation_fn normalizer_fn normalizer_params weights_initializer"
 _BIASES = f"weights_regularizer biases_initializer biases_regularizer {_COLLECTIONS} scope"
 _CONV = f"inputs num_outputs kernel_size stride padding data_format rate {_NORMALIZER} {_BIASES}"
-_POOL = "inputs kernel_size stride padding data_format outputs_collections scope"
+TRANSPOSED = _CONV.replace(" rate", "")
+POOL = "inputs kernel_size stride padding data_format outputs_collections scope"
 _CALLS = f"{_BUILDS} calls"
 
 # name: (target, parameters, traits)
@@ -56,7 +55,7 @@ _SLIM_LAYERS = {
     **{name: (f"slim_{name}", "inputs num_outputs **kwargs", _CALLS) for name in ("linear", "relu")},
     "convolution": ("slim_conv", f"{_CONV} conv_dims", _CALLS),
     **{f"conv{n}d": (f"slim_conv{n}d", _CONV, _CALLS) for n in (1, 2, 3)},
-    "conv2d_transpose": ("slim_conv2d_transpose", _CONV.replace(" rate", ""), _CALLS),
+    "conv2d_transpose": ("slim_conv2d_transpose", TRANSPOSED, _CALLS),
     "separable_conv2d": (
         "slim_separable_conv2d",
         "inputs num_outputs kernel_size depth_multiplier stride padding data_format rate "
@@ -85,8 +84,8 @@ _SLIM_LAYERS = {
         f"inputs center scale epsilon activation_fn param_initializers {_COLLECTIONS} data_format scope",
         _BUILDS,
     ),
-    "max_pool2d": ("slim_max_pool2d", _POOL, ""),
-    "avg_pool2d": ("slim_avg_pool2d", _POOL, ""),
+    "max_pool2d": ("slim_max_pool2d", POOL, ""),
+    "avg_pool2d": ("slim_avg_pool2d", POOL, ""),
     "dropout": ("slim_dropout", "inputs keep_prob noise_shape is_training outputs_collections scope seed", _DROPS),
     "flatten": ("slim_flatten", "inputs outputs_collections scope", ""),
     "softmax": ("slim_softmax", "logits scope", ""),
@@ -124,10 +123,7 @@ ROWS = (
     *(supplied(f"contrib.layers.{name}", *fields) for name, fields in _SLIM_LAYERS.items()),
     *(supplied(f"contrib.layers.{name}", "", params, makes="regularizer") for name, params in _REGULARIZERS.items()),
     *members("regularizer", "__call__"),
-    replace(
-        supplied("contrib.framework.arg_scope", "", "list_ops_or_scope **kwargs", "scopes", makes="arg_scope"),
-        rejected=frozenset({"outputs_collections"}),
-    ),
+    supplied("contrib.framework.arg_scope", "", "list_ops_or_scope **kwargs", "scopes", makes="arg_scope"),
     supplied("contrib.framework.add_arg_scope", "", "func", gives="host"),
     supplied("contrib.framework.variable", "slim_variable", _VARIABLE, _BUILDS),
     supplied("contrib.framework.model_variable", "", _VARIABLE, _BUILDS),

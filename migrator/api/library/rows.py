@@ -14,7 +14,7 @@ _REJECTED = frozenset(
 )
 _COLLECTING = ("collections", "loss_collection", "updates_collections")
 # The functions take these, but the analysis could not tell which steps need what they add.
-_UNFOLLOWED = frozenset({"metrics_collections", "outputs_collections"})
+_UNFOLLOWED = frozenset({"metrics_collections"})
 
 
 def supplied(

@@ -42,7 +42,7 @@ ROWS = (
         params="variable value decay zero_debias name",
         traits="variables scopes records postpones",
     ),
-    supplied("summary.merge", "merge_summaries"),
+    supplied("summary.merge", "merge_summaries", traits="adds:merged"),
     supplied("summary.merge_all", "merge_all_summaries", traits="scopes records reads:summaries"),
     replace(supplied("summary.FileWriter", traits="effect", makes="writer"), same_positions=1, dropped=_GRAPH),
     *members("writer", "*", "host", "effect"),

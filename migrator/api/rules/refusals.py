@@ -74,14 +74,14 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.GRAPH_FILE,
-        "import_graph_def train.import_meta_graph GraphDef MetaGraphDef NodeDef AttrValue NameAttrList train.SaverDef "
+        "import_graph_def train.import_meta_graph GraphDef MetaGraphDef AttrValue NameAttrList train.SaverDef "
         "saved_model.load* core",
         "A graph in a file has no source to migrate. Build the model with the code that made it, restore its "
         "checkpoint with a tf.train.Saver, and migrate again. TF2's tf.saved_model.load runs a SavedModel as it is.",
     ),
     (
         Code.GRAPH_FILE,
-        """saved_model graph_util io.write_graph train.export_meta_graph train.do_quantize_training_on_graphdef lite
+        """saved_model graph_util train.export_meta_graph train.do_quantize_training_on_graphdef lite
         TensorInfo python.tools python.saved_model contrib.lite contrib.quantize""",
         "Migrated code has no session graph to export. Remove the export and migrate; then pass the model to "
         "tf.saved_model.save, and convert that for TensorFlow Lite if you need to.",
@@ -95,7 +95,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     (
         Code.GRAPH_API,
         """Operation NoGradient add_check_numerics_ops
-        VariableScope variable_creator_scope get_seed get_session_handle get_session_tensor
+        variable_creator_scope get_seed get_session_handle get_session_tensor
         delete_session_tensor wrap_function CriticalSection register_tensor_conversion_function
         nondifferentiable_batch_function autograph.to_* xla experimental contrib.graph_editor contrib.copy_graph
         test.assert_equal_graph_def errors.raise_exception_on_not_ok_status recompute_grad grad_pass_through""",
@@ -109,7 +109,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.GRAPH_API,
-        """enable_eager_execution enable_v2_* enable_tensor_equality enable_resource_variables executing_eagerly
+        """enable_eager_execution enable_v2_* enable_tensor_equality enable_resource_variables
         control_flow_v2_enabled resource_variables_enabled contrib.eager""",
         "Only TF1's default mode is migrated. Remove the switch, or keep the branch for graph mode. A program that "
         "is already eager needs only its names changed.",
@@ -145,7 +145,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     (
         Code.REMOVED_API,
         "distributions contrib.distributions contrib.bayesflow",
-        "Only Normal and Categorical are migrated. Write the density and the draw with plain ops, and migrate again.",
+        "This distribution is not migrated. Write the density and the draw with plain ops, and migrate again.",
     ),
     (
         Code.REMOVED_API,
@@ -165,7 +165,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.REMOVED_API,
-        "summary Summary* Event HistogramProto LogMessage SessionLog train.summary_iterator",
+        "summary Summary* Event HistogramProto LogMessage SessionLog",
         "TF2 has no counterpart. Use the scalar, histogram and image summaries, and read event files with "
         "TensorBoard's own reader.",
     ),

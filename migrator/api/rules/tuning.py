@@ -5,6 +5,8 @@ from __future__ import annotations
 from migrator.api.rules.rule import names, rule
 from migrator.findings import Code
 
+# Attributes of TensorFlow's modules that programs set to be spared its notices.
+SILENCERS = ("_PRINT_DEPRECATION_WARNINGS", "_PER_MODULE_WARNING_LIMIT", "_warning")
 _REWRITER = "core.protobuf.rewriter_config_pb2.RewriterConfig"
 SETTINGS = names(f"ConfigProto GPUOptions RunOptions RunMetadata GraphOptions OptimizerOptions {_REWRITER}")
 SETTINGS += names("colocate_with container init_scope")
@@ -18,12 +20,17 @@ _CHOICES = [
     "tf.python.debug.has_inf_or_nan",
 ]
 _NO_DEBUGGER = "TensorFlow 2 has no debugger for a session; call `tf.debugging.enable_check_numerics()` in its place"
+_NO_GRAPH = "this graph file is no longer written; if other code reads it, export the model with `tf.saved_model.save`"
 _NO_PROFILE = "steps record no timeline, so this one is empty; put them under `tf.profiler.experimental.Profile`"
 
 RULES = {
     **{name: rule(gives="engine") for name in SETTINGS},
     **{name: rule(gives="engine", traits="choice") for name in _CHOICES},
     **{name: rule(gives="engine", warning=(Code.DROPPED, _NO_DEBUGGER)) for name in DEBUGGERS},
+    "tf.io.write_graph": rule(gives="engine", warning=(Code.DROPPED, _NO_GRAPH)),
+    "tf.executing_eagerly": rule("support.in_eager_mode", gives="host"),
+    "tf.NodeDef": rule("support.NodeDef", gives="value"),  # Device functions ask whether they were given one.
+    "tf.VariableScope": rule("support.VariableScope", gives="value"),
     "tf.python.client.timeline.Timeline": rule(
         "support.EmptyTimeline", gives="host", params="step_stats graph", warning=(Code.DROPPED, _NO_PROFILE)
     ),

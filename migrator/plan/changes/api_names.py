@@ -12,6 +12,7 @@ from migrator.analyse.trace import ApiCall, Problem, Trace
 from migrator.analyse.values import Api
 from migrator.api import for_call, lookup
 from migrator.api.row import Row
+from migrator.api.rules.tuning import SILENCERS
 from migrator.dataflow.lists import grouped
 from migrator.dataflow.syntax import call_of, has_spread, is_literal
 from migrator.findings import Code
@@ -36,7 +37,7 @@ def name_problems(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Problem]:
     """Names without a native counterpart. `skipped` holds the code that will not be in the output."""
     for node, (file, api) in trace.references.items():
         parent = file.parents.get(node)
-        if parent in trace.references or node in skipped or isinstance(node, ast.alias):
+        if parent in trace.references or node in skipped or isinstance(node, ast.alias) or _silences(parent):
             continue
         is_namespace = api.name.rpartition(".")[2].islower() and api.name.count(".") <= 2
         if api.row is None:
@@ -61,6 +62,9 @@ def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineC
             continue
         parent, row, call = file.parents.get(node), api.row, call_of(node, file)
         if parent in trace.references or node in skipped or not row:
+            continue
+        if _silences(parent):
+            yield Remove(file.statement_of(node))
             continue
         if row.warning:
             yield Problem(file, node, *row.warning)
@@ -92,6 +96,10 @@ def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineC
     for site, executed in calls.items():
         if isinstance(site, ast.Call) and site.func not in trace.references and site not in skipped:
             yield from _indirect_call(site, executed, trace)
+
+
+def _silences(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr in SILENCERS and isinstance(node.ctx, ast.Store)
 
 
 def _survives(api: Api) -> bool:

@@ -100,6 +100,8 @@ def _object_member(found: Use, special: Special, facts: Facts) -> Iterator[Chang
             yield change.Substitute(method, Ref(owner, ("initialize",)))
         case "graph", "gradient_override_map", ast.Call(args=[given]):
             yield change.CallInstead(found.node, "support.gradient_override_map", (given,))
+        case "session", "list_devices", ast.Call():
+            yield change.CallInstead(found.node, "tf.config.list_logical_devices")
         case "device", _, ast.Call():
             yield change.CallInstead(found.node, "tf.device", (NONE,))
             message = "TensorFlow 2 takes no function as a device, so it places these ops itself; see `tf.distribute`"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.framework import node_def_pb2
 
 from migrator.support.control import cond
 from migrator.support.hints import BoolLike, Nest
@@ -42,6 +43,20 @@ def with_dependencies(dependencies: Nest, output_tensor: Nest, name: str | None 
 def in_graph_mode() -> bool:
     """A program that asks this was written for graphs."""
     return True
+
+
+def in_eager_mode() -> bool:
+    return False
+
+
+class InputSpec:
+    """It described the inputs of a layer, so that wrong ones raised sooner. It is not checked."""
+
+    def __init__(self, *args: object, **limits: object) -> None:
+        vars(self).update(limits)
+
+
+NodeDef = node_def_pb2.NodeDef
 
 
 def op_scope(values: Nest, name: str | None, default_name: str | None = None) -> Nest:

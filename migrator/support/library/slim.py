@@ -8,11 +8,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from migrator.support.hints import BoolLike, InitializerLike, ShapeLike, Sizes, TensorFunction, TensorLike
+from migrator.support.collections import add_to_collections
+from migrator.support.hints import BoolLike, InitializerLike, Nest, ShapeLike, Sizes, TensorFunction, TensorLike
 from migrator.support.initializers import xavier_initializer, zeros_initializer
 from migrator.support.library.arg_scope import add_arg_scope
 from migrator.support.library.dense import dropout_layer, flatten_layer, project
-from migrator.support.library.layer import known_size, layer_variable, refuse_arguments
+from migrator.support.library.layer import known_size, layer_variable
 from migrator.support.library.slim_variables import model_variable
 from migrator.support.library.spatial import (
     convolve,
@@ -22,8 +23,8 @@ from migrator.support.library.spatial import (
     pool_windows,
     to_channels_last,
 )
-from migrator.support.scopes import variable_scope
-from migrator.support.store import VariableScope
+from migrator.support.scopes import name_scope, variable_scope
+from migrator.support.store import VariableScope, current_store
 
 XAVIER = xavier_initializer()
 ZEROS = zeros_initializer()
@@ -45,11 +46,36 @@ def slim_weight(
     return layer_variable(name, shape, dtype, initializer, regularizer, trainable, collections=keys)
 
 
+def collect_named_outputs(collections: Iterable[str] | None, alias: str, outputs: tf.Tensor) -> tf.Tensor:
+    if collections:
+        outputs.aliases = [*getattr(outputs, "aliases", ()), alias.removesuffix("/")]
+        add_to_collections(collections, outputs)
+    return outputs
+
+
 def slim_outputs(
     outputs: tf.Tensor, activation_fn: TensorFunction | None, collections: Iterable[str] | None
 ) -> tf.Tensor:
-    refuse_arguments(outputs_collections=collections or None)
-    return outputs if activation_fn is None else activation_fn(outputs)
+    """Activate a layer's outputs, and collect them under the name of the open scope."""
+    outputs = outputs if activation_fn is None else activation_fn(outputs)
+    return collect_named_outputs(collections, current_store().scope.name, outputs)
+
+
+class _OpOutputs:  # bundle: members in use
+    """Collects the outputs of layers without variables. A program that has no other layers collects none."""
+
+    def collect(self, outputs: tf.Tensor, keys: Nest, *names: Nest) -> tf.Tensor:  # bundle: with collect_named_outputs
+        with (variable_scope if names[1] == "Dropout" else name_scope)(*names) as scope:
+            return collect_named_outputs(keys, getattr(scope, "name", str(scope)), tf.identity(outputs))
+
+
+def _op_outputs(outputs: tf.Tensor, collections: Iterable[str] | None, scope: Nest, default: str) -> tf.Tensor:
+    return _OpOutputs().collect(outputs, collections, scope, default) if collections else outputs
+
+
+def slim_pool(kind: str, rank: int, inputs: TensorLike, *options: Nest) -> tf.Tensor:
+    *window, collections, scope = options
+    return _op_outputs(pool_windows(kind, rank, inputs, *window), collections, scope, f"{kind.title()}Pool{rank}D")
 
 
 def _bias_or_normalize(
@@ -148,8 +174,7 @@ def slim_conv3d(*args: Any, **kwargs: Any) -> tf.Tensor:
     return slim_convolution(*args, **kwargs)
 
 
-@add_arg_scope
-def slim_conv2d_transpose(
+def slim_transposed(
     inputs: TensorLike,
     num_outputs: int,
     kernel_size: Sizes,
@@ -171,13 +196,19 @@ def slim_conv2d_transpose(
 ) -> tf.Tensor:
     weight_options = (weights_initializer, weights_regularizer, trainable, variables_collections)
     bias_options = (biases_initializer, biases_regularizer, trainable, variables_collections)
-    with variable_scope(scope, "Conv2d_transpose", reuse=reuse):
-        inputs = to_channels_last(tf.convert_to_tensor(inputs), data_format)
-        shape = [*per_axis(kernel_size, 2), int(num_outputs), known_size(inputs.shape, -1)]
+    inputs = to_channels_last(tf.convert_to_tensor(inputs), data_format)
+    rank = len(inputs.shape) - 2
+    with variable_scope(scope, f"Conv{rank}d_transpose", reuse=reuse):
+        shape = [*per_axis(kernel_size, rank), int(num_outputs), known_size(inputs.shape, -1)]
         weights = slim_weight("weights", shape, inputs.dtype, *weight_options)
-        outputs = convolve_transposed(inputs, weights, per_axis(stride, 2), padding.upper())
+        outputs = convolve_transposed(inputs, weights, per_axis(stride, rank), padding.upper())
         outputs = _bias_or_normalize(outputs, data_format, normalizer_fn, normalizer_params, *bias_options)
         return slim_outputs(outputs, activation_fn, outputs_collections)
+
+
+@add_arg_scope
+def slim_conv2d_transpose(*args: Nest, **kwargs: Nest) -> tf.Tensor:
+    return slim_transposed(*args, **kwargs)
 
 
 @add_arg_scope
@@ -254,8 +285,7 @@ def slim_max_pool2d(
     outputs_collections: Iterable[str] | None = None,
     scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
-    outputs = pool_windows("max", 2, inputs, kernel_size, stride, padding, data_format)
-    return slim_outputs(outputs, None, outputs_collections)
+    return slim_pool("max", 2, inputs, kernel_size, stride, padding, data_format, outputs_collections, scope)
 
 
 @add_arg_scope
@@ -268,8 +298,7 @@ def slim_avg_pool2d(
     outputs_collections: Iterable[str] | None = None,
     scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
-    outputs = pool_windows("avg", 2, inputs, kernel_size, stride, padding, data_format)
-    return slim_outputs(outputs, None, outputs_collections)
+    return slim_pool("avg", 2, inputs, kernel_size, stride, padding, data_format, outputs_collections, scope)
 
 
 @add_arg_scope
@@ -282,14 +311,15 @@ def slim_dropout(
     scope: VariableScope | str | None = None,
     seed: int | None = None,
 ) -> tf.Tensor:
-    return slim_outputs(dropout_layer(inputs, 1 - keep_prob, noise_shape, seed, is_training), None, outputs_collections)
+    outputs = dropout_layer(inputs, 1 - keep_prob, noise_shape, seed, is_training)
+    return _op_outputs(outputs, outputs_collections, scope, "Dropout")
 
 
 @add_arg_scope
 def slim_flatten(
     inputs: TensorLike, outputs_collections: Iterable[str] | None = None, scope: VariableScope | str | None = None
 ) -> tf.Tensor:
-    return slim_outputs(flatten_layer(inputs), None, outputs_collections)
+    return _op_outputs(flatten_layer(inputs), outputs_collections, scope, "Flatten")
 
 
 @add_arg_scope
@@ -306,7 +336,8 @@ def one_hot_encoding(
     outputs_collections: Iterable[str] | None = None,
     scope: VariableScope | str | None = None,
 ) -> tf.Tensor:
-    return slim_outputs(tf.one_hot(labels, num_classes, on_value, off_value), None, outputs_collections)
+    outputs = tf.one_hot(labels, num_classes, on_value, off_value)
+    return _op_outputs(outputs, outputs_collections, scope, "OneHotEncoding")
 
 
 def embed_sequence(
