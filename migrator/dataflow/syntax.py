@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from migrator.analyse.sources import File, names_set_in, walk
+from migrator.analyse.sources import File, argument, names_set_in, walk
 
 DISPLAYS = (ast.Tuple, ast.List, ast.Dict)
 # Expressions that may evaluate a part later, many times or never.
@@ -24,6 +24,12 @@ def has_spread(call: ast.Call) -> bool:
 def is_literal(node: ast.AST | None, value: bool | None) -> bool:
     """Whether it is this very `True`, `False` or `None`."""
     return isinstance(node, ast.Constant) and node.value is value
+
+
+def gives_argument(call: ast.AST, parameters: tuple[str, ...], name: str) -> bool:
+    """Whether the call passes something other than None for this parameter."""
+    given = argument(call, parameters.index(name), name) if isinstance(call, ast.Call) and name in parameters else None
+    return given is not None and not is_literal(given, None)
 
 
 def elements(node: ast.AST | None) -> list[ast.expr] | None:

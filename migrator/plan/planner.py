@@ -39,6 +39,7 @@ from migrator.plan.models.holdings import Holdings
 from migrator.plan.models.layout import place_classes
 from migrator.plan.models.optimizers import find_hoistable
 from migrator.plan.models.receivers import runs_that_need_steps
+from migrator.plan.oddities.search import find_oddities
 from migrator.plan.replay.recording import plan_replay
 from migrator.plan.sessions import find_sessions
 from migrator.plan.steps.builds import plan_builds
@@ -73,7 +74,7 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
     methods, attributes = plan_methods(steps, builds, regions, fetches, unseeded_draws(trace) & facts.live, statements)
 
     # The changes in place.
-    found = Collected([*flow.schedule.races.values(), *helpers.warnings, *methods.warnings])
+    found = Collected([*flow.schedule.races.values(), *helpers.warnings, *methods.warnings, *find_oddities(flow)])
     found.add(Concern.MODELS, helpers.changes)
     built, tape_changes = step_optimizers(form.optimizers, form.is_saved, methods.tape_changes)
     found.add(Concern.EFFECTS, [*ordering.changes, *tape_changes])

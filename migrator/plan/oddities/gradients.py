@@ -1,0 +1,42 @@
+"""Gradients that were None, and are zeros now."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from migrator.analyse.sources import argument
+from migrator.analyse.trace import Problem
+from migrator.analyse.values import Node, nodes_in, upstream
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.obstacles import line_of, problem_at
+from migrator.dataflow.stages import Dataflow
+from migrator.dataflow.syntax import is_literal
+from migrator.findings import Code
+
+
+def zeros_for_none(flow: Dataflow) -> Iterator[Problem]:
+    """It matters only where the program tests for None."""
+    tested = nodes_in(*(found.value for found in flow.facts.trace.inspections if found.how == "none"))
+    for gradient in (node for node in dict.fromkeys(tested) if "gradient" in node.traits):
+        stops = argument(gradient.site, 7, "stop_gradients") if isinstance(gradient.site, ast.Call) else None
+        if stops and not is_literal(stops, None):
+            where = "behind `stop_gradients`"
+        elif branch := _partly_used_branch(gradient, flow.facts):
+            where = f"that reaches only an unused result of line {line_of(branch.site)}"
+        else:
+            continue
+        message = f"the gradient of a variable {where} is now zeros, not None; leave that variable out of the list"
+        yield problem_at(gradient, message, Code.ODD_GRADIENT)
+
+
+def _partly_used_branch(gradient: Node, facts: Facts) -> Node | None:
+    losses = [node for node in gradient.inputs if node.kind != "variable"]
+    needed = upstream(losses)
+    for branch in sorted((node for node in needed if node.op in ("tf.cond", "tf.case")), key=lambda node: node.time):
+        parts = [node for node in facts.consumers[branch] if node.op == "part"]
+        if not needed.issuperset(parts) and any(
+            node.kind == "variable" for node in needed - upstream(losses, [branch])
+        ):
+            return branch
+    return None

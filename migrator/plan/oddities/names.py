@@ -1,0 +1,47 @@
+"""Names that TensorFlow 1 took from its graph's ops, which the support module does not see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from migrator.analyse.trace import Execution, Problem
+from migrator.analyse.values import Node
+from migrator.dataflow.obstacles import line_of, problem_at
+from migrator.dataflow.stages import Dataflow
+from migrator.dataflow.syntax import gives_argument
+from migrator.findings import Code
+
+
+def numbered_variables(flow: Dataflow) -> Iterator[Problem]:
+    trace = flow.facts.trace
+    is_shown = any(
+        found.how == "name" and getattr(found.value, "kind", "") == "variable" for found in trace.inspections
+    )
+    if not is_shown and not any(special.kind == "saver" for special in trace.specials):
+        return
+    ops: dict[tuple[object, str], Node] = {}
+    for node in (node for node in trace.nodes if node.name):
+        key = node.graph, str(node.name).lower()
+        if node.kind != "variable":
+            ops.setdefault(key, node)
+        elif node.op == "tf.Variable" and key in ops and not ops[key].execution.excludes(node.execution):
+            cause = f"line {line_of(ops[key].site)} has taken this name, so TensorFlow 1 added a number to it"
+            yield problem_at(node, f"{cause}; now it has none, also in checkpoints", Code.ODD_NAME)
+
+
+def collected_elsewhere(flow: Dataflow) -> Iterator[Problem]:
+    """A tensor in a collection now goes by the scopes in which it was added."""
+    trace = flow.facts.trace
+    scopes = {special.execution for special in trace.specials if special.kind in ("scope", "name_scope")}
+
+    def around(node: Node) -> list[Execution]:
+        return [outer for outer in node.execution.chain() if outer in scopes and hasattr(outer.node, "items")]
+
+    asking = {call.node for call in trace.api_calls if gives_argument(call.node, call.row.params, "scope")}
+    lists = (node for node in trace.nodes if node.site in asking and node.op.endswith(("collection", "losses")))
+    for added in dict.fromkeys(one for node in lists for one in node.inputs if one.op == "collected"):
+        if added.inputs[0].kind == "tensor" and around(added) != around(added.inputs[0]):
+            cause = (
+                "a lookup by scope now finds this tensor under the scopes around this line, not those it was made in"
+            )
+            yield problem_at(added, f"{cause}; add it where it is made", Code.ODD_NAME)
