@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import deque
 
+from migrator.analyse import dimensions
 from migrator.analyse.machine import MAX_ITEMS, Machine
 from migrator.analyse.values import (
     MAX_ALTERNATIVES,
@@ -45,7 +46,7 @@ def elements(vm: Machine, value: Value, site: ast.AST) -> tuple[list[Value], boo
     if isinstance(value, Node):
         return [part_of(vm, value, site)], False
     if isinstance(value, Special) and value.kind == "shape":
-        return [Special("dimension")], False
+        return [dimensions.item_of(value)], False
     if isinstance(value, Instance):
         for name in ("__next__", "__iter__", "__getitem__"):
             if value.cls.defines(name):
@@ -89,6 +90,8 @@ def unpack(vm: Machine, value: Value, count: int, site: ast.AST) -> list[Value]:
         return [join(row[at] for row in rows) for at in range(count)]
     if isinstance(value, Node):
         return [part_of(vm, value, site) for _ in range(count)]
+    if isinstance(value, Special) and value.kind == "shape":
+        return [dimensions.item_of(value, -1 if 0 < at == count - 1 else at) for at in range(count)]
     if isinstance(value, Host):
         return [vm.host(value.origin) for _ in range(count)]
     items, exact = elements(vm, value, site)
@@ -196,7 +199,7 @@ def get_item(vm: Machine, value: Value, index: Value, site: ast.AST) -> Value:
     if isinstance(value, Node):
         return part_of(vm, value, site, index)
     if isinstance(value, Special) and value.kind == "shape":
-        return Special("shape" if isinstance(index, Seq) else "dimension")
+        return dimensions.item_of(value, index)
     if isinstance(value, Instance):
         return vm.call(vm.attribute(value, "__getitem__", site), Arguments([index]), site, direct=False)
     return member_of(value)

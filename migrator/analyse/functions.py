@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from functools import partial
 
-from migrator.analyse import folding, scouting, subclasses, summaries
+from migrator.analyse import backward, folding, scouting, subclasses, summaries
 from migrator.analyse.machine import MAX_CALL_DEPTH, Flow, Machine
 from migrator.analyse.sources import SCOPE_NODES, File, FunctionNode, dotted_parts, parents_under, per_node
 from migrator.analyse.trace import Frame
@@ -54,7 +54,8 @@ def decorated(vm: Machine, value: Value, decorators: list[ast.expr]) -> Value:
             value.style = style.removeprefix("cached_")
         elif isinstance(decorator, Method) and isinstance(decorator.owner, Function):  # A property's setter.
             value = decorator.owner
-        elif not isinstance(decorator, External | Host | Api):  # A library's decorator is taken to keep the meaning.
+        elif not backward.takes_over(decorator, value) and not isinstance(decorator, External | Host | Api):
+            # A library's decorator is taken to keep the meaning.
             value = vm.call(decorator, Arguments([value]), node, direct=False)
     return value
 

@@ -265,4 +265,6 @@ def _are_placeless(strays: Iterable[Value]) -> bool:
 def _fetched(vm: Machine, fetch: Value, site: ast.AST) -> Value:
     if isinstance(fetch, Seq) and fetch.exact:
         return vm.sequence([_fetched(vm, item, site) for item in fetch.items], kind=fetch.kind)
-    return containers.member_of(vm.host())
+    result = containers.member_of(vm.host())
+    vm.trace.fetched[result] = fetch
+    return result

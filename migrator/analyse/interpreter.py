@@ -6,7 +6,18 @@ import ast
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from migrator.analyse import containers, folding, functions, graphs, imports, libraries, members, operations, subclasses
+from migrator.analyse import (
+    backward,
+    containers,
+    folding,
+    functions,
+    graphs,
+    imports,
+    libraries,
+    members,
+    operations,
+    subclasses,
+)
 from migrator.analyse.expressions import EVALUATORS, arguments_of, unbound
 from migrator.analyse.machine import Flow, Lessons, Machine
 from migrator.analyse.sources import File, Sources, argument
@@ -189,6 +200,8 @@ class Interpreter(Machine):
     def _call_foreign(self, callee: Value, arguments: Arguments, site: ast.AST) -> Value:
         if type(callee) is Api and callee.row and "inherited" in callee.row.traits:
             return subclasses.call_through_class(self, callee.name.rpartition(".")[2], arguments, site)
+        if type(callee) is Api and backward.takes_over(callee, arguments.get(0)):
+            return arguments.all[0]
         if type(callee) is Api:
             return operations.apply_row(self, callee.row, arguments, site) if callee.row else Host("refused")
         if type(callee) is External:

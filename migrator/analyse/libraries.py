@@ -6,7 +6,7 @@ import ast
 import re
 from functools import cache, partial
 
-from migrator.analyse import containers, rounds
+from migrator.analyse import containers, dimensions, rounds
 from migrator.analyse.machine import Machine
 from migrator.analyse.operators import fold, fold_format, shown
 from migrator.analyse.standard import HANDLERS
@@ -40,6 +40,10 @@ _CHANGING_METHODS = _words("""
     set_hparam override_from_dict
 """)
 _CHANGING_FUNCTIONS = (".shuffle", ".copyto", ".put", ".putmask", ".place", ".fill_diagonal", ".at")
+_REFITTING = ("fit", "partial_fit", "fit_transform")
+_KEEP_DIMENSIONS = _words("""
+    sum numpy.prod numpy.product numpy.sum numpy.max numpy.min math.prod operator.mul operator.add operator.floordiv
+""")
 _ITERATORS = ("zip", "map", "filter", "enumerate", "reversed", "iter", "itertools.chain")
 _VIEWS = ("asarray", "reshape", "ravel", "squeeze", "transpose", "expand_dims", "view")  # They share their memory.
 _PURE_METHODS = _words("""
@@ -56,6 +60,8 @@ _HARMLESS = frozenset(["len", "type", "id", "callable", "hash", "issubclass", "a
 def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -> Value:
     name = name.removeprefix("builtins.").removeprefix("six.moves.")
     first = arguments.get(0)
+    if name in _KEEP_DIMENSIONS and not nodes_in(*arguments.all) and (size := dimensions.computed_from(arguments.all)):
+        return size
     if name in HANDLERS:
         result = HANDLERS[name](vm, arguments, site)
         if name in _ITERATORS and isinstance(result, Seq):
@@ -150,6 +156,9 @@ def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments,
         return vm.host()
     elif hand_over(vm, f"`{name}`, a method", arguments, site):
         return Host("refused")
+    is_in_place = getattr(arguments.keywords.get("inplace"), "value", None) is True
+    if isinstance(owner, Host) and (name in _REFITTING or is_in_place):  # as in scikit-learn and pandas
+        containers.change_host(vm, owner, [], site)
     if name in _VIEWS and isinstance(owner, Host):
         return containers.member_of(owner)
     if name not in _PURE_METHODS and name != "__init__":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse import graphs, operations, overrides, primitives
+from migrator.analyse import backward, dimensions, graphs, operations, overrides, primitives
 from migrator.analyse.machine import Machine
 from migrator.analyse.sources import File
 from migrator.analyse.values import (
@@ -43,6 +43,8 @@ _GRAPH_INTERNALS = frozenset(
 )
 _GRAPH_FUNCTIONS = ("device", "name_scope", "control_dependencies", "add_to_collection", "get_collection")
 _GRAPH_WRITERS = ("write_graph", "FileWriter", "SummaryWriter", "add_graph")
+_RATES = ("_lr", "_learning_rate")
+_OPTIMIZER_SETTINGS = (*_RATES, "_lr_t", "_learning_rate_tensor", "_beta1", "_beta2", "_epsilon", "_momentum", "_decay")
 _OPTIMIZER_CONSTANTS = frozenset(["GATE_NONE", "GATE_OP", "GATE_GRAPH"])
 
 
@@ -68,7 +70,7 @@ def node_attribute(vm: Machine, node: Node, name: str, site: ast.AST) -> Value:
         return node
     if name in ("shape", "dtype", "name", "device", "trainable"):
         vm.inspect(site, node, "name" if name == "name" else "shape")
-        return Special("shape") if name == "shape" else Host()
+        return dimensions.shape_of(node) if name == "shape" else Host()
     if name == "op":
         vm.inspect(site, node, "op")
         return node
@@ -85,7 +87,7 @@ def node_attribute(vm: Machine, node: Node, name: str, site: ast.AST) -> Value:
 def call_node_method(vm: Machine, node: Node, name: str, arguments: Arguments, site: ast.AST) -> Value:
     if name == "get_shape":
         vm.inspect(site, node, "shape")
-        return Special("shape")
+        return dimensions.shape_of(node)
     vm.inspect(site, node, name)
     if name in _ASSIGNING:
         return primitives.assignment(vm, name, node, arguments.all, site)
@@ -107,6 +109,14 @@ def _iterator_initializer(vm: Machine, iterator: Special, site: ast.AST) -> Valu
     if is_fed and iterator.source and not graphs.stand_in(vm, iterator.source, site):
         return vm.report(site, Code.STRUCTURE, "give this iterator's dataset a name of its own in this scope")
     return vm.node("effect", site, iterator.nodes, "iterator.initializer")
+
+
+def _layer_collection(vm: Machine, layer: Special, name: str, site: ast.AST) -> Value:
+    """Like a collection of the graph, but of what the calls of this layer added."""
+    calls = {use.node for use in vm.trace.inspections if use.value is layer}
+    added = primitives.variables_of(vm) if name == "losses" else vm.graphs[-1].collections.get("update_ops", [])
+    own = [node for node in added if node.site in calls]
+    return vm.sequence([vm.node("tensor", site, own, "collection", ["records"])], False)
 
 
 def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -> Value:
@@ -136,6 +146,11 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
         return Host()
     if kind == "optimizer" and name in _OPTIMIZER_CONSTANTS:
         return Host()
+    if kind == "optimizer" and name in _OPTIMIZER_SETTINGS:
+        is_tensor = name.endswith(("_t", "_tensor")) or (name in _RATES and nodes_in(special))
+        return vm.node("tensor", site, [special], "part") if is_tensor else Host()
+    if kind.endswith("layer") and name in ("losses", "updates"):
+        return _layer_collection(vm, special, name, site)
     row = lookup(f"{kind}.{name}")
     if row and row.gives == "value":
         if row.target:
@@ -168,6 +183,7 @@ def _optimize(vm: Machine, optimizer: Special, name: str, arguments: Arguments, 
     writes = trained + nodes_in(arguments.get(1, "global_step"))
     traits = ["gradient"] if name == "minimize" else []
     operands = [node for node in nodes_in(first) if node.kind != "variable" or name == "minimize"]
+    operands += backward.backward_nodes(vm, first) if name == "minimize" else []
     return vm.node("effect", site, [*operands, optimizer], name, traits, writes=writes, sources=nodes_in(listed))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -27,6 +28,7 @@ from migrator.analyse.values import (
     leaves,
     nodes_in,
     options,
+    text_of,
     upstream,
 )
 from migrator.api import for_call
@@ -83,6 +85,19 @@ def _is_false(value: Value | None) -> bool:
     return isinstance(value, Const) and value.value is False
 
 
+def _start_of_name(vm: Machine, row: Row, arguments: Arguments, collection: str) -> str | None:
+    """As much as is sure of the name by which a lookup in the collection finds what the call adds."""
+    own = arguments.named(row, "name" if collection == "summaries" else "scope")
+    is_plain = re.fullmatch(r"\w[\w/]*(?<!/)", text_of(own) or "") and is_none(arguments.named(row, "family"))
+    if is_plain and collection in ("summaries", "losses"):
+        return graphs.full_name(vm, own)
+    is_absolute = (
+        own is not None and not is_none(own) and (text_of(own) or "/").endswith("/") and collection == "losses"
+    )
+    scope = graphs.full_name(vm, Const(""))
+    return f"{scope}/" if scope and not is_absolute else None
+
+
 def _collect(vm: Machine, row: Row, arguments: Arguments, node: Node, site: ast.AST) -> None:
     for usual in _tagged(row.traits, "adds:"):
         is_update = usual == "update_ops"
@@ -90,8 +105,7 @@ def _collect(vm: Machine, row: Row, arguments: Arguments, node: Node, site: ast.
             continue
         keys = _collection_keys(row, arguments, usual)
         added = vm.node("effect", site, [node], row.name, ["postpones"]) if is_update and keys else node
-        scope = graphs.full_name(vm, Const(""))
-        added.name = f"{scope}/" if scope else None
+        added.name = _start_of_name(vm, row, arguments, usual)
         for key in keys:
             vm.graphs[-1].collections.setdefault(key or "", []).append(added)
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from migrator.analyse import containers
+from migrator.analyse import containers, dimensions
 from migrator.analyse.machine import Machine
 from migrator.analyse.values import (
     Api,
@@ -49,6 +49,7 @@ _FOLDED: dict[type, Callable[..., Any]] = {
     ast.In: lambda item, whole: item in whole,
     ast.NotIn: lambda item, whole: item not in whole,
 }
+_ON_SIZES = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
 _MAX_CONSTANT = 1000  # characters, items or bits
 _ANY_WIDTH = re.compile(r"%(\(\w*\))?[-+ #.\d]*(\*|\d{4})|\{[^{}]*:[^{}]*(\{|\d{4})")
 _OPERATOR_METHODS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.MatMult: "matmul"}
@@ -124,14 +125,21 @@ def binary(vm: Machine, op: ast.operator, left: Value, right: Value, site: ast.A
     if Node in kinds:
         is_size = all("size" in node.traits for node in nodes_in(left, right))
         return vm.node("tensor", site, [left, right], "operator", ["size"] if is_size else [])
-    if Special in kinds and any(isinstance(side, Special) and side.kind == "dimension" for side in sides):
-        return Special("dimension")
+    if Special in kinds and _has_dimension(vm, left, right, site, isinstance(op, _ON_SIZES)):
+        return dimensions.computed_from(sides) or vm.host()
     if isinstance(left, Instance):
         method = f"__{_OPERATOR_METHODS.get(type(op), '')}__"
         if left.cls.defines(method):
             return vm.call(vm.attribute(left, method, site), Arguments([right]), site, direct=False)
     result = fold(_FOLDED[type(op)], left, right) if type(op) in _FOLDED else None
     return result if isinstance(result, Const) else vm.host()
+
+
+def _has_dimension(vm: Machine, left: Value, right: Value, site: ast.AST, is_noted: bool = True) -> bool:
+    sizes = {side: value for side, value in (("left", left), ("right", right)) if dimensions.is_dimension(value)}
+    for side, value in sizes.items() if is_noted else ():
+        vm.inspect(site, value, f"{side} operand")
+    return bool(sizes)
 
 
 def shown(vm: Machine, values: list[Value], site: ast.AST) -> None:
@@ -197,6 +205,8 @@ def compare(vm: Machine, node: ast.Compare) -> Value:
     if isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE) and nodes_in(left, right):
         return vm.node("tensor", node, [left, right], "operator")
     if len(others) > 1:
+        return Host()
+    if not isinstance(op, ast.In | ast.NotIn) and not nodes_in(left, right) and _has_dimension(vm, left, right, node):
         return Host()
     if isinstance(op, ast.Is | ast.IsNot | ast.Eq | ast.NotEq) and is_none(right):
         if any(isinstance(option, Special | Node) for option in options(left)):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from migrator.analyse import graphs
+from migrator.analyse.backward import backward_nodes
 from migrator.analyse.machine import Flow, Machine
 from migrator.analyse.values import (
     NONE,
@@ -149,7 +150,9 @@ def _action(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value
 
 def gradient(vm: Machine, ys: Value | None, xs: Value | None, others: list[Value], site: ast.AST, op: str) -> Node:
     sources = nodes_in(xs)
-    return vm.node("tensor", site, [ys, xs, *others], op, ["gradient", "optional"], sources=sources)
+    return vm.node(
+        "tensor", site, [ys, xs, *others, *backward_nodes(vm, ys)], op, ["gradient", "optional"], sources=sources
+    )
 
 
 def _gradients(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
@@ -210,17 +213,22 @@ def collected(vm: Machine, key: str | None, scope: Value | None) -> list[Node]:
         nodes += collections.get(key, [])
     prefix = text_of(scope) or ""
     if prefix.replace("/", "").replace("_", "").isalnum():  # Anything else may be a pattern.
-        nodes = [node for node in nodes if node.name is None or node.name.startswith(prefix)]
+        nodes = [node for node in nodes if node.name is None or _may_start_with(node.name, prefix)]
     if key in (None, "regularization_losses"):
         nodes += variables_of(vm)
     return nodes
+
+
+def _may_start_with(start: str, prefix: str) -> bool:
+    """Whether a name that starts so may start with `prefix`."""
+    return start.startswith(prefix) or prefix.startswith(start)
 
 
 def _may_be_under(variable: Node, prefix: str) -> bool:
     is_pattern = not re.fullmatch(r"[\w/]*", prefix)
     if is_pattern or variable.scope is None:
         return True
-    return variable.scope.startswith(prefix) or prefix.startswith(variable.scope)
+    return _may_start_with(variable.scope, prefix)
 
 
 def _holds_variables(vm: Machine, key: str) -> bool:

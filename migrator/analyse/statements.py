@@ -8,7 +8,18 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from migrator.analyse import containers, functions, graphs, imports, lazy_builds, rounds, singletons, whole_lists
+from migrator.analyse import (
+    backward,
+    containers,
+    functions,
+    graphs,
+    imports,
+    lazy_builds,
+    rounds,
+    singletons,
+    whole_lists,
+)
+from migrator.analyse.dimensions import is_dimension
 from migrator.analyse.expressions import MAX_UNROLLED, assign, set_attribute
 from migrator.analyse.machine import Flow, Machine
 from migrator.analyse.operators import binary, truth
@@ -66,7 +77,7 @@ def augmented(vm: Machine, statement: ast.AugAssign) -> None:
     if isinstance(old, Seq) and old.kind == "list" and isinstance(statement.op, ast.Add):
         containers.extend(vm, old, *containers.elements(vm, operand, statement), statement)
         write(old)
-    elif isinstance(old, Host) and not nodes_in(operand) and not isinstance(operand, Seq):
+    elif isinstance(old, Host) and not nodes_in(operand) and not isinstance(operand, Seq) and not is_dimension(operand):
         vm.change(old, vm.execution)  # An array changes in place.
         write(old)
     else:
@@ -280,7 +291,10 @@ def with_block(vm: Machine, statement: ast.With | ast.AsyncWith) -> Flow:
 
 
 def returning(vm: Machine, statement: ast.Return) -> Flow:
-    vm.frame.results.append(vm.evaluate(statement.value) if statement.value else NONE)
+    value = vm.evaluate(statement.value) if statement.value else NONE
+    if vm.frame.function and vm.frame.function.style == backward.STYLE:
+        value = backward.without_backward(vm, value, statement.value or statement)
+    vm.frame.results.append(value)
     return Flow.RETURN
 
 

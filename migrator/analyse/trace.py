@@ -215,6 +215,8 @@ class Trace:
     lazy_effects: dict[ast.expr, File] = field(default_factory=dict)  # iterators that make effects as they go
     called_back: set[ast.AST] = field(default_factory=set)  # functions that only TensorFlow calls, in steps
     overridden: set[ast.AST] = field(default_factory=set)  # calls under `gradient_override_map` that it affects
+    fetched: dict[Value, Value] = field(default_factory=dict)  # what a run gave, and what it was asked for
+    backward: dict[Node, list[Node]] = field(default_factory=dict)  # what only a custom gradient of each one needs
     counted: set[ast.AST] = field(default_factory=set)  # statements whose ranges a later pass must unroll
     visited: set[ast.AST] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)

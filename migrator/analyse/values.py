@@ -189,7 +189,7 @@ class Function(Value):
     defaults: dict[str, Value]
     execution: Execution | None
     owner: Class | None = None
-    style: str = "plain"  # or staticmethod, classmethod, property, contextmanager
+    style: str = "plain"  # or staticmethod, classmethod, property, contextmanager, custom_gradient
 
     @property
     def own_name(self) -> str:

@@ -69,6 +69,10 @@ class Facts:
         return grouped(self.trace.nodes, attrgetter("site"))
 
     @cached_property
+    def reads_at(self) -> dict[ast.AST, list[Read]]:
+        return grouped(self.trace.reads, attrgetter("node"))
+
+    @cached_property
     def runs_at(self) -> dict[ast.AST, list[Run]]:
         return grouped(self.trace.runs, attrgetter("node"))
 

@@ -11,7 +11,8 @@ from migrator.findings import Code
 from migrator.normalize.flags import with_flag
 from migrator.normalize.loops import join_looped_runs
 from migrator.normalize.old_calls import reorder_old_arguments
-from migrator.normalize.text import Batch, Rewording, replacing, source_of, span, statements_after
+from migrator.normalize.text import Batch, Rewording, name_of_tensorflow, replacing, source_of, span, statements_after
+from migrator.normalize.variable_lists import list_trained_variables
 
 
 def reword_idioms(trace: Trace) -> Batch:
@@ -24,15 +25,9 @@ def reword_idioms(trace: Trace) -> Batch:
 def _call_graph_methods_as_functions(trace: Trace, batch: Batch) -> Iterator[Rewording]:
     """`graph.name_scope(...)` is `tf.name_scope(...)` while that graph is the default."""
     for file in dict.fromkeys(trace.default_graph_calls.values()):
-        if tf := _name_of_tensorflow(file):
+        if tf := name_of_tensorflow(file):
             calls = [call for call, cls in trace.default_graph_calls.items() if cls is file]
             yield replacing(file, {call.func.value: tf for call in calls if isinstance(call.func, ast.Attribute)})
-
-
-def _name_of_tensorflow(file: File) -> str | None:
-    aliases = (alias for statement in file.tree.body if isinstance(statement, ast.Import) for alias in statement.names)
-    named = [one for one in aliases if one.name == "tensorflow" or one.name == "tensorflow.compat.v1" and one.asname]
-    return (named[-1].asname or named[-1].name) if named else None
 
 
 def _list_cases(trace: Trace, batch: Batch) -> Iterator[Rewording]:
@@ -117,4 +112,5 @@ IDIOMS = (
     _test_flags_for_built_tensors,
     _fetch_what_is_named,
     join_looped_runs,
+    list_trained_variables,
 )

@@ -94,3 +94,9 @@ def statements_after(file: File, statement: ast.stmt) -> list[ast.stmt]:
     """Those in its own block."""
     block = file.block_of(statement)
     return block[block.index(statement) + 1 :]
+
+
+def name_of_tensorflow(file: File) -> str | None:
+    aliases = (alias for statement in file.tree.body if isinstance(statement, ast.Import) for alias in statement.names)
+    named = [one for one in aliases if one.name == "tensorflow" or one.name == "tensorflow.compat.v1" and one.asname]
+    return (named[-1].asname or named[-1].name) if named else None

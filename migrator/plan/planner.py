@@ -16,17 +16,23 @@ from migrator.plan.changes.dead_code import remove_dead_code, remove_leftovers, 
 from migrator.plan.changes.dead_values import find_dead
 from migrator.plan.changes.effects import order_effects
 from migrator.plan.changes.escapes import change_escapes
+from migrator.plan.changes.fetched_numbers import convert_fetched
+from migrator.plan.changes.host_arrays import copy_changing_arrays
+from migrator.plan.changes.iterators import restart_iterators
+from migrator.plan.changes.loop_lookups import loop_lookups
 from migrator.plan.changes.members import change_members, supplied_calls
 from migrator.plan.changes.models import change_bases, change_places, finish_models, rename_owned
 from migrator.plan.changes.runs import replace_runs
 from migrator.plan.changes.shared_sites import shared_site_problems
 from migrator.plan.changes.signatures import call_signed, describe_by_specs, sign_steps
+from migrator.plan.changes.sizes import change_sizes, filled_constants
+from migrator.plan.changes.support_members import missing_members
 from migrator.plan.changes.variables import change_variables, unseeded_draws
 from migrator.plan.data.changes import CallStep, KeepBranch, Stub
 from migrator.plan.data.models import moved_by
 from migrator.plan.data.plan import Concern, Plan
 from migrator.plan.methods.assembly import plan_methods
-from migrator.plan.methods.helpers import pass_tensors
+from migrator.plan.methods.helpers import keyword_gradients, pass_tensors
 from migrator.plan.methods.regions import find_regions
 from migrator.plan.methods.signatures import find_signatures
 from migrator.plan.methods.statements import Statements
@@ -81,10 +87,15 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
     found.add(Concern.API, [KeepBranch(shim, tuple(kept)) for shim, (_, kept) in trace.shims.items()])
     found.add(Concern.API, [Stub(statement, message) for statement, message in stubs.items()])
     found.add(Concern.API, [*rename_api(trace, left_out(trace, stubs)), *change_members(facts)])
+    found.supersede(Concern.API, [*filled_constants(facts), *loop_lookups(facts), *keyword_gradients(helpers, facts)])
+    found.add(
+        Concern.API,
+        [*change_sizes(facts), *convert_fetched(facts), *copy_changing_arrays(facts), *missing_members(trace)],
+    )
     found.add(Concern.VARIABLES, change_variables(found.engine_calls, sessions, replay, facts))
     found.withdraw(form.callees)
     found.add(Concern.VARIABLES, [*form.changes, *built])
-    found.add(Concern.CHECKPOINTS, change_checkpoints(sessions, trace))
+    found.add(Concern.CHECKPOINTS, [*change_checkpoints(sessions, trace), *restart_iterators(trace)])
     found.add(Concern.RUNS, replace_runs(steps, methods.of_step, fetches, sessions, facts))
     passed_on, unused = change_escapes(fates, steps, methods.of_step, classes, facts)
     dead, still_meant = find_dead(unused, sessions, facts)

@@ -18,7 +18,11 @@ from migrator.rewrite.trees import Trees
 
 SUPPORT = ""  # as a module to import from; its name is chosen later
 _MODULES = {"tf": "tensorflow", "np": "numpy"}
-_RESETS = {"graph": "support.reset_variables", "session": "support.forget_initialization"}
+_RESETS = {
+    "graph": "support.reset_variables",
+    "session": "support.forget_initialization",
+    "iterators": "support.restart_iterators",
+}
 
 
 class Writer:

@@ -136,7 +136,7 @@ class VariableCheckpoints:  # bundle: members in use
             self._written.pop(path, None)
             if self.max_to_keep:
                 self._written[path] = time.monotonic()
-            excess = self.last_checkpoints[: -self.max_to_keep] if self.max_to_keep else []
+            excess = self.last_checkpoints[: -self.max_to_keep][:1] if self.max_to_keep else []  # one for each save
             expired = {old: self._written.pop(old) for old in excess}
             self._write_state(path, latest_filename or "checkpoint")
             for old, written_at in expired.items():

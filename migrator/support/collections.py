@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from migrator.support.hints import Nest
-from migrator.support.replay import first_call, once, step_state
-from migrator.support.store import Initialization, current_store
+from migrator.support.replay import Record, first_call, once, replaying, step_state
+from migrator.support.store import Initialization, current_store, unique_name
 
 
 class GraphKeys:
@@ -51,7 +51,7 @@ def _belongs_to_step(value: object) -> bool:
     )
 
 
-def add_to_collection(name: str, value: Any) -> None:
+def add_to_collection(name: str, value: Any, full_name: str = "") -> None:
     """A tensor or an update that a step adds lasts until the step returns. Anything else stays."""
     step = step_state()
 
@@ -59,13 +59,34 @@ def add_to_collection(name: str, value: Any) -> None:
         items = current_store().collections.setdefault(name, [])
         if step is None or not _belongs_to_step(value):
             items.append(value)
-        return len(items), current_store().name_scope
+        own = value.name.rpartition("/")[2] if tf.is_symbolic_tensor(value) else getattr(value, "op_name", "update")
+        return len(items), full_name or current_store().name_scope + own
 
-    position, scope = once(add)
+    position, label = once(add)
     if getattr(value, "is_update", False):
-        value.name = f"{scope}update"  # programs pick update ops by their scope
+        value.name = label  # programs pick update ops by their names
     if step is not None and _belongs_to_step(value):
-        step.setdefault("collections", {}).setdefault(name, []).append((position, Computed(scope, lambda: value)))
+        step.setdefault("collections", {}).setdefault(name, []).append((position, Computed(label, lambda: value)))
+
+
+def collect_in_scope(name: str, value: Any, scope: str) -> None:
+    """Add a value as the result of a name scope of its own. One that ends in a slash is a full name."""
+    add_to_collection(name, value, scope and (scope if scope.endswith("/") else f"{unique_name(scope)}/") + "value:0")
+
+
+def regularization(name: str, regularizer: Callable, variable: tf.Variable) -> Computed | None:
+    """Add a variable's penalty to the regularization losses. It has a record, so `frozen` keeps its values."""
+    record = Record()
+
+    def compute() -> tf.Tensor | None:
+        with replaying(record):
+            return regularizer(variable)
+
+    if compute() is None:
+        return None
+    penalty = Computed(f"{name}/Regularizer/", compute)
+    current_store().collections.setdefault("regularization_losses", []).append(penalty)
+    return penalty
 
 
 def add_to_collections(names: str | Iterable[str], value: Any) -> None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from migrator.support.hints import DTypeLike, Nest, ShapeLike, TensorLike
+from migrator.support.hints import DTypeLike, Gradient, Nest, ShapeLike, TensorLike
 
 
 def where(
@@ -23,6 +26,44 @@ def div(x: TensorLike, y: TensorLike, name: str | None = None) -> tf.Tensor:
     x = tf.convert_to_tensor(x)
     y = tf.convert_to_tensor(y, x.dtype)
     return tf.math.floordiv(x, y, name) if x.dtype.is_integer else tf.realdiv(x, y, name)
+
+
+def filled_constant(
+    value: TensorLike, dtype: DTypeLike | None = None, shape: ShapeLike = (), name: str | None = None
+) -> tf.Tensor:
+    """Like `tf.constant`, but the last value is repeated to fill the shape. No value at all gives zeros."""
+    with tf.init_scope():
+        given = tf.constant(value, dtype)
+        values = given.numpy().ravel() if given.shape.num_elements() else tf.zeros([1], given.dtype).numpy()
+    missing = tf.TensorShape(shape).num_elements() - values.size
+    return tf.constant(np.pad(values, (0, missing), "edge") if missing > 0 else values, given.dtype, shape, name)
+
+
+def lookup_in_loop(params: tf.Variable, ids: TensorLike) -> tf.Tensor:
+    """Rows for the body of a loop, which makes their gradient dense. An optimizer will still move only these."""
+
+    @tf.custom_gradient
+    def marked(rows: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+        return rows, lambda gradient: tf.convert_to_tensor(gradient) + 1e-30  # so that none of them is left at zero
+
+    def as_rows(gradient: Gradient) -> tf.IndexedSlices:
+        gradient = tf.convert_to_tensor(gradient)
+        is_used = tf.reduce_any(gradient != 0, tf.range(1, tf.rank(gradient)))
+        rows = tf.concat([[0], tf.where(is_used[1:])[:, 0] + 1], 0)  # TF1 always counted the first row
+        return tf.IndexedSlices(tf.gather(gradient, rows), rows)
+
+    params.as_rows = as_rows
+    return marked(tf.gather(params, ids))
+
+
+def custom_gradient(function: Callable[..., Nest]) -> Callable[..., Nest]:
+    """Like `tf.custom_gradient`, but the function also takes keyword arguments, which get no gradient."""
+
+    @functools.wraps(function)
+    def call(*args: TensorLike, **fixed: Nest) -> Nest:
+        return tf.custom_gradient(lambda *given: function(*given, **fixed))(*args)
+
+    return call
 
 
 def xw_plus_b(x: TensorLike, weights: TensorLike, biases: TensorLike, name: str | None = None) -> tf.Tensor:

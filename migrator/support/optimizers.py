@@ -151,6 +151,14 @@ class Optimizer(tf.Module):  # bundle: members in use
         label = self._slot_labels.get(role) or (f"{self.label}_{number}" if number else self.label)
         return new_slot(variable, label, lambda: tf.constant(self.initial_slots[role], variable.dtype, variable.shape))
 
+    _lr = _learning_rate = property(lambda self: self.settings["lr"])
+    _lr_t = _learning_rate_tensor = property(lambda self: tf.convert_to_tensor(self.settings["lr"]))
+    _beta1 = property(lambda self: self.settings.get("beta1"))
+    _beta2 = property(lambda self: self.settings.get("beta2"))
+    _epsilon = property(lambda self: self.settings.get("epsilon"))
+    _momentum = property(lambda self: self.settings.get("momentum"))
+    _rho = _decay = property(lambda self: self.settings.get("rho"))
+
     def get_name(self) -> str:
         return self.label
 
@@ -236,6 +244,7 @@ class KernelOptimizer(Optimizer):  # bundle: members in use
 
     def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
         arguments = {role: one.handle for role, one in {"var": variable, **slots}.items()} | values
+        gradient = variable.as_rows(gradient) if hasattr(variable, "as_rows") else gradient
         if isinstance(gradient, tf.IndexedSlices):
             arguments["indices"], positions = tf.unique(gradient.indices)
             gradient = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(arguments["indices"]))

@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from migrator.support.collections import Computed, get_collection
+from migrator.support.collections import get_collection, regularization
 from migrator.support.gradients import always_watch
 from migrator.support.hints import DTypeLike, InitializerLike, Nest, ShapeLike, TensorFunction
 from migrator.support.initializers import glorot_uniform_initializer
@@ -175,9 +175,8 @@ def _shared_variable(
         kind = dtype if callable(value) and wanted.rank is not None else None
         made = create_variable(name, value, trainable is None or trainable, collections, kind, constraint=constraint)
         store.shared[name] = made
-        if regularizer is not None and regularizer(made) is not None:
-            penalty = Computed(f"{name}/Regularizer/", functools.partial(regularizer, made))
-            store.collections.setdefault("regularization_losses", []).append(penalty)
+        if regularizer is not None:
+            regularization(name, regularizer, made)
         return made
 
     return always_watch(once(find_or_create))

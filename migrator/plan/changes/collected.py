@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 
 from migrator.analyse.trace import Problem
@@ -50,13 +50,13 @@ class Collected:
         replaced = {change.node for change in self._concerns if isinstance(change, Replacement)}
         self.add(concern, (change for change in changes if change.node not in replaced))
 
-    def supersede(self, concern: Concern, changes: Iterable[Replacement]) -> None:
+    def supersede(self, concern: Concern, found: Sequence[Replacement | Problem]) -> None:
         """These take the place of what replaced their nodes so far."""
-        new = {change.node: change for change in changes}
+        new = {change.node: change for change in found if isinstance(change, Replacement)}
         old = [change for change in self._concerns if isinstance(change, Replacement) and change.node in new]
         for change in old:
             del self._concerns[change]
-        self.add(concern, new.values())
+        self.add(concern, [*new.values(), *(one for one in found if isinstance(one, Problem))])
 
     def withdraw(self, nodes: Set[ast.AST]) -> None:
         self._concerns = {change: concern for change, concern in self._concerns.items() if change.node not in nodes}

@@ -26,7 +26,8 @@ from migrator.plan.steps.escapes import Escapes
 from migrator.plan.steps.fetches import Fetches, does_nothing
 
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp)
-_PASS_THROUGH = ("batch_norm", "Print")  # Left out, these can give their first argument.
+_CHECKS = ("check_numerics", "verify_tensor_all_finite")
+_PASS_THROUGH = ("batch_norm", "Print", *_CHECKS)  # Left out, these can give their first argument.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -156,17 +157,22 @@ def _skippable(flow: Dataflow) -> Iterator[Change]:
         elif isinstance(site, ast.Call) and site in flow.schedule.blocks:
             yield change.Skippable(argument(site, 0, "control_inputs") or site, label, Container("list", ()))
         elif site not in flow.schedule.postponed:
-            yield change.Skippable(site, label, _substitute(flow.facts.nodes_at[site][0]))
+            yield change.Skippable(site, label, _substitute(flow.facts.nodes_at[site][0], flow.facts))
 
 
-def _substitute(node: Node) -> Ref | None:
+def _substitute(node: Node, facts: Facts) -> Ref | None:
     """What unwanted code downstream gets in place of a skipped effect's value."""
     call = node.site
-    if node.kind == "effect" and "valued" not in node.traits:
+    is_unused = not facts.consumers[node] and not any(found.value is node for found in facts.trace.inspections)
+    if (node.kind == "effect" and "valued" not in node.traits) or (is_unused and node.op.endswith(_CHECKS)):
         return None
     if isinstance(call, ast.Call) and (node.kind == "effect" or node.op.endswith(_PASS_THROUGH)):
         is_method = isinstance(call.func, ast.Attribute) and not node.op.startswith("tf.")
-        first = getattr(call.func, "value", None) if is_method else argument(call, 0, "ref", "inputs", "input_")
+        first = (
+            getattr(call.func, "value", None)
+            if is_method
+            else argument(call, 0, "ref", "inputs", "input_", "tensor", "t")
+        )
         if first is not None and not has_call(first):
             return Ref(first)
     refuse(node, "some runs pass through this call without wanting what it does; build it in a statement of its own")

@@ -12,7 +12,7 @@ from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.findings import Code
 from migrator.plan.changes.api_names import EngineCall
-from migrator.plan.changes.labels import is_only_shown
+from migrator.plan.changes.labels import is_only_a_key, is_only_shown
 from migrator.plan.data import changes as change
 from migrator.plan.data.changes import Change
 from migrator.plan.data.values import NONE, Ref
@@ -79,6 +79,15 @@ def _has_own_name(value: Value, tensors: list[Node]) -> bool:
 
 
 def _label(found: Use, facts: Facts) -> Change:
+    if isinstance(found.node, ast.Attribute) and is_only_a_key(found.node, found.file, facts):
+        others = [
+            other for other in facts.trace.inspections if other.how.startswith("name") and other.file is found.file
+        ]
+        keys = (
+            one for one in others if isinstance(one.node, ast.Attribute) and is_only_a_key(one.node, one.file, facts)
+        )
+        if all(getattr(value, "kind", "") == "tensor" for one in keys for value in options(one.value)):
+            return change.CallInstead(found.node, "support.tensor_key", (found.node.value,))
     if not isinstance(found.node, ast.Attribute) or not is_only_shown(found.node, found.file, facts, set()):
         message = "tensors have no stable names in TensorFlow 2; pass the name that this needs as a string"
         refuse(found, message, Code.GRAPH_API)

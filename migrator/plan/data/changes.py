@@ -331,6 +331,13 @@ class ConvertArgument(Wrapping):
 
 
 @dataclass(frozen=True)
+class Convert(Wrapping):
+    """A host value passes through a function."""
+
+    target: str
+
+
+@dataclass(frozen=True)
 class MethodToFunction(Replacement):
     target: str
 

@@ -99,9 +99,9 @@ class SetSignature:
 
 @dataclass(frozen=True)
 class Reset:
-    """Forgets the variables, as a new graph did, or only their values, as a new session did."""
+    """Forgets the variables, as a new graph did, or their values or what iterators read, as a new session did."""
 
-    what: Literal["graph", "session"]
+    what: Literal["graph", "session", "iterators"]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
+from migrator.analyse import backward
 from migrator.analyse.sources import FunctionNode, dotted_parts, walk
 from migrator.analyse.trace import Execution, Frame, Problem
 from migrator.dataflow.dependencies import Operand, frames_between
@@ -16,7 +17,7 @@ from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.symbols import Symbol
 from migrator.dataflow.units import encloses
 from migrator.findings import Code
-from migrator.plan.data.changes import AddParameters, BindTensors, Change, PassTensor, Substitute
+from migrator.plan.data.changes import AddParameters, BindTensors, Change, PassTensor, Rename, Substitute
 from migrator.plan.data.values import Ref
 
 
@@ -25,6 +26,17 @@ class Helpers:
     changes: list[Change]
     arguments: Mapping[Operand, ast.AST]  # a made-up name for what the unit's own call now passes
     warnings: list[Problem]
+
+
+def keyword_gradients(helpers: Helpers, facts: Facts) -> list[Rename]:
+    """`tf.custom_gradient` takes no keyword arguments, by which a function under it now gets tensors."""
+    frames = (
+        one for added in helpers.changes if isinstance(added, AddParameters) for one in facts.calls_of[added.node]
+    )
+    files = {frame.file for frame in frames if frame.function and frame.function.style == backward.STYLE}
+    named = ((node, api) for node, (file, api) in facts.trace.references.items() if file in files) if files else ()
+    decorators = (node for node, api in named if api.name == "tf.custom_gradient" and not isinstance(node, ast.alias))
+    return [Rename(node, "support.custom_gradient") for node in decorators]
 
 
 def pass_tensors(flow: Dataflow, vanished: Set[ast.AST]) -> Helpers:

@@ -177,7 +177,7 @@ class Captures:
             return True
         if read.node in self.facts.trace.references and is_spelled_out(read):
             return True
-        if (is_name and not cls.sees_name(read)) or stability.is_rebound(read):
+        if (is_name and not cls.sees_name(read)) or stability.is_rebound(read) or stability.is_reused(read):
             return False
         return stability.steps_change(read.value) or not stability.is_changed(read)  # Then each read is frozen.
 

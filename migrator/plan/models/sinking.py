@@ -7,7 +7,7 @@ from collections.abc import Set
 
 from migrator.analyse.sources import names_in, statements_in
 from migrator.analyse.trace import Definition, Execution, Read
-from migrator.analyse.values import Module
+from migrator.analyse.values import Api, External, Module
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.units import Unit
 from migrator.plan.models.attributes import Attributes
@@ -33,6 +33,7 @@ class Sinking:
         self._noted: set[Unit] = set()
         self._bindings: set[Definition] = set()  # of the names that they read
         self._values_read: set[int] = set()  # by identity
+        self._outside_read: set[str] = set()  # such as `FLAGS`
         self._values_changed: set[int] = set()
         self._has_effects = False
         self._helper_reads: dict[Unit, list[Read]] = {}
@@ -52,6 +53,7 @@ class Sinking:
             self._values_changed.update(id(change.holder) for change in self.facts.mutations[execution])
             for read in self.facts.outer_reads(execution):
                 self._bindings.update(self.facts.bindings_of(read))
+                self._outside_read.update([read.value.name] if isinstance(read.value, Api | External) else [])
                 self._values_read.update(map(id, self.facts.contents(read.value)))
 
     def stops_at(self, statement: ast.stmt) -> bool:
@@ -74,9 +76,10 @@ class Sinking:
     def _disturbs(self, execution: Execution) -> bool:
         """Whether it changes what the set-up reads, reads what that changes, or shows its order in another way."""
         between, trace = self.facts.between, self.facts.trace
+        settings = [times for name, times in trace.settings.items() if any(map(name.startswith, self._outside_read))]
         if not self._bindings.isdisjoint(between(trace.definitions, execution)):
             return True
-        if any(execution.covers(time) for times in trace.deletions.values() for time in times):
+        if any(execution.covers(time) for times in [*trace.deletions.values(), *settings] for time in times):
             return True
         if any(id(mutation.holder) in self._values_read for mutation in between(trace.mutations, execution)):
             return True

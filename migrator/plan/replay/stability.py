@@ -6,7 +6,7 @@ import ast
 
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Execution, Read
-from migrator.analyse.values import FOREVER, Api, External, Holder, Host, Seq, Value
+from migrator.analyse.values import FOREVER, Api, External, Holder, Host, Module, Seq, Value, same
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.subgraphs import Subgraph
 
@@ -30,6 +30,13 @@ class Stability:
             return True
         later = (binding.value for binding in self.facts.bindings_of(read) if read.time < binding.time < until)
         return any(value is not read.value or isinstance(value, Host) for value in later)
+
+    def is_reused(self, read: Read) -> bool:
+        """Whether a script gives the name to something else later on. An export at its end traces each step anew."""
+        own = {made.node for made in read.definitions}
+        later = (made for made in self.facts.bindings_of(read) if made.time > read.time and made.node not in own)
+        is_in_script = isinstance(read.owner, Module) and isinstance(read.node, ast.Name)
+        return is_in_script and any(not same(made.value, read.value) for made in later)
 
     def is_changed(self, read: Read) -> bool:
         """Whether the object, or something in it, is changed in place by the time that a step reads it."""

@@ -84,6 +84,9 @@ class StepBuilder:
             elif is_local:
                 step.given.setdefault((SELF, operand.node), set())  # Another call may bring tensors here.
                 if not operand.in_own_text:  # A helper of the run's own fetches reads it anew each time.
+                    if step.subgraphs[0].run and self._host_values.changes_before(operand.read, step.run):
+                        cause = f"`{operand.read.name}` changes between this helper's call and the run of its result"
+                        refuse(operand.read, f"{cause}; pass it as an argument")
                     step.is_eager |= not self._host_values.never_changes(operand.read)
                 elif not any(encloses(tensor, operand.node) for tensor in tensors):
                     self._host_values.bind(step, refs.root, operand, execution)

@@ -12,6 +12,7 @@ from migrator.dataflow.dependencies import ModelObject, Operand
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.units import encloses
+from migrator.plan.data.models import Assign
 from migrator.plan.data.values import SELF, Ref
 from migrator.plan.models.attributes import Attributes, is_session_like, is_spelled_out
 from migrator.plan.replay.stability import chain_around
@@ -24,6 +25,7 @@ class HostValues:
     def __init__(self, facts: Facts, attributes: Attributes, reinitializes: bool) -> None:
         self.facts, self.attributes, self.reinitializes = facts, attributes, reinitializes
         self._is_constant: dict[Read, bool] = {}
+        self._copies: dict[ast.AST, Ref] = {}
 
     def bind(self, step: StepGraph, root: ModelObject, operand: Operand, unit: Execution) -> None:
         """Decides what the step writes for one mention in the run's own code."""
@@ -33,6 +35,9 @@ class HostValues:
             return
         chain = chain_around(read)
         reads = self._reads_in(chain, unit)
+        if kept := self._kept_for_the_run(chain, reads, unit, step.run):
+            step.host_mentions[chain] = step.add_parameter(dotted_parts(chain)[-1], kept, varies=True)
+            return
         self._check_not_rebound(read, reads, step.run)
         if read.value is root and all(map(self.never_changes, reads[1:])):
             step.host_mentions[read.node] = SELF
@@ -46,6 +51,23 @@ class HostValues:
                 step.host_mentions[test] = step.add_parameter(f"{wish}_condition", Ref(test), as_bool=as_bool)
             else:
                 step.host_mentions[chain] = step.add_parameter(wish, Ref(chain), varies)
+
+    def _kept_for_the_run(self, chain: ast.AST, reads: list[Read], unit: Execution, run: Run) -> Ref | None:
+        """A copy, made where the statement stood, of an array or a list that changes in place before its run."""
+        if chain not in self._copies and isinstance(unit.node, ast.stmt) and self.changes_before(reads[-1], run):
+            if any(isinstance(one, values.Node | values.Special) for one in self.facts.contents(reads[-1].value)):
+                return None  # A list of fetches is filled by the step itself.
+            self._copies[chain] = Ref(self.attributes.fresh(None, f"{dotted_parts(chain)[-1]}_copy"))
+            self.attributes.set_at(unit.node, Assign(self._copies[chain], Ref(chain), "deepcopy"))
+        return self._copies.get(chain)
+
+    def changes_before(self, read: Read, run: Run) -> bool:
+        """Whether host code changes the object in place, between the read and the run."""
+        held = list(self.facts.contents(read.value))
+        changes = [change for one in held if isinstance(one, values.Host) for change in one.root.changes]
+        changes += [change.execution for one in held if isinstance(one, values.Holder) for change in one.mutations]
+        between = (one for one in changes if read.time < one.start and one.end < run.execution.start)
+        return not all(map(self.facts.units.in_step, between))
 
     def _reads_in(self, node: ast.AST, unit: Execution) -> list[Read]:
         return [read for read in self.facts.reads[unit] if encloses(node, read.node)]

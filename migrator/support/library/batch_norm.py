@@ -78,10 +78,14 @@ def normalize_batch(
     """The outputs, and the updates of the moving mean and variance."""
     outputs, moments, rate = normalized_with_moments(inputs, axes, variables, epsilon, momentum, training, fused)
 
-    def update(average: tf.Variable, value: tf.Tensor) -> Update:
-        return Update(lambda: move_average(average, value, rate))
+    def update(average: tf.Variable, value: tf.Tensor, name: str) -> Update:
+        made = Update(lambda: move_average(average, value, rate))
+        vars(made).update(variable=average, op_name=name)
+        return made
 
-    return outputs, list(map(update, variables[2:], moments))
+    is_chosen = tf.is_tensor(training) and not fused
+    names = ("cond_2/Merge", "cond_3/Merge") if is_chosen else ("AssignMovingAvg", "AssignMovingAvg_1")
+    return outputs, list(map(update, variables[2:], moments, names))
 
 
 class BatchNormalization(Layer):

@@ -27,19 +27,23 @@ def contrib_compute_weighted_loss(losses: TensorLike, weights: TensorLike = 1.0,
         weights = tf.squeeze(weights, -1)
     for _ in range(len(losses.shape) - len(weights.shape)):
         weights = weights[..., None]
-    return compute_weighted_loss(losses, weights)
+    return compute_weighted_loss(losses, weights, scope)
 
 
 def contrib_absolute_difference(
     predictions: TensorLike, labels: TensorLike | None = None, weights: TensorLike = 1.0, scope: str | None = None
 ) -> tf.Tensor:
-    return contrib_compute_weighted_loss(absolute_difference(labels, predictions, **_EACH), weights)
+    return contrib_compute_weighted_loss(
+        absolute_difference(labels, predictions, **_EACH), weights, scope or "absolute_difference"
+    )
 
 
 def contrib_mean_squared_error(
     predictions: TensorLike, labels: TensorLike | None = None, weights: TensorLike = 1.0, scope: str | None = None
 ) -> tf.Tensor:
-    return contrib_compute_weighted_loss(mean_squared_error(labels, predictions, **_EACH), weights)
+    return contrib_compute_weighted_loss(
+        mean_squared_error(labels, predictions, **_EACH), weights, scope or "mean_squared_error"
+    )
 
 
 def contrib_log_loss(
@@ -49,7 +53,9 @@ def contrib_log_loss(
     epsilon: float = 1e-7,
     scope: str | None = None,
 ) -> tf.Tensor:
-    return contrib_compute_weighted_loss(log_loss(labels, predictions, epsilon=epsilon, **_EACH), weights)
+    return contrib_compute_weighted_loss(
+        log_loss(labels, predictions, epsilon=epsilon, **_EACH), weights, scope or "log_loss"
+    )
 
 
 def contrib_sigmoid_cross_entropy(
@@ -60,7 +66,7 @@ def contrib_sigmoid_cross_entropy(
     scope: str | None = None,
 ) -> tf.Tensor:
     losses = sigmoid_cross_entropy(multi_class_labels, logits, label_smoothing=label_smoothing, **_EACH)
-    return contrib_compute_weighted_loss(losses, weights)
+    return contrib_compute_weighted_loss(losses, weights, scope or "sigmoid_cross_entropy_loss")
 
 
 def contrib_softmax_cross_entropy(
@@ -71,14 +77,14 @@ def contrib_softmax_cross_entropy(
     scope: str | None = None,
 ) -> tf.Tensor:
     losses = softmax_cross_entropy(onehot_labels, logits, label_smoothing=label_smoothing, **_EACH)
-    return contrib_compute_weighted_loss(losses, weights)
+    return contrib_compute_weighted_loss(losses, weights, scope or "softmax_cross_entropy_loss")
 
 
 def contrib_sparse_softmax_cross_entropy(
     logits: TensorLike, labels: TensorLike, weights: TensorLike = 1.0, scope: str | None = None
 ) -> tf.Tensor:
     losses = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.reshape(labels, tf.shape(labels)[:1]), logits)
-    return contrib_compute_weighted_loss(losses, weights)
+    return contrib_compute_weighted_loss(losses, weights, scope or "sparse_softmax_cross_entropy_loss")
 
 
 def contrib_accuracy(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -70,12 +71,22 @@ class DatasetIterator:  # bundle: members in use
         return tf.nest.pack_sequence_as(self.element_spec, values)
 
 
+_one_shot_flags: weakref.WeakValueDictionary[int, tf.Variable] = weakref.WeakValueDictionary()
+
+
+def restart_iterators() -> None:
+    """Let each one-shot iterator start from its beginning on its next read."""
+    for started in list(_one_shot_flags.values()):
+        started.assign(False)
+
+
 class OneShotIterator(DatasetIterator):
     """Starts by itself, on the first read: a dataset that is made inside a step does not exist any earlier."""
 
     def __init__(self, dataset: tf.data.Dataset) -> None:
         super().__init__(dataset.element_spec, dataset)
         self._started = once(lambda: tf.Variable(False, trainable=False))
+        _one_shot_flags[id(self._started)] = self._started
 
     def _start_once(self) -> None:
         def start() -> tf.Tensor:

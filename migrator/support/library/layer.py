@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 import inspect
 import re
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from migrator.support.collections import Computed
+from migrator.support.collections import get_collection, regularization
 from migrator.support.gradients import always_watch
 from migrator.support.hints import DTypeLike, InitializerLike, Nest, ShapeLike, TensorFunction
 from migrator.support.initializers import glorot_uniform_initializer, ones_initializer, zeros_initializer
@@ -142,6 +141,22 @@ class Layer:  # bundle: members in use
     def weights(self) -> list[tf.Variable]:
         return sorted(self._made.get("_held", ()), key=lambda weight: not weight.trainable)
 
+    @property
+    def losses(self) -> list[tf.Tensor]:  # bundle: for the project
+        return [weight.penalty.compute() for weight in self.weights if getattr(weight, "penalty", None)]
+
+    @property
+    def updates(self) -> list[Callable[[], tf.Tensor]]:  # bundle: for the project
+        """Those of this step's calls of the layer."""
+        return [
+            one
+            for one in get_collection("update_ops")
+            if any(getattr(one, "variable", None) is w for w in self.weights)
+        ]
+
+    def count_params(self) -> int:
+        return sum(weight.shape.num_elements() for weight in self.weights)
+
     variables = property(lambda self: self.weights)
     trainable_weights = trainable_variables = property(lambda self: [w for w in self.weights if w.trainable])
     non_trainable_weights = non_trainable_variables = property(
@@ -167,9 +182,8 @@ def layer_variable(
 
     def regularize() -> None:
         made = store.created[known] if len(store.created) > known else None
-        if made is not None and regularizer is not None and regularizer(made) is not None:
-            penalty = Computed(f"{made.op.name}/Regularizer/", functools.partial(regularizer, made))
-            store.collections.setdefault("regularization_losses", []).append(penalty)
+        if made is not None and regularizer is not None:
+            made.penalty = regularization(made.op.name, regularizer, made)
 
     once(regularize)
     return weight

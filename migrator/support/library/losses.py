@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tensorflow as tf
 
-from migrator.support.collections import add_to_collection, get_collection
+from migrator.support.collections import collect_in_scope, get_collection
 from migrator.support.hints import TensorLike
 
 
@@ -19,12 +19,12 @@ class Reduction:
 class _Losses:  # bundle: members in use
     """Only a program with a store can read a collection, so only that one fills it."""
 
-    collect = staticmethod(add_to_collection)  # bundle: with VariableStore
+    collect = staticmethod(collect_in_scope)  # bundle: with VariableStore
 
 
-def add_loss(loss: TensorLike, loss_collection: str | None = "losses") -> None:
+def add_loss(loss: TensorLike, loss_collection: str | None = "losses", scope: str = "") -> None:
     if loss_collection and hasattr(_Losses, "collect"):
-        _Losses.collect(loss_collection, loss)
+        _Losses.collect(loss_collection, loss, scope)
 
 
 def get_losses(scope: str | None = None, loss_collection: str = "losses") -> list[tf.Tensor]:
@@ -76,7 +76,7 @@ def compute_weighted_loss(
     elif reduction not in (Reduction.NONE, Reduction.SUM):
         raise ValueError(f"unknown reduction {reduction!r}")
     loss = tf.cast(loss, losses.dtype)
-    add_loss(loss, loss_collection)
+    add_loss(loss, loss_collection, scope or "weighted_loss")
     return loss
 
 
@@ -118,7 +118,7 @@ def absolute_difference(
 ) -> tf.Tensor:
     labels, predictions = _matching(labels, predictions)
     losses = tf.abs(predictions - labels)
-    return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
+    return compute_weighted_loss(losses, weights, scope or "absolute_difference", loss_collection, reduction)
 
 
 def mean_squared_error(
@@ -131,7 +131,7 @@ def mean_squared_error(
 ) -> tf.Tensor:
     labels, predictions = _matching(labels, predictions)
     losses = tf.math.squared_difference(predictions, labels)
-    return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
+    return compute_weighted_loss(losses, weights, scope or "mean_squared_error", loss_collection, reduction)
 
 
 def huber_loss(
@@ -147,7 +147,7 @@ def huber_loss(
     error = tf.abs(predictions - labels)
     quadratic = tf.minimum(error, delta)
     losses = 0.5 * (quadratic * quadratic) + delta * (error - quadratic)
-    return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
+    return compute_weighted_loss(losses, weights, scope or "huber_loss", loss_collection, reduction)
 
 
 def log_loss(
@@ -161,7 +161,7 @@ def log_loss(
 ) -> tf.Tensor:
     labels, predictions = _matching(labels, predictions)
     losses = -labels * tf.math.log(predictions + epsilon) - (1 - labels) * tf.math.log(1 - predictions + epsilon)
-    return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
+    return compute_weighted_loss(losses, weights, scope or "log_loss", loss_collection, reduction)
 
 
 def hinge_loss(
@@ -174,7 +174,7 @@ def hinge_loss(
 ) -> tf.Tensor:
     labels, logits = _matching(labels, logits)
     losses = tf.nn.relu(1 - (2 * labels - 1) * logits)
-    return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
+    return compute_weighted_loss(losses, weights, scope or "hinge_loss", loss_collection, reduction)
 
 
 def cosine_distance(
@@ -191,7 +191,7 @@ def cosine_distance(
         raise ValueError("give either axis or dim")
     labels, predictions = _matching(labels, predictions)
     losses = 1 - tf.reduce_sum(predictions * labels, dim if axis is None else axis, keepdims=True)
-    return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
+    return compute_weighted_loss(losses, weights, scope or "cosine_distance_loss", loss_collection, reduction)
 
 
 def sigmoid_cross_entropy(
@@ -207,7 +207,7 @@ def sigmoid_cross_entropy(
     if label_smoothing > 0:
         labels = labels * (1 - label_smoothing) + 0.5 * label_smoothing
     losses = tf.nn.sigmoid_cross_entropy_with_logits(labels, logits)
-    return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
+    return compute_weighted_loss(losses, weights, scope or "sigmoid_cross_entropy_loss", loss_collection, reduction)
 
 
 def softmax_cross_entropy(
@@ -223,7 +223,7 @@ def softmax_cross_entropy(
     if label_smoothing > 0:
         labels = labels * (1 - label_smoothing) + label_smoothing / tf.cast(tf.shape(labels)[-1], logits.dtype)
     losses = tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(labels), logits)
-    return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
+    return compute_weighted_loss(losses, weights, scope or "softmax_cross_entropy_loss", loss_collection, reduction)
 
 
 def sparse_softmax_cross_entropy(
@@ -239,7 +239,9 @@ def sparse_softmax_cross_entropy(
     weights = tf.convert_to_tensor(weights)
     if weights.shape.rank and weights.shape.rank - 1 == losses.shape.rank:
         weights = tf.squeeze(weights, -1)
-    return compute_weighted_loss(losses, weights, scope, loss_collection, reduction)
+    return compute_weighted_loss(
+        losses, weights, scope or "sparse_softmax_cross_entropy_loss", loss_collection, reduction
+    )
 
 
 def mean_pairwise_squared_error(
@@ -257,5 +259,5 @@ def mean_pairwise_squared_error(
     squares = tf.math.divide_no_nan(tf.reduce_sum(tf.square(errors), axes, True), tf.maximum(count - 1, 0))
     products = tf.math.divide_no_nan(tf.square(tf.reduce_sum(errors, axes, True)), count * (count - 1))
     loss = tf.reduce_sum(2 * (squares - products) * tf.cast(weights, tf.float32))
-    add_loss(loss, loss_collection)
+    add_loss(loss, loss_collection, scope or "mean_pairwise_squared_error")
     return loss

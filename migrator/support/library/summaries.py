@@ -25,14 +25,15 @@ Event = event_pb2.Event
 def _summarize(
     name: str, family: str | None, collections: Sequence[str] | None, make: Callable[[str], tf.Tensor]
 ) -> tf.Tensor:
-    def unique_tag() -> str:
+    def unique_names() -> tuple[str, str]:
         parts = [re.sub(r"[^-/\w.]", "_", part).lstrip("/") for part in (family, name) if part is not None]
         with name_scope("/".join(parts)) as scope:
-            return "/".join([*parts[:-1], scope.rstrip("/")])
+            return "/".join([*parts[:-1], scope.rstrip("/")]), f"{scope.rstrip('/')}:0"
 
-    summary = make(once(unique_tag))
+    tag, full_name = once(unique_names)
+    summary = make(tag)
     for key in ["summaries"] if collections is None else collections:
-        add_to_collection(key, summary)
+        add_to_collection(key, summary, full_name)
     return summary
 
 

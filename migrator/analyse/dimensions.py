@@ -1,0 +1,51 @@
+"""Static shapes and their sizes. TensorFlow 1 had a class for a size; now it is an int, or None where it is unknown.
+
+Each knows its tensor and the range of axes that it may be about, so that the plan can tell which may be unknown.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from migrator.analyse.values import Const, Node, Seq, Special, Value, leaves, options
+
+
+def _about(kind: str, tensor: Value | None, first: int, last: int) -> Special:
+    return Special(kind, source=tensor, keywords={"axes": Const((first, last))})
+
+
+def shape_of(tensor: Node) -> Special:
+    return _about("shape", tensor, 0, -1)
+
+
+def axes_of(sizes: Special) -> tuple[int, int]:
+    """The first and the last, each of which may count from the end."""
+    return getattr(sizes.keywords.get("axes"), "value", (0, -1))
+
+
+def _axis(shape: Special, index: Value | int) -> int | None:
+    at, (first, last) = index if isinstance(index, int) else getattr(index, "value", None), axes_of(shape)
+    if type(at) is not int:
+        return None
+    return first + at if at >= 0 else last + 1 + at
+
+
+def item_of(shape: Special, index: Value | int | None = None) -> Special:
+    """A slice gives a shape, and no index any of its sizes."""
+    first, last = axes_of(shape)
+    if isinstance(index, Seq) and len(index.items) == 3:
+        start, stop = _axis(shape, index.items[0]), _axis(shape, index.items[1])
+        return _about("shape", shape.source, first if start is None else start, last if stop is None else stop - 1)
+    axis = None if index is None else _axis(shape, index)
+    return _about("dimension", shape.source, *((first, last) if axis is None else (axis, axis)))
+
+
+def is_dimension(value: Value) -> bool:
+    return any(type(option) is Special and option.kind == "dimension" for option in options(value))
+
+
+def computed_from(values: Iterable[Value]) -> Special | None:
+    """The result of arithmetic, if sizes are among the values. It holds those that tensors gave."""
+    sizes = [one for one in leaves(*values) if type(one) is Special and one.kind in ("shape", "dimension")]
+    held = dict.fromkeys(part for size in sizes for part in size.held or [size])
+    return Special("dimension", held=list(held)) if sizes else None

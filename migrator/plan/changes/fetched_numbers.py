@@ -1,0 +1,91 @@
+"""Where NumPy 2 treats a fetched value otherwise: an array of one element is no number, and a sum keeps its type."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+
+from migrator.analyse.sources import File, dotted_parts
+from migrator.analyse.values import Node, Seq, Value, options
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.forms import Forms
+from migrator.dataflow.syntax import elements
+from migrator.plan.data.changes import Change, Convert
+
+_FIELD = re.compile(r"%[-+ #0-9.]*[hlL]?(.)")
+_NUMERIC = "diouxXeEfFgG"
+_NARROW = ("int8", "int16", "int32", "uint8", "uint16")
+_KEEP_THE_SHAPE = ("abs", "sqrt", "exp", "log", "log10", "round", "square")
+
+
+def convert_fetched(facts: Facts) -> Iterator[Change]:
+    """Both conversions leave any other number as it is."""
+    forms = Forms()
+
+    def rank(node: ast.AST) -> int:
+        return _least_rank(node, forms.least_rank, facts, set())
+
+    for file in dict.fromkeys(frame.file for frame in facts.trace.frames) if facts.trace.runs else ():
+        for node in file.parents:
+            yield from (Convert(one, "np.squeeze") for one in _taken_as_numbers(node, file, facts) if rank(one) > 0)
+            if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add | ast.Mult) and _is_total(node, facts):
+                tensors = _fetched_by(node.value, facts)
+                if tensors and all(forms.dtype(tensor) in _NARROW for tensor in tensors):
+                    yield Convert(node.value, "np.int64")
+
+
+def _taken_as_numbers(node: ast.AST, file: File, facts: Facts) -> list[ast.expr]:
+    if type(node) is ast.Call and len(node.args) == 1:
+        name = dotted_parts(node.func)
+        is_cast = name in (["float"], ["int"]) and facts.is_builtin(name[0])
+        return node.args if is_cast or name[:1] == ["math"] else []
+    if type(node) is ast.BinOp and isinstance(node.op, ast.Mod) and isinstance(getattr(node.left, "value", None), str):
+        kinds = [kind for kind in _FIELD.findall(getattr(node.left, "value", "")) if kind != "%"]
+        fields = elements(node.right) or [node.right]
+        return [one for one, kind in zip(fields, kinds, strict=False) if kind in _NUMERIC and len(kinds) == len(fields)]
+    return []
+
+
+def _is_total(statement: ast.AugAssign, facts: Facts) -> bool:
+    """Whether its target may be a Python int."""
+    symbols = set(map(facts.symbols.of, facts.reads_at.get(statement.target, ())))
+    values = (made.value for symbol in symbols for made in symbol.definitions)
+    return any(type(getattr(value, "value", None)) is int for value in values)
+
+
+def _fetches(node: ast.AST, facts: Facts) -> list[Value]:
+    """What a run was asked for, where the expression is its result."""
+    if isinstance(node, ast.Subscript) and type(at := getattr(node.slice, "value", None)) is int:
+        lists = (one for one in _fetches(node.value, facts) if isinstance(one, Seq) and one.exact)
+        return [one.items[at] for one in lists if at < len(one.items)]
+    if runs := facts.runs_at.get(node):
+        return [run.fetch for run in runs]
+    results = [one for frame in facts.callees.get(node, ()) for one in frame.results]
+    results += [read.value for read in facts.reads_at.get(node, ())]
+    return [facts.trace.fetched[one] for result in results for one in options(result) if one in facts.trace.fetched]
+
+
+def _fetched_by(node: ast.AST, facts: Facts) -> list[Node]:
+    return [one for fetch in _fetches(node, facts) for one in options(fetch) if isinstance(one, Node)]
+
+
+def _least_rank(node: ast.AST, of_tensor: Callable[[Node], int], facts: Facts, seen: set[ast.AST]) -> int:
+    def rank(part: ast.AST) -> int:
+        return 0 if part in seen else _least_rank(part, of_tensor, facts, seen)
+
+    seen.add(node)
+    if tensors := _fetched_by(node, facts):
+        return max(map(of_tensor, tensors))
+    match node:
+        case ast.BinOp(left, _, right):
+            return max(rank(left), rank(right))
+        case ast.UnaryOp(operand=operand):
+            return rank(operand)
+        case ast.Subscript(whole, index):
+            return rank(whole) - sum(not isinstance(one, ast.Slice) for one in elements(index) or [index])
+        case ast.Call(function, [given, *_]) if (dotted_parts(function) or [""])[-1] in _KEEP_THE_SHAPE:
+            return rank(given)
+    made = {one.execution.node: one.node for read in facts.reads_at.get(node, ()) for one in read.definitions}
+    binders = (one for one, target in made.items() if target in getattr(one, "targets", [getattr(one, "target", None)]))
+    return max((rank(one.value) for one in binders if isinstance(one, ast.Assign | ast.AugAssign)), default=0)

@@ -1,0 +1,38 @@
+"""Rows that a loop's body looks up. Their gradient was sparse, and TensorFlow 2's loops make it dense."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from migrator.analyse.trace import Problem
+from migrator.analyse.values import Special, upstream
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.obstacles import problem_at
+from migrator.findings import Code
+from migrator.plan.data.changes import Rename
+
+_LOOKUPS = ("tf.nn.embedding_lookup", "tf.gather")
+_LOOPS = ("tf.while_loop", "tf.map_fn", "tf.scan", "tf.foldl", "tf.foldr")
+_MOVE_ALL_ROWS = ("Momentum", "RMSProp", "Adadelta", "Ftrl")  # when the gradient is dense
+
+
+def loop_lookups(facts: Facts) -> Iterator[Rename | Problem]:
+    trace = facts.trace
+    loops = {call.node for call in trace.api_calls if call.row.name in _LOOPS}
+    bodies = (frame for frame in trace.frames if frame.call in loops and not frame.direct) if loops else ()
+    inner = [node for frame in bodies for node in facts.between(trace.nodes, frame) if node.op in _LOOKUPS]
+    for use in (use for use in trace.inspections if inner and use.how in ("minimize", "apply_gradients")):
+        if not (isinstance(use.value, Special) and use.value.row and use.value.row.target.endswith(_MOVE_ALL_ROWS)):
+            continue
+        needed = upstream(node for node in facts.nodes_at[use.node] if node.execution is use.execution)
+        for lookup in (node for node in inner if node in needed and node.inputs[0].kind == "variable"):
+            users = (user for user in facts.consumers[lookup.inputs[0]] if user in needed and user.kind == "tensor")
+            if not all(user.op in _LOOKUPS or "gradient" in user.traits for user in users):
+                continue  # Another use made it dense then too.
+            call = lookup.site
+            if use.how == "minimize" and isinstance(call, ast.Call) and len(call.args) == 2 and not call.keywords:
+                yield Rename(call.func, "support.lookup_in_loop")
+            else:
+                cause = "in a loop this now has a dense gradient, so the optimizer also moves the other rows"
+                yield problem_at(lookup, f"{cause}; look the rows up before the loop", Code.ODD_GRADIENT)

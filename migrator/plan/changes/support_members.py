@@ -1,0 +1,34 @@
+"""An attribute that the program reads of one of TensorFlow's objects must exist on its replacement."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from migrator.analyse.trace import Problem, Trace
+from migrator.analyse.values import Special
+from migrator.findings import Code
+from migrator.write.support_classes import members_of
+
+_REWRITTEN = ("iterator", "action")  # The plan spells their members anew.
+
+
+def missing_members(trace: Trace) -> Iterator[Problem]:
+    for use in trace.uses:
+        made, attribute = use.value, use.file.parents.get(use.node)
+        if not isinstance(made, Special) or not isinstance(attribute, ast.Attribute) or not made.row:
+            continue
+        name, (package, _, target) = attribute.attr, made.row.target.partition(".")
+        known = members_of(target) if package == "support" and made.kind not in _REWRITTEN else None
+        if known is None or name.startswith("__") or any(f"{quote}{name}{quote}" in use.file.text for quote in "'\""):
+            continue  # A name in quotes may be asked for with `hasattr`.
+        if isinstance(attribute.ctx, ast.Load) and name not in known and not _is_set_by_program(name, trace):
+            message = f"`{name}` of this {made.kind} has no counterpart here; keep that value in a name of your own"
+            yield Problem(use.file, attribute, Code.REMOVED_API, message, use.execution)
+        elif isinstance(attribute.ctx, ast.Store) and made.kind == "optimizer" and name in known:
+            message = f"this sets `{name}` of an optimizer; pass it a variable or a placeholder instead"
+            yield Problem(use.file, attribute, Code.REMOVED_API, message, use.execution)
+
+
+def _is_set_by_program(name: str, trace: Trace) -> bool:
+    return any(found.how == "set" and getattr(found.node, "attr", "") == name for found in trace.inspections)

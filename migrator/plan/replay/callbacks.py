@@ -1,0 +1,55 @@
+"""A regularizer or an initializer ran when its variable was made. Now it runs again, and must see the same values."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import replace
+
+from migrator.analyse.sources import File
+from migrator.analyse.trace import Event, Read
+from migrator.analyse.values import Holder, Host, Node
+from migrator.dataflow.facts import Facts
+from migrator.dataflow.syntax import call_of
+
+
+def frozen_in_callbacks(facts: Facts, reinitializes: bool) -> Iterator[tuple[ast.AST, File]]:
+    """For variables that host code makes. What a step makes is recorded with all else that the step does."""
+    trace = facts.trace
+    for variable in (node for node in trace.nodes if node.kind == "variable" and node.started):
+        is_regularized = "regularizer" in variable.execution.file.text
+        if facts.units.in_step(variable.execution) or not (reinitializes or is_regularized):
+            continue
+        span = replace(variable.execution, start=variable.started, end=variable.time)
+        for read in facts.between(trace.reads, span):
+            if _is_called_back(read, variable) and _changes_later(read, variable, facts):
+                yield _whole_value(read), read.file
+        for event in facts.between(trace.host_effects, span) if reinitializes and variable.initial else ():
+            is_used = isinstance(event.node, ast.Call) and not isinstance(event.file.parents[event.node], ast.Expr)
+            if is_used and _is_called_back(event, variable):
+                yield event.node, event.file
+
+
+def _is_called_back(event: Event, variable: Node) -> bool:
+    return (
+        any(outer.frame.call is variable.site for outer in event.execution.chain()) or event.frame.call is variable.site
+    )
+
+
+def _changes_later(read: Read, variable: Node, facts: Facts) -> bool:
+    if read.definitions[-1].time > variable.started or facts.held_nodes(read.value, "variable"):
+        return False
+    value = read.value
+    changes = [change.end for change in value.root.changes] if isinstance(value, Host) else []
+    changes += [change.time for change in value.mutations] if isinstance(value, Holder) else []
+    return any(time > variable.time for time in [*changes, *(made.time for made in facts.bindings_of(read))])
+
+
+def _whole_value(read: Read) -> ast.AST:
+    """All of `config["decay"]`, short of a method that is called."""
+    node, file = read.node, read.file
+    while isinstance(parent := file.parents[node], ast.Attribute | ast.Subscript) and parent.value is node:
+        if call_of(parent, file):
+            break
+        node = parent
+    return node

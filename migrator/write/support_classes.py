@@ -1,0 +1,30 @@
+"""The members that the objects of the support package have, read from its source."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from pathlib import Path
+
+from migrator.write.support_source import defined_names, homes
+
+_OF_FOREIGN_BASES = {"tf.Module": {"name", "name_scope", "variables", "trainable_variables", "submodules"}}
+
+
+@functools.cache
+def _definitions(path: Path) -> dict[str, ast.stmt]:
+    return {name: node for node in ast.parse(path.read_bytes()).body for name in defined_names(node)}
+
+
+@functools.cache
+def members_of(name: str) -> frozenset[str] | None:
+    """Of a class, or of what a function returns. None where its source does not show them all."""
+    node = _definitions(homes()[name]).get(name) if name in homes() else None
+    if isinstance(node, ast.FunctionDef) and node.returns:
+        return members_of(ast.unparse(node.returns).removeprefix("Iterator[").removesuffix("]"))
+    if not isinstance(node, ast.ClassDef):
+        return frozenset(_OF_FOREIGN_BASES[name]) if name in _OF_FOREIGN_BASES else None
+    own = {member for statement in node.body for member in defined_names(statement)}
+    own |= {one.attr for one in ast.walk(node) if isinstance(one, ast.Attribute) and isinstance(one.ctx, ast.Store)}
+    inherited = [members_of(ast.unparse(base)) for base in node.bases]
+    return None if "__getattr__" in own or None in inherited else frozenset(own.union(*filter(None, inherited)))

@@ -1,0 +1,157 @@
+"""Each oddity gets its warning at its line, and a near miss gets none."""
+
+import pytest
+
+from migrator.analyse.trace import Refusal
+from tests.stages import plan_of, script
+
+ASSIGN_AFTER = """
+    old = {}  # here
+    with tf.control_dependencies([old]):
+        move = tf.assign_add(w, x)
+    travel = move - old
+    START
+    sess.run(travel, {{x: 1}})
+"""
+UNDER_DEPENDENCY = """
+    z = x * 2
+    with tf.control_dependencies([w.assign_add(1.0)]):
+        out = {}  # here
+    START
+    sess.run(out, {{x: 1}})
+"""
+GRADIENTS = """
+    v = tf.Variable(1.0)
+    a, b = tf.cond(x > 0, lambda: (w * x, v * x), lambda: (w * y, v * y))
+    h = w * x
+    grads = {}  # here
+    steps = [g for g in grads if g is not None]
+    START
+    sess.run(steps, {{x: 1, y: 1}})
+"""
+SESSIONS = """
+    tf.set_random_seed(1)
+    v = tf.Variable({})
+    for _ in range(2):
+        sess = tf.Session()  # here
+        sess.run(tf.global_variables_initializer())
+        print(sess.run(v * x, {{x: 1}}))
+"""
+HELPER = """
+    ids = tf.placeholder(tf.int32, [None])
+    table = tf.Variable([1.0, 2.0])
+    def both(x, ids):
+        return x * 2, x + {}  # here
+    first, second = both(x, ids)
+    START
+    sess.run(first, {{x: 1, ids: [5]}})
+    sess.run(second, {{x: 1, ids: [0]}})
+"""
+CAUGHT = """
+    out = w * x * y
+    START
+    feed = {{x: 1}}
+    if flag:
+        feed[y] = 2
+    try:
+        sess.run(out, feed)  # here
+    except tf.errors.{}:
+        print("again")
+"""
+NAMED = """
+    c = tf.constant(2.0, name="c")
+    v = tf.Variable(3.0, name={})  # here
+    START
+    print(v.name, sess.run(v * c))
+"""
+COLLECTED = """
+    with tf.name_scope("a"):
+        made = x * w
+    tf.add_to_collection("terms", made)  # here
+    total = tf.add_n(tf.get_collection({}))
+    START
+    sess.run(total, {{x: 1}})
+"""
+OVERRIDDEN = """
+    scale = 2.0
+    out = x * scale
+    globals().{}  # here
+    START
+    sess.run(out, {{x: 1}})
+"""
+PICKLED = """
+    class Net:
+        def __init__(self):
+            self.x, self.note = tf.placeholder(tf.float32), ""
+            self.out = self.x * 2
+        def __getstate__(self):
+            state = dict(self.__dict__)
+            del state[{}]  # here
+            return state
+    net = Net()
+    START
+    sess.run(net.out, {{net.x: 1}})
+"""
+LOOPED = """
+    ids = tf.placeholder(tf.int32, [None])
+    table = tf.Variable([1.0, 2.0])
+    rows = tf.map_fn(lambda i: tf.gather(table, i), ids, tf.float32)  # here
+    optimizer = tf.train.{}
+    train = optimizer.apply_gradients(optimizer.compute_gradients(tf.reduce_sum(rows), [table]))
+    START
+    sess.run(train, {{ids: [0]}})
+"""
+TYPED = """
+    out = x * 2 if {} == tf.float32 else x  # here
+    START
+    sess.run(out, {{x: 1}})
+"""
+
+
+@pytest.mark.parametrize(
+    "code, template, odd, plain",
+    [
+        ("TM411", ASSIGN_AFTER, "tf.identity(w)", "w + 0.0"),
+        ("TM411", UNDER_DEPENDENCY, "tf.cast(z, tf.float32)", "tf.identity(z)"),
+        ("TM411", TYPED, "w.dtype", "w.dtype.base_dtype"),
+        ("TM412", GRADIENTS, "tf.gradients(a, [w, v])", "tf.gradients(a + b, [w, v])"),
+        ("TM412", GRADIENTS, "tf.gradients(h * v, [w, v], stop_gradients=[h])", "tf.gradients(h * v, [w, v])"),
+        ("TM412", LOOPED, "MomentumOptimizer(0.1, 0.9)", "AdamOptimizer()"),
+        ("TM413", SESSIONS, "tf.random_normal([])", "1.0"),
+        ("TM413", HELPER, "tf.random_normal([], seed=1)", "tf.random_normal([])"),
+        ("TM413", HELPER, "tf.gather(table, ids)", "tf.to_float(ids)"),
+        ("TM414", CAUGHT, "FailedPreconditionError", "OutOfRangeError"),
+        ("TM414", CAUGHT, "InvalidArgumentError", "OutOfRangeError"),
+        ("TM415", NAMED, '"c"', '"d"'),
+        ("TM415", COLLECTED, '"terms", "a"', '"terms"'),
+        ("TM416", OVERRIDDEN, "update(scale=3)", 'get("scale")'),
+        ("TM416", PICKLED, '"out"', '"note"'),
+    ],
+    ids=lambda given: given.strip()[:20].partition("\n")[0],
+)
+def test_warning(code, template, odd, plain):
+    def warnings(filling):
+        return [
+            (one.code, one.line) for one in plan_of(template.format(filling)).warnings if one.code.startswith("TM41")
+        ]
+
+    line = script(template).partition("# here")[0].count("\n") + 1
+    assert warnings(odd) == [(code, line)]
+    assert warnings(plain) == []
+
+
+@pytest.mark.parametrize(
+    "source, cause",
+    [
+        ("print(tf.train.AdamOptimizer()._slots)", "`_slots` of this optimizer has no counterpart"),
+        ("optimizer = tf.train.AdamOptimizer()\noptimizer._lr = 0.5", "this sets `_lr` of an optimizer"),
+        (
+            "item = tf.data.Dataset.range(4).make_one_shot_iterator().get_next()\n"
+            "first = tf.Session()\nfirst.run(item)\nsecond = tf.Session()\nsecond.run(item)\nfirst.run(item)",
+            "their own position in a one-shot iterator",
+        ),
+    ],
+)
+def test_refusal(source, cause):
+    with pytest.raises(Refusal, match=cause):
+        plan_of(source)
