@@ -1,4 +1,4 @@
-"""The result must compile, define the names that it reads, keep its comments, and hold no TensorFlow 1."""
+"""The result must compile, bind the names that it reads, keep its comments, and hold no TensorFlow 1."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Problem
 from migrator.api import never_existed
 from migrator.api.signatures import new_symbol
+from migrator.check.unbound import read_too_early
 from migrator.findings import Code
 from migrator.read.lines import earlier_line
 from migrator.read.symbols import is_global, symbol_table
@@ -105,6 +106,8 @@ def _fault(old: File, new: File, star_names: set[str], all_new_text: str) -> str
         return f"would not compile ({error.msg}: `{(error.text or '').strip()}`)"
     if unbound and (missing := unbound - _unbound(old)):
         return f"would read `{min(missing)}`, which nothing defines"
+    if (early := read_too_early(new, old.text)) and (early := early - read_too_early(old)):
+        return f"would read `{min(early)}` before it has a value"
     if leftover:
         return f"would still use `{leftover}`"
     for comment in Counter(comments_of(old.text)) - Counter(comments_of(new.text)):
@@ -113,12 +116,14 @@ def _fault(old: File, new: File, star_names: set[str], all_new_text: str) -> str
     return None
 
 
-def check(file: File, text: str, star_names: set[str], all_new_text: str) -> Problem | None:
-    fault = _fault(file, File(file.path, text), star_names, all_new_text)
-    if fault is None:
-        return None
+def check(file: File, new: File, star_names: set[str], all_new_text: str) -> Problem | None:
+    fault = _fault(file, new, star_names, all_new_text)
+    return None if fault is None else failed(file, new, fault)
+
+
+def failed(file: File, new: File, fault: str) -> Problem:
     message = f"the migrated text {fault}, so the file is unchanged; please report this"
-    return Problem(file, ast.Pass(lineno=_line_of(fault, file.text, text), col_offset=0), Code.CHECK, message)
+    return Problem(file, ast.Pass(lineno=_line_of(fault, file.text, new.text), col_offset=0), Code.CHECK, message)
 
 
 def _line_of(fault: str, old: str, new: str) -> int:

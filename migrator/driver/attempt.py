@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 from migrator.analyse.programs import analyse
 from migrator.analyse.sources import File, Sources
 from migrator.analyse.trace import Problem, Refusal, Trace
-from migrator.check.output import check
+from migrator.check.calls import unfit_calls
+from migrator.check.output import check, failed
 from migrator.dataflow.lists import paired
 from migrator.dataflow.obstacles import line_of
 from migrator.driver.blame import Failure, Programs, Refused, blame
@@ -124,7 +125,7 @@ class _Attempt:
             for one in self.options.inner_passes
         )
         written = rewrite(plan, self.options.support_module, _star_names(self.files, trace), custom)
-        self._check({file: new.text for file, new in written.items()})
+        self._check({file: new.text for file, new in written.items()}, trace)
         return self._outcome(replace(plan, warnings=(*plan.warnings, *reported)), written, trace)
 
     def _plan(self, trace: Trace) -> Plan | Batch:
@@ -152,14 +153,15 @@ class _Attempt:
             result.programs.append(program)
         return result
 
-    def _check(self, written: Mapping[File, str]) -> None:
+    def _check(self, written: Mapping[File, str], trace: Trace) -> None:
         everything = "\n".join(text for text in written.values())
-        problems = []
+        problems, new = [], {file: File(file.path, text) for file, text in written.items()}
         for file, text in written.items():
             star_names = self._words_outside(file, written) if "import *" in text else set()
-            if problem := check(file, text, star_names, everything):
+            if problem := check(file, new[file], star_names, everything):
                 problems.append(problem)
-        if problems:
+        unfit = unfit_calls(new, self.files, trace)
+        if problems := problems or [failed(file, new.get(file, file), fault) for file, fault in unfit]:
             raise Refusal(*problems)
 
     def _words_outside(self, file: File, written: Mapping[File, str]) -> set[str]:

@@ -64,6 +64,8 @@ class Interpreter:
         self._version: str | None = None
         self._unread = b""
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
+        # Importing TensorFlow 2 sets this, and TensorFlow 1.15 would then start in eager mode.
+        inherited = {name: value for name, value in os.environ.items() if name != "TF2_BEHAVIOR"}
         try:
             self._process = subprocess.Popen(
                 [self.python, "-c", _BOOTSTRAP, str(Path(__file__).with_name("probe") / "__init__.py")],
@@ -71,7 +73,7 @@ class Interpreter:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
                 bufsize=0,
-                env={**os.environ, **_ENVIRONMENT, "VERIFY_OLD_SIDE": "1" * old},
+                env={**inherited, **_ENVIRONMENT, "VERIFY_OLD_SIDE": "1" * old},
                 start_new_session=True,
             )
         except OSError as error:

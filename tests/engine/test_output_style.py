@@ -160,13 +160,13 @@ def test_independent_networks_are_built_without_a_method_for_it():
     ],
 )
 def test_the_check_finds_leftovers_in_any_layout(line):
-    problem = check(File("main.py", ""), f"import tensorflow as tf\n{line}\n", set(), "")
+    problem = check(File("main.py", ""), File("main.py", f"import tensorflow as tf\n{line}\n"), set(), "")
     assert problem and "would still use" in problem.message
 
 
 def test_the_check_ignores_comments_and_strings():
     text = "import tensorflow as tf\ntf.print('tf.log', '{} tf.log')  # tf.log\n"
-    assert check(File("main.py", ""), text, set(), "") is None
+    assert check(File("main.py", ""), File("main.py", text), set(), "") is None
 
 
 def test_an_emptied_else_goes_and_its_comment_stays():

@@ -44,6 +44,11 @@ def pass_tensors(flow: Dataflow, vanished: Set[ast.AST]) -> Helpers:
     for execution, operands in flow.deps.operands.items():
         deep = [one for one in operands if one.kind != "host" and not one.in_own_text and one.node not in vanished]
         for operand in deep:
+            if not all(facts.units.in_step(read.execution) for read in facts.reads_at[operand.read.node]):
+                if facts.units.role_of(execution) == "loose":
+                    continue  # The program's own calls are host code, which needs the mention as it is.
+                cause = f"this reads `{operand.read.name}` for graph code in one call, and for host code in another"
+                refuse(operand.read, f"{cause}; make it a parameter of this function")
             if any(other.symbol is operand.symbol and other.origin.owner is not operand.origin.owner for other in deep):
                 cause = f"one statement reads `{operand.read.name}` of several models through helpers"
                 refuse(operand.read, f"{cause}; pass the tensors in")
