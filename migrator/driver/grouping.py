@@ -209,5 +209,5 @@ class _Grouping:
 
 
 def _saves_checkpoints(conversion: Conversion) -> bool:
-    has_saver = any("Checkpoints" in names for names in conversion.support.values())
+    has_saver = any(name.endswith("Checkpoints") for names in conversion.support.values() for name in names)
     return has_saver and any(".save(" in text for text in conversion.changed.values())

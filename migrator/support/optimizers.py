@@ -244,12 +244,15 @@ class KernelOptimizer(Optimizer):  # bundle: members in use
 
     def _update(self, gradient: Gradient, variable: tf.Variable, slots: dict, values: dict[str, tf.Tensor]) -> None:
         arguments = {role: one.handle for role, one in {"var": variable, **slots}.items()} | values
-        gradient = variable.as_rows(gradient) if hasattr(variable, "as_rows") else gradient
         if isinstance(gradient, tf.IndexedSlices):
             arguments["indices"], positions = tf.unique(gradient.indices)
             gradient = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(arguments["indices"]))
         kernel = getattr(tf.raw_ops, f"Resource{'Sparse' if 'indices' in arguments else ''}Apply{self.kernel}")
         kernel(grad=gradient, use_locking=self.use_locking, **self.kernel_options, **arguments)
+
+    def _apply(self, updates: Iterable[tuple], *args: Nest, **state: Nest) -> dict:  # bundle: with lookup_in_loop
+        rows = ((v.as_rows(g) if g is not None and hasattr(v, "as_rows") else g, v, slots) for g, v, slots in updates)
+        return super()._apply(rows, *args, **state)
 
 
 class Momentum(KernelOptimizer):  # bundle: members in use
