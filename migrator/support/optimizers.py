@@ -157,7 +157,7 @@ class Optimizer(tf.Module):  # bundle: members in use
     _beta2 = property(lambda self: self.settings.get("beta2"))
     _epsilon = property(lambda self: self.settings.get("epsilon"))
     _momentum = property(lambda self: self.settings.get("momentum"))
-    _rho = _decay = property(lambda self: self.settings.get("rho"))
+    _decay = property(lambda self: self.settings.get("rho"))
 
     def get_name(self) -> str:
         return self.label

@@ -225,7 +225,7 @@ def test_only_what_the_program_can_tell_apart_is_built():
 def test_a_class_leaves_its_function_only_if_its_names_keep_their_meaning():
     text = fixture_text("class-lifted-from-function")
     assert re.findall(r"(?m)^class (\w+)", text) == ["FitModel", "SharedHelperModel", "BoundLaterModel"]
-    assert re.findall(r"(?m)^ +class (\w+)", text) == ["BoundLaterModel", "MaybeBoundModel"]
+    assert re.findall(r"(?m)^ +class (\w+)", text) == ["MaybeBoundModel"]
     assert set(re.findall(r"= FitModel\((.*)\)", text)[0].split(", ")) == {"width", "scale", "weights"}
     assert {"layer", "network"} <= set(methods(text)) and "shift" not in methods(text)
 
