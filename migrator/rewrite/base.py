@@ -15,7 +15,7 @@ from migrator.plan.data import changes as change
 from migrator.plan.data.changes import Change, Replacement, Wrapping
 from migrator.plan.data.plan import Concern, Plan
 from migrator.rewrite.lists import thinned
-from migrator.rewrite.nodes import BARE, Expression, call, function_of, transformed, walk
+from migrator.rewrite.nodes import BARE, Expression, Kinds, call, function_of, transformed, walk
 from migrator.rewrite.statements import NOTHING, Statement, as_gaps, block, is_nothing, lost_comments, nothing
 from migrator.rewrite.trees import Origin, Trees, with_ancestors
 from migrator.rewrite.writer import Writer
@@ -23,7 +23,8 @@ from migrator.rewrite.writer import Writer
 _LISTS = (ast.Call, ast.ClassDef, FunctionNode, ast.With, ast.Import, ast.ImportFrom, ast.Delete)
 # The changes to one node are made in this order.
 _ORDER = (Replacement, Wrapping, change.Remove, change.Insert | change.DefineModel)
-_LEAVES = (cst.BaseParenthesizableWhitespace, cst.EmptyLine, cst.TrailingWhitespace, cst.Name, cst.Comma, cst.Dot)
+_IS_LEAF = Kinds(cst.BaseParenthesizableWhitespace, cst.EmptyLine, cst.TrailingWhitespace, cst.Name, cst.Comma, cst.Dot)
+_IS_STATEMENT = Kinds(cst.SimpleStatementLine, cst.BaseCompoundStatement)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Walker(cst.CSTTransformer):
     def on_visit(self, node: cst.CSTNode) -> bool:
         if origin := self.trees.origins.get(node):
             return origin.node in self.wanted or origin.node in self.trees.hosts or not self.trees.is_tracked
-        return node is not NOTHING and not isinstance(node, _LEAVES)
+        return node is not NOTHING and not _IS_LEAF[type(node)]
 
     def on_visit_attribute(self, node: cst.CSTNode, attribute: str) -> None:
         """libcst's lookup of a method for each attribute would take a third of the time."""
@@ -87,7 +88,7 @@ class PlanPass(Walker, Writer):
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         node = updated_node if updated_node is original_node else self.trees.carry(original_node, updated_node)
         if origin := self.trees.origins.get(node):
-            if isinstance(origin.node, ast.stmt) and isinstance(node, Statement):
+            if isinstance(origin.node, ast.stmt) and _IS_STATEMENT[type(node)]:
                 node = self._leave_statement(original_node, node, origin)
             else:
                 node = self.leave_expression(node, origin)
@@ -124,7 +125,8 @@ class PlanPass(Walker, Writer):
         return self.trees.tag(copy, Origin(node, origins[inner].is_inner, is_outer=False))
 
     def changes_at(self, origin: Origin) -> list[Change]:
-        changes = self.changes.get(origin.node, ())
+        if not (changes := self.changes.get(origin.node)):
+            return []
         return [one for one in changes if (origin.is_inner if _rank(one) < 2 else origin.is_outer)]
 
     def leave_expression(self, node: Any, origin: Origin) -> Any:

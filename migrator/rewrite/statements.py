@@ -45,7 +45,7 @@ def nothing(lead: Iterable[cst.EmptyLine] = ()) -> cst.SimpleStatementLine:
 
 
 def is_nothing(statement: cst.CSTNode) -> bool:
-    return isinstance(statement, cst.SimpleStatementLine) and statement.body[0] is NOTHING
+    return type(statement) is cst.SimpleStatementLine and statement.body[0] is NOTHING
 
 
 def as_gaps(lead: Iterable[cst.EmptyLine]) -> list[cst.EmptyLine]:

@@ -85,6 +85,8 @@ class Trees:
         return self.carry(node, node.with_changes(**changes))
 
     def carry(self, old: cst.CSTNode, new: Node) -> Node:
+        if old is new:
+            return new
         if old in self.imported:
             self.imported[new] = self.imported[old]
         if old in self.models:

@@ -11,11 +11,13 @@ from migrator.plan.data.models import moved_by
 from migrator.plan.data.plan import Plan
 from migrator.rewrite.base import Walker
 from migrator.rewrite.docstrings import without_parameters
-from migrator.rewrite.nodes import BARE
+from migrator.rewrite.nodes import BARE, Kinds
 from migrator.rewrite.notes import is_about_plumbing
 from migrator.rewrite.scopes import text_of
 from migrator.rewrite.statements import as_gaps, is_nothing, lost_comments, nothing
 from migrator.rewrite.trees import Trees
+
+_HOLDS_NO_STATEMENTS = Kinds(cst.BaseExpression, cst.SimpleStatementLine, cst.EmptyLine)
 
 
 class Tidying(Walker):
@@ -26,13 +28,13 @@ class Tidying(Walker):
     def on_visit(self, node: cst.CSTNode) -> bool:
         source = self.trees.source_of(node)
         is_untouched = source is not None and self.trees.pristine.get(source) is node
-        return not is_untouched and not isinstance(node, cst.BaseExpression | cst.SimpleStatementLine | cst.EmptyLine)
+        return not is_untouched and not _HOLDS_NO_STATEMENTS[type(node)]
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         node = self.trees.carry(original_node, updated_node)
         if isinstance(node, cst.FunctionDef) and isinstance(source := self.trees.source_of(node), ast.FunctionDef):
             return self._with_true_docstring(node, source)
-        if not isinstance(node, cst.SimpleStatementLine):
+        if type(node) is not cst.SimpleStatementLine:
             return node
         if self._is_idle(node):
             lead = as_gaps(node.leading_lines)
