@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from migrator.analyse.trace import Execution, Problem
 from migrator.analyse.values import Node
-from migrator.dataflow.obstacles import line_of, problem_at
+from migrator.dataflow.obstacles import place_of, problem_at
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.syntax import gives_argument
 from migrator.findings import Code
@@ -25,7 +25,7 @@ def numbered_variables(flow: Dataflow) -> Iterator[Problem]:
         if node.kind != "variable":
             ops.setdefault(key, node)
         elif node.op == "tf.Variable" and key in ops and not ops[key].execution.excludes(node.execution):
-            cause = f"line {line_of(ops[key].site)} has taken this name, so TensorFlow 1 added a number to it"
+            cause = f"{place_of(ops[key])} has taken this name, so TensorFlow 1 added a number to it"
             yield problem_at(node, f"{cause}; now it has none, also in checkpoints", Code.ODD_NAME)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem
 from migrator.analyse.values import Node, nodes_in, upstream
-from migrator.dataflow.obstacles import line_of, problem_at
+from migrator.dataflow.obstacles import place_of, problem_at
 from migrator.dataflow.stages import Dataflow
 from migrator.findings import Code
 
@@ -24,10 +24,8 @@ def shared_memory(flow: Dataflow) -> Iterator[Problem]:
                 before = upstream([write])
                 users = (user for user in flow.facts.consumers[view] if user in subgraph.nodes and user not in before)
                 if view in before and (view in subgraph.its_run.nodes or any(users)):
-                    cause = (
-                        f"in TensorFlow 1 this shared its variable's memory, so it showed line {line_of(write.site)}"
-                    )
-                    yield problem_at(view, f"{cause}'s assignment; now it keeps the earlier value", Code.ODD_OP)
+                    cause = "in TensorFlow 1 this shared its variable's memory, so it showed the assignment"
+                    yield problem_at(view, f"{cause} at {place_of(write)}; now it keeps the earlier value", Code.ODD_OP)
 
 
 def _is_view(node: Node) -> bool:

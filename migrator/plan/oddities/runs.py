@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from migrator.analyse.trace import Problem, Run
 from migrator.analyse.values import Node, upstream
 from migrator.dataflow.lists import grouped
-from migrator.dataflow.obstacles import problem_at
+from migrator.dataflow.obstacles import place_of, problem_at
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.subgraphs import Subgraph, must_be_fed
 from migrator.findings import Code
@@ -55,7 +55,7 @@ def unfetched_ops(flow: Dataflow) -> Iterator[Problem]:
             is_draw = node.site in seeded and "random" in node.traits
             if (is_draw or _looks_up_fed_ids(node, subgraph)) and _is_computed(node, subgraph, flow):
                 effect = "its later numbers shift" if is_draw else "it needs valid ids"
-                cause = f"the run at line {subgraph.its_run.line} did not need this, but its step computes it"
+                cause = f"the run at {place_of(subgraph.its_run)} did not need this, but its step computes it"
                 yield problem_at(node, f"{cause}, so {effect}; build it in a statement of its own", Code.ODD_RUN)
 
 
