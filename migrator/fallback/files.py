@@ -107,7 +107,7 @@ class CompatFile:
     def _move_use(self, node: ast.expr, root: str, members: list[str]) -> None:
         qualified = ".".join([root, *members])
         place = place_of(qualified)
-        if place is None or is_private(place) and not is_private(root):
+        if place is None or is_private(place) and not is_private(root) and members:
             raise Obstacle(self.file, node, f"`{ast.unparse(node)}` is not in tf.compat.v1. {advice_for(qualified)}")
         if self._is_upgraded and ".compat." not in qualified:
             place = _with_new_meaning(place)

@@ -14,6 +14,8 @@ MOVED = {
     old: V1 + new.removeprefix("tf")
     for old, new in {**moved.ALIASES, **host.ALIASES, "tf.nest.is_sequence": "tf.nest.is_nested"}.items()
 }
+# Contrib only gave these a public name.
+_PRIVATE = {"tf.contrib.staging.StagingArea": "tensorflow.python.ops.data_flow_ops.StagingArea"}
 # Namespaces, for code that gives one a name. Their members are still placed one by one.
 _NAMESPACES = {
     "tf.contrib.data": f"{V1}.data.experimental",
@@ -56,6 +58,7 @@ _ADVICE = {
     **dict.fromkeys(("tf.contrib.layers.batch_norm", "tf.contrib.slim.batch_norm"), _BATCH_NORM),
     "tf.contrib.distributions": "It moved to the package tensorflow_probability. Import it from there",
     "tf.contrib.tensorboard": "It moved to the package tensorboard. Import `projector` from tensorboard.plugins",
+    "tf.contrib.staging.StagingArea": "It is private now. Import it by name, with `from`",
     "tf.contrib.eager": "Eager execution is TensorFlow 2's default. Use tf.GradientTape and tf.Variable",
 }
 _GONE = tuple(
@@ -83,7 +86,7 @@ def place_of(qualified: str) -> str | None:
     if name in SAME_MEMBERS and name != "tf.python.util.nest":
         return place_of(f"tensorflow{SAME_MEMBERS[name].removeprefix('tf')}")
     for owner, members in ((name, ""), *splits(name)):
-        if place := MOVED.get(owner) or _borrowed(owner):
+        if place := MOVED.get(owner) or _PRIVATE.get(owner) or _borrowed(owner):
             return f"{place}.{members}".rstrip(".")
     if f"{name}.".startswith(_GONE):
         return None

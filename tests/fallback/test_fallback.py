@@ -97,6 +97,10 @@ REWRITES = {
         TF + "from tensorflow.python.ops.array_ops import stack\n",
         V1 + OFF + "from tensorflow.compat.v1 import stack\n",
     ),
+    "contrib that is private now": (
+        TF + "from tensorflow.contrib.staging import StagingArea\nStagingArea([tf.int32])\n",
+        V1 + OFF + "from tensorflow.python.ops.data_flow_ops import StagingArea\nStagingArea([tf.int32])\n",
+    ),
     "flags": (
         TF + "from tensorflow.app import flags\nfrom tensorflow.python.platform.flags import FLAGS\n",
         V1 + OFF + "from tensorflow.compat.v1 import flags\nFLAGS = tf.flags.FLAGS\n",
@@ -135,7 +139,7 @@ def test_rewrite(case, migrate):
     [
         ("tf.estimator.Estimator(f)", "Estimators are gone"),
         ("tf.contrib.learn.RunConfig()", "Estimators are gone"),
-        ("tf.contrib.staging.StagingArea(a)", "no counterpart"),
+        ("tf.contrib.memory_stats.MaxBytesInUse()", "no counterpart"),
         ("tf.contrib.crf.crf_log_likelihood(a, b, c)", "transition_params"),
         ("tf.contrib.layers.batch_norm(x)", "tf.layers.batch_normalization"),
         ("tf.contrib.distributions.Poisson(1.0)", "tensorflow_probability"),
@@ -254,7 +258,7 @@ def test_numbers_match_tensorflow_1(name, new_python, tmp_path):
 
 
 def test_the_summary_says_whether_the_fallback_would_take_a_program(tmp_path):
-    write(tmp_path, {"a.py": TF + REFUSED, "b.py": TF + REFUSED + "tf.contrib.staging.StagingArea(a)\n"})
+    write(tmp_path, {"a.py": TF + REFUSED, "b.py": TF + REFUSED + "tf.contrib.memory_stats.MaxBytesInUse()\n"})
     output = CliRunner().invoke(main, ["scan", str(tmp_path)]).output
     assert re.search(r"a.py\n.*\n +--fallback compat would move it.*\n.*b.py\n.*\n.*would not take it", output)
 
