@@ -9,6 +9,8 @@ from collections.abc import Iterable
 
 from migrator.analyse.values import Const, Node, Seq, Special, Value, leaves, options
 
+GIVE_SHAPES = ("with_rank", "with_rank_at_least", "with_rank_at_most", "merge_with", "concatenate")  # methods of one
+
 
 def _about(kind: str, tensor: Value | None, first: int, last: int) -> Special:
     return Special(kind, source=tensor, keywords={"axes": Const((first, last))})

@@ -270,7 +270,11 @@ def _holds_new_effect(value: Value, since: int) -> bool:
 
 
 def _is_dimension(node: ast.expr) -> bool:
-    return isinstance(node, ast.Subscript) and isinstance(node.value, ast.Attribute) and node.value.attr == "shape"
+    """Whether it is an item of what is called a shape, though the analysis has not seen that made."""
+    whole = node
+    while isinstance(whole, ast.Subscript):
+        whole = whole.value
+    return whole is not node and getattr(whole, "attr", getattr(whole, "id", "")).endswith(("shape", "shapes"))
 
 
 def start(sources: Sources, entry: File, trace: Trace, lessons: Lessons, stubs: Collection[ast.AST]) -> Interpreter:

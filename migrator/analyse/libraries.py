@@ -18,6 +18,7 @@ from migrator.analyse.values import (
     Instance,
     Partial,
     Seq,
+    Special,
     Value,
     leaves,
     nodes_in,
@@ -104,6 +105,8 @@ def _known_result(vm: Machine, name: str, first: Value, site: ast.AST) -> Value 
         return Const(len(first.items))
     if name == "type" and isinstance(first, Instance):
         return first.cls
+    if name in ("numpy.array", "numpy.asarray") and isinstance(first, Special) and first.kind == "shape":
+        return first
     if name in _CASTS and isinstance(first, Const):
         return fold(_CASTS[name], first)
     if isinstance(first, Host) and name.startswith("numpy.") and name.removeprefix("numpy.") in _VIEWS:

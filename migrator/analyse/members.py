@@ -123,9 +123,11 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
     kind = special.kind
     if kind == "dimension":
         vm.inspect(site, special, name)
-        return Host()
+        return (
+            Method(special, name) if name == "merge_with" else Method(Host(), "as_list") if "_with" in name else Host()
+        )
     if kind == "shape":
-        if name == "as_list":
+        if name == "as_list" or name in dimensions.GIVE_SHAPES:
             return Method(special, name)
         return Host() if name in ("dims", "ndims", "rank") else Method(Host(), "as_list")  # All its methods are pure.
     if kind == "config":
@@ -204,8 +206,10 @@ def _average(vm: Machine, average: Special, name: str, arguments: Arguments, sit
 
 def call_special_method(vm: Machine, special: Special, name: str, arguments: Arguments, site: ast.AST) -> Value:
     kind = special.kind
-    if kind == "shape":
+    if kind == "shape" and name == "as_list":
         return vm.sequence([vm.host()], False)
+    if kind in ("shape", "dimension"):
+        return Special(kind) if name == "concatenate" else special
     if kind == "config" and isinstance(vm.frame.file.parents.get(site), ast.Expr):  # It only changes an option.
         return special
     vm.inspect(site, special, name)
@@ -239,7 +243,7 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
         if name.startswith(_GRAPH_FUNCTIONS) and special is vm.graphs[-1] and isinstance(site, ast.Call):
             vm.trace.default_graph_calls[site] = vm.frame.file
         return _unsupported(vm, f"{kind}.{name}", site)
-    if kind == "saver" and name in ("save", "restore", "recover_last_checkpoints"):
+    if kind == "saver" and (name in ("save", "restore") or "_last_checkpoints" in name):
         session = graphs.special_of(arguments.get(0, "sess"), "session")
         vm.special(name, site, [special], source=session, graph=special.graph)
         vm.host_effect(site)

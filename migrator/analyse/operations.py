@@ -154,6 +154,8 @@ def _lent_traits(vm: Machine, arguments: Arguments) -> set[str]:
 def _make_host_value(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     if "effect" in row.traits:
         vm.host_effect(site)
+    if row.name == "tf.TensorShape" and not nodes_in(*arguments.all):
+        return Special("shape")
     if row.name == "tf.device" and any(
         isinstance(leaf, Function | Partial | Instance) for leaf in leaves(*arguments.all)
     ):

@@ -113,6 +113,15 @@ class VariableCheckpoints:  # bundle: members in use
         self._written.clear()
         self._written.update({path: 0.0 for path in checkpoint_paths if os.path.exists(f"{path}.index")})
 
+    def set_last_checkpoints(self, last_checkpoints: list[str]) -> None:
+        self.set_last_checkpoints_with_time([(path, float("inf")) for path in last_checkpoints])
+
+    def set_last_checkpoints_with_time(self, last_checkpoints_with_time: list[tuple[str, float]]) -> None:
+        """The times are those of `time.time`."""
+        self._written.clear()
+        offset = time.monotonic() - time.time_ns() / 1e9
+        self._written.update({path: written_at + offset for path, written_at in last_checkpoints_with_time})
+
     def save(
         self,
         save_path: str | os.PathLike,

@@ -65,6 +65,8 @@ def add_to_collection(name: str, value: Any, full_name: str = "") -> None:
     position, label = once(add)
     if getattr(value, "is_update", False):
         value.name = label  # programs pick update ops by their names
+    elif isinstance(value, tf.Tensor):
+        value.collected_as = label
     if step is not None and _belongs_to_step(value):
         step.setdefault("collections", {}).setdefault(name, []).append((position, Computed(label, lambda: value)))
 
@@ -80,13 +82,25 @@ def regularization(name: str, regularizer: Callable, variable: tf.Variable) -> C
 
     def compute() -> tf.Tensor | None:
         with replaying(record):
-            return regularizer(variable)
+            value = regularizer(variable)
+        if isinstance(value, tf.Tensor):
+            value.collected_as = f"{name}/Regularizer/value:0"
+        return value
 
     if compute() is None:
         return None
     penalty = Computed(f"{name}/Regularizer/", compute)
     current_store().collections.setdefault("regularization_losses", []).append(penalty)
     return penalty
+
+
+def collected_name(item: tf.Tensor) -> str:
+    """The name that a tensor from a collection goes by. A tensor's own is of no use, and an eager one has none."""
+    return item.collected_as
+
+
+def collected_op_name(item: tf.Tensor) -> str:
+    return collected_name(item).removesuffix(":0")
 
 
 def add_to_collections(names: str | Iterable[str], value: Any) -> None:

@@ -7,7 +7,7 @@ import functools
 import logging
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,13 @@ def checkpoint_exists(checkpoint_prefix: str) -> bool:
 @functools.cache
 def get_temp_dir() -> str:
     return tempfile.mkdtemp()
+
+
+def maybe_ragged(arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray] | np.ndarray:
+    """Arrays of different shapes as one array of objects, which NumPy no longer makes unasked."""
+    if len({np.shape(one) for one in arrays}) < 2:
+        return arrays
+    return np.fromiter(arrays, object, len(arrays))
 
 
 def to_categorical(y: TensorLike, num_classes: int | None = None, dtype: DTypeLike = "float32") -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import types
 from collections.abc import Mapping
 
 import numpy as np
@@ -25,6 +26,8 @@ class Input:  # bundle: members in use
     @property
     def spec(self) -> tf.TypeSpec:
         return tf.TensorSpec(self.shape, self.dtype)
+
+    op = property(lambda self: types.SimpleNamespace(name=self.name.removesuffix(":0")))  # bundle: for the project
 
     def __repr__(self) -> str:
         return f'Tensor("{self.name}", shape={self.shape}, dtype={self.dtype.name})'
@@ -86,9 +89,9 @@ def pair_up(described: Nest, value: Nest, fed: dict[Input | str, Nest]) -> None:
 
 def fed_value(one: Input, fed: Mapping[Input | str, Nest]) -> Nest:
     value = fed[one] if one in fed else fed.get(one.name)
-    if value is None:
+    if value is None and not (one in fed and one.dtype.is_bool):  # a None that is fed to a switch is False
         return fed_value(one.default, fed) if isinstance(one.default, Input) else one.default
-    return value
+    return False if value is None else value
 
 
 def as_tensors(inputs: Nest, feed: Mapping) -> Nest:

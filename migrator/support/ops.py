@@ -39,7 +39,7 @@ def filled_constant(
     return tf.constant(np.pad(values, (0, missing), "edge") if missing > 0 else values, given.dtype, shape, name)
 
 
-def lookup_in_loop(params: tf.Variable, ids: TensorLike) -> tf.Tensor:
+def lookup_in_loop(params: tf.Variable, ids: TensorLike, name: str | None = None) -> tf.Tensor:
     """Rows for the body of a loop, which makes their gradient dense. An optimizer will still move only these."""
 
     @tf.custom_gradient
@@ -53,7 +53,7 @@ def lookup_in_loop(params: tf.Variable, ids: TensorLike) -> tf.Tensor:
         return tf.IndexedSlices(tf.gather(gradient, rows), rows)
 
     params.as_rows = as_rows
-    return marked(tf.gather(params, ids))
+    return marked(tf.gather(params, ids, name=name))
 
 
 def custom_gradient(function: Callable[..., Nest]) -> Callable[..., Nest]:

@@ -17,13 +17,24 @@ def _unless_unknown(operation: Callable[..., object]) -> tuple[_Operation, _Oper
     return (lambda self, other: apply(self.value, other)), (lambda self, other: apply(other, self.value))
 
 
-class Size:
+class Size:  # bundle: members in use
     """The size of an axis as an operand. If either side is None, so is the result, also that of a comparison."""
 
     __array_ufunc__ = None  # NumPy leaves the operation to this class.
 
     def __init__(self, value: int | None) -> None:
         self.value = value
+
+    def is_compatible_with(self, other: int | None) -> bool:
+        return self.value is None or other is None or self.value == other
+
+    def assert_is_compatible_with(self, other: int | None) -> None:
+        if not self.is_compatible_with(other):
+            raise ValueError(f"the sizes {self.value} and {other} are not compatible")
+
+    def merge_with(self, other: int | None) -> int | None:
+        self.assert_is_compatible_with(other)
+        return other if self.value is None else self.value
 
     __add__, __radd__ = _unless_unknown(operator.add)
     __sub__, __rsub__ = _unless_unknown(operator.sub)

@@ -97,7 +97,8 @@ LOOPED = """
     table = tf.Variable([1.0, 2.0])
     rows = tf.map_fn(lambda i: tf.gather(table, i), ids, tf.float32)  # here
     optimizer = tf.train.{}
-    train = optimizer.apply_gradients(optimizer.compute_gradients(tf.reduce_sum(rows), [table]))
+    (slope,) = tf.gradients(tf.reduce_sum(rows), [table])
+    train = optimizer.apply_gradients([(tf.IndexedSlices(slope.values * 2, slope.indices), table)])
     START
     sess.run(train, {{ids: [0]}})
 """
@@ -145,6 +146,10 @@ def test_warning(code, template, odd, plain):
     [
         ("print(tf.train.AdamOptimizer()._slots)", "`_slots` of this optimizer has no counterpart"),
         ("optimizer = tf.train.AdamOptimizer()\noptimizer._lr = 0.5", "this sets `_lr` of an optimizer"),
+        (
+            "top = [1.0]\nv = tf.Variable(1.0, constraint=lambda t: tf.minimum(t, top[0]))\ntop[0] = 2.0",
+            "`top` changes after this constraint",
+        ),
         (
             "item = tf.data.Dataset.range(4).make_one_shot_iterator().get_next()\n"
             "first = tf.Session()\nfirst.run(item)\nsecond = tf.Session()\nsecond.run(item)\nfirst.run(item)",

@@ -37,6 +37,7 @@ _LAYERS = (
     supplied("layers.Dropout", traits="records", makes="dropout_layer"),
     *(row for kind, traits in _LAYER_TYPES.items() for row in members(kind, "__call__ apply", traits=traits)),
     *(row for kind in _LAYER_TYPES for row in members(kind, f"{LAYER_VARIABLES} scope_name", "value")),
+    *(row for kind in _LAYER_TYPES for row in members(kind, "count_params", "host")),
     *members("layer", "kernel bias depthwise_kernel pointwise_kernel units filters", "value"),
     *members("batch_norm_layer", "gamma beta moving_mean moving_variance", "value"),
 )

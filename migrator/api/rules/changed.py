@@ -19,6 +19,7 @@ _MATH = {
     **in_support("where div batch_gather clip_by_average_norm sparse_to_dense"),
     **in_support("setdiff1d", gives="nest"),
     **in_support("no_regularizer", gives="host"),
+    "tf.constant": rule(dropped="verify_shape"),
     "tf.sparse_matmul": rule("tf.matmul"),
     "tf.convert_to_tensor": rule(renamed={"preferred_dtype": "dtype_hint"}),
     "tf.batch_to_space_nd": rule("tf.batch_to_space"),

@@ -1,4 +1,7 @@
-"""Where NumPy 2 treats a fetched value otherwise: an array of one element is no number, and a sum keeps its type."""
+"""Where NumPy 2 treats a fetched value otherwise.
+
+An array of one element is no number, arithmetic keeps a narrow type, and a ragged list makes no array.
+"""
 
 from __future__ import annotations
 
@@ -6,21 +9,23 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from migrator.analyse.sources import File, dotted_parts
-from migrator.analyse.values import Node, Seq, Value, options
+from migrator.analyse.sources import File, argument, dotted_parts, walk
+from migrator.analyse.trace import Read
+from migrator.analyse.values import Holder, Node, Seq, Value, nodes_in, options
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.forms import Forms
 from migrator.dataflow.syntax import elements
-from migrator.plan.data.changes import Change, Convert
+from migrator.plan.data.changes import Change, ChangeArguments, Convert
 
 _FIELD = re.compile(r"%[-+ #0-9.]*[hlL]?(.)")
 _NUMERIC = "diouxXeEfFgG"
 _NARROW = ("int8", "int16", "int32", "uint8", "uint16")
+_MAKE_AN_ARRAY = {"numpy.array": 0, "numpy.asarray": 0, "numpy.save": 1}  # from this argument
 _KEEP_THE_SHAPE = ("abs", "sqrt", "exp", "log", "log10", "round", "square")
 
 
 def convert_fetched(facts: Facts) -> Iterator[Change]:
-    """Both conversions leave any other number as it is."""
+    """Each conversion leaves any other value as it is."""
     forms = Forms()
 
     def rank(node: ast.AST) -> int:
@@ -33,6 +38,42 @@ def convert_fetched(facts: Facts) -> Iterator[Change]:
                 tensors = _fetched_by(node.value, facts)
                 if tensors and all(forms.dtype(tensor) in _NARROW for tensor in tensors):
                     yield Convert(node.value, "np.int64")
+            elif type(node) is ast.Call and node.func in facts.trace.externals:
+                yield from _stored(node, facts.trace.externals[node.func][1], forms, facts)
+
+
+def _stored(call: ast.Call, function: str, forms: Forms, facts: Facts) -> Iterator[Change]:
+    """Fetched values that go into one array, or into JSON."""
+    given = argument(call, _MAKE_AN_ARRAY.get(function, 0), "")
+    if given is None:
+        return
+    if function in _MAKE_AN_ARRAY and not argument(call, -1, "dtype"):
+        lists = (fetch for fetch in _fetches(given, facts) if isinstance(fetch, Seq))
+        if any(_may_be_ragged(fetch, forms) for fetch in lists):
+            yield Convert(given, "support.maybe_ragged")
+    elif function in ("json.dump", "json.dumps") and not isinstance(given, ast.Call):
+        # A float32 times a Python number was a float64, which is a `float`.
+        start = min(run.time for run in facts.trace.runs)
+        reads = (read for part in walk(given) for read in facts.reads_at.get(part, ()))
+        times = (time for read in reads for time in _times_set(read, facts))
+        if any(time > start for time in times) and not any(
+            one.arg in ("default", "cls", None) for one in call.keywords
+        ):
+            yield ChangeArguments(call, (), (("default", "float"),))
+
+
+def _may_be_ragged(fetch: Seq, forms: Forms) -> bool:
+    tensors = nodes_in(fetch)
+    ranks = {forms.least_rank(tensor) for tensor in tensors}
+    is_for_each_variable = any(tensor.kind == "variable" or "gradient" in tensor.traits for tensor in tensors)
+    return len(ranks) > 1 or (is_for_each_variable and (len(tensors) > 1 or not fetch.exact))
+
+
+def _times_set(read: Read, facts: Facts) -> list[int]:
+    """When the name was bound, and when anything in its value was."""
+    holders = (held for held in facts.contents(read.value) if isinstance(held, Holder))
+    changes = [change.time for holder in holders for change in holder.mutations if change.time < read.time]
+    return [*changes, *(made.time for made in read.definitions)]
 
 
 def _taken_as_numbers(node: ast.AST, file: File, facts: Facts) -> list[ast.expr]:

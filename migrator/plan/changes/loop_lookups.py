@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem
-from migrator.analyse.values import Special, upstream
+from migrator.analyse.values import Node, Special, upstream
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import problem_at
 from migrator.findings import Code
@@ -14,6 +14,7 @@ from migrator.plan.data.changes import Rename
 
 _LOOKUPS = ("tf.nn.embedding_lookup", "tf.gather")
 _LOOPS = ("tf.while_loop", "tf.map_fn", "tf.scan", "tf.foldl", "tf.foldr")
+_KEEP_ROWS = ("part", "tf.clip_by_global_norm", "tf.clip_by_norm")
 _MOVE_ALL_ROWS = ("Momentum", "RMSProp", "Adadelta", "Ftrl")  # when the gradient is dense
 
 
@@ -31,8 +32,18 @@ def loop_lookups(facts: Facts) -> Iterator[Rename | Problem]:
             if not all(user.op in _LOOKUPS or "gradient" in user.traits for user in users):
                 continue  # Another use made it dense then too.
             call = lookup.site
-            if use.how == "minimize" and isinstance(call, ast.Call) and len(call.args) == 2 and not call.keywords:
+            if _stays_sparse(needed, facts) and isinstance(call, ast.Call) and _is_plain(call):
                 yield Rename(call.func, "support.lookup_in_loop")
             else:
                 cause = "in a loop this now has a dense gradient, so the optimizer also moves the other rows"
                 yield problem_at(lookup, f"{cause}; look the rows up before the loop", Code.ODD_GRADIENT)
+
+
+def _stays_sparse(needed: set[Node], facts: Facts) -> bool:
+    """Whether the gradients reach their optimizer through nothing that would have made them dense."""
+    changed = facts.downstream(node for node in needed if "gradient" in node.traits) & needed
+    return all(node.kind == "effect" or "gradient" in node.traits or node.op in _KEEP_ROWS for node in changed)
+
+
+def _is_plain(call: ast.Call) -> bool:
+    return len(call.args) <= 2 and all(given.arg in ("params", "ids", "name") for given in call.keywords)

@@ -88,12 +88,23 @@ def _label(found: Use, facts: Facts) -> Change:
         )
         if all(getattr(value, "kind", "") == "tensor" for one in keys for value in options(one.value)):
             return change.CallInstead(found.node, "support.tensor_key", (found.node.value,))
-    if not isinstance(found.node, ast.Attribute) or not is_only_shown(found.node, found.file, facts, set()):
-        message = "tensors have no stable names in TensorFlow 2; pass the name that this needs as a string"
-        refuse(found, message, Code.GRAPH_API)
-    owner = found.node.value
-    of_op = isinstance(owner, ast.Attribute) and owner.attr == "op"
-    return change.LabelTensor(found.node, getattr(owner, "value", owner) if of_op else owner, of_op)
+    if isinstance(found.node, ast.Attribute):
+        owner = found.node.value
+        of_op = isinstance(owner, ast.Attribute) and owner.attr == "op"
+        tensor = getattr(owner, "value", owner) if of_op else owner
+        if is_only_shown(found.node, found.file, facts, set()):
+            return change.LabelTensor(found.node, tensor, of_op)
+        if all(map(_is_named_by_its_collection, options(found.value))):
+            return change.CallInstead(found.node, f"support.collected_{'op_' * of_op}name", (tensor,))
+    message = "tensors have no stable names in TensorFlow 2; pass the name that this needs as a string"
+    refuse(found, message, Code.GRAPH_API)
+
+
+def _is_named_by_its_collection(value: Value) -> bool:
+    """Whether it comes from a collection of summaries, weighted losses or the penalties of variables."""
+    if not isinstance(value, Node) or value.op != "collection":
+        return False
+    return all(one.kind == "variable" or one.op.startswith(("tf.summary.", "tf.losses.")) for one in value.inputs)
 
 
 def _object_member(found: Use, special: Special, facts: Facts) -> Iterator[Change | Problem]:
@@ -101,6 +112,8 @@ def _object_member(found: Use, special: Special, facts: Facts) -> Iterator[Chang
     match special.kind, found.how, found.node:
         case "dimension", "value", ast.Attribute(owner):
             yield change.Substitute(found.node, owner)
+        case "dimension", how, ast.Attribute(owner) if how.endswith("_with"):
+            yield change.Convert(owner, "support.Size")
         case _, _, ast.Attribute(owner) if row:
             yield change.CallInstead(found.node, row.target, (owner,))
         case "iterator", "initializer", ast.Attribute():

@@ -113,6 +113,8 @@ def _may_fall_short(call: ApiCall, node: ast.Call, facts: Facts) -> bool:
     value, shape = argument(node, 0, "value"), argument(node, 2, "shape")
     if value is None or shape is None or is_literal(shape, None) or node.func not in facts.trace.references:
         return False
+    if isinstance(value, ast.Call) and value.args and dotted_parts(value.func)[-1:] == ["array"]:
+        value = value.args[0]
     if elements(value) is None:
         return any(isinstance(read.value, Seq) for read in facts.reads_at.get(value, ()))
     count = sum(elements(item) is None for part in walk(value) for item in elements(part) or ())

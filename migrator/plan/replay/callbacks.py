@@ -6,10 +6,11 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from migrator.analyse.sources import File
+from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Event, Read
 from migrator.analyse.values import Holder, Host, Node
 from migrator.dataflow.facts import Facts
+from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import call_of
 
 
@@ -22,12 +23,26 @@ def frozen_in_callbacks(facts: Facts, reinitializes: bool) -> Iterator[tuple[ast
             continue
         span = replace(variable.execution, start=variable.started, end=variable.time)
         for read in facts.between(trace.reads, span):
-            if _is_called_back(read, variable) and _changes_later(read, variable, facts):
+            if _is_called_back(read, variable) and _changes_later(read, variable.started, variable.time, facts):
                 yield _whole_value(read), read.file
         for event in facts.between(trace.host_effects, span) if reinitializes and variable.initial else ():
             is_used = isinstance(event.node, ast.Call) and not isinstance(event.file.parents[event.node], ast.Expr)
             if is_used and _is_called_back(event, variable):
                 yield event.node, event.file
+
+
+def check_constraints(facts: Facts) -> None:
+    """An optimizer calls a constraint in a trace, when no record is left of the values that it saw."""
+    trace = facts.trace
+    for frame in (frame for frame in trace.frames if not frame.direct and isinstance(frame.call, ast.Call)):
+        given = (one.value for one in getattr(frame.call, "keywords", ()) if (one.arg or "").endswith("constraint"))
+        if any(one is frame.node or dotted_parts(one)[-1:] == [getattr(frame.node, "name", "")] for one in given):
+            for read in facts.between(trace.reads, frame):
+                if _changes_later(read, frame.start, frame.end, facts):
+                    refuse(
+                        read,
+                        f"`{read.name}` changes after this constraint is made; bind its value as a default argument",
+                    )
 
 
 def _is_called_back(event: Event, variable: Node) -> bool:
@@ -36,13 +51,13 @@ def _is_called_back(event: Event, variable: Node) -> bool:
     )
 
 
-def _changes_later(read: Read, variable: Node, facts: Facts) -> bool:
-    if read.definitions[-1].time > variable.started or facts.held_nodes(read.value, "variable"):
+def _changes_later(read: Read, start: int, end: int, facts: Facts) -> bool:
+    if read.definitions[-1].time > start or facts.held_nodes(read.value, "variable"):
         return False
     value = read.value
     changes = [change.end for change in value.root.changes] if isinstance(value, Host) else []
     changes += [change.time for change in value.mutations] if isinstance(value, Holder) else []
-    return any(time > variable.time for time in [*changes, *(made.time for made in facts.bindings_of(read))])
+    return any(time > end for time in [*changes, *(made.time for made in facts.bindings_of(read))])
 
 
 def _whole_value(read: Read) -> ast.AST:

@@ -15,7 +15,7 @@ from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.syntax import call_of
 from migrator.dataflow.units import Unit
 from migrator.plan.changes.sizes import unknown_operands
-from migrator.plan.replay.callbacks import frozen_in_callbacks
+from migrator.plan.replay.callbacks import check_constraints, frozen_in_callbacks
 from migrator.plan.replay.host_changes import HostChanges
 from migrator.plan.replay.stability import Stability, is_iterator
 from migrator.plan.sessions import Sessions
@@ -67,6 +67,7 @@ def plan_replay(flow: Dataflow, sessions: Sessions, stability: Stability, hoiste
         is_held = facts.units.of(use.execution) in flow.held
         if isinstance(use.node, ast.Compare) and is_held and not isinstance(use.execution.node, ast.Assert):
             found.freeze(use, use.node)
+    check_constraints(facts)
     found.frozen.update(frozen_in_callbacks(facts, sessions.reinitializes))
     # A wrapper is written once, so every unit that passes through it must keep a record.
     statements = {file.statement_of(node) for node, file in (found.frozen | found.once).items()}.union(found.first_only)
