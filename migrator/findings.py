@@ -57,6 +57,7 @@ class Code(str, Enum):
     KERAS_3 = "TM453"
     NEVER_EXISTED = "TM461"
     BEFORE_1 = "TM462"
+    THREAD_ORDER = "TM463"
     # TM9xx: a fault of the tool or of a pass.
     CHECK = "TM901"
     INTERNAL = "TM902"

@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from functools import cache
 
-from migrator.analyse import arg_scopes, end_points, graphs
+from migrator.analyse import arg_scopes, end_points, graphs, pipelines
 from migrator.analyse.machine import Machine
 from migrator.analyse.primitives import HANDLERS, call_back, collected, collection_key, mark_inner
 from migrator.analyse.trace import ApiCall
@@ -37,6 +37,8 @@ from migrator.api.row import Row
 from migrator.findings import Code
 
 _INERT = frozenset([Node, Const, Host, Api, External])  # TensorFlow calls nothing of the project's through these.
+
+_HANDLERS = {**HANDLERS, **end_points.HANDLERS, **pipelines.HANDLERS}
 
 
 def _operands(receiver: Special | None, arguments: Arguments) -> list[Value]:
@@ -118,8 +120,10 @@ def apply_row(vm: Machine, row: Row, arguments: Arguments, site: ast.AST, receiv
         row, variant = replace(row, traits=row.traits | lent), replace(variant, traits=variant.traits | lent)
     seeded = not is_none(arguments.named(row, "seed"))
     vm.trace.api_calls.append(ApiCall(*vm.here(site), variant, vm.graphs[-1], seeded, tuple(arguments.keywords)))
-    if handler := HANDLERS.get(row.name) or end_points.HANDLERS.get(row.name):
+    if handler := _HANDLERS.get(row.name):
         return handler(vm, row, arguments, site)
+    if receiver and receiver.kind in ("producer", "reader", "queue") and ("dequeue" in row.name or "read" in row.name):
+        return pipelines.take(vm, receiver, row, arguments, site)
     if row.gives == "object":
         return _make_object(vm, variant, arguments, receiver, site)
     if row.gives not in ("tensor", "nest"):

@@ -149,6 +149,13 @@ class ApiCall(Event):
 
 
 @dataclass(eq=False, repr=False, slots=True)
+class Batching(Event):
+    """A call that makes batches of tensors which are not yet made by a function of their own."""
+
+    nodes: set[Node]  # those that are computed anew for each example
+
+
+@dataclass(eq=False, repr=False, slots=True)
 class Run(Event):
     """One execution of `Session.run`, `eval` or the like."""
 
@@ -213,6 +220,7 @@ class Trace:
     lazy_builds: dict[tuple[ast.If, Instance], LazyBuild] = field(default_factory=dict)
     default_graph_calls: dict[ast.Call, File] = field(default_factory=dict)  # of methods that are functions too
     lazy_effects: dict[ast.expr, File] = field(default_factory=dict)  # iterators that make effects as they go
+    batchings: list[Batching] = field(default_factory=list)
     called_back: set[ast.AST] = field(default_factory=set)  # functions that only TensorFlow calls, in steps
     overridden: set[ast.AST] = field(default_factory=set)  # calls under `gradient_override_map` that it affects
     fetched: dict[Value, Value] = field(default_factory=dict)  # what a run gave, and what it was asked for

@@ -60,7 +60,8 @@ def never_existed(name: str) -> bool:
 
 def all_names() -> list[str]:
     """Give every listed spelling. Raw ops, members of values, and most of `contrib` and Keras are not listed."""
-    return sorted({*signatures.old_names(), *RULES, *ALIASES, *library.ALIASES, *_written_rows()})
+    written = (name for name, row in _written_rows().items() if "internal" not in row.traits)
+    return sorted({*signatures.old_names(), *RULES, *ALIASES, *library.ALIASES, *written})
 
 
 @cache

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from migrator.analyse.sources import File, argument, dotted_parts
 from migrator.analyse.trace import Trace
 from migrator.findings import Code
+from migrator.normalize.examples import gather_examples
 from migrator.normalize.flags import with_flag
 from migrator.normalize.loops import join_looped_runs
 from migrator.normalize.old_calls import reorder_old_arguments
@@ -106,6 +107,7 @@ def _test_flags_for_built_tensors(trace: Trace, batch: Batch) -> Iterator[Reword
 
 IDIOMS = (
     reorder_old_arguments,
+    gather_examples,
     _call_graph_methods_as_functions,
     _list_cases,
     _list_lazy_effects,

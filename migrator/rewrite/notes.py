@@ -14,10 +14,11 @@ if TYPE_CHECKING:  # The check imports this file, and a refusal must not wait fo
 
 Notes = dict[ast.AST, ast.AST]
 
-_PLUMBING = re.compile(r"sess|launch|initiali[sz]|\binit\b|default graph")
+_PLUMBING = re.compile(r"sess|launch|initiali[sz]|\binit\b|default graph|queue|coordinator|thread")
 _WORDS_OF_PLUMBING = re.compile(
     r"sess(ion)?s?|launch(es|ing)?|initiali[sz]\w+|init|var(iable)?s?|graph|default|tf|tensorflow|op(eration)?s?"
     r"|start(ing)?|create|creating|make|open|close|prepare|reset|set|up|run(ning)?|first|now|before|new|global|model"
+    r"|queues?|runners?|coordinator|threads?|enqueue|populating|filename|input|stop|finish|wait|ask|when|done|to"
     r"|weights|biases|assign|their|values?|an?|the|all|and|in|of|for|our|we|will|this|i|e"
 )
 

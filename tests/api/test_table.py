@@ -97,8 +97,8 @@ def test_names_that_tf1_lacks_have_no_row(name):
     ("name", "code"),
     [
         ("tf.estimator.DNNClassifier", Code.ESTIMATOR),
-        ("tf.train.shuffle_batch", Code.QUEUE),
-        ("tf.train.queue_runner.start_queue_runners", Code.QUEUE),
+        ("tf.train.maybe_batch", Code.QUEUE),
+        ("tf.train.queue_runner.add_queue_runner", Code.QUEUE),
         ("tf.train.MonitoredTrainingSession", Code.MANAGED_SESSION),
         ("tf.train.replica_device_setter", Code.DISTRIBUTED),
         ("tf.train.import_meta_graph", Code.GRAPH_FILE),

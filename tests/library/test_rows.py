@@ -9,6 +9,7 @@ from migrator.api import library, lookup
 PROTOS = {"tf.Summary", "tf.Event", "tf.HistogramProto", "tf.contrib.tensorboard.plugins.projector.ProjectorConfig"}
 # 1.15 lacks these, or has no signature for them.
 UNRECORDED = {
+    "tf.train.example_fields",
     "tf.layers.InputSpec",
     "tf.python.eager.context.in_graph_mode",
     "tf.python.ops.rnn_cell_impl._like_rnncell",
@@ -40,7 +41,7 @@ def test_signature(row, v1, recorded):
     parameters = inspect.signature(find(v1, row.name)).parameters.values()
     new = {each.name: each.default for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD}
     for (name, default), (new_name, new_default) in zip(old.items(), new.items(), strict=False):
-        if name in row.rejected and name not in new:  # The later ones are passed by keyword.
+        if name in row.rejected | row.dropped and name not in new:  # The later ones are passed by keyword.
             break
         assert row.renamed.get(name, name) == new_name
         assert default in ("...", new_default) or (default, new_default) == (None, inspect.Parameter.empty), name

@@ -34,18 +34,10 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.QUEUE,
-        """FIFOQueue PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue train.QueueRunner
-        train.LooperThread train.add_queue_runner train.start_queue_runners train.batch train.batch_join
-        train.shuffle_batch* train.maybe_* train.input_producer train.range_input_producer train.slice_input_producer
-        train.string_input_producer train.limit_epochs io.match_filenames_once count_up_to contrib.staging""",
-        "Queues are filled by threads that share a session. Build the input with tf.data instead: "
-        "Dataset.from_tensor_slices(...).shuffle(n).batch(size).repeat(epochs).",
-    ),
-    (
-        Code.QUEUE,
-        "FixedLengthRecordReader IdentityReader LMDBReader ReaderBase TFRecordReader TextLineReader WholeFileReader",
-        "Readers take their file names from a queue. Use tf.data.TFRecordDataset, TextLineDataset or "
-        "FixedLengthRecordDataset, or map tf.io.read_file over the names.",
+        """PriorityQueue QueueBase train.QueueRunner train.LooperThread train.add_queue_runner train.maybe_*
+        train.limit_epochs count_up_to contrib.staging LMDBReader ReaderBase""",
+        "This part of a queue pipeline is not migrated. Use the input producers, the readers and tf.train.batch, or "
+        "build the input with tf.data.",
     ),
     (
         Code.MANAGED_SESSION,

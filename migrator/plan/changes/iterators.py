@@ -13,10 +13,13 @@ from migrator.findings import Code
 from migrator.plan.data.changes import Change, Insert
 from migrator.plan.data.models import Reset
 
+_READS = ("get_next", "read", "dequeue", "dequeue_many", "dequeue_up_to")
+
 
 def restart_iterators(trace: Trace) -> Iterator[Change]:
     """All restart where a session opens that reads one which an earlier session has read."""
-    reads = {use.node: use.value for use in trace.inspections if use.how == "get_next" and _is_one_shot(use.value)}
+    reads = {use.node: use.value for use in trace.inspections if use.how in _READS and _is_one_shot(use.value)}
+    reads |= {one.site: one for one in trace.specials if one.kind == "producer" and one.site}  # Some read at once.
     readers = paired(
         (reads[node.site], run)
         for run in (trace.runs if reads else ())
@@ -30,6 +33,9 @@ def restart_iterators(trace: Trace) -> Iterator[Change]:
         for later in listed
         if later.session and any(_precedes_in_another_session(one, later) for one in listed)
     }
+    for queue, listed in readers.items():
+        if getattr(queue, "kind", "") == "queue" and (run := next((one for one in listed if one.session in restarting), None)):
+            refuse(run, "this session began with an empty queue; make one queue for each", Code.SESSIONS)
     for session in restarting:
         overlapping = (run for run in runs if run.session and run.session.time < session.time < run.time)
         if run := next(overlapping, None):
@@ -40,7 +46,9 @@ def restart_iterators(trace: Trace) -> Iterator[Change]:
 
 
 def _is_one_shot(iterator: object) -> bool:
-    return isinstance(iterator, Special) and iterator.row is not None and "one_shot" in iterator.row.name
+    if not isinstance(iterator, Special) or iterator.row is None:
+        return False
+    return "one_shot" in iterator.row.name or iterator.kind in ("producer", "reader", "queue")
 
 
 def _precedes_in_another_session(earlier: Run, later: Run) -> bool:

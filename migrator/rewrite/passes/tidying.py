@@ -34,6 +34,9 @@ class Tidying(Walker):
         node = self.trees.carry(original_node, updated_node)
         if isinstance(node, cst.FunctionDef) and isinstance(source := self.trees.source_of(node), ast.FunctionDef):
             return self._with_true_docstring(node, source)
+        if type(node) is cst.Try and node.handlers and (last := node.finalbody):
+            is_empty = all(map(is_nothing, last.body.body)) and not lost_comments([last], [])
+            return self.trees.changed(node, finalbody=None) if is_empty else node
         if type(node) is not cst.SimpleStatementLine:
             return node
         if self._is_idle(node):

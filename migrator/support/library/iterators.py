@@ -26,7 +26,7 @@ class DatasetIterator:  # bundle: members in use
 
     def __init__(self, element_spec: Nest, dataset: tf.data.Dataset | None = None) -> None:
         self._describe(element_spec)
-        self._dataset = dataset
+        self.dataset = dataset
         self._handle = once(lambda: tf.raw_ops.AnonymousIteratorV3(**self._form))
 
     def _describe(self, element_spec: Nest) -> None:
@@ -54,7 +54,7 @@ class DatasetIterator:  # bundle: members in use
 
     def initialize(self, dataset: tf.data.Dataset | None = None) -> None:
         """Start from the beginning of `dataset`, or else of the one that the iterator was made from."""
-        dataset = self._dataset if dataset is None else dataset
+        dataset = self.dataset if dataset is None else dataset
         if dataset is None:
             raise ValueError("an iterator made from a structure needs a dataset to start on")
         tf.raw_ops.MakeIterator(dataset=tf.data.experimental.to_variant(dataset), iterator=self._handle)

@@ -113,8 +113,6 @@ def _execute(command: list[str]) -> str | None:
         ]
         headline = next((line for line in str(error).splitlines() if line.strip()), "")
         return f"{type(error).__name__}: {headline[:300]}{''.join(places[-1:])}"
-    for thread in threading.enumerate():
-        if thread is not threading.current_thread() and not thread.daemon:
-            thread.join()
+    threading._shutdown()  # type: ignore[attr-defined]  # It ends the main thread, and waits for the others.
     atexit._run_exitfuncs()
     return None

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import threading
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -74,6 +75,12 @@ def _converted(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any]:
     return bound.args, bound.kwargs
 
 
+class _Calls(threading.local):
+    """A thread that waits for a queue stays inside its step while others take theirs."""
+
+    depth = 0
+
+
 class _Watcher:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -81,7 +88,7 @@ class _Watcher:
         self._created: dict[int, Any] = {}  # First values that the recorder does not have yet.
         self._tracked: dict[int, Tracked] = {}
         self._written: set[int] = set()
-        self._depth = 0
+        self._calls = _Calls()
 
     def created(self, variable: Any) -> None:
         handle = variable._handle
@@ -91,7 +98,7 @@ class _Watcher:
 
     @contextlib.contextmanager
     def writing(self, key: int) -> Iterator[None]:
-        if key in self._written and not self._depth:
+        if key in self._written and not self._calls.depth:
             self.record(provisional=True)
         is_first = self._created.get(key, 0) is None  # Inside a trace, a variable is made empty and then assigned.
         if not is_first:
@@ -102,16 +109,16 @@ class _Watcher:
 
     @contextlib.contextmanager
     def frame(self, writes: bool) -> Iterator[None]:
-        if not self._depth and self._written:
+        if not self._calls.depth and self._written:
             self.record(provisional=True)
-        self._depth += 1
+        self._calls.depth += 1
         try:
             yield
         finally:
-            self._depth -= 1
+            self._calls.depth -= 1
         if writes:
             self._written.update(self._variables)
-        if not self._depth and self._written:
+        if not self._calls.depth and self._written:
             self.record()
 
     def record(self, provisional: bool = False) -> None:
