@@ -13,7 +13,9 @@ from migrator.api.row import Row
 from migrator.findings import Code
 
 _CHANGING = frozenset({"stateful", "random"})
-_APART = "build each example in one function that takes no tensor, and pass that function's result straight to this call"
+_APART = (
+    "build each example in one function that takes no tensor, and pass that function's result straight to this call"
+)
 
 
 def per_example(tensors: Iterable[Node]) -> set[Node]:
@@ -63,7 +65,9 @@ def _source(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value
     if any(node.kind != "tensor" or node.traits & _CHANGING for node in upstream(nodes_in(*arguments.all))):
         return vm.report(site, Code.QUEUE, "this producer's input changes from run to run; give it constants")
     is_finite = not is_none(arguments.named(row, "num_epochs"))
-    producer = vm.special("producer", site, arguments.all, row=row, keywords={"finite": arguments.all[0]} if is_finite else {})
+    producer = vm.special(
+        "producer", site, arguments.all, row=row, keywords={"finite": arguments.all[0]} if is_finite else {}
+    )
     return producer if row.gives == "object" else take(vm, producer, row, Arguments(), site)
 
 

@@ -26,7 +26,9 @@ def gather_examples(trace: Trace, batch: Batch) -> Iterator[Rewording]:
 
 def _beside(node: Node, where: Execution) -> Execution | None:
     """The statement in the same block as `where` during which the node was made."""
-    block = where.file.block_of(where.node) if isinstance(where.node, ast.stmt) and where.node in where.file.parents else ()
+    block = (
+        where.file.block_of(where.node) if isinstance(where.node, ast.stmt) and where.node in where.file.parents else ()
+    )
     near = (one for one in node.execution.chain() if one.frame is where.frame and one.parent is where.parent)
     return next((one for one in near if one.node in block), None)
 
@@ -131,19 +133,32 @@ class _Region:
         frames = {one.frame for batching in self.batchings for one in batching.execution.chain()}
         calls = {frame.call for frame in frames if frame.call and self.file.contains(self.last, frame.call)}
         bound, sites = set[str]().union(*map(names_set_in, self.moved)), self._sites()
-        given = [one for call in calls if isinstance(call, ast.Call) for one in (*call.args, *(k.value for k in call.keywords))]
+        given = [
+            one
+            for call in calls
+            if isinstance(call, ast.Call)
+            for one in (*call.args, *(k.value for k in call.keywords))
+        ]
         parts = [one for one in given if bound & names_in(one) or not sites.isdisjoint(walk(one))]
-        return [] if any(isinstance(one, ast.Starred) for one in parts) else sorted(parts, key=lambda one: span(self.file, one))
+        return (
+            []
+            if any(isinstance(one, ast.Starred) for one in parts)
+            else sorted(parts, key=lambda one: span(self.file, one))
+        )
 
     def _sites(self) -> set[ast.AST | None]:
         """The calls and operators through which the example's nodes were made."""
-        return {site for node in self.makers for site in (node.site, *(one.frame.call for one in node.execution.chain()))}
+        return {
+            site for node in self.makers for site in (node.site, *(one.frame.call for one in node.execution.chain()))
+        }
 
     def _is_inside(self, node: ast.AST, execution: Execution, parts: list[ast.expr]) -> bool:
         """Whether this event will be a part of the new function."""
         inner: ast.AST | None = node
         for one in execution.chain():
-            if one.file is self.file and (one.node in self.moved or (inner and any(self.file.contains(p, inner) for p in parts))):
+            if one.file is self.file and (
+                one.node in self.moved or (inner and any(self.file.contains(p, inner) for p in parts))
+            ):
                 return True
             if one.parent is None or one.parent.frame is not one.frame:
                 inner = one.frame.call
@@ -154,15 +169,19 @@ class _Region:
         trace, scopes = self.trace, {where.frame.scope for where in self.executions}
         made = {one for one in trace.definitions if self._is_inside(one.node, one.execution, parts)}
         hidden = {one for one in made if one.owner in scopes or self.makers.keys() & set(nodes_in(one.value))}
+        is_compound = bool(list(inner_blocks(self.last)))
         for read in trace.reads:
             if not hidden.isdisjoint(read.definitions) and not self._is_inside(read.node, read.execution, parts):
                 return False
-            if any(self.file.contains(part, read.node) for part in parts) and list(inner_blocks(self.last)):
-                if any(where.covers(one.time) for where in self.executions for one in read.definitions):
-                    return False
+            is_in_branch = is_compound and any(self.file.contains(part, read.node) for part in parts)
+            if is_in_branch and any(where.covers(one.time) for where in self.executions for one in read.definitions):
+                return False
         users = [node for node in trace.nodes if node.op not in _BATCHES and self.makers.keys() & set(node.inputs)]
         looks = [use for use in trace.inspections if self.makers.keys() & set(nodes_in(use.value))]
-        events = [*((one.site, one.execution) for one in (*self.makers, *users)), *((one.node, one.execution) for one in looks)]
+        events = [
+            *((one.site, one.execution) for one in (*self.makers, *users)),
+            *((one.node, one.execution) for one in looks),
+        ]
         twice = any(
             one.nodes & other.nodes and not _is_instead(other, one)
             for at, one in enumerate(self.batchings)
@@ -248,7 +267,9 @@ def _indent_unit(file: File) -> str:
 
 def _owns_its_lines(statement: ast.stmt, file: File) -> bool:
     rest = file.text[span(file, statement)[1] :].partition("\n")[0].strip(" \t;")
-    return not _indent(statement, file).strip() and rest[:1] in ("", "#") and not getattr(statement, "decorator_list", ())
+    return (
+        not _indent(statement, file).strip() and rest[:1] in ("", "#") and not getattr(statement, "decorator_list", ())
+    )
 
 
 def _lines_of(statement: ast.stmt, file: File) -> tuple[int, int]:
@@ -257,4 +278,6 @@ def _lines_of(statement: ast.stmt, file: File) -> tuple[int, int]:
     floor = block[block.index(statement) - 1].end_lineno if statement is not block[0] else 0
     while first > (floor or 0) and file.lines[first - 1].strip()[:1] in ("", "#"):
         first -= 1
-    return sum(len(line) + 1 for line in file.lines[:first]), sum(len(line) + 1 for line in file.lines[: statement.end_lineno])
+    return sum(len(line) + 1 for line in file.lines[:first]), sum(
+        len(line) + 1 for line in file.lines[: statement.end_lineno]
+    )

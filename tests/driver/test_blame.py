@@ -17,7 +17,7 @@ def scaled(x):
 
 
 def save_graph():
-    tf.train.write_graph(None, '.', 'g')
+    tf.graph_util.extract_sub_graph(None, [])
 
 
 def fetch(sess, wanted):
@@ -61,7 +61,7 @@ def test_programs_that_reach_one_fault_are_analysed_once(analysed):
 
 
 def test_each_culprit_gets_its_own_finding(analysed):
-    found = blockers(a="ops.save_graph()\n", b="tf.train.start_queue_runners()\n")
+    found = blockers(a="ops.save_graph()\n", b="tf.train.QueueRunner()\n")
     assert found == {"a.py": ("ops.py", "TM208"), "b.py": ("b.py", "TM205")}
     assert len(analysed) == 1
 
@@ -82,7 +82,7 @@ def test_a_fault_in_shared_code_belongs_to_the_program_whose_values_cause_it(ana
 def test_a_tensorflow_2_program_is_not_blamed_for_its_new_names():
     shared = "import tensorflow as tf\nONE = 1\n"
     new = "import tensorflow as tf\nimport shared\nprint(tf.math.top_k, tf.experimental.numpy.ones(1), tf.types)\n"
-    old = "import tensorflow as tf\nimport shared\ntf.train.start_queue_runners()\n"
+    old = "import tensorflow as tf\nimport shared\ntf.train.QueueRunner()\n"
     conversion = convert({"shared.py": shared, "new.py": new, "old.py": old})
     assert {one.entry: one.status for one in conversion.programs} == {"new.py": "unchanged", "old.py": "refused"}
 

@@ -15,7 +15,7 @@ with tf.Session() as sess:
     sess.run(tf.global_variables_initializer())
     print(sess.run(y, {x: 1}))
 """
-QUEUE = "import tensorflow as tf\ntf.train.start_queue_runners()\n"
+QUEUE = "import tensorflow as tf\ntf.train.QueueRunner()\n"
 SHARED = "import tensorflow as tf\n\n\ndef scaled(x):\n    return tf.log(x)\n"
 
 

@@ -56,12 +56,15 @@ def fields(value, place=""):
 
 
 def test_a_reader_of_scan_json_1_finds_all_that_it_knows(tmp_path):
+    worded = ("message", "source")
+    refused = {"serve.py": "import tensorflow as tf\n\ntf.train.QueueRunner()\n"}  # The sample's now converts.
+
     def facts(report):
         programs = [(one["entry"], one["status"], one["files"]) for one in report["programs"]]
-        findings = [{key: one[key] for key in old["findings"][0] if key != "message"} for one in report["findings"]]
+        findings = [{key: one[key] for key in old["findings"][0] if key not in worded} for one in report["findings"]]
         return report["version"], programs, findings
 
     old = sample("scan-1")
-    new = json.loads(command("scan", make_tree(tmp_path, sample("project")), "--format", "json").stdout)
+    new = json.loads(command("scan", make_tree(tmp_path, sample("project") | refused), "--format", "json").stdout)
     assert fields(old) <= fields(new)
     assert facts(old) == facts(new)

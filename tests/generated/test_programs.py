@@ -37,7 +37,9 @@ def test_a_dependency_orders_a_read_but_not_a_fetched_variable():
 
 
 def test_shrinking_keeps_the_cause_and_drops_the_rest(old_python, new_python):
-    kept = "import tensorflow as tf\nqueue = tf.FIFOQueue(2, tf.float32)\nprint(0.5, tf.Session().run(queue.size()))\n"
+    kept = (
+        "import tensorflow as tf\nq = tf.PriorityQueue(2, [tf.int64], [()])\nprint(0.5, tf.Session().run(q.size()))\n"
+    )
     program, trial = Program({"main.py": kept + "unused = tf.constant(1.0)\n"}), Trial(old_python, new_python)
     outcome = trial(program)
     assert outcome.kind == "refused"

@@ -18,7 +18,11 @@ _READERS = {
     "FixedLengthRecordReader": "fixed_length_record_reader",
     "TFRecordReader": "tf_record_reader",
 }
-_QUEUES = {"FIFOQueue": "fifo_queue", "PaddingFIFOQueue": "padding_fifo_queue", "RandomShuffleQueue": "random_shuffle_queue"}
+_QUEUES = {
+    "FIFOQueue": "fifo_queue",
+    "PaddingFIFOQueue": "padding_fifo_queue",
+    "RandomShuffleQueue": "random_shuffle_queue",
+}
 _BY_CHANCE = "which examples share a batch depended on threads; they are now drawn from a shuffled buffer of `capacity`"
 _IN_TURN = "the order of these examples depended on threads; they are now taken in turn"
 

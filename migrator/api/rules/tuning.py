@@ -30,7 +30,7 @@ RULES = {
     "tf.io.write_graph": rule(gives="engine", warning=(Code.DROPPED, _NO_GRAPH)),
     "tf.executing_eagerly": rule("support.in_eager_mode", gives="host"),
     "tf.NodeDef": rule("support.NodeDef", gives="value"),  # Device functions ask whether they were given one.
-    "tf.VariableScope": rule("support.VariableScope", gives="value"),
+    "tf.VariableScope": rule("support.VariableScope", gives="value", params=""),
     "tf.python.client.timeline.Timeline": rule(
         "support.EmptyTimeline", gives="host", params="step_stats graph", warning=(Code.DROPPED, _NO_PROFILE)
     ),

@@ -34,7 +34,9 @@ def restart_iterators(trace: Trace) -> Iterator[Change]:
         if later.session and any(_precedes_in_another_session(one, later) for one in listed)
     }
     for queue, listed in readers.items():
-        if getattr(queue, "kind", "") == "queue" and (run := next((one for one in listed if one.session in restarting), None)):
+        if getattr(queue, "kind", "") == "queue" and (
+            run := next((one for one in listed if one.session in restarting), None)
+        ):
             refuse(run, "this session began with an empty queue; make one queue for each", Code.SESSIONS)
     for session in restarting:
         overlapping = (run for run in runs if run.session and run.session.time < session.time < run.time)

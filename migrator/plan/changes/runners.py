@@ -15,13 +15,17 @@ _START, _COORDINATOR = "tf.train.start_queue_runners", "tf.train.Coordinator"
 
 
 def remove_runners(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change]:
-    starts = {node: file for node, (file, api) in trace.references.items() if api.name == _START and node not in skipped}
+    starts = {
+        node: file for node, (file, api) in trace.references.items() if api.name == _START and node not in skipped
+    }
     calls = {call: file for node, file in starts.items() if getattr(call := file.parents[node], "func", None) is node}
     if not calls:
         return
     made = {one.node: one.file for one in trace.api_calls if one.row.name == _COORDINATOR} | calls
     reads = [read for read in trace.reads if any(_is_runner_value(one) for one in options(read.value))]
-    changes = [_without(read, calls.keys()) for read in reads] + [_unassigned(call, file) for call, file in made.items()]
+    changes = [_without(read, calls.keys()) for read in reads] + [
+        _unassigned(call, file) for call, file in made.items()
+    ]
     if all(changes):
         yield from {change.node: change for change in changes if change}.values()
         return
@@ -74,6 +78,8 @@ def _is_polled_later(statement: ast.stmt, file: File) -> bool:
     polls = [node for node in file.parents if isinstance(node, ast.Attribute) and node.attr == "should_stop"]
     scope = file.scope_of(statement)
     return any(
-        file.scope_of(poll) is not scope or poll.lineno > statement.lineno or any(file.contains(one, poll) for one in loops)
+        file.scope_of(poll) is not scope
+        or poll.lineno > statement.lineno
+        or any(file.contains(one, poll) for one in loops)
         for poll in polls
     )

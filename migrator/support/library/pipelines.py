@@ -144,7 +144,9 @@ def _next_batch(
         dataset = dataset.unbatch() if enqueue_many else dataset
         dataset = dataset.shuffle(*shuffling) if shuffling else dataset
         group = dataset.padded_batch if dynamic_pad else dataset.batch
-        return OneShotIterator(group(tf.cast(batch_size, tf.int64), drop_remainder=not allow_smaller_final_batch).prefetch(1))
+        return OneShotIterator(
+            group(tf.cast(batch_size, tf.int64), drop_remainder=not allow_smaller_final_batch).prefetch(1)
+        )
 
     record: Record = once(Record)
     eager_ones: list[OneShotIterator] = once(list)

@@ -70,7 +70,7 @@ def translate_images(
     return transform_images(images, translations_to_projective_transforms(translations), interpolation)
 
 
-def dense_image_warp(image: TensorLike, flow: TensorLike, name: str | None = None) -> tf.Tensor:
+def dense_image_warp(image: TensorLike, flow: TensorLike, name: str = "dense_image_warp") -> tf.Tensor:
     """Each pixel is read, bilinearly, from its own row and column less its flow. Beyond an edge, the edge counts."""
     image, flow = tf.convert_to_tensor(image), tf.convert_to_tensor(flow)
     size = tf.shape(image)[1:3]
