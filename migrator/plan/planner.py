@@ -23,6 +23,7 @@ from migrator.plan.changes.loop_lookups import loop_lookups
 from migrator.plan.changes.members import change_members, supplied_calls
 from migrator.plan.changes.models import change_bases, change_places, finish_models, rename_owned
 from migrator.plan.changes.runs import replace_runs
+from migrator.plan.changes.session_flags import rename_session_flags
 from migrator.plan.changes.shared_sites import shared_site_problems
 from migrator.plan.changes.signatures import call_signed, describe_by_specs, sign_steps
 from migrator.plan.changes.sizes import change_sizes, filled_constants
@@ -102,6 +103,7 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
     found.add(Concern.RUNS, [*passed_on, *still_meant])
     found.add_unless_replaced(Concern.API, supplied_calls(found.engine_calls, ordering.vanished, facts))
     found.add(Concern.RUNS, remove_dead_code(dead, found.changes(), files, facts))
+    found.add_unless_replaced(Concern.RUNS, rename_session_flags(found.changes(), files, facts))
     if problems := [*found.errors, *shared_site_problems(found.changes(), trace)]:
         raise Refusal(*problems)
 
