@@ -58,6 +58,7 @@ class Code(str, Enum):
     NEVER_EXISTED = "TM461"
     BEFORE_1 = "TM462"
     THREAD_ORDER = "TM463"
+    GENERAL_FORM = "TM440"
     # TM9xx: a fault of the tool or of a pass.
     CHECK = "TM901"
     INTERNAL = "TM902"

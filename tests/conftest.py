@@ -9,6 +9,7 @@ from migrator.verify.interpreter import Interpreter
 
 def pytest_addoption(parser):
     parser.addoption("--refresh", action="store_true", help="rewrite the expected code and plans")
+    parser.addoption("--all-fixtures", action="store_true", help="force the general form on all, not on a sample")
 
 
 @pytest.fixture(scope="session")

@@ -92,7 +92,8 @@ def by_name(vm: Machine, name: Value | None, site: ast.AST) -> Value:
     if len(found) == 1 and stand_in(vm, found[0], site):
         return found[0]
     advice = "keep the tensor in a variable when it is made, and use that"
-    return vm.report(site, Code.UNKNOWN_FETCH, f"cannot tell which tensor this name stands for; {advice}")
+    vm.report(site, Code.UNKNOWN_FETCH, f"cannot tell which tensor this name stands for; {advice}")
+    return vm.node("tensor", site, (), "by name")
 
 
 def stand_in(vm: Machine, value: Value, site: ast.AST) -> bool:
@@ -232,11 +233,10 @@ def run(
     nodes = [leaf for leaf in found if isinstance(leaf, Node)]
     actions = [leaf for leaf in found if isinstance(leaf, Special) and leaf.kind == "action"]
     strays = [leaf for leaf in found if not isinstance(leaf, Node) and leaf not in actions and not is_none(leaf)]
-    if any(not isinstance(stray, Const) for stray in strays) and not (nodes and _are_placeless(strays)):
-        if not any(_is_from(stray, "refused") for stray in strays):
-            advice = "pass tensors that the program builds itself, through plain variables, attributes or containers"
-            vm.report(executions[0].node, Code.UNKNOWN_FETCH, f"cannot tell what this fetches; {advice}")
-        return vm.host()
+    is_unknown = any(not isinstance(stray, Const) for stray in strays) and not (nodes and _are_placeless(strays))
+    if is_unknown and not any(_is_from(stray, "refused") for stray in strays):
+        advice = "pass tensors that the program builds itself, through plain variables, attributes or containers"
+        vm.report(executions[0].node, Code.UNKNOWN_FETCH, f"cannot tell what this fetches; {advice}")
     session = _session_of(vm, owner)
     keys = [entry.key for entry in entries]
     sure = nodes_in(*(entry.key for entry in entries if entry.sure and not _is_picked(entry.key)))

@@ -95,7 +95,8 @@ class Interpreter(Machine):
         if type(value) not in _NOTED:
             return value
         if type(value) is Api:
-            trace.references[node] = self.frame.file, value
+            if type(node) is not ast.IfExp and type(node) is not ast.BoolOp:  # Each side is a name of its own.
+                trace.references[node] = self.frame.file, value
         elif type(value) is External:
             trace.externals[node] = self.frame.file, value.name
         elif type(value) is Seq:

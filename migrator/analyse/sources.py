@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 
+from migrator.analyse.chosen_modules import candidates, computed_imports
+
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 SCOPE_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 BLOCK_FIELDS = ("body", "orelse", "finalbody")
@@ -244,6 +246,7 @@ class Sources:
         self._paths = self.files.keys() | self.withheld
         self._folders = {""}
         self._mentions: dict[str, bool] = {}
+        self._chosen: dict[File, set[str]] = {}
         self._by_ending: dict[str, set[str]] = {}
         for path in self._paths:
             parts = path.removesuffix(".py").split("/")
@@ -313,17 +316,24 @@ class Sources:
                     stem = self.stem_of(".".join(parts[:end]), level, file, entry)
                     if stem is not None and (path := self.path_of(stem)):
                         found.add(path)
-        return found - {file.path}
+        return (found | self.chosen_by(file)) - {file.path}
+
+    def chosen_by(self, file: File) -> set[str]:
+        """The files that `file` may import by a computed name."""
+        if file not in self._chosen:
+            calls = computed_imports(file)
+            self._chosen[file] = {path for call in calls for path in candidates(call, file, self.files)}
+        return self._chosen[file]
 
     def maybe_imported_by(self, file: File) -> set[str]:
-        """At least the files that `file` imports, under any entry point. It reads words, and does not parse."""
+        """At least the files that `file` imports, under any entry point. It reads words, and seldom parses."""
         stems: set[str] = set()
         for line in _IMPORT_LINE.findall(file.text):
             found = self._first_stems(line, file)
             for word in re.findall(r"\w+", line) if found else ():
                 found |= self._by_ending.get(word, set()) & {posixpath.join(stem, word) for stem in found}
             stems |= found
-        return {path for stem in stems if (path := self.path_of(stem))}
+        return {path for stem in stems if (path := self.path_of(stem))} | self.chosen_by(file)
 
     def _first_stems(self, line: str, file: File) -> set[str]:
         """Where the dotted names of an import line may start."""

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import partial
 
 from migrator.analyse import containers, rounds
+from migrator.analyse.chosen_modules import candidates
 from migrator.analyse.expressions import set_attribute
-from migrator.analyse.imports import is_there, outside
+from migrator.analyse.imports import is_there, load, outside
 from migrator.analyse.machine import Machine
 from migrator.analyse.trace import Binding
 from migrator.analyse.values import (
@@ -148,11 +149,24 @@ def _getattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
         vm.forbid_summary()
         holders = [owner, *owner.cls.lineage] if isinstance(owner, Instance) else [owner]
         known = [key for holder in holders for key in holder.names if not key.startswith("__")]
+        known = [key for key in known if not key.startswith("_") or _is_written_out(vm, key)]
         return join([Host(), *(vm.attribute(owner, key, site) for key in known)])
     if isinstance(owner, Instance) and name and default:
         vm.inspect(site, owner, "hasattr")
     found = vm.attribute(owner, name, site)
     return join([found] if name in owner.names else [found, *default])
+
+
+def _is_written_out(vm: Machine, private: str) -> bool:
+    """A private name comes from the program's own text, in whole or as a prefix, and not from its user."""
+    return any(
+        vm.sources.mention(f"{quote}{start}") for quote in "'\"" for start in (private[:2], f"_{quote}", "_%", "_{")
+    )
+
+
+def _import_module(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
+    paths = candidates(site, vm.frame.file, vm.sources.files) if isinstance(site, ast.Call) and site.args else []
+    return join(load(vm, path.removesuffix(".py").removesuffix("/__init__")) for path in paths)
 
 
 def _setattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
@@ -286,6 +300,8 @@ HANDLERS: dict[str, Handler] = {
     "next": _next,
     "getattr": _getattr,
     "setattr": _setattr,
+    "importlib.import_module": _import_module,
+    "__import__": _import_module,
     "hasattr": _hasattr,
     "isinstance": _isinstance,
     "super": _super,

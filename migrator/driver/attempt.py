@@ -30,6 +30,8 @@ from migrator.plan.changes.api_names import name_problems
 from migrator.plan.data.plan import Plan
 from migrator.plan.data.printing import show
 from migrator.plan.data.validation import faults_in
+from migrator.plan.general.open_questions import DECLINING, settled_at_run_time
+from migrator.plan.general.planner import make_general_plan
 from migrator.plan.planner import make_plan
 from migrator.plan.stubs import left_out, run_sites, stubs_for
 from migrator.plan.uncut.eager import is_eager, plan_eager
@@ -63,6 +65,7 @@ class _Attempt:
         self.files = [project.files[path] for path in paths if path in project.files]
         self.stubs: dict[ast.stmt, str] = {}
         self.stubbed: list[Problem] = []
+        self.declined: tuple[Problem, ...] = ()  # why the plain and replayed forms do not fit this round's trace
 
     def convert(self, first: Failure | None) -> Conversion | Refused | Batch:
         """After a refusal, it puts stubs in place of the statements at fault and tries again."""
@@ -103,6 +106,16 @@ class _Attempt:
     def _convert(self, trace: Trace) -> Conversion | Batch:
         if (idioms := reword_idioms(trace)).rewordings:
             return idioms
+        self.declined = ()
+        try:
+            return self._carry_out(trace)
+        except Refusal as refusal:
+            if trace.problems or is_eager(trace) or not all(one.code in DECLINING for one in refusal.problems):
+                raise
+            self.declined = refusal.problems
+        return self._carry_out(trace)
+
+    def _carry_out(self, trace: Trace) -> Conversion | Batch:
         if isinstance(plan := self._plan(trace), Batch):
             return plan
         for node, fault in faults_in(plan):
@@ -131,8 +144,13 @@ class _Attempt:
     def _plan(self, trace: Trace) -> Plan | Batch:
         if is_eager(trace):
             return plan_eager(trace, self.files)
-        if problems := [*name_problems(trace, left_out(trace, self.stubs)), *trace.problems]:
+        open_questions = settled_at_run_time(trace)
+        unsettled = (problem for problem in trace.problems if problem not in open_questions)
+        if problems := [*name_problems(trace, left_out(trace, self.stubs)), *unsettled]:
             raise Refusal(*problems)
+        causes = self.declined or tuple(dict.fromkeys(trace.problems))
+        if causes or self.options.forces_general_form:
+            return make_general_plan(trace, self.files, self.stubs, causes)
         flow = settle(trace)
         return flow if isinstance(flow, Batch) else make_plan(flow, self.files, self.stubs)
 

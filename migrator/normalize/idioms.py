@@ -105,7 +105,18 @@ def _test_flags_for_built_tensors(trace: Trace, batch: Batch) -> Iterator[Reword
         yield from filter(None, [with_flag(definitions, trace, batch)])
 
 
+def _test_tensors_by_instance(trace: Trace, batch: Batch) -> Iterator[Rewording]:
+    """TensorFlow 2's tensors are of subclasses, so `type(x) is tf.Tensor` would never hold."""
+    for node, (file, api) in trace.references.items():
+        match file.parents.get(node) if api.name == "tf.Tensor" else None:
+            case ast.Compare(ast.Call(ast.Name("type"), [value]), [how], [kind]) as test:
+                asked = f"isinstance({source_of(file, value)}, {source_of(file, kind)})"
+                if isinstance(how, ast.Is | ast.Eq | ast.IsNot | ast.NotEq):
+                    yield replacing(file, {test: asked if isinstance(how, ast.Is | ast.Eq) else f"not {asked}"})
+
+
 IDIOMS = (
+    _test_tensors_by_instance,
     reorder_old_arguments,
     gather_examples,
     _call_graph_methods_as_functions,

@@ -60,7 +60,7 @@ def find_sessions(facts: Facts) -> Sessions:
     uses_store = bool(kept) or needs_store(facts)
     lists = any(word in name for name in called if not name.endswith("_initializer") for word in _LISTINGS)
     sees_slots = bool(kept) or lists or any(found.how in _SLOT_METHODS for found in trace.inspections)
-    return Sessions(kept, feeds, asks, uses_store, uses_store and _has_many_graphs(trace), sees_slots)
+    return Sessions(kept, feeds, asks, uses_store, uses_store and has_many_graphs(trace), sees_slots)
 
 
 def has_op_seeds(trace: Trace) -> bool:
@@ -135,7 +135,7 @@ def _relies_on_store(node: Node, is_plain: bool, facts: Facts) -> bool:
     return node.op == "scipy" or any("untrainable" in source.traits for source in node.sources)
 
 
-def _has_many_graphs(trace: Trace) -> bool:
+def has_many_graphs(trace: Trace) -> bool:
     """Whether one process may hold several graphs with variables."""
     if any(special.kind == "graph" and _is_in_library(special) for special in trace.specials):
         return True

@@ -13,6 +13,7 @@ from migrator.plan.data.changes import AddParameters, DefineModel, Insert, MakeM
 from migrator.plan.data.models import moved_by
 from migrator.plan.data.plan import Plan
 from migrator.rewrite.passes.api_names import ApiNames
+from migrator.rewrite.passes.builders import MarkBuilders
 from migrator.rewrite.passes.checkpoints import Checkpoints
 from migrator.rewrite.passes.effects import OrderOfEffects
 from migrator.rewrite.passes.hoisting import Hoisting
@@ -50,6 +51,8 @@ def rewrite(
 ) -> dict[File, Rewritten]:
     """The files that change. `custom` holds the passes to run after each built-in one, by its name."""
     trees = _load(plan, everything=bool(custom))
+    if plan.builders:
+        MarkBuilders(plan, trees).run()
     for built_in in PASSES:
         built_in(plan, trees).run()
         for run in custom.get(built_in.concern.value, ()):
@@ -67,6 +70,7 @@ def _load(plan: Plan, everything: bool) -> Trees:
     """libcst is slow, so it gets only the files that change, and of those only the lines that matter."""
     moved = moved_by(plan.models)
     nodes = {change.node for change in plan.all_changes()}.union(moved, (one.node for one in plan.models))
+    nodes.update(plan.builders.statements() if plan.builders else ())
     whole = {one.node for one in plan.all_changes() if not isinstance(one, _BESIDE)}.union(moved)
     touched, trees = with_ancestors(nodes, plan.files), Trees()
     for file in plan.files:

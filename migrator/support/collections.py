@@ -79,6 +79,7 @@ def collect_in_scope(name: str, value: Any, scope: str) -> None:
 def regularization(name: str, regularizer: Callable, variable: tf.Variable) -> Computed | None:
     """Add a variable's penalty to the regularization losses. It has a record, so `frozen` keeps its values."""
     record = Record()
+    regularizer = (step_state() or {}).get("as_it_is", lambda function: function)(regularizer)  # in a `@builder`
 
     def compute() -> tf.Tensor | None:
         with replaying(record):

@@ -10,6 +10,8 @@ from typing import Any
 class HParams:
     """Each value keeps the type that it was first given."""
 
+    holds_settings = True  # so a `@builder` sees them as they were on its first call
+
     def __init__(self, **values: Any) -> None:
         vars(self).update(values)
 

@@ -9,6 +9,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
+from typing import Any
 
 import tensorflow as tf
 
@@ -19,10 +20,10 @@ from migrator.support.replay import running
 class _Assignable:
     """A property that gives way to an attribute of the same name."""
 
-    def __init__(self, compute: Callable[[Module], object]) -> None:
+    def __init__(self, compute: Callable[[Any], object]) -> None:
         self.compute = compute
 
-    def __get__(self, instance: Module | None, owner: type | None = None) -> object:
+    def __get__(self, instance: object, owner: type | None = None) -> object:
         return self if instance is None else self.compute(instance)
 
 

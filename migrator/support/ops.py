@@ -48,7 +48,7 @@ def lookup_in_loop(params: tf.Variable, ids: TensorLike, name: str | None = None
 
     def as_rows(gradient: Gradient) -> tf.IndexedSlices:
         gradient = tf.convert_to_tensor(gradient)
-        is_used = tf.reduce_any(gradient != 0, tf.range(1, tf.rank(gradient)))
+        is_used = tf.reduce_any(tf.not_equal(gradient, 0), tf.range(1, tf.rank(gradient)))
         rows = tf.concat([[0], tf.where(is_used[1:])[:, 0] + 1], 0)  # TF1 always counted the first row
         return tf.IndexedSlices(tf.gather(gradient, rows), rows)
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 from migrator.support.creation import whole_variable
 from migrator.support.gradients import backpropagate, current_tape, tape_paused
 from migrator.support.hints import Gradient, Nest, TensorLike
+from migrator.support.module import _Assignable
 from migrator.support.replay import once
 from migrator.support.slots import Slots, new_slot
 
@@ -151,13 +152,13 @@ class Optimizer(tf.Module):  # bundle: members in use
         label = self._slot_labels.get(role) or (f"{self.label}_{number}" if number else self.label)
         return new_slot(variable, label, lambda: tf.constant(self.initial_slots[role], variable.dtype, variable.shape))
 
-    _lr = _learning_rate = property(lambda self: self.settings["lr"])
-    _lr_t = _learning_rate_tensor = property(lambda self: tf.convert_to_tensor(self.settings["lr"]))
-    _beta1 = property(lambda self: self.settings.get("beta1"))
-    _beta2 = property(lambda self: self.settings.get("beta2"))
-    _epsilon = property(lambda self: self.settings.get("epsilon"))
-    _momentum = property(lambda self: self.settings.get("momentum"))
-    _decay = property(lambda self: self.settings.get("rho"))
+    _lr = _learning_rate = _Assignable(lambda self: self.settings["lr"])
+    _lr_t = _learning_rate_tensor = _Assignable(lambda self: tf.convert_to_tensor(self.settings["lr"]))
+    _beta1 = _Assignable(lambda self: self.settings.get("beta1"))
+    _beta2 = _Assignable(lambda self: self.settings.get("beta2"))
+    _epsilon = _Assignable(lambda self: self.settings.get("epsilon"))
+    _momentum = _Assignable(lambda self: self.settings.get("momentum"))
+    _decay = _Assignable(lambda self: self.settings.get("rho"))
 
     def get_name(self) -> str:
         return self.label

@@ -226,8 +226,10 @@ def create_variable(
         nonlocal source
         with store.as_default(), replaying(record):
             value = source() if callable(source) else source
-        if tf.is_symbolic_tensor(value) and tf.executing_eagerly() and (value := tf.get_static_value(value)) is None:
-            raise ValueError(f"the initial value of {name} is computed in a trace; compute it in a lambda")
+        if tf.is_symbolic_tensor(value) and tf.executing_eagerly():
+            value = getattr(value.graph, "value_of", tf.get_static_value)(value)
+            if value is None:
+                raise ValueError(f"the initial value of {name} is computed in a trace; compute it in a lambda")
         if not tf.is_tensor(value):  # a host value is never drawn again
             source = value = outside_trace(lambda: tf.convert_to_tensor(value, dtype))
         return tf.convert_to_tensor(value, dtype)

@@ -27,6 +27,10 @@ class Update:
     is_update = True
     __array_priority__ = 100
 
+    def __new__(cls, effect: Callable[[], Any] | None = None) -> Any:
+        postpone = (step_state() or {}).get("postpone")  # A `@builder` keeps its effects itself.
+        return postpone(effect) if postpone else super().__new__(cls)
+
     def __init__(self, effect: Callable[[], Any]) -> None:
         self._effect = effect
         self._after = _prerequisites.get()
@@ -79,6 +83,8 @@ def run_updates(*nests: Nest) -> None:
             run_updates(*(nest.values() if isinstance(nest, dict) else nest))
         elif getattr(nest, "is_update", False):
             nest()
+        elif tf.is_symbolic_tensor(nest):
+            tf.identity(nest)  # In a `@builder`, this is how one effect needs another.
 
 
 def group(*inputs: Nest, name: str | None = None) -> Update:
@@ -104,7 +110,8 @@ def postponed_dependencies(control_inputs: Nest) -> Iterator[None]:
 def control_dependencies(control_inputs: Nest) -> Iterator[None]:
     """Run the updates among `control_inputs`, then the block."""
     run_updates(_prerequisites.get(), *(control_inputs or ()))
-    yield
+    with (step_state() or {}).get("depending_on", contextlib.nullcontext)(control_inputs):  # in a `@builder`
+        yield
 
 
 def skip(*labels: str) -> None:

@@ -22,12 +22,13 @@ def main() -> int:
     parser.add_argument(
         "--cache", type=Path, help="a folder that keeps results, so that the next run skips unchanged code"
     )
+    parser.add_argument("--general-form", action="store_true", help="force it on every program")
     options = parser.parse_args()
     kinds: Counter[str] = Counter()
     symptoms: Counter[str] = Counter()
     start = time.monotonic()
     with Interpreter(options.tf1_python, old=True) as old, Interpreter() as new:
-        trial = Trial(old, new, options.cache)
+        trial = Trial(old, new, options.cache, options.general_form)
         for number, program in enumerate(batch(options.count, options.seed)):
             eager = program.runs_eagerly(number)
             outcome = trial(program, eager)

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Literal
 
 import migrator
+from migrator.driver.pipeline import run_job
+from migrator.passes.workspace import Options
 from migrator.verify.compare import compare
 from migrator.verify.interpreter import Interpreter, Job
 from migrator.verify.recording import Recording
@@ -43,15 +45,20 @@ def write(files: dict[str, str], folder: Path) -> Path:
     return folder
 
 
+def migrate(path: Path, general_form: bool) -> migrator.Result:
+    return run_job(path, None, (), Options(forces_general_form=general_form))
+
+
 @dataclass
 class Trial:
     old: Interpreter
     new: Interpreter
     cache: Path | None = None
+    general_form: bool = False
 
     def __call__(self, program: Program, eager: bool = False) -> Outcome:
         with tempfile.TemporaryDirectory() as name:
-            result = migrator.migrate(write(program.files, Path(name).resolve()), workers=1)
+            result = migrate(write(program.files, Path(name).resolve()), self.general_form)
         if not result.ok:
             errors = [finding for finding in result.findings if finding.severity == "error"]
             faults = [finding for finding in errors if finding.code.startswith("TM9")]

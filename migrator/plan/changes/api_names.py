@@ -137,6 +137,9 @@ def _engine_value(node: ast.AST, file: File, row: Row) -> Change | Problem:
         return DoNothing(node)
     if row.name in ("tf.Variable", "tf.test.TestCase"):
         return Rename(node, row.name)
+    match file.statement_of(node) if row.name.endswith("Session") else None:
+        case ast.Assert(ast.Call(ast.Name("isinstance"))) as check:  # It goes with the session.
+            return Remove(check)
     return Problem(file, node, Code.GRAPH_API, f"`{row.name}` is used as a value; call it where it is needed")
 
 

@@ -43,7 +43,7 @@ def change_members(facts: Facts) -> Iterator[Change | Problem]:
         node, how, in_step = found.node, found.how, facts.units.in_step(found.execution)
         tensors = [one for one in options(found.value) if isinstance(one, Node) and one.kind in ("tensor", "effect")]
         if isinstance(found.value, Special):
-            yield from _object_member(found, found.value, facts)
+            yield from object_member(found, found.value, facts)
         elif (how == "name as key" or (how == "op" and tensors)) and isinstance(node, ast.Attribute):
             yield change.Substitute(node, node.value)
         elif how == "name" and tensors and not _has_own_name(found.value, tensors):
@@ -107,7 +107,7 @@ def _is_named_by_its_collection(value: Value) -> bool:
     return all(one.kind == "variable" or one.op.startswith(("tf.summary.", "tf.losses.")) for one in value.inputs)
 
 
-def _object_member(found: Use, special: Special, facts: Facts) -> Iterator[Change | Problem]:
+def object_member(found: Use, special: Special, facts: Facts) -> Iterator[Change | Problem]:
     row = lookup(found.how.removeprefix("row ")) if found.how.startswith("row ") else None
     match special.kind, found.how, found.node:
         case "dimension", "value", ast.Attribute(owner):

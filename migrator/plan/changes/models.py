@@ -73,11 +73,15 @@ def _is_in(cls: ModelClass, execution: Execution, classes: ModelClasses) -> bool
     )
 
 
+def new_store_for_each_test(facts: Facts) -> Iterator[Change]:
+    """TensorFlow 1's test case gave each test a new graph."""
+    return (Insert(first, (Reset("graph"),)) for first in dict.fromkeys(_starts_of_tests(facts)))
+
+
 def change_places(
     layout: Layout, uses_store: bool, classes: ModelClasses, attributes: Attributes, facts: Facts
 ) -> Iterator[Change]:
-    if uses_store:  # TensorFlow 1's test case gave each test a new graph.
-        yield from (Insert(first, (Reset("graph"),)) for first in dict.fromkeys(_starts_of_tests(facts)))
+    yield from new_store_for_each_test(facts) if uses_store else ()
     yield from (DefineModel(anchor, cls.name) for cls, anchor in layout.anchors.items())
     yield from (Insert(node, lines) for node, lines in attributes.setters.items() if isinstance(node, ast.stmt))
     yield from (Insert(node, tuple(lines), after=True) for node, lines in layout.builds.items())

@@ -36,11 +36,19 @@ _CONSEQUENCES = {
 def change_variables(
     calls: list[EngineCall], sessions: Sessions, replay: Replay, facts: Facts
 ) -> list[Change | Problem]:
+    made = (call for call in calls if call.row.name == "tf.Variable")
+    found = [one for call in made for one in _variable(call.node, sessions, facts)]
+    # An initial value that is drawn anew for each initialization is not made once.
+    redrawn = {node for one in found if isinstance(one, Defer) and one.is_redrawn for node in walk(one.node)}
+    return [*found, *change_in_place(calls, sessions, facts), *_records(replay, redrawn), *_never_called(facts)]
+
+
+def change_in_place(calls: list[EngineCall], sessions: Sessions, facts: Facts) -> list[Change | Problem]:
+    """Assignments, name scopes and seeds, which every form treats alike."""
     found: list[Change | Problem] = []
     for call in calls:
         name = call.row.name.removeprefix("tf.")
         if name == "Variable":
-            found += _variable(call.node, sessions, facts)
             found += _stray_argument(call, facts)
         elif name.startswith(("assign", "scatter")):
             found.append(assignment(call, name))
@@ -59,9 +67,7 @@ def change_variables(
                 found.append(UpdateVariable(load, "assign", variable, value))
             case "augment", ast.AugAssign() if isinstance(use.value, Node | Choice):
                 found += [RebindToResult(use.node) for node in nodes_in(use.value) if node.kind == "variable"]
-    # An initial value that is drawn anew for each initialization is not made once.
-    redrawn = {node for one in found if isinstance(one, Defer) and one.is_redrawn for node in walk(one.node)}
-    return [*found, *_records(replay, redrawn), *_never_called(facts)]
+    return found
 
 
 def _variable(call: ast.Call, sessions: Sessions, facts: Facts) -> Iterator[Change]:

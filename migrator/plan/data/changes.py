@@ -74,9 +74,12 @@ class RenameImport(Replacement):
 
 @dataclass(frozen=True)
 class Record(Wrapping):
-    """Only the first trace evaluates it. `frozen` is for host values, and `once` for what makes tensors or objects."""
+    """Only the first trace evaluates it. `frozen` is for host values, and `once` for what makes tensors or objects.
 
-    how: Literal["frozen", "once"]
+    In the general form, `built` makes a builder of it.
+    """
+
+    how: Literal["frozen", "once", "built"]
     as_list: bool = False
 
 
@@ -248,6 +251,7 @@ class UpdateVariable(Replacement):
     variable: ast.expr
     value: ast.expr
     indices: ast.expr | None = None
+    is_postponed: bool = False
 
 
 class RebindToResult(Replacement):

@@ -9,6 +9,7 @@ from enum import Enum
 
 from migrator.analyse.sources import File
 from migrator.findings import Finding
+from migrator.plan.data.builders import Builders
 from migrator.plan.data.changes import Change, Expand, Insert
 from migrator.plan.data.models import Line, Model, Step, all_lines
 
@@ -31,6 +32,7 @@ class Plan:
     changes: Mapping[Concern, tuple[Change, ...]]
     warnings: tuple[Finding, ...] = ()
     hidden_builtins: frozenset[str] = frozenset()  # that the program binds to something else
+    builders: Builders | None = None  # in the general form, which has no `models`
 
     @property
     def steps(self) -> tuple[Step, ...]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
+from migrator.plan.data.builders import Builders
 from migrator.plan.data.changes import CallStep
 from migrator.plan.data.models import Assign, Build, CallMethod, Line, Method, Model, SetSignature, Step, Tape
 from migrator.plan.data.plan import Plan
@@ -19,11 +20,22 @@ _INDENT = "  "
 
 def show(plan: Plan) -> str:
     lines = [line for model in plan.models for line in _model(model, plan)]
+    lines += _builders(plan.builders, plan) if plan.builders else ()
     for concern, changes in plan.changes.items():
         ordered = sorted(changes, key=lambda change: _position(change.node, plan))
         lines += [concern.value] * bool(changes)
         lines += [f"{_INDENT}{_where(change.node, plan)} {_record(change)}" for change in ordered]
     return "".join(f"{line}\n" for line in lines)
+
+
+def _builders(builders: Builders, plan: Plan) -> Iterator[str]:
+    yield "general form"
+    yield from (f"{_INDENT}step module {one.name} at {_where(one.before, plan)}" for one in builders.modules)
+    yield from (f"{_INDENT}builder {one.name} at {_where(one, plan)}" for one in builders.functions)
+    for block in builders.blocks:
+        names = _listed((*block.results, *block.outer, *block.module))
+        place = f"{_where(block.statements[0], plan)}-{block.statements[-1].end_lineno}"
+        yield f"{_INDENT}builder {block.name} of {place}" + f" for {names}" * bool(names)
 
 
 def _model(model: Model, plan: Plan) -> Iterator[str]:

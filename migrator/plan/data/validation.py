@@ -18,7 +18,7 @@ def faults_in(plan: Plan) -> Iterator[Fault]:
     methods = [method for model in plan.models for method in model.methods]
     for model in plan.models:
         yield from ((model.node, fault) for fault in _model_faults(model))
-    yield from _call_faults(plan, methods)
+    yield from () if plan.builders else _call_faults(plan, methods)
     yield from _change_faults(plan)
 
 

@@ -28,7 +28,8 @@ class VariablesAndScopes(PlanPass):
                 given = [self.source(part) for part in (indices, value) if part]
                 if indices and "_nd_" not in method:
                     given = [call(self.api("tf.IndexedSlices"), *reversed(given))]
-                return call(dotted(self.source(variable), method), *given)
+                update = dotted(self.source(variable), method)
+                return call(self.support("postponed", update) if one.is_postponed else update, *given)
             case change.MakeLayer(inputs=inputs) if not self.trees.origins[node.func].is_inner:  # It names the layer.
                 return call(node.func, self.source(inputs))
             case change.MakeLayer(call=planned, width=width):

@@ -13,7 +13,7 @@ from migrator.support.hints import BoolLike, Nest
 from migrator.support.replay import once
 from migrator.support.scopes import name_scope, variable_scope
 from migrator.support.store import VariableScope
-from migrator.support.updates import run_updates
+from migrator.support.updates import control_dependencies
 
 
 def smart_cond(
@@ -36,8 +36,8 @@ def slim_smart_cond(pred: BoolLike, fn1: Callable, fn2: Callable, name: str | No
 
 def with_dependencies(dependencies: Nest, output_tensor: Nest, name: str | None = None) -> Nest:
     """Run the updates among `dependencies`, then give the value."""
-    run_updates(dependencies, output_tensor)
-    return None if output_tensor is None else tf.identity(output_tensor)
+    with control_dependencies([dependencies, output_tensor]):
+        return None if output_tensor is None else tf.identity(output_tensor)
 
 
 def in_graph_mode() -> bool:

@@ -89,7 +89,8 @@ def batch_norm(
         outputs, updates = normalize_batch(inputs, [axis], variables, epsilon, decay, is_training, fused)
         for update in updates if trainable or not as_layer else ():
             if updates_collections is None:
-                update()
+                with tf.control_dependencies([tf.convert_to_tensor(update)]):
+                    outputs = tf.identity(outputs)
             else:
                 for key in tf.nest.flatten(updates_collections):
                     add_to_collection(key, update)

@@ -112,8 +112,11 @@ class _Source:
         site, static = len(draws.sites), tensor_util.constant_value_as_shape(shape)
         draws.sites.append(Site(kind, static, next(self._ranks.setdefault(witness.graph, itertools.count()))))
 
+        # The general form never runs its description, but computes initial values from it as eager code would.
+        place = None if hasattr(witness.graph, "description") else site
+
         def draw(sizes: np.ndarray, sample: np.ndarray) -> np.ndarray:
-            return draws.draw(kind, sizes.tolist(), site, sample.tobytes() * is_seeded)
+            return draws.draw(kind, sizes.tolist(), place, sample.tobytes() * is_seeded)
 
         # Stateless, so that it is pruned like the op it stands for. The witness keeps it from being folded.
         values = tf.compat.v1.py_func(draw, [shape, witness], tf.float64, stateful=False, name=_SITE_NAME.format(site))

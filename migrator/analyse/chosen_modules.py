@@ -1,0 +1,76 @@
+"""Modules that a program imports by a name which it computes, as in `importlib.import_module(args.model)`."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from migrator.analyse.sources import File
+
+IMPORTERS = ("import_module", "__import__")
+
+
+def computed_imports(file: File) -> Iterator[ast.Call]:
+    for node in file.parents if any(word in file.text for word in IMPORTERS) else ():
+        if isinstance(node, ast.Call) and node.args:
+            yield from [node] * (getattr(node.func, "attr", getattr(node.func, "id", "")) in IMPORTERS)
+
+
+def candidates(call: ast.Call, file: File, files: Mapping[str, File]) -> list[str]:
+    """The files whose dotted name fits what is known of it, and which define all that the result is asked for."""
+    pattern, members = _pattern(call.args[0]), _members_used(call, file)
+    if not members and not re.search(r"\w", pattern.replace(r"[\w.]*", "")):
+        return []
+    fitting = [
+        path
+        for path, other in files.items()
+        if path != file.path
+        and re.search(rf"(^|\.){pattern}$", _dotted(path))
+        and all(
+            re.search(rf"^(def |class )?{name}\b|\bimport\b.*(\b{name}\b|\*)", other.text, re.M) for name in members
+        )
+    ]
+    # A default or a list of choices shows in which folder the program looks.
+    named = {posixpath.dirname(path) for path in fitting if re.search(rf"['\".]{_stem(path)}['\"]", file.text)}
+    return sorted(path for path in fitting if not named or posixpath.dirname(path) in named)
+
+
+def _dotted(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def _stem(path: str) -> str:
+    return re.escape(_dotted(path).rpartition(".")[2])
+
+
+def _pattern(name: ast.AST) -> str:
+    """A regular expression for the text, with any name in place of each part that is not written out."""
+    match name:
+        case ast.Constant(str(text)):
+            return r"[\w.]*".join(map(re.escape, re.split(r"%s|\{\w*\}", text.lstrip("."))))
+        case ast.BinOp(left, ast.Add(), right):
+            return _pattern(left) + _pattern(right)
+        case ast.BinOp(template, ast.Mod()) | ast.Call(ast.Attribute(template, "format")):
+            return _pattern(template)
+        case ast.JoinedStr(parts):
+            return "".join(map(_pattern, parts))
+        case ast.Call(ast.Attribute(ast.Constant("."), "join"), [ast.List(parts) | ast.Tuple(parts)]):
+            return r"\.".join(map(_pattern, parts))
+    return r"[\w.]*"
+
+
+def _members_used(call: ast.Call, file: File) -> set[str]:
+    match file.parents[call]:
+        case ast.Attribute(attr=name):
+            return {name}
+        case ast.Assign([target]):
+            owners = (
+                node for node in file.parents if isinstance(node, ast.Attribute) and type(node.value) is type(target)
+            )
+            used = {node.attr for node in owners if ast.unparse(node.value) == ast.unparse(target)}
+            return {name for name in used if not name.startswith("__")}
+    return set()

@@ -1,0 +1,97 @@
+"""Host work within builders. It happens on the first call only, and later calls get its results."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Set
+
+from migrator.analyse.sources import File, FunctionNode, argument, dotted_parts, walk
+from migrator.analyse.trace import Event, Read
+from migrator.dataflow.facts import Facts
+from migrator.plan.changes.sizes import unknown_operands
+from migrator.plan.data.changes import Apply, Change, FirstTraceOnly, Record
+from migrator.plan.general.builders import Marked
+from migrator.plan.general.graph_code import GraphCode, within_scope
+from migrator.plan.replay.stability import is_iterator
+
+# A file that a builder opens is simply read again. Recording some of its reads would shift the others.
+_READING = frozenset(["open", "GFile", "FastGFile", "Open", "read", "readline", "readlines", "seek", "close", "reader"])
+_PARSING = (["json", "load"], ["pickle", "load"], ["yaml", "load"], ["yaml", "safe_load"])
+
+
+def record_host_work(marked: Marked, code: GraphCode, files: list[File], facts: Facts) -> Iterator[Change]:
+    """Changes to the program's own objects need nothing here: each repeat starts from the state of the first call."""
+    trace = facts.trace
+    own = {
+        node.name for file in files for node in file.parents if isinstance(node, FunctionNode) and hasattr(node, "name")
+    }
+    with_tensors = {problem.node for problem in trace.problems}
+    made = (one for one in trace.specials if one.kind in ("saver", "writer") and one.site and one.execution)
+    events = [
+        Event(one.site, one.execution.file, one.execution, one.execution.frame, one.time)
+        for one in made
+        if one.site and one.execution
+    ]
+    kept = {event.node for event in events}
+    changes: dict[ast.AST, tuple[File, Change]] = {}
+    for event in (*events, *trace.host_effects):
+        node, file = event.node, event.file
+        if node in changes or node in with_tensors or not marked.covers(node, file, event.frame):
+            continue
+        if node in kept:
+            changes[node] = file, Record(node, "once")
+        elif _is_outside(node, own, facts) and (change := _record(node, file, code, facts)):
+            changes[change.node] = file, change
+    for read in (read for read in trace.reads if is_iterator(read.value) and _is_used_up(read, marked)):
+        changes.setdefault(read.node, (read.file, Record(read.node, "frozen", as_list=True)))
+    for use in unknown_operands(facts).values():  # With `tf.function` off, every size is known.
+        if isinstance(use.node, ast.expr) and marked.covers(use.node, use.file, use.frame):
+            changes.setdefault(use.node, (use.file, Record(use.node, "frozen")))
+    whole = {node for node, (_, change) in changes.items() if not isinstance(change, Apply)}
+    return (change for node, (file, change) in changes.items() if whole.isdisjoint(within_scope(node, file)))
+
+
+def _is_used_up(read: Read, marked: Marked) -> bool:
+    """Whether a builder reads an iterator that was made outside it."""
+    maker = getattr(read.value, "creator", None)
+    is_outer = maker is not None and not marked.covers(maker.node, maker.file, maker.frame)
+    return is_outer and isinstance(read.node, ast.expr) and marked.covers(read.node, read.file, read.frame)
+
+
+def _is_outside(node: ast.AST, own: Set[str], facts: Facts) -> bool:
+    """Whether it surely calls no function of the project. That might be a builder, which must run each time."""
+    if not isinstance(node, ast.Call) or facts.callees[node]:
+        return False
+    if node.func in facts.trace.externals or node.func in facts.trace.references:
+        return True
+    return getattr(node.func, "attr", None) not in {None, *own} or dotted_parts(node.func) in (["print"], ["next"])
+
+
+def _record(call: ast.AST, file: File, code: GraphCode, facts: Facts) -> Change | None:
+    assert isinstance(call, ast.Call)
+    name, parent = getattr(call.func, "attr", getattr(call.func, "id", "")), file.parents[call]
+    statement = file.statement_of(call)
+    if name == "shuffle":
+        return Apply(call.func, "support.same_shuffle")
+    if isinstance(parent, ast.withitem):
+        return FirstTraceOnly(statement) if _writes(call) and _makes_nothing_lasting(statement, code, facts) else None
+    if (name in _READING and not _writes(call)) or dotted_parts(call.func) in _PARSING:
+        return None
+    if isinstance(parent, ast.Expr):
+        return FirstTraceOnly(parent) if _makes_nothing_lasting(parent, code, facts) else None
+    if call in code.direct or any(frame.node in code.indirect for part in walk(call) for frame in facts.callees[part]):
+        return None
+    return Record(call, "frozen", as_list=isinstance(parent, ast.For | ast.comprehension) and parent.iter is call)
+
+
+def _writes(call: ast.Call) -> bool:
+    mode = getattr(argument(call, 1, "mode"), "value", "")
+    return isinstance(mode, str) and mode[:1] in ("w", "a", "x")
+
+
+def _makes_nothing_lasting(statement: ast.stmt, code: GraphCode, facts: Facts) -> bool:
+    """Plain tensors, which it can only show, may be left out with it."""
+    if statement not in code.indirect:
+        return True
+    calls = (call for one in facts.executions[statement] for call in facts.between(facts.trace.api_calls, one))
+    return isinstance(statement, ast.Expr) and not any(call.row.traits or call.row.gives == "engine" for call in calls)

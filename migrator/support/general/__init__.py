@@ -1,0 +1,1 @@
+"""The general form: builders that stay whole, and steps that take the handles of their outputs."""

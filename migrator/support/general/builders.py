@@ -1,0 +1,137 @@
+"""Marks the code that makes tensors, and the inputs and effects within it."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Iterator, MutableSequence
+from typing import ParamSpec
+
+import numpy as np
+import tensorflow as tf
+
+from migrator.support.creation import T
+from migrator.support.general.description import (
+    Description,
+    current_description,
+    depending_on,
+    description_of,
+    flat_parts,
+    tracing_lock,
+)
+from migrator.support.hints import DTypeLike, Nest, ShapeLike, TensorLike
+from migrator.support.nests import map_nest
+from migrator.support.replay import once, step_state
+from migrator.support.store import Initialization
+
+P = ParamSpec("P")
+
+
+def builder(function: Callable[P, T]) -> Callable[P, T]:
+    """Calling a builder creates its variables and computes nothing: each tensor that it leaves is an inert handle.
+
+    A step that is asked for such a handle calls the builder again, on the step's inputs.
+    """
+
+    @functools.wraps(function)
+    def describing(*args: P.args, **kwargs: P.kwargs) -> T:
+        if step_state() is not None or not tf.executing_eagerly():
+            return function(*args, **kwargs)
+        with tracing_lock:
+            return current_description().describe(function, args, kwargs)
+
+    return describing
+
+
+def built(expression: Callable[[], T]) -> T:
+    """The value of a builder of one expression."""
+    return builder(expression)()
+
+
+def postponed(function: Callable[P, Nest]) -> Callable[P, Nest]:
+    """A function that acts. In a builder it does so only for the steps that ask for its result."""
+
+    @builder
+    def postponing(*args: P.args, **kwargs: P.kwargs) -> Nest:
+        # The builder may go on to change the lists that it passed.
+        given, options = map_nest(lambda one: list(one) if isinstance(one, Iterator) else one, (args, kwargs))
+        name = options.get("name")
+        return Description.postpone(lambda: function(*given, **options), name if isinstance(name, str) else None)
+
+    return postponing
+
+
+@builder
+def all_of(*inputs: Nest, name: str | None = None) -> Nest:
+    """An effect that has no value, and needs all of `inputs`."""
+    parts = flat_parts(inputs)
+    with depending_on(parts):
+        together = Description.postpone(lambda: None, name)
+    initializers = [one for one in parts if isinstance(one, Initialization)]
+    return (*initializers, together) if initializers else together
+
+
+@builder
+def symbolic_input(dtype: DTypeLike, shape: ShapeLike | None = None, name: str | None = None) -> tf.Tensor:
+    """The handle of an input, which keys its value in a feed."""
+    static = tf.TensorShape(tf.get_static_value(shape) if tf.is_tensor(shape) else shape)
+    return _input(lambda: tf.raw_ops.Placeholder(dtype=dtype, shape=static, name=name))
+
+
+@builder
+def symbolic_default(input: TensorLike, shape: ShapeLike | None, name: str | None = None) -> tf.Tensor:
+    """An input that a step may be called without."""
+    return _input(lambda: tf.raw_ops.PlaceholderWithDefault(input=input, shape=tf.TensorShape(shape), name=name))
+
+
+@builder
+def symbolic_sparse_input(dtype: DTypeLike, shape: ShapeLike | None = None, name: str | None = None) -> tf.SparseTensor:
+    """An input whose value is `(indices, values, dense_shape)`."""
+    static = tf.TensorShape(tf.get_static_value(shape) if tf.is_tensor(shape) else shape)
+    sizes = symbolic_input(tf.int64, [static.rank]) if not static.is_fully_defined() else None
+    sizes = symbolic_default(tf.constant(static.as_list(), tf.int64), [static.rank]) if sizes is None else sizes
+    sparse = tf.SparseTensor(symbolic_input(tf.int64, [None, static.rank]), symbolic_input(dtype, [None], name), sizes)
+    sparse.set_shape(static)
+    return sparse
+
+
+def _input(make: Callable[[], tf.Tensor]) -> tf.Tensor:
+    step = step_state()
+    assert step is not None, "an input can only be made in a builder"
+    return step["builders"].input(once(list), make)
+
+
+def find_by_name(name: str, store: object = None) -> tf.Tensor | tf.Variable | tf.Operation:
+    """The variable or handle with this name. A name without a colon gives only what it does, and no value."""
+    description = getattr(store, "description", None) or current_description()
+    for variable in description.store.created:
+        if name in (variable.name, variable.full_name):
+            return variable
+    if ":" not in name:
+        return description.graph.get_operation_by_name(name)
+    handle, builders = description.graph.get_tensor_by_name(name), (step_state() or {}).get("builders")
+    return builders.named(handle) if builders else handle
+
+
+def same_shuffle(shuffle: Callable[..., None]) -> Callable[..., None]:
+    """A shuffle in place that gives each call of the builder the order that the first one drew."""
+
+    def shuffling(items: MutableSequence) -> None:
+        def draw() -> list[int]:
+            order = list(range(len(items)))
+            shuffle(order)
+            return order
+
+        order = once(draw)
+        items[:] = [copy.copy(items[at]) if isinstance(items, np.ndarray) else items[at] for at in order]
+
+    return shuffling
+
+
+def start_of(iterator: Nest) -> tf.Tensor:
+    """The effect that starts a dataset iterator again. Host code gets the same one each time."""
+    if step_state() is not None:
+        return postponed(iterator.initialize)()
+    if description_of(vars(iterator).get("start")) is None:
+        iterator.start = postponed(iterator.initialize)()
+    return iterator.start

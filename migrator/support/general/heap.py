@@ -1,0 +1,243 @@
+"""The Python objects that a builder can reach, so that each repeat of it finds them as its first call did."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import operator
+import os
+import sys
+import sysconfig
+import types
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from absl import flags as absl_flags
+
+from migrator.support.replay import Record
+from migrator.support.store import VariableStore
+
+_CONTAINERS = (list, dict, set, collections.deque)
+_ATOMS = (type(None), str, bytes, int, float, np.generic, np.ndarray, tf.Variable, tf.Tensor, tf.Operation, tf.Graph)
+_REFLECTION = {"getattr", "setattr", "vars", "globals", "__dict__"}
+_INSTALLED = tuple({sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")})
+_SUPPORT = __name__.partition(".")[0]
+# Anything larger is taken for data, which holds no tensor and does not change under a builder.
+_MAX_ITEMS, _MAX_ARRAY_SIZE = 10_000, 4_000_000
+
+
+@functools.cache
+def _is_project(module: str) -> bool:
+    """Whether the module is the program's own, and no library."""
+    path = getattr(sys.modules.get(module), "__file__", None)
+    if module.partition(".")[0] in (_SUPPORT, *sys.builtin_module_names):
+        return False
+    return not path or not path.startswith(_INSTALLED) or os.path.dirname(__file__) in _package_roots(module, path)
+
+
+def _package_roots(module: str, path: str) -> list[str]:
+    return [path.rsplit(os.sep, depth)[0] for depth in range(1, module.count(".") + 3)]
+
+
+@functools.cache
+def _words(code: types.CodeType) -> frozenset[str]:
+    """The globals and attributes that a function may touch."""
+    constants = [one for held in code.co_consts for one in (held if isinstance(held, tuple) else [held])]
+    inner = [_words(one) for one in constants if isinstance(one, types.CodeType)]
+    return frozenset(code.co_names).union([one for one in constants if isinstance(one, str)], *inner)
+
+
+@functools.cache
+def _keeps_own_record(kind: type) -> bool:
+    """Layers, optimizers and the like know that they are repeated. Only their tensors need replacing."""
+    return any(base.__module__.partition(".")[0] in (_SUPPORT, "tensorflow") for base in kind.__mro__)
+
+
+class _Attributes:
+    """Some names of an object, a class or a module; or with `names` None, all of them."""
+
+    def __init__(self, owner: Any, names: set[str] | None) -> None:
+        self.owner, self.names = owner, names
+        self.table = owner if type(owner) is dict else vars(owner)  # A module's globals come as they are.
+
+    def items(self) -> list[tuple[str, object]]:
+        """Those that Python itself calls are never named."""
+        wanted = (
+            key
+            for key in list(self.table)
+            if self.names is None or key in self.names or (key.endswith("__") and callable(self.table[key]))
+        )
+        return [(key, self.table[key]) for key in sorted(wanted, key=str) if key != "__builtins__"]
+
+    def put(self, items: tuple) -> None:
+        before, after, is_class = dict(self.items()), dict(items), isinstance(self.owner, type)
+        for key in before.keys() - after.keys():
+            (delattr if is_class else operator.delitem)(self.owner if is_class else self.table, key)
+        for key in (key for key in after if key not in before or before[key] is not after[key]):
+            (setattr if is_class else operator.setitem)(self.owner if is_class else self.table, key, after[key])
+
+
+def _contents(place: Any) -> tuple:
+    if isinstance(place, types.CellType):
+        with contextlib.suppress(ValueError):  # it is empty
+            return (place.cell_contents,)
+        return ()
+    return tuple(place.items() if isinstance(place, (dict, _Attributes)) else place)
+
+
+def _put(place: Any, contents: tuple) -> None:
+    if isinstance(place, _Attributes):
+        place.put(contents)
+    elif isinstance(place, types.CellType) and contents:
+        (place.cell_contents,) = contents
+    elif isinstance(place, types.CellType):
+        del place.cell_contents
+    else:
+        place.clear()
+        if isinstance(place, dict):
+            for key, value in contents:
+                place[key] = value
+        else:
+            (place.update if isinstance(place, set) else place.extend)(contents)
+
+
+def _identical(one: object, other: object) -> bool:
+    if one is other or type(one) is not tuple or type(other) is not tuple:
+        return one is other
+    return len(one) == len(other) and all(map(_identical, one, other))
+
+
+def _changed(value: Any, change: Callable[[Any], Any]) -> Any:
+    """`change` applied through tuples, which cannot be changed in place."""
+    if not isinstance(value, tuple) or len(value) > _MAX_ITEMS:
+        return change(value)
+    items = [_changed(item, change) for item in value]
+    return value if all(map(operator.is_, items, value)) else tuple.__new__(type(value), items)
+
+
+class _Walk:
+    """Finds the places that code can reach from `roots`, by the attributes that `names` has or the code mentions."""
+
+    def __init__(self, roots: tuple, names: set[str], is_old: Callable[[object], bool]) -> None:
+        self.names, self.is_old = names, is_old
+        self.places: list[tuple[Any, bool]] = []  # each with whether it is the program's own
+        self.tensors: dict[Hashable, tf.Tensor] = {}  # by the way to them
+        self.objects: dict[int, object] = {}
+        self.mentioned: set[str] = set()
+        pending: list[tuple[Hashable, Any, bool]] = [((), roots, True)]
+        while pending:
+            path, value, is_own = pending.pop()
+            if isinstance(value, tf.Tensor):
+                self.tensors[path] = value
+            elif not isinstance(value, _ATOMS) and id(value) not in self.objects:
+                self.objects[id(value)] = value
+                pending += [((path, label), part, own) for label, part, own in self._parts(value, is_own)]
+
+    def _parts(self, value: Any, is_own: bool) -> Iterator[tuple[Hashable, object, bool]]:
+        if isinstance(value, (tuple, *_CONTAINERS)) and len(value) <= _MAX_ITEMS:
+            self.places += [] if isinstance(value, tuple) else [(value, is_own)]
+            if not isinstance(value, set):  # Its order says nothing about which tensor is which.
+                yield from ((at, item, is_own) for at, item in enumerate(_contents(value)))
+        if isinstance(value, types.CellType):
+            self.places.append((value, is_own))
+            yield from (("cell", item, is_own) for item in _contents(value))
+        elif isinstance(value, types.FunctionType):
+            is_own = _is_project(value.__globals__.get("__name__", ""))
+            yield "closure", (value.__closure__, value.__defaults__, value.__kwdefaults__), is_own
+            if is_own:
+                self.mentioned |= _words(value.__code__)
+                yield from self._attributes(value, self.names, True)
+                yield from self._globals(value.__globals__)
+        elif isinstance(value, types.ModuleType):
+            yield from self._globals(vars(value)) if _is_project(value.__name__) else ()
+        elif isinstance(value, type):
+            if _is_project(value.__module__):
+                yield "bases", value.__bases__, True
+                is_called_by_library = any(not _is_project(base.__module__) for base in value.__mro__[:-1])
+                yield from self._attributes(value, None if is_called_by_library else self._visible(), True)
+        elif isinstance(value, (types.MethodType, types.BuiltinMethodType, staticmethod, classmethod, property)):
+            yield "method", tuple(getattr(value, name, None) for name in ("__self__", "__func__", "fget")), is_own
+        elif isinstance(value, functools.partial):
+            yield "partial", (value.func, value.args, value.keywords), is_own
+        elif isinstance(getattr(type(value), "__dictoffset__", 0), int) and type(value).__dictoffset__:
+            yield from self._instance_parts(value)
+
+    def _instance_parts(self, value: object) -> Iterator[tuple[Hashable, object, bool]]:
+        kind: type = type(value)
+        if isinstance(value, (VariableStore, Record)) or hasattr(kind, "is_opaque"):
+            return
+        yield "class", kind, True
+        if _keeps_own_record(kind) and not hasattr(kind, "holds_settings"):
+            yield from self._attributes(value, None, False)
+        elif _is_project(kind.__module__):
+            yield from self._attributes(value, self._visible() if self.is_old(value) else None, True)
+        else:
+            yield from self._attributes(value, None if hasattr(kind, "holds_settings") else self.names, True)
+
+    def _visible(self) -> set[str] | None:
+        return self.names if self.names.isdisjoint(_REFLECTION) else None
+
+    def _globals(self, table: dict) -> Iterator[tuple[Hashable, object, bool]]:
+        if id(table) not in self.objects:
+            self.objects[id(table)] = table
+            yield from self._attributes(table, None if "globals" in self.names else self.names, True)
+
+    def _attributes(self, owner: Any, names: set[str] | None, is_own: bool) -> Iterator[tuple[Hashable, object, bool]]:
+        place = _Attributes(owner, names)
+        self.places.append((place, is_own))
+        return (((type(owner) is dict, name), held, is_own) for name, held in place.items())
+
+
+class Snapshot:
+    """What a call can reach, as it was when the call began."""
+
+    def __init__(self, roots: tuple) -> None:
+        self._roots, self._names = roots, set[str]()
+        while not (walk := _Walk(roots, self._names, lambda _: True)).mentioned <= self._names:
+            self._names |= walk.mentioned
+        self._objects = walk.objects
+        self._places = [(place, _contents(place) if is_own else None) for place, is_own in walk.places]
+        self._has_flags = False
+        self.keep_flags()
+        self._arrays: dict[int, np.ndarray] = {}
+        _changed((roots, *(saved for _, saved in self._places[:_MAX_ITEMS])), self._keep_array)
+
+    def keep_flags(self) -> None:
+        """Add the command-line flags, as soon as they are parsed."""
+        if absl_flags.FLAGS.is_parsed() and not self._has_flags:
+            flags = (_Attributes(absl_flags.FLAGS[name], {"_value"}) for name in self._names & set(absl_flags.FLAGS))
+            self._places += [(flag, _contents(flag)) for flag in flags]
+            self._has_flags = True
+
+    def _keep_array(self, value: object) -> object:
+        if type(value) is np.ndarray and value.size <= _MAX_ARRAY_SIZE and id(value) not in self._arrays:
+            self._arrays[id(value)] = value.copy()
+        return value
+
+    def tensors(self, *found: object) -> dict[Hashable, tf.Tensor]:
+        """The tensors that can be reached now, from `found` or from the call's arguments, by the way to each."""
+        return _Walk(found, self._names, lambda value: id(value) in self._objects).tensors
+
+    @contextlib.contextmanager
+    def restored(self, tensor_for: Callable[[tf.Tensor], tf.Tensor], rewinds: bool = True) -> Iterator[tuple]:
+        """Put other tensors in place during a block, and if it `rewinds`, go back in time. Gives the roots."""
+
+        def as_it_was(value: Any) -> object:
+            if rewinds and (kept := self._arrays.get(id(value))) is not None:
+                return value if kept.shape == value.shape and kept.tobytes() == value.tobytes() else kept.copy()
+            return tensor_for(value) if isinstance(value, tf.Tensor) else value
+
+        present = [_contents(place) for place, _ in self._places]
+        try:
+            for (place, saved), now in zip(self._places, present, strict=True):
+                wanted = tuple(_changed(item, as_it_was) for item in (saved if rewinds and saved is not None else now))
+                if not _identical(wanted, now):
+                    _put(place, wanted)
+            yield _changed(self._roots, as_it_was)
+        finally:
+            for (place, _), now in zip(self._places, present, strict=True):
+                if not _identical(_contents(place), now):
+                    _put(place, now)
