@@ -52,9 +52,9 @@ def discover(root: Path, targets: Sequence[str] = (), named: Collection[str] = (
                 is_folder = entry.is_dir()
             except OSError as error:
                 is_folder = False
-                if error.errno == errno.ELOOP and not path.endswith(SUFFIXES):
+                if error.errno == errno.ELOOP and not path.lower().endswith(SUFFIXES):
                     yield _unlisted(path, "this symbolic link is part of a loop; remove it or point it elsewhere")
-            if (_is_foreign(entry) and not wanted) if is_folder else not path.endswith(SUFFIXES):
+            if (_is_foreign(entry) and not wanted) if is_folder else not path.lower().endswith(SUFFIXES):
                 continue
             ignored = rules.ignore(root / path, is_folder)
             if not is_folder:

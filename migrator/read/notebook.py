@@ -16,6 +16,7 @@ from migrator.read.source import Source
 from migrator.read.syntax import parse, syntax_finding
 
 SUFFIX = ".ipynb"
+_OTHER_KERNELS = re.compile(r"ir\d*$|julia")  # A Python kernel may have any name.
 _BOUNDARY = re.compile(rf"[ \t]*# {magics.MARK} cell (\d+)[ \t]*")
 _ABOVE_FUTURE = re.compile(r"\A((?:(?:import|from(?! __future__)) .*\n+)+)((?:from __future__ [\w, ]+\n)+)")
 _SPACE = re.compile(r"[\s,:]*")
@@ -138,8 +139,9 @@ def _code_cells(document: str) -> Iterator[tuple[int, tuple[int, int], str]]:
     """Each code cell's number, the span of its source, and that source. A notebook in another language has none."""
     notebook = json.loads(document)
     metadata = notebook.get("metadata", {})
-    language = metadata.get("kernelspec", {}).get("language") or metadata.get("language_info", {}).get("name")
-    if not (language or "python").lower().startswith("python"):
+    kernel = metadata.get("kernelspec", {})
+    language = kernel.get("language") or metadata.get("language_info", {}).get("name")
+    if not language.lower().startswith("python") if language else _OTHER_KERNELS.match(kernel.get("name", "")):
         return
     cells, _ = _members(document, document.index("{"))["cells"]
     for index, (start, _) in _members(document, cells).items():

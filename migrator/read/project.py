@@ -80,7 +80,7 @@ def _read(
         elif excluded or found.ignored:
             project.excluded.add(path)
             # Nothing can import a notebook.
-            source = read_file(root, path) if path.endswith(".py") else None
+            source = read_file(root, path) if path.lower().endswith(".py") else None
             if isinstance(source, Source) and mentions_tensorflow(source.text):
                 project.withheld.add(path)
         elif isinstance(read := read_file(root, path), Finding):
@@ -100,7 +100,7 @@ def read_file(root: Path, path: str) -> Source | Finding:
     def finding(code: Code, message: str) -> Finding:
         return Finding(path, 1, 1, code.value, message)
 
-    is_notebook = path.endswith(notebook.SUFFIX)
+    is_notebook = path.lower().endswith(notebook.SUFFIX)
     limit = MAX_NOTEBOOK_BYTES if is_notebook else MAX_FILE_BYTES
     try:
         status = (root / path).stat()

@@ -29,6 +29,6 @@ def _checked(path: str | os.PathLike[str]) -> Path:
             raise MigrationError(f"cannot read the folder {path}: permission denied")
     elif not os.path.exists(real):
         raise MigrationError(f"{path} does not exist")
-    elif real.suffix not in SUFFIXES or real.name.startswith("."):
+    elif real.suffix.lower() not in SUFFIXES or real.name.startswith("."):
         raise MigrationError(f"{path} is neither a folder nor a Python module (NAME.py) or notebook (NAME.ipynb)")
     return real

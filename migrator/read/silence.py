@@ -18,7 +18,7 @@ def is_silenced(finding: Finding, text: str) -> bool:
     """Whether a comment names the code: on a line of the finding's statement, or alone on the line above it."""
     if finding.severity != "warning" or not _COMMENT.search(text):
         return False
-    is_python = finding.path.endswith((".py", ".ipynb"))
+    is_python = finding.path.lower().endswith((".py", ".ipynb"))
     try:
         first, last = _statement_at(text, finding.line) if is_python else (finding.line, finding.line)
         comments = list(_comments(text)) if is_python else list(enumerate(text.split("\n"), 1))

@@ -47,7 +47,7 @@ def render(result: Result) -> bytes:
 
 
 def _lines(path: str, data: bytes) -> list[str]:
-    read = (notebook.decode if path.endswith(notebook.SUFFIX) and data else source.decode)(path, data)
+    read = (notebook.decode if path.lower().endswith(notebook.SUFFIX) and data else source.decode)(path, data)
     text = data.decode("utf-8", "replace") if isinstance(read, Finding) else read.shown()
     return [line.removesuffix("\n") for line in source.split_lines(text)]
 

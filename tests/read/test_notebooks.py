@@ -111,6 +111,18 @@ def test_other_languages_and_checkpoints_are_passed_over(tmp_path):
     assert command("apply", make_tree(tmp_path, files)).exit_code == 0 and read_tree(tmp_path) == files
 
 
+@pytest.mark.parametrize(("kernel", "is_read"), [("ir", False), ("julia-1.6", False), ("iris", True)])
+def test_a_kernel_that_names_no_language_is_known_by_its_name(tmp_path, kernel, is_read):
+    data = make(IMPORT, "tf.log(1.0)").replace(b'"language": "python"', f'"name": "{kernel}"'.encode())
+    assert (migrated(tmp_path, data)[1] != data) == is_read
+
+
+def test_suffixes_may_be_in_capitals(tmp_path):
+    code = "import tensorflow as tf\nprint(tf.Session().run(tf.log(1.0)))\n"
+    migrator.migrate(make_tree(tmp_path, {"A.PY": code.encode(), "B.IPYNB": make(code)})).write()
+    assert all(b"tf.math.log" in (tmp_path / name).read_bytes() for name in ("A.PY", "B.IPYNB"))
+
+
 def test_a_finding_names_its_cell_and_sarif_points_into_the_json(tmp_path):
     data = make(IMPORT, "x = 1\n!pip install tensorflow==1.15")
     path = make_tree(tmp_path, {"n.ipynb": data}) / "n.ipynb"
