@@ -21,6 +21,8 @@ _FIELD = re.compile(r"%[-+ #0-9.]*[hlL]?(.)")
 _NUMERIC = "diouxXeEfFgG"
 _NARROW = ("int8", "int16", "int32", "uint8", "uint16")
 _MAKE_AN_ARRAY = {"numpy.array": 0, "numpy.asarray": 0, "numpy.save": 1}  # from this argument
+_TAKE_A_SHAPE = ("numpy.zeros", "numpy.ones", "numpy.empty", "numpy.full")
+_NAMES_A_SHAPE = re.compile(r"(shape|dims|sizes)(?!\[-?\w+\])")
 _KEEP_THE_SHAPE = ("abs", "sqrt", "exp", "log", "log10", "round", "square")
 
 
@@ -85,7 +87,30 @@ def _taken_as_numbers(node: ast.AST, file: File, facts: Facts) -> list[ast.expr]
         kinds = [kind for kind in _FIELD.findall(getattr(node.left, "value", "")) if kind != "%"]
         fields = elements(node.right) or [node.right]
         return [one for one, kind in zip(fields, kinds, strict=False) if kind in _NUMERIC and len(kinds) == len(fields)]
+    match node:
+        case ast.Assign([ast.Subscript(whole, index)], value) | ast.AugAssign(ast.Subscript(whole, index), _, value):
+            indices = elements(index) or [index]
+            is_element = not any(isinstance(one, ast.Slice) for one in indices)
+            return [value] if is_element and _ranks_made(whole, facts) == {len(indices)} else []
     return []
+
+
+def _ranks_made(array: ast.expr, facts: Facts) -> set[int | None]:
+    """For each binding of the name, the rank that a call such as `np.zeros` shows."""
+    statements = {one.execution.node for read in facts.reads_at.get(array, ()) for one in read.definitions}
+    calls = (getattr(statement, "value", None) for statement in statements)
+    return {_rank_made(call, facts) if isinstance(call, ast.Call) else None for call in calls}
+
+
+def _rank_made(call: ast.Call, facts: Facts) -> int | None:
+    shape = argument(call, 0, "shape")
+    if shape is None or facts.trace.externals.get(call.func, ("", ""))[1] not in _TAKE_A_SHAPE:
+        return None
+    if sizes := elements(shape):
+        return None if any(isinstance(size, ast.Starred) for size in sizes) else len(sizes)
+    values = [one for read in facts.reads_at.get(shape, ()) for one in options(read.value)]
+    is_shape = _NAMES_A_SHAPE.search(ast.unparse(shape)) or any(isinstance(one, Seq) for one in values)
+    return None if is_shape or any(isinstance(part, ast.Tuple | ast.List) for part in walk(shape)) else 1
 
 
 def _is_total(statement: ast.AugAssign, facts: Facts) -> bool:

@@ -102,7 +102,9 @@ def _label(found: Use, facts: Facts) -> Change:
 
 def _is_named_by_its_collection(value: Value) -> bool:
     """Whether it comes from a collection of summaries, weighted losses or the penalties of variables."""
-    if not isinstance(value, Node) or value.op != "collection":
+    if isinstance(value, Node) and value.op == "part" and value.inputs:
+        value = value.inputs[0]
+    if not isinstance(value, Node) or not value.op.endswith(("collection", "get_losses", "regularization_losses")):
         return False
     return all(one.kind == "variable" or one.op.startswith(("tf.summary.", "tf.losses.")) for one in value.inputs)
 
