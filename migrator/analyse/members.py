@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse import backward, dimensions, graphs, operations, overrides, primitives
+from migrator.analyse import backward, dimensions, graphs, keras_layers, operations, overrides, primitives
 from migrator.analyse.machine import Machine
 from migrator.analyse.sources import File
 from migrator.analyse.values import (
@@ -151,6 +151,8 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
     if kind == "optimizer" and name in _OPTIMIZER_SETTINGS:
         is_tensor = name.endswith(("_t", "_tensor")) or (name in _RATES and nodes_in(special))
         return vm.node("tensor", site, [special], "part") if is_tensor else Host()
+    if kind == "keras_layer" and name in ("losses", "updates", "layers"):
+        return keras_layers.listed(vm, special, name, site)
     if kind.endswith("layer") and name in ("losses", "updates"):
         return _layer_collection(vm, special, name, site)
     row = lookup(f"{kind}.{name}")
@@ -159,7 +161,7 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
             vm.inspect(site, special, f"row {row.name}")
         if name.endswith(("variables", "weights")):
             return vm.sequence(primitives.variables_of(vm), False)
-        is_weight = name in ("kernel", "bias", "gamma", "beta") or "moving" in name
+        is_weight = name.endswith(("kernel", "bias", "gamma", "beta", "embeddings")) or "moving" in name
         return join(primitives.variables_of(vm)) if is_weight else Host()
     return Method(special, name)
 
@@ -215,6 +217,8 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
     vm.inspect(site, special, name)
     if kind == "optimizer":
         return _optimize(vm, special, name, arguments, site)
+    if kind == "keras_layer":
+        return keras_layers.call_method(vm, special, name, arguments, site)
     if kind == "decorator":
         return overrides.decorate(vm, special, arguments)
     if kind == "restorer":

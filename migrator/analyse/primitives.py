@@ -60,7 +60,7 @@ def call_back(vm: Machine, arguments: Arguments, site: ast.AST, operand: Callabl
 
 
 def _is_layer(instance: Instance) -> bool:
-    return instance.base is not None and instance.base.kind in ("cell", "layer")
+    return instance.base is not None and instance.base.kind in ("cell", "layer", "keras_layer")
 
 
 def _session(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:

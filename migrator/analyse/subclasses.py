@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from migrator.analyse import members, operations
+from migrator.analyse import keras_layers, members, operations
+from migrator.analyse.keras_layers import is_left_to_keras
 from migrator.analyse.machine import Machine
 from migrator.analyse.trace import ApiCall
 from migrator.analyse.values import NONE, Api, Arguments, Function, Host, Instance, Method, Special, Value, nodes_in
@@ -13,7 +14,7 @@ from migrator.api import lookup
 from migrator.api.library.bases import BASES, OPTIMIZER_HOOKS, PRIVATE_MEMBERS, SLOT_MAKERS
 from migrator.findings import Code
 
-_LAYERS = ("cell", "layer")
+_LAYERS = ("cell", "layer", "keras_layer")
 _LAYER_METHODS = frozenset(["__call__", "apply", "build", "call", "add_weight", "add_variable"])
 _SETTINGS = frozenset(["name", "dtype", "built", "trainable", "scope_name"])
 _TRAINING = ("minimize", "compute_gradients", "apply_gradients")
@@ -22,7 +23,7 @@ _TRAINING = ("minimize", "compute_gradients", "apply_gradients")
 def adopt(vm: Machine, instance: Instance, arguments: Arguments, site: ast.AST) -> None:
     """Gives an instance the part that TensorFlow's base class makes."""
     for base in instance.cls.foreign_bases:
-        if isinstance(base, Api) and base.row and base.row.object_type in BASES:
+        if isinstance(base, Api) and base.row and base.row.object_type in BASES and not is_left_to_keras(vm, base.row):
             kind = base.row.object_type
             held = [] if instance.cls.defines("__init__") and kind in _LAYERS else arguments.all
             instance.base = vm.special(kind, site, held, row=base.row, source=instance)
@@ -86,7 +87,12 @@ def call_method(vm: Machine, instance: Instance, name: str, arguments: Arguments
         return _train(vm, instance, name, arguments, site)
     if name in ("add_weight", "add_variable", "build"):
         return vm.node("variable", site, (), name, initial=nodes_in(*arguments.all))
+    since = len(vm.trace.nodes)
     results = [] if name == "call" else list(_own_part(vm, instance, arguments, site))
+    if instance.base.kind == "keras_layer":
+        return keras_layers.call(
+            vm, instance.base, Arguments([arguments.get(0) or NONE, *arguments.all, *results]), site, since
+        )
     row = lookup(f"{instance.base.kind}.__call__")
     assert row
     return operations.apply_row(vm, row, Arguments([*arguments.all, *results]), site, instance.base)

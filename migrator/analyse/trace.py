@@ -221,6 +221,7 @@ class Trace:
     default_graph_calls: dict[ast.Call, File] = field(default_factory=dict)  # of methods that are functions too
     lazy_effects: dict[ast.expr, File] = field(default_factory=dict)  # iterators that make effects as they go
     batchings: list[Batching] = field(default_factory=list)
+    learning_phases: list[Use] = field(default_factory=list)  # where Keras's is asked for, or a layer needs it
     called_back: set[ast.AST] = field(default_factory=set)  # functions that only TensorFlow calls, in steps
     overridden: set[ast.AST] = field(default_factory=set)  # calls under `gradient_override_map` that it affects
     fetched: dict[Value, Value] = field(default_factory=dict)  # what a run gave, and what it was asked for

@@ -10,6 +10,7 @@ from migrator.analyse.trace import Trace
 from migrator.findings import Code
 from migrator.normalize.examples import gather_examples
 from migrator.normalize.flags import with_flag
+from migrator.normalize.learning_phase import name_learning_phase
 from migrator.normalize.loops import join_looped_runs
 from migrator.normalize.old_calls import reorder_old_arguments
 from migrator.normalize.text import Batch, Rewording, name_of_tensorflow, replacing, source_of, span, statements_after
@@ -119,6 +120,7 @@ IDIOMS = (
     _test_tensors_by_instance,
     reorder_old_arguments,
     gather_examples,
+    name_learning_phase,
     _call_graph_methods_as_functions,
     _list_cases,
     _list_lazy_effects,

@@ -102,7 +102,7 @@ def test_names_that_tf1_lacks_have_no_row(name):
         ("tf.train.MonitoredTrainingSession", Code.MANAGED_SESSION),
         ("tf.train.replica_device_setter", Code.DISTRIBUTED),
         ("tf.train.import_meta_graph", Code.GRAPH_FILE),
-        ("tf.keras.backend.get_session", Code.KERAS_SESSION),
+        ("tf.keras.optimizers.Adam", Code.KERAS_SESSION),
         ("tf.NoGradient", Code.GRAPH_API),
         ("tf.raw_ops.AssignAdd", Code.GRAPH_API),
         ("tf.contrib.image.connected_components", Code.REMOVED_API),

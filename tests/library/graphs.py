@@ -407,3 +407,29 @@ def more_distributions(tf, x, y):
         [even.sample([2]), even.prob(x + 0.7), even.entropy(), even.mean()],
         kinds.RelaxedOneHotCategorical(0.5, x).sample(),
     ]
+
+
+@graph
+def keras_layers(tf, x, y, image, seq, volume, tokens, classes, on):
+    keras, layers = tf.keras, tf.keras.layers
+    shared = layers.Dense(2, "hard_sigmoid", kernel_initializer="normal", bias_regularizer=keras.regularizers.l1_l2())
+    odds, chance = layers.Dense(3, activation="softmax")(shared(x) + shared(y)), layers.Activation("sigmoid")(x)
+    with tf.variable_scope("net", reuse=True, initializer=tf.ones_initializer()):
+        maps = layers.Conv2DTranspose(2, 2, 2, kernel_initializer=keras.initializers.TruncatedNormal())(image)
+    words = layers.Embedding(3, 2)(tokens)
+    labels = tf.one_hot(classes, 3)
+    return [
+        [layers.UpSampling2D((1, 2))(maps), layers.AveragePooling2D(padding="same")(maps), shared.losses],
+        [layers.GlobalAveragePooling2D()(layers.BatchNormalization()(maps, training=on)), layers.Conv3D(1, 2)(volume)],
+        layers.GlobalMaxPooling1D()(layers.MaxPooling1D(2, 1)(layers.Conv1D(2, 2, activation=tf.tanh)(words))),
+        layers.Reshape([-1, 2])(layers.Concatenate()([layers.ReLU()(x), layers.Dropout(0.4)(y, training=on)])),
+        [
+            layers.LSTM(2, return_state=True)(seq),
+            layers.GRU(3, return_sequences=True, go_backwards=True)(seq, initial_state=x),
+        ],
+        [keras.losses.categorical_crossentropy(labels, one, label_smoothing=0.1) for one in (odds, chance)],
+        [keras.losses.sparse_categorical_crossentropy(classes, one) for one in (odds, chance)],
+        [keras.losses.binary_crossentropy(labels, one) for one in (odds, chance)],
+        [keras.losses.mse(x, y), keras.losses.mae(x, y), keras.metrics.categorical_accuracy(labels, odds)],
+        keras.backend.mean(x > 0, 1),
+    ]

@@ -24,6 +24,7 @@ CALLED = [
     and row.gives not in ("value", "namespace")
     and row.name not in PROTOS
     and row.name not in UNRECORDED
+    and "keras" not in row.traits  # Their rows also list what Keras took through `**kwargs`.
 ]
 
 

@@ -6,6 +6,7 @@ from __future__ import annotations
 BASES = {
     "cell": ("state_size", "output_size", "zero_state"),
     "layer": (),
+    "keras_layer": (),
     "optimizer": (),
     "decoder_helper": ("batch_size", "sample_ids_shape", "sample_ids_dtype", "initialize", "sample", "next_inputs"),
     "decoder": ("batch_size", "output_size", "output_dtype", "initialize", "step", "finalize"),

@@ -81,8 +81,8 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     (
         Code.KERAS_SESSION,
         "keras",
-        "Keras 3 has no session, and its layers and optimizers give other numbers. In graph code, use the tf.layers "
-        "counterpart and migrate again; a model that uses only Keras needs Keras's own upgrade, not this one.",
+        "This part of Keras is not migrated. In graph code, write it with ops or the common layers; a model that uses "
+        "only Keras needs Keras's own upgrade, not this one.",
     ),
     (
         Code.GRAPH_API,

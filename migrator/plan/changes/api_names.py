@@ -36,6 +36,8 @@ class EngineCall:
 
 def name_problems(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Problem]:
     """Names without a native counterpart. `skipped` holds the code that will not be in the output."""
+    builds_graph = bool(trace.runs) or any(node.kind == "input" for node in trace.nodes)
+    builds_graph |= any(api.name.startswith("tf.estimator") for _, api in trace.references.values())
     for node, (file, api) in trace.references.items():
         parent = file.parents.get(node)
         if parent in trace.references or node in skipped or isinstance(node, ast.alias) or _silences(parent):
@@ -44,6 +46,9 @@ def name_problems(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Problem]:
         if api.row is None:
             advice = "write this part with 1.15's names, or keep it in a file of its own"
             yield Problem(file, node, Code.UNKNOWN_NAME, f"TensorFlow 1.15 has no `{api.name}`; {advice}")
+        elif "keras" in api.row.traits and not builds_graph:
+            advice = "a program that uses only Keras needs Keras's own upgrade, not this one"
+            yield Problem(file, node, Code.KERAS_SESSION, f"no session runs what `{api.name}` builds; {advice}")
         elif api.row.refusal and not (is_namespace and isinstance(parent, ast.Assign)):
             yield Problem(file, node, api.row.refusal[0], f"`{api.name}`: {api.row.refusal[1]}")
 

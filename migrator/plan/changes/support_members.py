@@ -25,6 +25,11 @@ def missing_members(trace: Trace) -> Iterator[Problem]:
         if isinstance(attribute.ctx, ast.Load) and name not in known and not _is_set_by_program(name, trace):
             message = f"`{name}` of this {made.kind} has no counterpart here; keep that value in a name of your own"
             yield Problem(use.file, attribute, Code.REMOVED_API, message, use.execution)
+        elif isinstance(attribute.ctx, ast.Store) and made.kind == "keras_layer" and name == "trainable":
+            message = (
+                "this freezes a layer after it is made; pass `trainable` to it, or give the optimizer a `var_list`"
+            )
+            yield Problem(use.file, attribute, Code.KERAS_SESSION, message, use.execution)
         elif isinstance(attribute.ctx, ast.Store) and made.kind == "optimizer" and name in known:
             message = f"this sets `{name}` of an optimizer; pass it a variable or a placeholder instead"
             yield Problem(use.file, attribute, Code.REMOVED_API, message, use.execution)

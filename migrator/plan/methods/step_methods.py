@@ -95,7 +95,8 @@ def _shares_collections(step: StepGraph, parts: list[_Part], statements: Stateme
     """What one method adds to a collection lasts until the outermost that creates variables returns."""
     recording = [part for part in parts if part.region and not statements.recorded.isdisjoint(part.region.units)]
     nodes = _nodes(step, step.items, statements)  # With functions off, those that no run wants are evaluated too.
-    return len(recording) > 1 and any(map(_reads_collection, nodes))
+    is_fetched = any(_reads_collection(node) and step.run.fetching[0].covers(node.time) for node in step.run.nodes)
+    return (len(recording) > 1 and any(map(_reads_collection, nodes))) or (bool(recording) and is_fetched)
 
 
 def _reads_collection(node: Node) -> bool:

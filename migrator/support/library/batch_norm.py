@@ -91,6 +91,8 @@ def normalize_batch(
 class BatchNormalization(Layer):
     """Its moving averages change only in steps that run the `update_ops` collection."""
 
+    updates_key = "update_ops"
+
     def __init__(
         self,
         axis: Sizes = -1,
@@ -145,7 +147,7 @@ class BatchNormalization(Layer):
             inputs, self.axis, variables, self.epsilon, self.momentum, training, bool(self.fused)
         )
         for update in updates if self.trainable else ():
-            add_to_collection("update_ops", update)
+            add_to_collection(self.updates_key, update)
         return outputs
 
 
