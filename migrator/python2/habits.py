@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 from migrator.analyse.sources import Sources
 from migrator.python2 import tables
+from migrator.python2.iterators import taken_for_lists
 from migrator.python2.scopes import Scopes
 
 
 @dataclass(frozen=True)
 class Habit:
-    """It is mended by a new `name` for the node, or by `fixers` of fissix, or else along with the divisions."""
+    """It is mended by a new `name` for the node, or by `fixers` of fissix, or else along with the lists and divisions."""
 
     node: ast.expr | ast.stmt
     name: str = ""
@@ -24,6 +25,7 @@ class Habit:
 
 def habits_in(scopes: Scopes, sources: Sources) -> list[Habit]:
     found = [*_builtins(scopes, sources), *_methods(scopes, sources), *_modules(scopes, sources), *_prints(scopes)]
+    found += map(Habit, taken_for_lists(scopes))
     if not any(alias.name == "division" for statement in scopes.file.imports for alias in statement.names):
         counts = [
             count for call in scopes.calls["range"] if scopes.is_builtin(call.func, "range") for count in call.args

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from migrator.analyse.sources import walk
 from migrator.python2.scopes import Scopes, last_word
@@ -18,14 +18,42 @@ _PASSING_ON = (*_ONCE, "enumerate", "tqdm", "izip", "imap")
 _SHRINKING = ("pop", "popitem", "clear", "update", "setdefault")
 
 
-def port_lists(scopes: Scopes, edits: Edits) -> None:
+def _list_makers(scopes: Scopes) -> list[ast.Call]:
     calls = [call for name in (*_ONCE, "range") for call in scopes.calls[name] if scopes.is_builtin(call.func, name)]
     calls += [
         call for name in _VIEWS for call in scopes.calls[name] if isinstance(call.func, ast.Attribute) and not call.args
     ]
-    for call in calls:
+    return calls
+
+
+def port_lists(scopes: Scopes, edits: Edits) -> None:
+    for call in _list_makers(scopes):
         if not _does_without_list(call, last_word(call.func), scopes) or _is_changed_in_loop(call, scopes):
             edits.wrap(call, *(("[*", "]") if scopes.bindings(call, "list") else ("list(", ")")))
+
+
+def taken_for_lists(scopes: Scopes) -> Iterator[ast.expr]:
+    """The places where Python 3 stops, because what was a list is now lazy."""
+    for call in _list_makers(scopes):
+        around, maker, uses = scopes.parents[call], last_word(call.func), list[ast.expr]([call])
+        if isinstance(around, ast.Assign) and isinstance(target := around.targets[0], ast.Name):
+            uses = list(scopes.reads(target, target.id)) if scopes.bindings(target, target.id) == [target] else []
+        # Other objects than dicts have `keys` and `values`, which may give lists.
+        yield from (use for use in uses if maker not in _VIEWS and _needs_list(use, maker, scopes))
+
+
+def _needs_list(node: ast.expr, maker: str, scopes: Scopes) -> bool:
+    match scopes.parents[node]:
+        case ast.Subscript(value=value, ctx=context) if value is node:
+            return maker in _ONCE or not isinstance(context, ast.Load)
+        case ast.BinOp(left=ast.List()) | ast.BinOp(right=ast.List()):
+            return True
+        case ast.Attribute(attr=method):
+            return method in ("append", "extend", "insert", "remove", "pop", "sort", "reverse")
+        case ast.Call(func=callee):
+            is_shuffled = scopes.imported(callee) in ("random.shuffle", "numpy.random.shuffle")
+            return is_shuffled or maker in _ONCE and scopes.is_builtin(callee, "len")
+    return False
 
 
 def _does_without_list(node: ast.expr, maker: str, scopes: Scopes) -> bool:

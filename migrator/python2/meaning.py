@@ -14,7 +14,7 @@ from migrator.python2.dialects import Dialect, dialects, programs_in
 from migrator.python2.division import port_divisions
 from migrator.python2.files import port_files
 from migrator.python2.habits import Habit, habits_in
-from migrator.python2.iterators import port_lists, port_next
+from migrator.python2.iterators import port_lists, port_next, taken_for_lists
 from migrator.python2.kinds import Kinds
 from migrator.python2.packages import port_imports
 from migrator.python2.scopes import Scopes, last_word
@@ -67,7 +67,12 @@ def with_new_meaning(
         port.rename(habits.get(path, ()))
         if dialect is not Dialect.THREE and not _divides_truly(port.file, headers.get(path, "")):
             port.warn(Code.DIVISION, port_divisions(port.scopes, Kinds(around), dialect, port.edits))
-        if dialect is Dialect.TWO or dialect is Dialect.EITHER and habits.get(path):
+        if (
+            dialect is Dialect.TWO
+            or dialect is Dialect.EITHER
+            and habits.get(path)
+            or any(taken_for_lists(port.scopes))
+        ):
             port_next(port.scopes, around, port.edits)
             port_lists(port.scopes, port.edits)
         if dialect is Dialect.TWO:

@@ -48,7 +48,9 @@ RENAMED = {
 }
 
 _WORDS = [*BUILTINS.keys() - {"file"}, *FIXED_BUILTINS, *VIEWS, *MODULES["imports"], "urllib2?", "has_key", "maxint"]
+_FORMS = [
+    r"i(?:zip|map|filter)|file\(|range\(.*/|print\b *(?:$|\(.*\) *[%.])",
+    r"len\((?:map|filter|zip)\(|(?:map|filter|zip|range)\(.*\) *(?:\[|\+ *\[)",
+]
 # A file without a match shows no sign of Python 2, and need not be parsed.
-SUSPECT = re.compile(
-    rf"\b(?:{'|'.join(_WORDS)}|i(?:zip|map|filter)\w*|file\(|range\(.*/|print\b *(?:$|\(.*\) *[%.]))", re.M
-)
+SUSPECT = re.compile(rf"\b(?:{'|'.join([*_WORDS, *_FORMS])})|(?:= *|\] *\+ *)(?:map|filter|zip|range)\(", re.MULTILINE)
