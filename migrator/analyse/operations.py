@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from functools import cache
 
-from migrator.analyse import arg_scopes, end_points, graphs, keras_layers, pipelines
+from migrator.analyse import arg_scopes, end_points, estimators, graphs, keras_layers, pipelines
 from migrator.analyse.machine import Machine
 from migrator.analyse.primitives import HANDLERS, call_back, collected, collection_key, mark_inner
 from migrator.analyse.trace import ApiCall
@@ -38,7 +38,7 @@ from migrator.findings import Code
 
 _INERT = frozenset([Node, Const, Host, Api, External])  # TensorFlow calls nothing of the project's through these.
 
-_HANDLERS = {**HANDLERS, **end_points.HANDLERS, **pipelines.HANDLERS, **keras_layers.HANDLERS}
+_HANDLERS = {**HANDLERS, **end_points.HANDLERS, **estimators.HANDLERS, **pipelines.HANDLERS, **keras_layers.HANDLERS}
 
 
 def _operands(receiver: Special | None, arguments: Arguments) -> list[Value]:

@@ -35,6 +35,7 @@ from migrator.analyse.values import (
     text_of,
 )
 from migrator.api import is_in_last_version
+from migrator.api.library.estimators import MODES
 
 _FOLDED: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -197,7 +198,7 @@ def _membership(vm: Machine, item: Const, whole: Value, negated: bool, site: ast
 
 
 def compare(vm: Machine, node: ast.Compare) -> Value:
-    left, *others = [vm.evaluate(part) for part in (node.left, *node.comparators)]
+    left, *others = [_mode_as_text(vm.evaluate(part)) for part in (node.left, *node.comparators)]
     op, right = node.ops[0], others[0]
     if type(left) is Host and (type(right) is Host or type(right) is Const):
         return Host()
@@ -225,6 +226,11 @@ def compare(vm: Machine, node: ast.Compare) -> Value:
     if isinstance(op, ast.Is | ast.IsNot):
         return fold(lambda one, other: (one is other) != negated, left, right) if _is_flag(right) else Host()
     return fold(_FOLDED[type(op)], left, right)
+
+
+def _mode_as_text(value: Value) -> Value:
+    owner, _, name = value.name.rpartition(".") if type(value) is Api else ("", "", "")
+    return Const(MODES[name]) if owner == "tf.estimator.ModeKeys" and name in MODES else value
 
 
 def _is_flag(value: Value) -> bool:

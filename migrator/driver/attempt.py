@@ -35,6 +35,7 @@ from migrator.plan.general.planner import make_general_plan
 from migrator.plan.planner import make_plan
 from migrator.plan.stubs import left_out, run_sites, stubs_for
 from migrator.plan.uncut.eager import is_eager, plan_eager
+from migrator.plan.uncut.estimators import estimators_beside_session, is_driven_by_estimator, plan_estimators
 
 if TYPE_CHECKING:
     from migrator.rewrite.run import Rewritten
@@ -103,20 +104,20 @@ class _Attempt:
         self.stubbed += stubbed
         return True
 
-    def _convert(self, trace: Trace) -> Conversion | Batch:
+    def _convert(self, trace: Trace) -> Conversion | Refused | Batch:
         if (idioms := reword_idioms(trace)).rewordings:
             return idioms
         self.declined = ()
         try:
             return self._carry_out(trace)
         except Refusal as refusal:
-            if trace.problems or is_eager(trace) or not all(one.code in DECLINING for one in refusal.problems):
+            if trace.problems or not all(one.code in DECLINING for one in refusal.problems):
                 raise
             self.declined = refusal.problems
         return self._carry_out(trace)
 
-    def _carry_out(self, trace: Trace) -> Conversion | Batch:
-        if isinstance(plan := self._plan(trace), Batch):
+    def _carry_out(self, trace: Trace) -> Conversion | Refused | Batch:
+        if not isinstance(plan := self._plan(trace), Plan):
             return plan
         for node, fault in faults_in(plan):
             message = f"the plan is faulty ({fault}), so the program is unchanged; please report this"
@@ -141,12 +142,20 @@ class _Attempt:
         self._check({file: new.text for file, new in written.items()}, trace)
         return self._outcome(replace(plan, warnings=(*plan.warnings, *reported)), written, trace)
 
-    def _plan(self, trace: Trace) -> Plan | Batch:
-        if is_eager(trace):
-            return plan_eager(trace, self.files)
+    def _plan(self, trace: Trace) -> Plan | Refused | Batch:
+        beside_session = list(estimators_beside_session(trace, left_out(trace, self.stubs)))
+        try:
+            if is_eager(trace):
+                return plan_eager(trace, self.files)
+            if is_driven_by_estimator(trace):
+                return plan_estimators(trace, self.files)
+            if beside_session and len(self.programs) > 1:
+                raise Refusal(*beside_session)
+        except Refusal as refusal:  # It blames no program, since each may be of another kind, and gets no stubs.
+            return Refused([problem.finding() for problem in refusal.problems])
         open_questions = settled_at_run_time(trace)
         unsettled = (problem for problem in trace.problems if problem not in open_questions)
-        if problems := [*name_problems(trace, left_out(trace, self.stubs)), *unsettled]:
+        if problems := [*name_problems(trace, left_out(trace, self.stubs)), *unsettled, *beside_session]:
             raise Refusal(*problems)
         causes = self.declined or tuple(dict.fromkeys(trace.problems))
         if causes or self.options.forces_general_form:

@@ -137,12 +137,18 @@ class _Grouping:
             return [self._settle(entries, whole)]
         alone = self._each_alone(entries, whole, workers)
         held_back = self._hold_back(alone)
-        if not held_back:  # They only fail together.
-            return [self._settle(entries, whole)]
-        pieces = list(held_back.values())
-        if rest := [entry for entry in entries if entry not in held_back]:
-            pieces.append(self._settle(rest, alone[rest[0]] if len(rest) == 1 else self._attempt(rest)))
-        return pieces
+        rest = [entry for entry in entries if entry not in held_back]
+        together = whole if not held_back else self._attempt(rest) if len(rest) > 1 else None
+        apart = [outcome for entry in rest if isinstance(outcome := alone[entry], Conversion)]
+        if together is None or isinstance(together, Refused) and self._agree(apart):
+            return [*held_back.values(), *apart]
+        return [*held_back.values(), self._settle(rest, together)]
+
+    @staticmethod
+    def _agree(apart: list[Conversion]) -> bool:
+        """Whether programs that fail together, such as an estimator and a session, change each shared file alike."""
+        texts = {(path, one.changed.get(path)) for one in apart for program in one.programs for path in program.files}
+        return len(texts) == len(dict(texts))
 
     def _each_alone(self, entries: list[str], whole: Refused, workers: int) -> dict[str, Conversion | Refused]:
         known = {entry: Refused(findings) for entry, findings in whole.culprits.items() if self._has_tf1([entry])}

@@ -49,7 +49,7 @@ _STATELESS_WORDS = """
     crf_unary_score legacy_sequence_loss sequence_loss sequence_loss_by_example tile_batch viterbi_decode"""
 STATELESS = frozenset(_STATELESS_WORDS.split())
 
-_ESTIMATORS = "Estimators are gone from TensorFlow 2.16. Stay on 2.15 with tf_upgrade_v2, or write a training loop"
+_ESTIMATORS = "Estimators are gone from TensorFlow 2.16. Mend what keeps this program from being native"
 _BATCH_NORM = "tf_slim's version fails on current TensorFlow. Use tf.layers.batch_normalization"
 _REMOVED = "TensorFlow 2 has no counterpart. Copy its definition into the project, or replace it"
 # Advice by prefix, for what has no place. The longest prefix holds.

@@ -15,7 +15,7 @@ from migrator.python2.scopes import Scopes
 
 @dataclass(frozen=True)
 class Habit:
-    """It is mended by a new `name` for the node, or by `fixers` of fissix, or else along with the lists and divisions."""
+    """It is mended by a new `name`, or by `fixers` of fissix, or else along with the lists and divisions."""
 
     node: ast.expr | ast.stmt
     name: str = ""

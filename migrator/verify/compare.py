@@ -171,7 +171,7 @@ def _advice(recording: Recording, is_old: bool) -> Iterator[str]:
     on_compat = is_old and not recording.version.startswith("1.")
     if recording.how == "timed out":
         yield "--steps N stops both programs after N updates, and --timeout allows more time"
-    elif on_compat and ("contrib" in error or "tensorflow.examples" in error):
+    elif on_compat and any(part in error for part in ("contrib", "tensorflow.examples", "estimator")):
         yield "compat.v1 lacks this part of TensorFlow 1; name a Python with TensorFlow 1.15 with --tf1-python"
     elif on_compat and "keras" in error.lower():
         yield "compat.v1 needs `pip install tf_keras` for layers and cells; or use --tf1-python"

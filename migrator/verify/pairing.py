@@ -13,7 +13,7 @@ from migrator.verify.tolerance import Tolerance, gaps
 
 def _without_counters(name: str) -> str:
     """`Variable_2/Adam_1` is `Variable/Adam_1`: TF2 does not number equal names, but `Adam_1` is a slot's role."""
-    return re.sub(r"_\d+(?=/)", "", name)
+    return re.sub(r"/part_0\b|_\d+(?=/)", "", name)  # A ready-made estimator kept each variable as one part.
 
 
 def _last_part(name: str) -> str:

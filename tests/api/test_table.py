@@ -96,7 +96,7 @@ def test_names_that_tf1_lacks_have_no_row(name):
 @pytest.mark.parametrize(
     ("name", "code"),
     [
-        ("tf.estimator.DNNClassifier", Code.ESTIMATOR),
+        ("tf.estimator.BoostedTreesClassifier", Code.ESTIMATOR),
         ("tf.train.maybe_batch", Code.QUEUE),
         ("tf.train.queue_runner.add_queue_runner", Code.QUEUE),
         ("tf.train.MonitoredTrainingSession", Code.MANAGED_SESSION),

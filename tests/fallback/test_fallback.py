@@ -137,7 +137,7 @@ def test_rewrite(case, migrate):
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        ("tf.estimator.Estimator(f)", "Estimators are gone"),
+        ("tf.estimator.BaselineClassifier(f)", "Estimators are gone"),
         ("tf.contrib.learn.RunConfig()", "Estimators are gone"),
         ("tf.contrib.memory_stats.MaxBytesInUse()", "no counterpart"),
         ("tf.contrib.crf.crf_log_likelihood(a, b, c)", "transition_params"),
@@ -206,7 +206,11 @@ def test_a_program_tied_to_a_refused_one_moves_with_it(migrate):
 
 def test_a_program_that_cannot_move_holds_back_its_files(migrate):
     head = TF + "import helper\n"
-    files = {"helper": TF + "log = tf.log\n", "old": head + REFUSED, "stuck": head + "tf.estimator.Estimator(f)\n"}
+    files = {
+        "helper": TF + "log = tf.log\n",
+        "old": head + REFUSED,
+        "stuck": head + "tf.estimator.BaselineClassifier(f)\n",
+    }
     result, texts = migrate(**files)
     assert texts == files and set(statuses(result).values()) == {"refused"}
     assert "the refused stuck.py depends on" in messages(result, "TM211")
@@ -238,7 +242,7 @@ def test_the_mnist_reader_comes_from_the_support_module(migrate):
     assert "def read_data_sets(" in texts["tf_support"] and "`seed`" in messages(result, "TM406")
 
 
-@pytest.mark.parametrize(("source", "status"), [(REFUSED, 0), ("tf.estimator.Estimator(f)\n", 1)])
+@pytest.mark.parametrize(("source", "status"), [(REFUSED, 0), ("tf.estimator.BaselineClassifier(f)\n", 1)])
 def test_exit_status(source, status, tmp_path):
     write(tmp_path, {"main.py": TF + source})
     assert CliRunner().invoke(main, ["apply", str(tmp_path), "--fallback", "compat"]).exit_code == status

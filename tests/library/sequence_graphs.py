@@ -123,6 +123,7 @@ def contrib_cells(tf, seq, x, classes, lengths, keep):
         every[4](x, (x[:, :2], x[:, 1:]), "plain"),
         embedded(classes, x[:, :2]),
         fused(tf.transpose(seq, [1, 0, 2]), (x, x * 2), sequence_length=lengths),
+        rnn.TimeReversedFusedRNN(fused)(tf.transpose(seq, [1, 0, 2]), (x, x * 2), sequence_length=lengths),
         [" ".join(v.name for v in cell.trainable_variables) for cell in [*every, embedded, fused]],
     ]
 

@@ -25,6 +25,7 @@ CALLED = [
     and row.name not in PROTOS
     and row.name not in UNRECORDED
     and "keras" not in row.traits  # Their rows also list what Keras took through `**kwargs`.
+    and row not in library.estimators.ROWS  # They drop some parameters, and have a test of their own.
 ]
 
 

@@ -30,8 +30,6 @@ training = False
 width, height, x = tf.constant(2.0), tf.constant(3.0), tf.ones([2, 2])
 def build_model(images): return tf.layers.dense(images, 2)
 def input_fn(): return tf.data.Dataset.from_tensor_slices((rows, labels)).repeat().batch(2)
-def build_train_op(x, y): return tf.train.AdamOptimizer().minimize(tf.reduce_sum(tf.layers.dense(x, 1)[:, 0] - y))
-def model_fn(features, labels, mode): return tf.estimator.EstimatorSpec(mode, train_op=build_train_op(features, labels))
 with tf.Session() as sess: sess.run(tf.global_variables_initializer())
 """
 # Some findings need more around the example.

@@ -7,9 +7,21 @@ Two conventions go beyond `Row`'s own:
 - A method row with a target is rewritten as a call of that target, with the object as the first argument.
 """
 
-from migrator.api.library import contrib, data, extras, gradients, keras, layers, queues, recurrent, tables, training
+from migrator.api.library import (
+    contrib,
+    data,
+    estimators,
+    extras,
+    gradients,
+    keras,
+    layers,
+    queues,
+    recurrent,
+    tables,
+    training,
+)
 from migrator.api.row import Row
 
-_PARTS = (layers, recurrent, training, data, contrib, tables, gradients, extras, queues, keras)
+_PARTS = (layers, recurrent, training, data, contrib, tables, gradients, extras, queues, keras, estimators)
 ROWS: tuple[Row, ...] = tuple(row for part in _PARTS for row in part.ROWS)
 ALIASES: dict[str, str] = {alias: name for part in _PARTS for alias, name in part.ALIASES.items()}

@@ -87,6 +87,7 @@ ROWS = (
             ("LSTMBlockFusedCell", "reuse dtype name", "fused_cell"),
         ]
     ),
+    supplied("contrib.rnn.TimeReversedFusedRNN", "", "cell", makes="fused_cell"),
     *members("fused_cell", "__call__", "nest", _RUNS),
     supplied(
         "contrib.rnn._linear",

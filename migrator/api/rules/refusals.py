@@ -23,14 +23,14 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
         Code.ESTIMATOR,
         "estimator contrib.estimator contrib.learn contrib.predictor contrib.tensor_forest train.warm_start "
         "train.VocabInfo",
-        "TensorFlow 2.16 removed estimators. Call the body of model_fn from a plain Session loop over input_fn's "
-        "data, and migrate that; or rebuild the model in Keras.",
+        "The support module's trainer has no version of this. Use tf.estimator.Estimator with a model_fn of your own, "
+        "or the linear and DNN estimators, and migrate again.",
     ),
     (
         Code.ESTIMATOR,
         "feature_column",
-        "Feature columns served estimators. Build the features with tf.one_hot, tf.nn.embedding_lookup and "
-        "tf.concat, or with Keras preprocessing layers.",
+        "Shared embeddings and sequence columns are not migrated. Build this feature with tf.get_variable and "
+        "tf.nn.embedding_lookup.",
     ),
     (
         Code.QUEUE,
@@ -103,8 +103,8 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
         Code.GRAPH_API,
         """enable_eager_execution enable_v2_* enable_tensor_equality enable_resource_variables
         control_flow_v2_enabled resource_variables_enabled contrib.eager""",
-        "Only TF1's default mode is migrated. Remove the switch, or keep the branch for graph mode. A program that "
-        "is already eager needs only its names changed.",
+        "Only TF1's default mode is migrated, and programs that call tf.enable_eager_execution with the common parts "
+        "of contrib.eager. Remove the switch, or write this with tf.GradientTape and tf.Variable.",
     ),
     (
         Code.GRAPH_API,

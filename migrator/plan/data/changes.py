@@ -281,6 +281,10 @@ class Apply(Wrapping):
     target: str
 
 
+class DeferCall(Wrapping):
+    """A call that acts is only described, with its arguments as they are now."""
+
+
 @dataclass(frozen=True)
 class Skippable(Wrapping):
     label: str

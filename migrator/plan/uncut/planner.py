@@ -18,6 +18,8 @@ from migrator.findings import Code
 from migrator.plan.changes.api_names import EngineCall, name_problems, rename_api
 from migrator.plan.changes.collected import Collected
 from migrator.plan.changes.dead_code import remove_dead_code
+from migrator.plan.changes.sizes import change_sizes, filled_constants
+from migrator.plan.changes.support_members import missing_members
 from migrator.plan.changes.variables import assignment
 from migrator.plan.data import changes as change
 from migrator.plan.data.changes import Change
@@ -28,7 +30,10 @@ from migrator.plan.stubs import left_out
 # Code that stays whole may do with its tensors what it likes.
 _ABOUT_STEPS = (Code.UNKNOWN_FETCH, Code.UNKNOWN_FEED, Code.ESCAPE, Code.STRUCTURE)
 _WITHOUT_EFFECT = ("disable_v2_behavior", "disable_eager_execution", "reset_default_graph")
-_SEED = "draws without a seed of their own stay repeatable and keep their distribution"
+OTHER_DRAWS = (
+    "draws without a seed of their own stay repeatable and keep their distribution, "
+    "but are other numbers than TensorFlow 1's"
+)
 
 
 class Uncut:
@@ -52,6 +57,8 @@ class Uncut:
         self.found, self.dead = Collected([]), dict(_settings(self.trace))
         self.found.add(Concern.API, [change.KeepBranch(shim, tuple(kept)) for shim, (_, kept) in trace.shims.items()])
         self.found.add(Concern.API, [*rename_api(self.trace, self.skipped), *_members(self.trace)])
+        self.found.supersede(Concern.API, list(filled_constants(self.facts)))
+        self.found.add(Concern.API, [*change_sizes(self.facts), *missing_members(self.trace)])
 
     def engine_calls(self, own: Callable[[EngineCall], Iterable[Change | Problem] | None]) -> None:
         """`own` gives None for the calls that it leaves to the common rules."""
@@ -67,7 +74,7 @@ class Uncut:
             yield change.Rename(node.func, "support.name_scope")
         elif name == "set_random_seed":
             yield change.Rename(node.func, "support.set_random_seed")
-            yield Problem(call.file, node, Code.SEED, f"{_SEED}, but are other numbers than TensorFlow 1's")
+            yield Problem(call.file, node, Code.SEED, OTHER_DRAWS)
         elif name in _WITHOUT_EFFECT:
             self.dead[node] = call.file
         elif node not in self.dead:

@@ -35,6 +35,8 @@ class OrderOfEffects(PlanPass):
                 return self.support("unless_skipped", self.constant(label), function_of(node), *fallback)
             case change.Apply(target=target):
                 return call(self.api(target), node)
+            case change.DeferCall():
+                return node.with_changes(func=self.support("deferred", node.func))
             case change.PassTape():
                 return node.with_changes(args=appended(node.args, [keyword("tape", cst.Name("tape"))]))
             case change.TakeStep(loss=loss, global_step=global_step):

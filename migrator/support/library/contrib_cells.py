@@ -66,6 +66,29 @@ class LSTMBlockFusedCell(Layer):
         return self._cell.weights
 
 
+class TimeReversedFusedRNN:
+    """Runs a fused cell from the end of each sequence to its start."""
+
+    def __init__(self, cell: LSTMBlockFusedCell) -> None:
+        self._cell = cell
+
+    def __call__(
+        self,
+        inputs: Nest,
+        initial_state: Nest = None,
+        dtype: DTypeLike | None = None,
+        sequence_length: TensorLike | None = None,
+        scope: VariableScope | str | None = None,
+    ) -> tuple[tf.Tensor, LSTMStateTuple]:
+        def reverse(steps: Nest) -> tf.Tensor:
+            if sequence_length is None:
+                return tf.reverse(steps, [0])
+            return tf.reverse_sequence(steps, sequence_length, seq_axis=0, batch_axis=1)
+
+        outputs, state = self._cell(reverse(inputs), initial_state, dtype, sequence_length, scope=scope)
+        return reverse(outputs), state
+
+
 class _PinnedCell:
     """A cell whose variables lie directly in the given scope."""
 

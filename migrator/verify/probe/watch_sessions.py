@@ -13,6 +13,8 @@ from .draws import Draws
 from .graphs import Run
 from .recorder import Recorder, Tracked
 
+_OF_ESTIMATORS = ("eval_step", "signal_early_stopping/STOP")  # Native code keeps these in Python.
+
 
 def install(recorder: Recorder, draws: Draws) -> None:
     real_run = session_module.BaseSession._do_run
@@ -59,6 +61,7 @@ class _GraphWatcher:
             ops, keys = set(run.ops), tf.compat.v1.GraphKeys
             collections = (keys.GLOBAL_VARIABLES, keys.LOCAL_VARIABLES, keys.TRAINABLE_VARIABLES)
             known = {variable.op: variable for key in collections for variable in session.graph.get_collection(key)}
+            ops -= {op for op in known if op.name in _OF_ESTIMATORS}
             self._touched[run] = [variable for op, variable in known.items() if op in ops]
         values = []
         for variable, value in _read(session, self._touched[run]):

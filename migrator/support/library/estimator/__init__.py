@@ -1,0 +1,1 @@
+"""A trainer for the `model_fn` and `input_fn` of an estimator."""

@@ -1,0 +1,94 @@
+"""A `model_fn` describes effects for all modes. Only those run that the outputs of the present mode depend on."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterable, Iterator
+
+import tensorflow as tf
+
+from migrator.support.hints import Nest
+from migrator.support.nests import map_nest, settled
+from migrator.support.replay import step_state
+from migrator.support.slots import Slots
+from migrator.support.store import current_store
+from migrator.support.updates import Update, group, postponed_dependencies, run_updates
+
+
+class ModelEffects:
+    """Knows which effects each `depends_on` block of one trace waits for."""
+
+    def __init__(self) -> None:
+        self.graph = tf.constant(True).graph
+        self.waiting: dict[tf.Operation, Update] = {}  # by the operation that the block's tensors depend on
+
+    def run(self, outputs: Nest) -> Nest:
+        """Run the effects among `outputs`, and those that any of it waits for. Gives the values."""
+        known = len(self.graph.get_operations())
+        values = settled(outputs)
+        flat = tf.nest.flatten(values, expand_composites=True)
+        pending, seen = [one.op for one in flat if tf.is_symbolic_tensor(one)], set()
+        while self.waiting and (pending := pending + self.graph.get_operations()[known:]):
+            known = len(self.graph.get_operations())
+            while pending:
+                if (operation := pending.pop()) not in seen:
+                    seen.add(operation)
+                    run_updates(self.waiting.pop(operation, None))
+                    pending += [*(one.op for one in operation.inputs), *operation.control_inputs]
+        return values
+
+
+def _model_effects() -> ModelEffects | None:
+    return (step_state() or {}).get("effects")
+
+
+def _prepare_owner(function: Callable, args: tuple, kwargs: dict[str, Nest]) -> None:
+    owner: Nest = getattr(function, "__self__", None)
+    if hasattr(owner, "create_shadows"):  # A mode that does not move the averages may still read them.
+        owner.create_shadows(*args, **kwargs)
+    elif hasattr(owner, "_known_slots"):
+        state = owner.__dict__
+        if state.setdefault("_store", current_store()) is not current_store():
+            state.pop("powers", None)  # The optimizer has served an earlier call, whose variables are gone.
+            state.update(_store=current_store(), _late_slots=Slots())
+
+
+def deferred(function: Callable[..., Nest]) -> Callable[..., Nest]:
+    """In a `model_fn`, calling the result only describes the call. It is made if the mode needs it."""
+
+    def describe(*args: Nest, **kwargs: Nest) -> Nest:
+        if _model_effects() is None:
+            return function(*args, **kwargs)
+        # The caller may go on to change its lists, and to leave the scopes that name an optimizer's state.
+        given, options = map_nest(lambda one: list(one) if isinstance(one, Iterator) else one, (args, kwargs))
+        store = current_store()
+        scopes = copy.copy(store.scope), store.name_scope
+        _prepare_owner(function, given, options)
+
+        def act() -> Nest:
+            outer, (store.scope, store.name_scope) = (store.scope, store.name_scope), scopes
+            try:
+                return function(*given, **options)
+            finally:
+                store.scope, store.name_scope = outer
+
+        return Update(act)
+
+    return describe
+
+
+@contextlib.contextmanager
+def depends_on(control_inputs: Iterable[Nest] | None) -> Iterator[None]:
+    """A mode that needs anything from this block also runs these effects."""
+    effects, inputs = _model_effects(), list(control_inputs or ())
+    if effects is None or (token := tf.constant(True)).graph is not effects.graph:  # as in the branch of a `cond`
+        run_updates(inputs)
+        yield
+    elif control_inputs is None:
+        with postponed_dependencies(None), tf.control_dependencies(None):
+            yield
+    else:
+        effects.waiting[token.op] = first = group(inputs)
+        with postponed_dependencies([first]), tf.control_dependencies([token]):
+            yield
