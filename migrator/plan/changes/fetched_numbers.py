@@ -36,10 +36,10 @@ def convert_fetched(facts: Facts) -> Iterator[Change]:
     for file in dict.fromkeys(frame.file for frame in facts.trace.frames) if facts.trace.runs else ():
         for node in file.parents:
             yield from (Convert(one, "np.squeeze") for one in _taken_as_numbers(node, file, facts) if rank(one) > 0)
-            if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add | ast.Mult) and _is_total(node, facts):
-                tensors = _fetched_by(node.value, facts)
+            if term := _added_to_total(node, facts):
+                tensors = _fetched_by(term, facts)
                 if tensors and all(forms.dtype(tensor) in _NARROW for tensor in tensors):
-                    yield Convert(node.value, "np.int64")
+                    yield Convert(term, "np.int64")
             elif type(node) is ast.Call and node.func in facts.trace.externals:
                 yield from _stored(node, facts.trace.externals[node.func][1], forms, facts)
 
@@ -113,11 +113,20 @@ def _rank_made(call: ast.Call, facts: Facts) -> int | None:
     return None if is_shape or any(isinstance(part, ast.Tuple | ast.List) for part in walk(shape)) else 1
 
 
-def _is_total(statement: ast.AugAssign, facts: Facts) -> bool:
-    """Whether its target may be a Python int."""
-    symbols = set(map(facts.symbols.of, facts.reads_at.get(statement.target, ())))
+def _added_to_total(statement: ast.AST, facts: Facts) -> ast.expr | None:
+    """The term of a running sum or product that may start as a Python int."""
+    total: ast.expr
+    match statement:
+        case ast.AugAssign(total, ast.Add() | ast.Mult(), term):
+            pass
+        case ast.Assign([target], ast.BinOp(total, ast.Add() | ast.Mult(), term)) if dotted_parts(target):
+            if dotted_parts(target) != dotted_parts(total):
+                return None
+        case _:
+            return None
+    symbols = set(map(facts.symbols.of, facts.reads_at.get(total, ())))
     values = (made.value for symbol in symbols for made in symbol.definitions)
-    return any(type(getattr(value, "value", None)) is int for value in values)
+    return term if any(type(getattr(value, "value", None)) is int for value in values) else None
 
 
 def _fetches(node: ast.AST, facts: Facts) -> list[Value]:
