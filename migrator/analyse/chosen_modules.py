@@ -6,6 +6,7 @@ import ast
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -30,13 +31,16 @@ def candidates(call: ast.Call, file: File, files: Mapping[str, File]) -> list[st
         for path, other in files.items()
         if path != file.path
         and re.search(rf"(^|\.){pattern}$", _dotted(path))
-        and all(
-            re.search(rf"^(def |class )?{name}\b|\bimport\b.*(\b{name}\b|\*)", other.text, re.M) for name in members
-        )
+        and all(_may_define(other, name) for name in members)
     ]
     # A default or a list of choices shows in which folder the program looks.
     named = {posixpath.dirname(path) for path in fitting if re.search(rf"['\".]{_stem(path)}['\"]", file.text)}
     return sorted(path for path in fitting if not named or posixpath.dirname(path) in named)
+
+
+@lru_cache(maxsize=4096)  # Each program that holds the call asks again.
+def _may_define(file: File, name: str) -> bool:
+    return bool(re.search(rf"^(def |class )?{name}\b|\bimport\b.*(\b{name}\b|\*)", file.text, re.M))
 
 
 def _dotted(path: str) -> str:

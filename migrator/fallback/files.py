@@ -36,11 +36,16 @@ class Obstacle(Exception):
 
 def uses_in(names: Names, file: File) -> Iterator[tuple[ast.expr, str, list[str]]]:
     """Each longest dotted name that leads into TensorFlow: its node, what its first name means, and the rest."""
+    roots: dict[ast.AST | str, str | None] = {}  # by the name's first binding
     for node in file.parents:
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-            # The arms of a version shim bind one name in two ways.
-            meanings = (names.qualified(file, one) for one in (node, *names.binders(file, node)))
-            if root := next((one for one in meanings if one and canonical(one)), None):
+            binders = names.binders(file, node)
+            if (key := binders[0] if binders else node.id) not in roots:
+                # The arms of a version shim bind one name in two ways.
+                imports = (one for one in binders if isinstance(one, ast.alias))
+                meanings = (names.qualified(file, one) for one in (node, *imports))
+                roots[key] = next((one for one in meanings if one and canonical(one)), None)
+            if root := roots[key]:
                 chain: ast.expr = node
                 members = []
                 while isinstance(outer := file.parents[chain], ast.Attribute):

@@ -6,10 +6,12 @@ import ast
 from collections import defaultdict
 from collections.abc import Container, Set
 from dataclasses import dataclass, replace
+from functools import cache
 
 from migrator.analyse.trace import Execution, Run, Trace
 from migrator.analyse.values import Map, Node, Seq, Special, leaves, nodes_in, upstream
 from migrator.dataflow.facts import Facts
+from migrator.dataflow.lists import grouped
 from migrator.dataflow.liveness import is_fed_at_start
 from migrator.dataflow.obstacles import refuse
 from migrator.findings import Code
@@ -87,10 +89,10 @@ def _runs_and_restores(trace: Trace) -> list[Run | Special]:
 
 def _separate_sessions(trace: Trace) -> set[Special]:
     """Sessions that share a graph but no variable, as when each agent opens its own."""
-    used: dict[Special | None, set[Node]] = defaultdict(set)
-    for run in trace.runs:
-        nodes = upstream(run.nodes)
-        used[run.session] |= {one for node in nodes for one in (node, *node.writes) if one.kind == "variable"}
+    used: dict[Special | None, set[Node]] = {}
+    for session, runs in grouped(trace.runs, lambda run: run.session).items():
+        nodes = upstream(node for run in runs for node in run.nodes)
+        used[session] = {one for node in nodes for one in (node, *node.writes) if one.kind == "variable"}
     is_plain = None not in used and not any(one.kind in ("save", "restore") for one in trace.specials)
     is_apart = sum(map(len, used.values())) == len(set().union(*used.values()))
     return {session for session in used if session} if is_plain and is_apart else set()
@@ -171,14 +173,12 @@ def _check_order(trace: Trace, separate: set[Special]) -> None:
     """Sessions must follow each other, and each must set a variable before it reads it."""
     started: dict[Special, list[Run | Special]] = defaultdict(list)
     opened: dict[Special | None, dict[Special, None]] = defaultdict(dict)
-    loads = any(found.how == "load" for found in trace.inspections)
+    loads, needs = any(found.how == "load" for found in trace.inspections), cache(_needs)
     for event in _runs_and_restores(trace):
         session = event.session if isinstance(event, Run) else event.source
         if not isinstance(session, Special) or not event.execution or event.execution.frame.speculative:
             continue
-        nodes = upstream(event.nodes, event.fed) if isinstance(event, Run) else set()
-        asks = any("initialized" in node.op for node in nodes)
-        variables = [] if asks else [node for node in nodes if node.kind == "variable"]
+        variables, writes = needs(tuple(event.nodes), tuple(event.fed)) if isinstance(event, Run) else ([], False)
         initializes = isinstance(event, Special) or bool(event.actions)
         if variables or initializes:
             order = opened[session if session in separate else session.graph]
@@ -190,8 +190,15 @@ def _check_order(trace: Trace, separate: set[Special]) -> None:
         if is_unset and not loads and isinstance(event, Run) and not _is_in_doubt(event, session):
             message = "this reads a variable that is not initialized in this session, which fails in TensorFlow 1"
             refuse(event, f"{message} and cannot fail in 2; run the initializer first", Code.UNINITIALIZED)
-        if initializes or any(node.writes for node in nodes):
+        if initializes or writes:
             started[session].append(event)
+
+
+def _needs(fetched: tuple[Node, ...], fed: tuple[Node, ...]) -> tuple[list[Node], bool]:
+    """The variables that a run must find set, and whether it writes any."""
+    nodes = upstream(fetched, fed)
+    asks = any("initialized" in node.op for node in nodes)
+    return [] if asks else [node for node in nodes if node.kind == "variable"], any(node.writes for node in nodes)
 
 
 def _sets(start: Run | Special, variable: Node) -> bool:
