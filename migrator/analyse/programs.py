@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,12 +14,14 @@ from migrator.analyse import folding, functions
 from migrator.analyse.interpreter import Interpreter, start
 from migrator.analyse.machine import LARGE_TRACE, Flow, Lessons
 from migrator.analyse.sources import File, Sources, per_node, statements_in, walk, ways_of
-from migrator.analyse.trace import Frame, Trace
+from migrator.analyse.trace import Frame, Problem, Refusal, Trace
 from migrator.analyse.unvisited import resolve_unvisited
 from migrator.analyse.values import Arguments, Class, Function, Host, Instance, Special, Value
+from migrator.findings import Code
 from migrator.workers import collect_garbage
 
 _MAX_PASSES = 4
+_MAX_GROUP = 600_000  # executions, as the first pass estimates them; the next would take a minute, and gigabytes
 _OBJECTS_TO_SPARE = 9_000_000  # about 1 GiB; freeing a trace takes a quarter of the time that making it took
 # The last analysis of these entry points: its stubs, and what it learned.
 _analysed: WeakKeyDictionary[Sources, dict[tuple[File, ...], tuple[set[ast.AST], Lessons]]] = WeakKeyDictionary()
@@ -30,6 +33,8 @@ def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST
     for _ in range(_MAX_PASSES):
         trace, machines = _run_pass(sources, entries, lessons, stubs)
         is_large, has_scouted = machines[0].size > LARGE_TRACE, machines[0].is_scouting
+        if len(entries) > 1 and machines[0].size > _MAX_GROUP:
+            raise Refusal(_too_many(machines))
         skipped = (_skipped_branches(trace, lessons) | trace.counted) - lessons.forced if force else set()
         if not has_scouted and (not skipped or (is_large and skipped.isdisjoint(trace.counted))):
             break
@@ -37,6 +42,17 @@ def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST
         lessons.may_scout, lessons.is_large = False, is_large
     resolve_unvisited([module for vm in machines for module in vm.modules.values()], trace)
     return trace
+
+
+def _too_many(machines: list[Interpreter]) -> Problem:
+    """It stands in the file that most of them share, since no one of them is at fault."""
+    loaded = Counter(module.file for vm in machines for module in vm.modules.values() if module.file)
+    file = max(loaded, key=lambda one: (loaded[one], len(one.text)))
+    message = (
+        f"this and other files tie {len(machines)} programs together, which pass the limit of {_MAX_GROUP:,} executed "
+        "statements; --exclude those that you can do without, such as tests"
+    )
+    return Problem(file, file.tree, Code.LIMIT, message)
 
 
 def _lessons_for(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST]) -> Lessons:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -20,6 +21,7 @@ from migrator.workers import on_deep_stack, shares, spread
 
 _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
 _LOADS_GRAPH = "import_meta_graph"
+_CHARACTERS_TRIED_ALONE = 400_000  # at one go, of the programs of a refused group
 _USUAL = Options()
 
 
@@ -151,16 +153,39 @@ class _Grouping:
         return len(texts) == len(dict(texts))
 
     def _each_alone(self, entries: list[str], whole: Refused, workers: int) -> dict[str, Conversion | Refused]:
-        known = {entry: Refused(findings) for entry, findings in whole.culprits.items() if self._has_tf1([entry])}
-        unknown = [entry for entry in entries if entry not in known]
-        answers = spread(
-            lambda entry: self._attempt([entry], whole.first_rounds.get(entry)),
-            unknown,
-            workers,
-            died=lambda entry: Refused([crash(entry, DIED, {})]),
-        )
-        outcomes = known | dict(zip(unknown, answers, strict=True))
-        return {entry: outcomes[entry] for entry in entries}
+        """The smallest come first. Past a budget, those that a refused program holds back in any case are not tried."""
+        culprits = {entry: Refused(findings) for entry, findings in whole.culprits.items() if self._has_tf1([entry])}
+        outcomes: dict[str, Conversion | Refused] = dict(culprits)
+        pending = sorted((entry for entry in entries if entry not in outcomes), key=self._size_of)
+        while pending:
+            sizes = itertools.accumulate(map(self._size_of, pending))
+            batch = pending[: max(1, sum(size <= _CHARACTERS_TRIED_ALONE for size in sizes))]
+            answers = spread(
+                lambda entry: self._attempt([entry], whole.first_rounds.get(entry)),
+                batch,
+                workers,
+                died=lambda entry: Refused([crash(entry, DIED, {})]),
+            )
+            outcomes |= zip(batch, answers, strict=True)
+            culprits |= {entry: one for entry in batch if isinstance(one := outcomes[entry], Refused)}
+            if not culprits and whole.findings[0].code == Code.LIMIT:  # None is at fault, but their number.
+                return dict.fromkeys(entries, whole)
+            outcomes |= dict(self._untried(pending[len(batch) :], culprits))
+            pending = [entry for entry in pending if entry not in outcomes]
+        return {entry: outcomes[entry] for entry in dict.fromkeys([*sorted(culprits), *entries])}
+
+    def _untried(self, entries: list[str], culprits: Collection[str]) -> Iterator[tuple[str, Refused]]:
+        """The programs that share a file with a culprit, where that file cannot stay as it is."""
+        files = self.project.files
+        stuck = {path: one for one in sorted(culprits, reverse=True) for path in self.programs[one] if path in files}
+        for entry in entries:
+            if path := next((one for one in self.programs[entry] if one in stuck and self._is_tf1(files[one])), None):
+                reason = f"it needs a change to {path}, which the refused {stuck[path]} depends on"
+                message = f"this was not examined, since {reason}; mend {stuck[path]}, or --exclude it"
+                yield entry, Refused([Finding(entry, 1, 1, Code.BLOCKED.value, message)])
+
+    def _size_of(self, entry: str) -> int:
+        return sum(len(self.project.files[path].text) for path in self.programs[entry] if path in self.project.files)
 
     def _hold_back(self, alone: Mapping[str, Conversion | Refused]) -> dict[str, Conversion]:
         """Refuses the culprits, and whoever would change a file of a refused program."""

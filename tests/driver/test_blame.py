@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from migrator.driver import attempt
+from migrator.driver import attempt, grouping
 from migrator.driver.grouping import convert
 from migrator.passes.workspace import Options
 
@@ -77,6 +77,19 @@ def test_a_fault_in_shared_code_belongs_to_the_program_whose_values_cause_it(ana
     found = blockers(bad="ops.fetch(sess, input())\n", good="print(ops.fetch(sess, tf.constant(1)))\n")
     assert found == {"bad.py": ("ops.py", "TM301"), "good.py": ("good.py", "TM307")}
     assert ["bad.py"] not in analysed
+
+
+def test_past_a_budget_programs_that_are_held_back_anyway_are_not_tried(analysed, monkeypatch):
+    monkeypatch.setattr(grouping, "_CHARACTERS_TRIED_ALONE", 0)
+    found = blockers(bad="ops.save_graph()\n", long="# more text\n", short="")
+    assert found == {"bad.py": ("ops.py", "TM208"), "long.py": ("long.py", "TM307"), "short.py": ("short.py", "TM307")}
+    assert analysed[1:] == [["short.py"]]
+
+
+def test_a_group_past_the_limit_names_a_fault_if_it_has_one_and_else_the_limit(monkeypatch):
+    monkeypatch.setattr("migrator.analyse.programs._MAX_GROUP", 10)
+    assert blockers(a="", b="") == {"a.py": ("ops.py", "TM104"), "b.py": ("ops.py", "TM104")}
+    assert blockers(a="", b="ops.save_graph()\n") == {"a.py": ("a.py", "TM307"), "b.py": ("ops.py", "TM208")}
 
 
 def test_a_tensorflow_2_program_is_not_blamed_for_its_new_names():
