@@ -39,6 +39,13 @@ class Code(str, Enum):
     SESSIONS = "TM306"
     BLOCKED = "TM307"
     STUBBED = "TM308"
+    # TM32x and TM33x: single causes of what TM303 and TM304 say in general.
+    OFF_PATH = "TM321"
+    GRAPH_LIBRARY = "TM322"
+    HIDDEN_CODE = "TM323"
+    SHARED_CALL = "TM324"
+    FED_INITIAL_VALUE = "TM325"
+    BACKWARD_PAIR = "TM326"
     # TM4xx: warnings. The program is migrated.
     RACE = "TM401"
     SEED = "TM402"
@@ -66,6 +73,10 @@ class Code(str, Enum):
     @property
     def severity(self) -> str:
         return "warning" if self.value.startswith("TM4") else "error"
+
+
+# With these, a run or a tensor does not fit into steps.
+OF_STRUCTURE = tuple(code for code in Code if "TM301" <= code.value <= "TM304" or "TM320" < code.value < "TM400")
 
 
 @dataclass(frozen=True, order=True)

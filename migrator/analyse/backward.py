@@ -22,7 +22,7 @@ def takes_over(decorator: Value, function: Value | None) -> bool:
 def without_backward(vm: Machine, pair: Value, site: ast.AST) -> Value:
     """What the caller gets. The backward function is followed here, where its names still mean the same."""
     if not isinstance(pair, Seq) or not pair.exact or len(pair.items) != 2:
-        return vm.report(site, Code.STRUCTURE, "return the result and its backward function as a plain pair")
+        return vm.report(site, Code.BACKWARD_PAIR, "return the result and its backward function as a plain pair")
     result, backward = pair.items
     given = Arguments(more=[vm.node("tensor", site, [result], "part")])
     made = nodes_in(vm.call(backward, given, site, direct=False))

@@ -11,6 +11,7 @@ from itertools import chain
 from weakref import WeakKeyDictionary
 
 from migrator.analyse import folding, functions
+from migrator.analyse.causes import with_causes
 from migrator.analyse.interpreter import Interpreter, start
 from migrator.analyse.machine import LARGE_TRACE, Flow, Lessons
 from migrator.analyse.sources import File, Sources, per_node, statements_in, walk, ways_of
@@ -41,6 +42,7 @@ def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST
         lessons.forced |= skipped
         lessons.may_scout, lessons.is_large = False, is_large
     resolve_unvisited([module for vm in machines for module in vm.modules.values()], trace)
+    trace.problems = with_causes(trace, sources)
     return trace
 
 

@@ -271,6 +271,10 @@ class Sources:
         candidates = (posixpath.join(stem, "__init__.py"), f"{stem}.py")
         return next((path for path in candidates if path in self._paths), None)
 
+    def namesakes(self, name: str) -> list[str]:
+        """The stems of the modules and packages that have this name, in any folder."""
+        return [stem for stem in self._by_ending.get(name, ()) if self.path_of(stem)]
+
     def exists(self, stem: str) -> bool:
         return stem in self._folders or self.path_of(stem) is not None
 

@@ -157,7 +157,7 @@ def _check_fed_initial_values(facts: Facts) -> None:
             or any(one.nodes or isinstance(one.fetch, Seq) for one in runs)
         ):
             advice = "make the variable in a statement of its own, and run one initializer"
-            refuse(node, f"this initial value is a placeholder; {advice}")
+            refuse(node, f"this initial value is a placeholder; {advice}", Code.FED_INITIAL_VALUE)
 
 
 def _check_listed_sessions(trace: Trace) -> None:

@@ -131,7 +131,7 @@ def _hidden_code(path: str, sources: list[tuple[int, tuple[int, int], str]]) -> 
             message = f"`{magic}` holds or runs code that the analysis cannot see; put it in a module and import that"
         else:
             continue
-        return Finding(path, 1, 1, Code.STRUCTURE.value, f"{message} (cell {number})")
+        return Finding(path, 1, 1, Code.HIDDEN_CODE.value, f"{message} (cell {number})")
     return None
 
 

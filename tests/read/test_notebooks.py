@@ -95,8 +95,8 @@ def test_text_that_lost_a_boundary_or_a_magic_is_not_written(lost):
         (make(IMPORT, "%%time\nx = 1\ny = ("), "TM102", "(cell 3, line 3)"),
         (make("if x:", "    tf.log(x)"), "TM102", "(cell 2, line 1)"),
         (make("print 'x'", "True = 1"), "TM103", "(cell 3, line 1)"),
-        (make(IMPORT, "%run model.py\ntf.log(x)"), "TM304", "`%run`"),
-        (make(f"%%writefile m.py\n{IMPORT}"), "TM304", "`%%writefile`"),
+        (make(IMPORT, "%run model.py\ntf.log(x)"), "TM323", "`%run`"),
+        (make(f"%%writefile m.py\n{IMPORT}"), "TM323", "`%%writefile`"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

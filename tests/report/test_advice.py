@@ -35,6 +35,7 @@ with tf.Session() as sess: sess.run(tf.global_variables_initializer())
 # Some findings need more around the example.
 AROUND = {
     "TM211": "{}tf.get_default_graph().get_operations(), tf.train.Server",
+    "TM440": "feed = {{}}\n{}",
     "TM411": "position, push = tf.Variable(0.0), tf.Variable(1.0)\n{}",
     "TM412": "a, b = tf.Variable(1.0), tf.Variable(2.0)\nh = a * 2\nloss = h * b\n{}"
     "kept = [one for one in grads if one is not None]",
@@ -45,7 +46,7 @@ AROUND = {
     "TM416": "x, scale, overrides = tf.placeholder(tf.float32), 2.0, dict(scale=3.0)\n{}print(sess.run(y, {{x: 1.0}}))",
 }
 # Their examples are commands, other files, output of the tool, or edits to migrated code.
-NO_TF1_PROGRAM = "TM101 TM103 TM104 TM307 TM308 TM403 TM404 TM405 TM406 TM451 TM452 TM453 TM901 TM902"
+NO_TF1_PROGRAM = "TM101 TM103 TM104 TM307 TM308 TM323 TM403 TM404 TM405 TM406 TM451 TM452 TM453 TM901 TM902"
 
 
 def names(text, context):
@@ -94,10 +95,19 @@ def examples(code):
 
 @pytest.mark.parametrize("code", [code.value for code in Code if code.value not in NO_TF1_PROGRAM])
 def test_following_the_advice_removes_the_finding(code, tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/losses.py").write_text("def penalty(x):\n    return x * x\n")
+    given = Code.GENERAL_FORM if code == Code.UNKNOWN_FEED else code
     for text, is_mended in zip(examples(code), (False, True), strict=True):
         (tmp_path / "main.py").write_text(text)
         result = migrator.migrate(tmp_path, fallback="compat" if code == Code.NO_COMPAT else None)
         found = {finding.code for finding in result.findings}
-        assert (code not in found and result.ok) if is_mended else code in found, "\n".join(
+        assert (given not in found and result.ok) if is_mended else given in found, "\n".join(
             [text, *map(str, result.findings)]
         )
+
+
+def test_what_follows_from_a_graph_library_is_left_out():
+    source = "import tflearn\nnet = tflearn.fully_connected(images, 2)\nnet.W.assign(hidden)\nplotting.show(hidden)\n"
+    findings = migrator.migrate_source(program(source)).findings
+    assert [finding.code for finding in findings] == ["TM322", "TM303"] and "plotting" in findings[1].message

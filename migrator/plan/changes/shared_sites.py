@@ -40,4 +40,4 @@ def shared_site_problems(changes: Iterable[Change], trace: Trace) -> list[Proble
         found.node for found in trace.inspections if found.how == getattr(found.node, "attr", None)
     }
     shared |= {read.node: read.file for read in trace.reads if read.node in of_tensors}
-    return [Problem(file, node, Code.STRUCTURE, _MESSAGE) for node, file in shared.items()]
+    return [Problem(file, node, Code.SHARED_CALL, _MESSAGE) for node, file in shared.items()]

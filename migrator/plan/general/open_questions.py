@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import ast
-import sys
 
+from migrator.analyse.causes import NEUTRAL, builds_graphs
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Problem, Trace
-from migrator.findings import Code
+from migrator.findings import OF_STRUCTURE, Code
 
 # With these, the plain and replayed forms only say that they do not fit.
-DECLINING = (Code.UNKNOWN_FETCH, Code.UNKNOWN_FEED, Code.ESCAPE, Code.STRUCTURE, Code.GRAPH_API, Code.CHECK)
-# Third-party packages that take tensors as they take any object. Another one may be written for TensorFlow 1.
-_NEUTRAL = frozenset(["numpy", "six", "easydict", "attrdict", "tqdm", *sys.stdlib_module_names])
-_BUILDING = ("keras", "tflearn", "tensorlayer", "sonnet", "tensorpack", "prettytensor", "edward", "gpflow", "horovod")
+DECLINING = (*OF_STRUCTURE, Code.GRAPH_API, Code.CHECK)
 
 
 def settled_at_run_time(trace: Trace) -> set[Problem]:
@@ -23,7 +20,7 @@ def settled_at_run_time(trace: Trace) -> set[Problem]:
     runs = {run.node for run in trace.runs}
     lookups = {found.node for found in trace.inspections if found.how.endswith("_by_name")}
     packages = {name.partition(".")[0] for _, name in trace.externals.values()}
-    builds_elsewhere = any(one in _BUILDING or one.startswith(("tensorflow_", "tf_")) for one in packages)
+    builds_elsewhere = any(map(builds_graphs, packages))
 
     def is_settled(problem: Problem) -> bool:
         node, parents = problem.node, problem.file.parents
@@ -31,7 +28,7 @@ def settled_at_run_time(trace: Trace) -> set[Problem]:
             return node in lookups or not runs.isdisjoint(problem.file.ancestors(node))
         if problem.code is Code.ESCAPE:
             _, name = trace.externals.get(getattr(node, "func", node), (None, "builtins"))
-            return not builds_elsewhere and (name.partition(".")[0] in _NEUTRAL or "." not in name)
+            return not builds_elsewhere and (name.partition(".")[0] in NEUTRAL or "." not in name)
         is_counted = dotted_parts(getattr(parents.get(node), "func", node)) == ["len"]
         is_asked = isinstance(node, ast.Attribute) and (node.attr == "type" or (node.attr == "inputs" and is_counted))
         return problem.code is Code.GRAPH_API and is_asked

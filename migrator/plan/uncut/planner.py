@@ -14,7 +14,7 @@ from migrator.api import lookup
 from migrator.api.row import Row
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.units import Units
-from migrator.findings import Code
+from migrator.findings import OF_STRUCTURE, Code
 from migrator.plan.changes.api_names import EngineCall, name_problems, rename_api
 from migrator.plan.changes.collected import Collected
 from migrator.plan.changes.dead_code import remove_dead_code
@@ -27,8 +27,6 @@ from migrator.plan.data.plan import Concern, Plan
 from migrator.plan.data.values import NONE
 from migrator.plan.stubs import left_out
 
-# Code that stays whole may do with its tensors what it likes.
-_ABOUT_STEPS = (Code.UNKNOWN_FETCH, Code.UNKNOWN_FEED, Code.ESCAPE, Code.STRUCTURE)
 _WITHOUT_EFFECT = ("disable_v2_behavior", "disable_eager_execution", "reset_default_graph")
 OTHER_DRAWS = (
     "draws without a seed of their own stay repeatable and keep their distribution, "
@@ -49,7 +47,7 @@ class Uncut:
         self.skipped = left_out(trace, {})
         problems = [
             *name_problems(self.trace, self.skipped),
-            *(one for one in problems if one.code not in _ABOUT_STEPS),
+            *(one for one in problems if one.code not in OF_STRUCTURE),  # Code that stays whole has no steps.
         ]
         if problems:
             raise Refusal(*problems)
