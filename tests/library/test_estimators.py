@@ -113,6 +113,7 @@ def test_shuffled_arrays_keep_their_rows_together_and_each_epoch_whole():
         ("tf.data.Dataset.range(2).make_initializable_iterator().initializer", "TM204"),
         ("class Peek(tf.train.SessionRunHook):\n  def end(self, session): session.run(self.loss)", "TM204"),
         ("import tensorflow_hub\ntensorflow_hub.Module('words')", "TM303"),
+        ("import prettytensor\ndef model_fn(features): prettytensor.wrap(tf.abs(features))", "TM303"),
         ("import scores\ndef model_fn(features): scores.f1(tf.abs(features))", "TM303"),
         ("tf.estimator.BoostedTreesClassifier([], 1)", "TM204"),
     ],

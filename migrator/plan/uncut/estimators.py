@@ -97,7 +97,8 @@ def _runs(trace: Trace) -> Iterator[Problem]:
 
 def _graph_libraries(trace: Trace) -> Iterator[Problem]:
     """A package that is given tensors, or that is known for it, builds graph code that this tool cannot change."""
-    handed = {getattr(one.node, "func", None) for one in trace.problems if one.code == Code.ESCAPE}
+    escapes = (one for one in trace.problems if one.code in (Code.ESCAPE, Code.OFF_PATH, Code.GRAPH_LIBRARY))
+    handed = {getattr(one.node, "func", None) for one in escapes}
     for node, (file, name) in trace.externals.items():
         package = name.partition(".")[0]
         is_foreign = package not in sys.stdlib_module_names and package not in _HOST_PACKAGES
