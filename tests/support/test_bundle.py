@@ -42,7 +42,7 @@ def global_reads(code):
 def test_every_name_bundles_with_nothing_undefined():
     reads = functools.cache(lambda text: set(global_reads(compile(text, "tf_support.py", "exec"))))
     for name in sorted(available()):
-        source, module = bundle([name], []), {"__name__": "builtins"}
+        source, module = bundle([name], []), {"__name__": "builtins", "__file__": "tf_support.py"}
         exec(source, module)
         used = set().union(*map(reads, re.split(r"\n\n\n(?=\S)", source)))
         assert name in module and not used - module.keys() - set(dir(builtins)), name
