@@ -146,6 +146,8 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
         return _iterator_initializer(vm, special, site)
     if kind in ("scope", "saver", "average") and name in ("name", "reuse", "original_name_scope", "last_checkpoints"):
         return Host()
+    if kind == "supervisor" and name == "saver":
+        return special.keywords[name]
     if kind == "optimizer" and name in _OPTIMIZER_CONSTANTS:
         return Host()
     if kind == "optimizer" and name in _OPTIMIZER_SETTINGS:
@@ -246,7 +248,8 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
             return vm.special("overrides", site, arguments.all)
         if name.startswith(_GRAPH_FUNCTIONS) and special is vm.graphs[-1] and isinstance(site, ast.Call):
             vm.trace.default_graph_calls[site] = vm.frame.file
-        return _unsupported(vm, f"{kind}.{name}", site)
+        if not lookup(f"{kind}.{name}"):
+            return _unsupported(vm, f"{kind}.{name}", site)
     if kind == "saver" and (name in ("save", "restore") or "_last_checkpoints" in name):
         session = graphs.special_of(arguments.get(0, "sess"), "session")
         vm.special(name, site, [special], source=session, graph=special.graph)

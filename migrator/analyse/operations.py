@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from functools import cache
 
-from migrator.analyse import arg_scopes, end_points, estimators, graphs, keras_layers, pipelines
+from migrator.analyse import arg_scopes, end_points, estimators, graphs, keras_layers, managed, pipelines
 from migrator.analyse.machine import Machine
 from migrator.analyse.primitives import HANDLERS, call_back, collected, collection_key, mark_inner
 from migrator.analyse.trace import ApiCall
@@ -38,7 +38,14 @@ from migrator.findings import Code
 
 _INERT = frozenset([Node, Const, Host, Api, External])  # TensorFlow calls nothing of the project's through these.
 
-_HANDLERS = {**HANDLERS, **end_points.HANDLERS, **estimators.HANDLERS, **pipelines.HANDLERS, **keras_layers.HANDLERS}
+_HANDLERS = {
+    **HANDLERS,
+    **end_points.HANDLERS,
+    **estimators.HANDLERS,
+    **pipelines.HANDLERS,
+    **managed.HANDLERS,
+    **keras_layers.HANDLERS,
+}
 
 
 def _operands(receiver: Special | None, arguments: Arguments) -> list[Value]:
@@ -158,6 +165,8 @@ def _lent_traits(vm: Machine, arguments: Arguments) -> set[str]:
 def _make_host_value(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     if "effect" in row.traits:
         vm.host_effect(site)
+    if "scopes" in row.traits:  # It must find the variables that were made before it.
+        vm.special("lookup", site)
     if row.name == "tf.TensorShape" and not nodes_in(*arguments.all):
         return Special("shape")
     if row.name == "tf.device" and any(

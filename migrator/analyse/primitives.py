@@ -283,7 +283,9 @@ def _mode(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
 
 def _write_graph(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     graph = arguments.get(0, "graph_or_graph_def")
-    if not isinstance(graph, Special) or not isinstance(vm.frame.file.parents.get(site), ast.Expr):
+    if not isinstance(graph, Special):  # A frozen graph, say, which is written as before.
+        return vm.host(row.name)
+    if not isinstance(vm.frame.file.parents.get(site), ast.Expr):
         return vm.report(site, Code.GRAPH_FILE, "migrated code has no graph to write; use `tf.saved_model.save`")
     return vm.special("config", site, row=row)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Set
 
 from migrator.analyse.trace import Run
 from migrator.analyse.values import Node, nodes_in, options, upstream
@@ -19,14 +20,19 @@ def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> N
     for subgraph in subgraphs:
         run = subgraph.its_run
         _check_gradients(run, subgraph)
-        _check_fed_variables(run, subgraph)
-        _check_rows_in_branches(subgraph, facts)
+        check_numbers(run, subgraph.nodes, facts)
         if any(facts.units.role_of(execution) != "compute" for execution in subgraph.executions):
             message = "this fetches a tensor that was made inside the arguments of another run"
             refuse(run, f"{message}; name it in a statement")
     for subgraph in subgraphs:
         _check_placeholders(subgraph.its_run, subgraph)
     _check_containers(subgraphs, deps)
+
+
+def check_numbers(run: Run, nodes: Set[Node], facts: Facts) -> None:
+    """No form computes these as TensorFlow 1 did. `nodes` holds what the run evaluates."""
+    _check_fed_variables(run, nodes)
+    _check_rows_in_branches(nodes, facts)
 
 
 def _check_gradients(run: Run, subgraph: Subgraph) -> None:
@@ -41,10 +47,10 @@ def _check_gradients(run: Run, subgraph: Subgraph) -> None:
             refuse(run, f"this trains variables through a tensor that it also feeds; {advice}", Code.UNKNOWN_FEED)
 
 
-def _check_fed_variables(run: Run, subgraph: Subgraph) -> None:
+def _check_fed_variables(run: Run, nodes: Set[Node]) -> None:
     """A variable gets its own value back after the step, which would undo an update."""
     plain = {option for key in run.keys for option in options(key)}
-    written = {variable for node in subgraph.nodes for variable in node.writes}
+    written = {variable for node in nodes for variable in node.writes}
     for key in run.keys:  # Where it is a placeholder otherwise, the variable is a stand-in for debugging.
         if any(node.kind == "input" for node in nodes_in(key)):
             written.difference_update(options(key))
@@ -53,14 +59,14 @@ def _check_fed_variables(run: Run, subgraph: Subgraph) -> None:
         refuse(run, message, Code.UNKNOWN_FEED)
 
 
-def _check_rows_in_branches(subgraph: Subgraph, facts: Facts) -> None:
+def _check_rows_in_branches(nodes: Set[Node], facts: Facts) -> None:
     """A branch that TensorFlow 1 did not take gave all rows a zero gradient, and some optimizers then move them."""
-    trained = {one for node in subgraph.nodes if node.op in ("minimize", "apply_gradients") for one in node.writes}
-    choices = [node for node in subgraph.nodes if node.op in ("tf.cond", "tf.case")] if trained else []
+    trained = {one for node in nodes if node.op in ("minimize", "apply_gradients") for one in node.writes}
+    choices = [node for node in nodes if node.op in ("tf.cond", "tf.case")] if trained else []
     optimizers = (one.row.name for one in facts.trace.specials if one.kind == "optimizer" and one.row)
     if not choices or all(name.endswith(_STILL_WITHOUT_GRADIENT) for name in optimizers):
         return
-    for node in sorted(subgraph.nodes, key=lambda node: node.time):
+    for node in sorted(nodes, key=lambda node: node.time):
         takes_rows = node.op.endswith(("embedding_lookup", "gather")) and node.inputs and node.inputs[0] in trained
         if takes_rows and any(choice.started < node.time < choice.time for choice in choices):
             refuse(node, "this takes rows of a trained variable inside a branch; look them up before the `cond`")

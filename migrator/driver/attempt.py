@@ -30,6 +30,7 @@ from migrator.plan.changes.api_names import name_problems
 from migrator.plan.data.plan import Plan
 from migrator.plan.data.printing import show
 from migrator.plan.data.validation import faults_in
+from migrator.plan.general.managed import general_only
 from migrator.plan.general.open_questions import DECLINING, settled_at_run_time
 from migrator.plan.general.planner import make_general_plan
 from migrator.plan.planner import make_plan
@@ -157,11 +158,18 @@ class _Attempt:
         unsettled = (problem for problem in trace.problems if problem not in open_questions)
         if problems := [*name_problems(trace, left_out(trace, self.stubs)), *unsettled, *beside_session]:
             raise Refusal(*problems)
-        causes = self.declined or tuple(dict.fromkeys(trace.problems))
+        has_graph_reader = self._has_graph_reader()
+        causes = self.declined or tuple(dict.fromkeys([*general_only(trace, has_graph_reader), *trace.problems]))
         if causes or self.options.forces_general_form:
-            return make_general_plan(trace, self.files, self.stubs, causes)
+            return make_general_plan(trace, self.files, self.stubs, causes, has_graph_reader)
         flow = settle(trace)
         return flow if isinstance(flow, Batch) else make_plan(flow, self.files, self.stubs)
+
+    def _has_graph_reader(self) -> bool:
+        """Whether one of the programs, or a script beside one, loads a `.meta` file."""
+        folders = {posixpath.dirname(entry) for entry in self.programs}
+        near = (file for file in self.project.files.values() if file.folder in folders)
+        return any("import_meta_graph" in file.text for file in (*self.files, *near))
 
     def _outcome(self, plan: Plan, written: Mapping[File, Rewritten], trace: Trace) -> Conversion:
         result = Conversion({file.path: new.text for file, new in written.items()})

@@ -17,11 +17,12 @@ from migrator.api.library import (
     layers,
     queues,
     recurrent,
+    sessions,
     tables,
     training,
 )
 from migrator.api.row import Row
 
-_PARTS = (layers, recurrent, training, data, contrib, tables, gradients, extras, queues, keras, estimators)
+_PARTS = (layers, recurrent, training, data, contrib, tables, gradients, extras, queues, keras, estimators, sessions)
 ROWS: tuple[Row, ...] = tuple(row for part in _PARTS for row in part.ROWS)
 ALIASES: dict[str, str] = {alias: name for part in _PARTS for alias, name in part.ALIASES.items()}

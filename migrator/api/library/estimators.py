@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
-from migrator.api.library.rows import members, same_names
-from migrator.api.row import Gives, Row
+from migrator.api.library.rows import marked, members, same_names
+from migrator.api.row import Row
 from migrator.findings import Code
 
 MODES = {"TRAIN": "train", "EVAL": "eval", "PREDICT": "infer", "INFER": "infer"}
@@ -34,23 +35,7 @@ _STOPS = {
 _NO_TPU = "this estimator now runs on a CPU or a GPU only, and raises unless `use_tpu` is false"
 
 
-def _row(
-    name: str, params: str, target: str = "", makes: str = "", gives: Gives = "host", traits: str = "estimator"
-) -> Row:
-    """In `params`, `-` marks one that is dropped, and `!` one that is refused."""
-    words = params.split()
-    marked = {mark: frozenset(word[1:] for word in words if word[0] == mark) for mark in "-!"}
-    return Row(
-        f"tf.{name}",
-        target if "." in target else f"support.{target or name.rpartition('.')[2]}",
-        "object" if makes else gives,
-        tuple(word.lstrip("-!") for word in words),
-        same_positions=next((at for at, word in enumerate(words) if word[0] in "-!"), len(words)),
-        dropped=marked["-"],
-        rejected=marked["!"],
-        traits=frozenset(traits.split()),
-        object_type=makes,
-    )
+_row = partial(marked, traits="estimator")
 
 
 def _canned(name: str, head: str) -> list[Row]:
@@ -175,39 +160,11 @@ ALIASES = {
     "tf.contrib.learn.ModeKeys": "tf.estimator.ModeKeys",
 }
 
-_SAVING = "checkpoint_dir save_secs save_steps saver checkpoint_basename scaffold listeners"
-_HOOK_ROWS = {
-    "SessionRunHook": ("Hook", ""),
-    "SessionRunArgs": ("HookArgs", "fetches !feed_dict -options"),
-    "StopAtStepHook": ("StopHook", ""),
-    "LoggingTensorHook": ("LoggingHook", ""),
-    "NanTensorHook": ("NanHook", ""),
-    "NanLossDuringTrainingError": ("NanLossError", ""),
-    "SummarySaverHook": ("SummaryHook", ""),
-    "CheckpointSaverHook": ("CheckpointHook", _SAVING),
-    "CheckpointSaverListener": ("SaveListener", ""),
-}
 _RESOLVER = "tf.distribute.cluster_resolver.TPUClusterResolver"
 # These take the place of the table's rows in a program that an estimator drives.
 WITH_ESTIMATORS = {
     row.name: row
     for row in (
-        *(
-            _row(f"{package}.{name}", params, target)
-            for name, (target, params) in _HOOK_ROWS.items()
-            for package in ("train", "estimator")
-        ),
-        _row(
-            "train.Scaffold",
-            """!init_op !init_feed_dict init_fn -ready_op -ready_for_local_init_op !local_init_op summary_op saver
-            !copy_from_scaffold""",
-            "ModelScaffold",
-        ),
-        *(
-            _row(f"saved_model.{module}{key}", "", f"tf.saved_model.{key}", gives="value")
-            for module in ("", "signature_constants.")
-            for key in ("DEFAULT_SERVING_SIGNATURE_DEF_KEY", "PREDICT_METHOD_NAME")
-        ),
         *(_row(f"{package}.CrossShardOptimizer", "", "single_shard") for package in ("contrib.tpu", "tpu")),
         *(_row(name, "", _RESOLVER) for name in ("contrib.cluster_resolver.TPUClusterResolver", _RESOLVER[3:])),
     )

@@ -61,3 +61,28 @@ def same_names(namespace: str, original: str, names: str) -> dict[str, str]:
     """Aliases in `namespace` for members of `original`. `alias=name` gives one another name."""
     pairs = (each.partition("=") for each in names.split())
     return {f"tf.{namespace}.{alias}": f"tf.{original}.{name or alias}" for alias, _, name in pairs}
+
+
+def marked(
+    name: str,
+    params: str,
+    target: str = "",
+    makes: str = "",
+    gives: Gives = "host",
+    traits: str = "",
+    prefix: str = "tf.",
+) -> Row:
+    """In `params`, `-` marks one that is dropped, and `!` one that is refused."""
+    words = params.split()
+    marked = {mark: frozenset(word[1:] for word in words if word[0] == mark) for mark in "-!"}
+    return Row(
+        prefix + name,
+        target if "." in target or not (prefix or target) else f"support.{target or name.rpartition('.')[2]}",
+        "object" if makes else gives,
+        tuple(word.lstrip("-!") for word in words),
+        same_positions=next((at for at, word in enumerate(words) if word[0] in "-!"), len(words)),
+        dropped=marked["-"],
+        rejected=marked["!"],
+        traits=frozenset(traits.split()),
+        object_type=makes,
+    )

@@ -10,13 +10,15 @@ from migrator.analyse.values import Special
 from migrator.findings import Code
 from migrator.write.support_classes import members_of
 
-_REWRITTEN = ("iterator", "action")  # The plan spells their members anew.
+_REWRITTEN = ("iterator", "action", "session", "supervisor")  # The plan spells their members anew.
 
 
 def missing_members(trace: Trace) -> Iterator[Problem]:
     for use in trace.uses:
         made, attribute = use.value, use.file.parents.get(use.node)
         if not isinstance(made, Special) or not isinstance(attribute, ast.Attribute) or not made.row:
+            continue
+        if attribute.attr == "export_meta_graph":  # Its saver is of a subclass then.
             continue
         name, (package, _, target) = attribute.attr, made.row.target.partition(".")
         known = members_of(target) if package == "support" and made.kind not in _REWRITTEN else None

@@ -25,6 +25,7 @@ class Marked:
     functions: dict[ast.AST, File] = field(default_factory=dict)  # lambdas too
     blocks: list[tuple[File, list[ast.stmt]]] = field(default_factory=list)
     expressions: dict[ast.AST, File] = field(default_factory=dict)
+    callees: set[ast.AST] = field(default_factory=set)  # of calls whose arguments run the graph
     inside: set[ast.AST] = field(default_factory=set)  # the statements of the blocks, and the expressions
     _frames: dict[Frame, bool] = field(default_factory=dict)
 
@@ -76,6 +77,9 @@ class _Marker:
         self._runs |= {frame.call for frame in facts.trace.frames if frame.call and frame.node in code.running}
         self._busy = {event.execution.node for event in facts.trace.host_effects}
         self._busy |= {frame.caller.node for frame in facts.trace.frames if frame.caller}
+        self._effects = {
+            node.site for node in facts.trace.nodes if node.kind == "effect" and not node.traits - {"valued"}
+        }
         self._controls = {one.site for one in facts.trace.specials if one.kind == "controls"}
 
     def divide(self, body: list[ast.stmt], file: File) -> None:
@@ -129,6 +133,9 @@ class _Marker:
             if node in self.code.sites and self._can_be_wrapped(node):
                 self.marked.expressions[node] = file
                 self.marked.inside.add(node)
+            elif node in self.code.sites and isinstance(node, ast.Call):  # Its arguments are evaluated first.
+                self.marked.callees.update([] if node in self._effects else [node.func])
+                pending += ast.iter_child_nodes(node)
             elif node in self.code.sites:
                 message = "this makes a tensor from the result of a run, in one expression; give that result a name"
                 raise Refusal(Problem(file, node, Code.STRUCTURE, message))

@@ -19,6 +19,7 @@ from migrator.plan.data.changes import Change
 from migrator.plan.data.values import NONE, Ref
 from migrator.plan.data.values import Container as Display
 from migrator.plan.general.builders import Marked
+from migrator.plan.general.managed import loop_of
 from migrator.plan.sessions import Sessions
 
 _COUNTERPARTS = {
@@ -106,7 +107,13 @@ def replace_runs(instances: Mapping[File, str], sessions: Sessions, facts: Facts
             callbacks = [change.Argument(name, callback) for name, callback in named if callback]
         given += [change.Argument(None, feed) for feed in {one.feed for one in runs} if feed]
         yield change.CallStep(
-            site, Ref(instances[run.file]), "compute", tuple(given), run.form, False, tuple(callbacks)
+            site,
+            loop_of(runs, facts) or Ref(instances[run.file]),
+            "compute",
+            tuple(given),
+            run.form,
+            False,
+            tuple(callbacks),
         )
 
 

@@ -14,7 +14,18 @@ from migrator.dataflow.facts import Facts
 _LOOKUPS = ("slot", "average", "by name")  # These give what exists already.
 _METHODS_OF_NESTS = frozenset(["read", "write", "stack", "unstack", "concat", "gather", "scatter", "split", "size"])
 _HOLD_TENSORS = ("dataset", "iterator", "tensor_array", "controls")
-_ON_THE_HOST = ("scope", "name_scope", "arg_scope", "saver", "writer", "action", "session", "config", "optimizer")
+_ON_THE_HOST = (
+    "scope",
+    "name_scope",
+    "arg_scope",
+    "saver",
+    "writer",
+    "action",
+    "session",
+    "config",
+    "optimizer",
+    "supervisor",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +96,7 @@ def _running(facts: Facts, removed: Container[ast.AST], has_many_stores: bool, d
     trace, switching = facts.trace, ("default", "session") if has_many_stores else ()
     pending = [run.execution for run in trace.runs if run.execution.node not in removed]
     pending += [use.execution for use in trace.inspections if use.how == "load"]
-    pending += [call.execution for call in trace.api_calls if call.row.name == "tf.reset_default_graph"]
+    pending += [call.execution for call in trace.api_calls if _acts_on_the_graph(call)]
     specials = (one for one in trace.specials if one.kind in ("save", "restore", *switching))
     pending += [one.execution for one in specials if one.execution and _is_lasting(one.execution, one.kind)]
     running: set[ast.AST] = {frame.node for frame in trace.frames if _cannot_be_marked(frame, direct)}
@@ -97,6 +108,10 @@ def _running(facts: Facts, removed: Container[ast.AST], has_many_stores: bool, d
                 running.add(function)
                 pending += [frame.caller for frame in facts.calls_of[function] if frame.caller]
     return running
+
+
+def _acts_on_the_graph(call: ApiCall) -> bool:
+    return call.row.name == "tf.reset_default_graph" or "runs" in call.row.traits
 
 
 def _is_lasting(execution: Execution, kind: str) -> bool:

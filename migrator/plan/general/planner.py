@@ -10,7 +10,9 @@ from types import MappingProxyType
 
 from migrator.analyse.sources import File, walk
 from migrator.analyse.trace import Problem, Refusal, Trace
+from migrator.analyse.values import upstream
 from migrator.dataflow.facts import Facts
+from migrator.dataflow.run_checks import check_numbers
 from migrator.dataflow.units import Units
 from migrator.findings import Code
 from migrator.plan.changes.api_names import rename_api
@@ -29,11 +31,12 @@ from migrator.plan.changes.variables import change_in_place
 from migrator.plan.data.builders import Builders, StepModule
 from migrator.plan.data.changes import Apply, CallStep, KeepBranch, Record, Replacement, Stub
 from migrator.plan.data.plan import Concern, Plan
-from migrator.plan.general import calls
+from migrator.plan.general import calls, managed
 from migrator.plan.general.blocks import plan_blocks
 from migrator.plan.general.builders import mark_builders
 from migrator.plan.general.graph_code import find_graph_code
 from migrator.plan.general.host_work import record_host_work
+from migrator.plan.oddities.search import find_common_oddities
 from migrator.plan.sessions import Sessions, find_sessions, has_many_graphs
 from migrator.plan.stubs import left_out
 
@@ -42,14 +45,16 @@ _MAX_CAUSES = 3
 
 
 def make_general_plan(
-    trace: Trace, files: list[File], stubs: Mapping[ast.stmt, str], causes: Sequence[Problem]
+    trace: Trace, files: list[File], stubs: Mapping[ast.stmt, str], causes: Sequence[Problem], has_graph_reader: bool
 ) -> Plan:
     """`causes` says why the other forms declined."""
     facts = Facts(trace, frozenset(), Units(trace, frozenset(), frozenset()))
+    for run in trace.runs:
+        check_numbers(run, upstream(run.nodes, run.fed), facts)
     sessions, (name, instance) = _sessions(facts), _free_names(files)
 
     # The calls that change in place, and what goes with the sessions.
-    found = Collected(list(map(_why, causes[:_MAX_CAUSES])))
+    found = Collected([*map(_why, causes[:_MAX_CAUSES]), *find_common_oddities(facts)])
     found.add(Concern.API, [KeepBranch(shim, tuple(kept)) for shim, (_, kept) in trace.shims.items()])
     found.add(Concern.API, [Stub(statement, message) for statement, message in stubs.items()])
     found.add(Concern.API, rename_api(trace, left_out(trace, stubs)))
@@ -61,8 +66,11 @@ def make_general_plan(
     )
     found.add(Concern.CHECKPOINTS, [*change_checkpoints(sessions, trace), *restart_iterators(trace)])
     found.add(Concern.RUNS, calls.replace_runs(dict.fromkeys(files, instance), sessions, facts))
+    found.supersede(Concern.CHECKPOINTS, [*managed.change_managed(has_graph_reader, sessions.has_many_stores, facts)])
     dead, still_meant = find_dead({}, sessions, facts)
-    found.add(Concern.RUNS, still_meant)
+    living = managed.living_sessions(facts)
+    dead = {node: file for node, file in dead.items() if node not in living}
+    found.add(Concern.RUNS, (one for one in still_meant if one.node not in living))
     found.add(Concern.RUNS, remove_dead_code(dead, found.changes(), files, facts))
 
     # The builders, and what must not happen again when they are repeated.
@@ -76,18 +84,20 @@ def make_general_plan(
         found.add(Concern.EFFECTS if isinstance(change, Apply) else Concern.VARIABLES, [change])
     found.add(Concern.VARIABLES, [Record(expression, "built") for expression in marked.expressions])
     lambdas = (one for one in marked.functions if isinstance(one, ast.Lambda))
-    found.add(Concern.EFFECTS, [Apply(one, "support.builder") for one in lambdas])
+    found.add(Concern.EFFECTS, [Apply(one, "support.builder") for one in (*lambdas, *marked.callees)])
     if problems := [*found.errors, *shared_site_problems(found.changes(), trace)]:
         raise Refusal(*problems)
 
     steps = [change.node for change in found.changes() if isinstance(change, CallStep)]
+    steps += [call.node for call in trace.api_calls if "runs" in call.row.traits]
     functions = tuple(one for one in marked.functions if isinstance(one, ast.FunctionDef))
     modules = tuple(
         StepModule(first, name, instance) for first in _first_users([*steps, *code.sites, *marked.inside], steps, files)
     )
     builders = Builders(functions, tuple(plan_blocks(marked.blocks, removed, files)), modules)
     hidden = frozenset(name for name in ("int", "bool", "list", "getattr") if not facts.is_builtin(name))
-    warnings = tuple(sorted({warning.finding() for warning in found.warnings}))
+    written = {change.node for change in found.changes() if getattr(change, "target", "") == "tf.io.write_graph"}
+    warnings = tuple(sorted({warning.finding() for warning in found.warnings if warning.node not in written}))
     return Plan(tuple(files), (), MappingProxyType(found.by_concern()), warnings, hidden, builders)
 
 
@@ -97,12 +107,12 @@ def _why(cause: Problem) -> Problem:
 
 
 def _sessions(facts: Facts) -> Sessions:
-    """A fetch that the analysis could not follow may be any initializer."""
+    """A fetch that the analysis could not follow may be any initializer, and a loop or a file may set variables too."""
     trace, sessions = facts.trace, find_sessions(facts)
-    kept = (
-        {one.site for one in trace.specials if one.kind == "action"} if trace.problems else sessions.kept_initializers
-    )
-    return replace(sessions, kept_initializers=kept, uses_store=True, has_many_stores=has_many_graphs(trace))
+    has_many = has_many_graphs(trace) or managed.keeps_graphs_apart(trace)
+    is_open = trace.problems or any("general" in call.row.traits for call in trace.api_calls)
+    kept = {one.site for one in trace.specials if one.kind == "action"} if is_open else sessions.kept_initializers
+    return replace(sessions, kept_initializers=kept, uses_store=True, has_many_stores=has_many)
 
 
 def _free_names(files: list[File]) -> tuple[str, str]:

@@ -10,19 +10,18 @@ from migrator.analyse.trace import Problem
 from migrator.analyse.values import Node, nodes_in, upstream
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import place_of, problem_at
-from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.syntax import is_literal
 from migrator.findings import Code
 
 
-def zeros_for_none(flow: Dataflow) -> Iterator[Problem]:
+def zeros_for_none(facts: Facts) -> Iterator[Problem]:
     """It matters only where the program tests for None."""
-    tested = nodes_in(*(found.value for found in flow.facts.trace.inspections if found.how == "none"))
+    tested = nodes_in(*(found.value for found in facts.trace.inspections if found.how == "none"))
     for gradient in (node for node in dict.fromkeys(tested) if "gradient" in node.traits):
         stops = argument(gradient.site, 7, "stop_gradients") if isinstance(gradient.site, ast.Call) else None
-        if stops and not is_literal(stops, None) and _may_be_cut_off(gradient, stops, flow.facts):
+        if stops and not is_literal(stops, None) and _may_be_cut_off(gradient, stops, facts):
             where = "behind `stop_gradients`"
-        elif branch := _partly_used_branch(gradient, flow.facts):
+        elif branch := _partly_used_branch(gradient, facts):
             where = f"that reaches only an unused result of {place_of(branch)}"
         else:
             continue

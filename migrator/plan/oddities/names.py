@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from migrator.analyse.trace import Execution, Problem
 from migrator.analyse.values import Node
+from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import place_of, problem_at
-from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.syntax import gives_argument
 from migrator.findings import Code
 
 
-def numbered_variables(flow: Dataflow) -> Iterator[Problem]:
-    trace = flow.facts.trace
+def numbered_variables(facts: Facts) -> Iterator[Problem]:
+    trace = facts.trace
     is_shown = any(
         found.how == "name" and getattr(found.value, "kind", "") == "variable" for found in trace.inspections
     )
@@ -29,9 +29,9 @@ def numbered_variables(flow: Dataflow) -> Iterator[Problem]:
             yield problem_at(node, f"{cause}; now it has none, also in checkpoints", Code.ODD_NAME)
 
 
-def collected_elsewhere(flow: Dataflow) -> Iterator[Problem]:
+def collected_elsewhere(facts: Facts) -> Iterator[Problem]:
     """A tensor in a collection now goes by the scopes in which it was added."""
-    trace = flow.facts.trace
+    trace = facts.trace
     scopes = {special.execution for special in trace.specials if special.kind in ("scope", "name_scope")}
 
     def around(node: Node) -> list[Execution]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem
 from migrator.analyse.values import Node, nodes_in, upstream
+from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import place_of, problem_at
 from migrator.dataflow.stages import Dataflow
 from migrator.findings import Code
@@ -32,8 +33,8 @@ def _is_view(node: Node) -> bool:
     return [one.kind for one in node.inputs] == ["variable"] and "use_resource" not in node.execution.file.text
 
 
-def compared_types(flow: Dataflow) -> Iterator[Problem]:
-    for found in flow.facts.trace.inspections:
+def compared_types(facts: Facts) -> Iterator[Problem]:
+    for found in facts.trace.inspections:
         if getattr(found.node, "attr", "") == "dtype" and getattr(found.value, "kind", "") == "variable":
             test = found.file.parents[found.node]
             sides = [test.left, *test.comparators] if isinstance(test, ast.Compare) else []

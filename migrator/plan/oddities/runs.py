@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem, Run
 from migrator.analyse.values import Node, upstream
+from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
 from migrator.dataflow.obstacles import place_of, problem_at
 from migrator.dataflow.stages import Dataflow
@@ -18,9 +19,9 @@ from migrator.plan.changes.variables import unseeded_draws
 _LOOKUPS = ("tf.nn.embedding_lookup", "tf.gather", "tf.gather_nd")
 
 
-def restarted_draws(flow: Dataflow) -> Iterator[Problem]:
+def restarted_draws(facts: Facts) -> Iterator[Problem]:
     """Under a graph seed, each session drew the same numbers."""
-    trace, draws = flow.facts.trace, unseeded_draws(flow.facts.trace)
+    trace, draws = facts.trace, unseeded_draws(facts.trace)
     if not any(special.kind == "seed" for special in trace.specials):
         return
     restoring = {special.source for special in trace.specials if special.kind == "restore"}

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 from migrator.analyse.trace import Problem
+from migrator.dataflow.facts import Facts
 from migrator.dataflow.stages import Dataflow
 from migrator.plan.oddities import gradients, names, ops, reflection, runs
 
-_SEARCHES = (
-    ops.shared_memory,
+_IN_EVERY_FORM = (
     ops.compared_types,
-    ops.dependencies_without_op,
     gradients.zeros_for_none,
     runs.restarted_draws,
-    runs.unfetched_ops,
-    runs.caught_errors,
     names.numbered_variables,
     names.collected_elsewhere,
+)
+_IN_PLANNED_STEPS = (
+    ops.shared_memory,
+    ops.dependencies_without_op,
+    runs.unfetched_ops,
+    runs.caught_errors,
     reflection.rebound_globals,
     reflection.attributes_by_name,
 )
 
 
+def find_common_oddities(facts: Facts) -> list[Problem]:
+    return [problem for search in _IN_EVERY_FORM for problem in search(facts)]
+
+
 def find_oddities(flow: Dataflow) -> list[Problem]:
-    return [problem for search in _SEARCHES for problem in search(flow)]
+    return [*find_common_oddities(flow.facts), *(problem for search in _IN_PLANNED_STEPS for problem in search(flow))]

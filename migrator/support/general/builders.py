@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 from collections.abc import Callable, Iterator, MutableSequence
@@ -103,14 +104,19 @@ def _input(make: Callable[[], tf.Tensor]) -> tf.Tensor:
 
 def find_by_name(name: str, store: object = None) -> tf.Tensor | tf.Variable | tf.Operation:
     """The variable or handle with this name. A name without a colon gives only what it does, and no value."""
-    description = getattr(store, "description", None) or current_description()
-    for variable in description.store.created:
-        if name in (variable.name, variable.full_name):
+    own = getattr(store, "description", None) or current_description()
+    for description in (
+        own,
+        *reversed(list(Description.all)),
+    ):  # A session may have had another graph than the default.
+        variables = (one for one in description.store.created if name in (one.name, one.full_name))
+        if (variable := next(variables, None)) is not None:
             return variable
-    if ":" not in name:
-        return description.graph.get_operation_by_name(name)
-    handle, builders = description.graph.get_tensor_by_name(name), (step_state() or {}).get("builders")
-    return builders.named(handle) if builders else handle
+        with contextlib.suppress(KeyError):
+            found = description.graph.as_graph_element(name)
+            builders = (step_state() or {}).get("builders")
+            return builders.named(found) if builders and ":" in name else found
+    raise KeyError(f"no tensor, operation or variable has the name {name!r}")
 
 
 def same_shuffle(shuffle: Callable[..., None]) -> Callable[..., None]:

@@ -154,7 +154,8 @@ class Description:
         self.inputs: set[int] = set()
         self.effect_results: set[int] = set()
         self.kept_by: dict[int, BuilderCall] = {}  # the first call that left it somewhere
-        self._collections, self._collectors = _Collections(), dict[str, list[BuilderCall]]()
+        self.collections, self._collectors = _Collections(), dict[str, list[BuilderCall]]()
+        self.after_step: list[Callable[[], None]] = []
         self.has_lookups = False  # of tensors by name, within builders
         self._depth = 0  # of effects within effects
         self.start_values({})
@@ -215,9 +216,9 @@ class Description:
     def describe(self, function: Callable, args: tuple, kwargs: dict[str, object]) -> Any:
         """Trace the first call of a builder."""
         call, first, variables = BuilderCall(function, args, kwargs), len(self.operations()), len(self.store.created)
-        sizes = {key: len(items) for key, items in self._collections.items()}
-        self._collections.read, result = set(), None
-        step = {"builders": self, "collections": self._collections}
+        sizes = {key: len(items) for key, items in self.collections.items()}
+        self.collections.read, result = set(), None
+        step = {"builders": self, "collections": self.collections}
         try:
             with self.graph.as_default(), building(step, self.tape), replaying(call.record):
                 result = function(*args, **kwargs)
@@ -240,8 +241,8 @@ class Description:
         own = (one for one in left.items() if description_of(one[1]) is self)
         call.handles = {path: handle for path, handle in own if id(handle) not in self.kept_by}
         self.kept_by.update(dict.fromkeys(map(id, call.handles.values()), call))
-        call.collected_from = [one for key in self._collections.read for one in self._collectors.get(key, ())]
-        for key in (key for key, items in self._collections.items() if len(items) > sizes.get(key, 0)):
+        call.collected_from = [one for key in self.collections.read for one in self._collectors.get(key, ())]
+        for key in (key for key, items in self.collections.items() if len(items) > sizes.get(key, 0)):
             self._collectors.setdefault(key, []).append(call)
         if call.operations or call.handles or any(call in calls[-1:] for calls in self._collectors.values()):
             self.calls[call] = len(self.calls)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import tensorflow as tf
 
@@ -67,8 +68,11 @@ class BuilderModule(tf.Module):
     is_opaque = True
     step: tf.types.experimental.PolymorphicFunction  # of a choice's number and its inputs; it calls `repeat`
 
+    latest: ClassVar[BuilderModule]  # for the loops and exports of this module
+
     def __init__(self) -> None:
         super().__init__()
+        BuilderModule.latest = self
         self._traces, alive = _Traces(), weakref.WeakMethod(self._adopt_variables)
         Description.on_new_variables.append(lambda: (alive() or tuple)())
         self._adopt_variables()
@@ -82,7 +86,10 @@ class BuilderModule(tf.Module):
 
     def compute(self, outputs: Nest, feed: Mapping | None = None) -> Nest:
         """The NumPy values of a nest of handles and variables. `feed` gives a value for each input's handle."""
-        return to_numpy(self(outputs, feed))
+        values = to_numpy(self(outputs, feed))
+        for service in [one for description in Description.all for one in description.after_step]:
+            service()
+        return values
 
     def __call__(self, outputs: Nest, feed: Mapping | None = None) -> Nest:
         """`compute` from tensors to tensors, for use under a tape or in another `tf.function`."""

@@ -16,6 +16,7 @@ from migrator.support.general.description import (
     Effect,
     SymbolicTape,
     building,
+    description_of,
     effect_result,
     tracing_lock,
 )
@@ -47,6 +48,8 @@ class _Repetition:
         return self.graph.get_operations() if self.graph else []
 
     def tensor_for(self, handle: tf.Tensor) -> tf.Tensor:
+        if self.graph and id(handle) not in self.tensors and description_of(handle):
+            self._match_by_name(handle)
         return self.tensors.get(id(handle), handle)
 
     def input(self, described: list[tf.Tensor], make: Callable[[], tf.Tensor]) -> tf.Tensor:
@@ -111,20 +114,21 @@ class _Repetition:
                 self._leave_out_the_rest(self.graph, outputs, first)
         return outputs
 
-    def named(self, handle: tf.Tensor) -> tf.Tensor:
+    named = tensor_for
+
+    def _match_by_name(self, handle: tf.Tensor) -> None:
         """A handle that only its name leads to stands for the same one in the row of its namesakes."""
 
         def kind(operation: tf.Operation) -> tuple[str, str]:
             return operation.type, re.sub(r"^.*/|_\d+$", "", operation.name)
 
         description = self.choice.description
-        call = description.call_of[handle.op]
-        if id(handle) not in self.tensors and call in self.starts and handle.op not in description.effect_of:
+        call = description.call_of.get(handle.op)
+        if call and call in self.starts and handle.op not in description.effect_of:
             row = [one for one in call.operations if kind(one) == kind(handle.op) and one not in description.effect_of]
             made = [one for one in self.operations()[self.starts[call] :] if kind(one) == kind(handle.op)]
             for namesake in [one for one in made if one not in self.acting][row.index(handle.op) :][:1]:
                 self.tensors[id(handle)] = namesake.outputs[handle.value_index]
-        return self.tensor_for(handle)
 
     def _output(self, handle: tf.Tensor) -> tf.Tensor:
         tensor = self.given[id(handle)] if id(handle) in self.given else self.named(handle)

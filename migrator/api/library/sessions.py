@@ -1,0 +1,150 @@
+"""Rows for managed sessions and graph files. The trait `general` asks for that form; `runs` runs the graph."""
+
+from __future__ import annotations
+
+from migrator.api.library.rows import marked, members, same_names
+from migrator.api.row import Row
+
+_RUNS = "general runs"
+_WAITING = "-config -wait_for_checkpoint -max_wait_secs"
+_SIGNATURES = "saved_model.signature_def_utils"
+_CONSTANTS = {
+    "tag_constants": "SERVING TRAINING GPU",
+    "signature_constants": """DEFAULT_SERVING_SIGNATURE_DEF_KEY PREDICT_INPUTS PREDICT_OUTPUTS PREDICT_METHOD_NAME
+        CLASSIFY_INPUTS CLASSIFY_METHOD_NAME CLASSIFY_OUTPUT_CLASSES CLASSIFY_OUTPUT_SCORES REGRESS_INPUTS
+        REGRESS_METHOD_NAME REGRESS_OUTPUTS""",
+}
+_EXPORT = (
+    "filename !collection_list !as_text !export_scope -clear_devices -clear_extraneous_savers -strip_default_attrs"
+)
+_SAVING = "checkpoint_dir save_secs save_steps saver checkpoint_basename scaffold listeners"
+_HOOK_ROWS = {
+    "SessionRunHook": ("Hook", ""),
+    "SessionRunArgs": ("HookArgs", "fetches !feed_dict -options"),
+    "StopAtStepHook": ("StopHook", ""),
+    "LoggingTensorHook": ("LoggingHook", ""),
+    "NanTensorHook": ("NanHook", ""),
+    "NanLossDuringTrainingError": ("NanLossError", ""),
+    "SummarySaverHook": ("SummaryHook", ""),
+    "CheckpointSaverHook": ("CheckpointHook", _SAVING),
+    "CheckpointSaverListener": ("SaveListener", ""),
+}
+
+
+def _method(name: str, params: str, target: str = "", traits: str = _RUNS) -> Row:
+    return marked(name, params, target, traits=traits, prefix="")
+
+
+ROWS = (
+    *(
+        marked(f"{package}.{name}", params, target)
+        for name, (target, params) in _HOOK_ROWS.items()
+        for package in ("train", "estimator")
+    ),
+    marked(
+        "train.Scaffold",
+        """!init_op !init_feed_dict init_fn -ready_op -ready_for_local_init_op !local_init_op summary_op saver
+            !copy_from_scaffold""",
+        "ModelScaffold",
+    ),
+    marked(
+        "train.MonitoredTrainingSession",
+        """-master -is_chief checkpoint_dir scaffold hooks chief_only_hooks save_checkpoint_secs save_summaries_steps
+        save_summaries_secs -config -stop_grace_period_secs -log_step_count_steps -max_wait_secs save_checkpoint_steps
+        summary_dir""",
+        "monitored_training",
+        traits=_RUNS,
+    ),
+    marked(
+        "train.SingularMonitoredSession",
+        "hooks scaffold -master -config checkpoint_dir -stop_grace_period_secs checkpoint_filename_with_path",
+        "MonitoredLoop",
+        traits=_RUNS,
+    ),
+    marked("train.MonitoredSession", "session_creator hooks -stop_grace_period_secs", "monitored_loop", traits=_RUNS),
+    marked(
+        "train.ChiefSessionCreator",
+        "scaffold -master -config checkpoint_dir checkpoint_filename_with_path",
+        "LoopStart",
+        traits="general",
+    ),
+    _method("session.should_stop", "", traits="general"),
+    marked(
+        "train.Supervisor",
+        """graph -ready_op -ready_for_local_init_op -is_chief init_op init_feed_dict local_init_op logdir summary_op
+        saver global_step save_summaries_secs save_model_secs -recovery_wait_secs -stop_grace_secs checkpoint_basename
+        !session_manager summary_writer init_fn -local_init_run_options""",
+        "SupervisedLoop",
+        "supervisor",
+        traits=_RUNS,
+    ),
+    _method("supervisor.managed_session", "-master -config start_standard_services close_summary_writer"),
+    _method("supervisor.prepare_or_wait_for_session", f"-master {_WAITING} start_standard_services"),
+    _method("supervisor.stop", "threads close_summary_writer -ignore_live_threads"),
+    *members("supervisor", "should_stop request_stop stop_on_exception summary_computed start_queue_runners", "host"),
+    *members("supervisor", "coord global_step init_op is_chief save_path summary_op summary_writer", "value"),
+    marked(
+        "contrib.slim.learning.train",
+        """train_op logdir !train_step_fn !train_step_kwargs log_every_n_steps graph -master -is_chief global_step
+        number_of_steps init_op init_feed_dict local_init_op init_fn -ready_op summary_op save_summaries_secs
+        !summary_writer -startup_delay_steps saver save_interval_secs !sync_optimizer -session_config !session_wrapper
+        !trace_every_n_steps -ignore_live_threads""",
+        "train_for_steps",
+        traits=_RUNS,
+    ),
+    marked("GraphDef", "", "GraphDef", traits="general"),
+    marked("MetaGraphDef", "", "MetaGraphDef", traits="general"),
+    marked(
+        "graph_util.import_graph_def",
+        "graph_def input_map return_elements name -op_dict -producer_op_list",
+        "import_graph",
+        gives="nest",
+        traits="general",
+    ),
+    marked("train.import_meta_graph", "meta_graph_or_file clear_devices import_scope", "read_meta_graph", traits=_RUNS),
+    marked("train.export_meta_graph", "filename !meta_info_def !graph_def !saver_def", "meta_graph", traits=_RUNS),
+    _method("saver.export_meta_graph", _EXPORT),
+    _method("graph.as_graph_def", "!from_version add_shapes", "graph_definition"),
+    marked(
+        "graph_util.convert_variables_to_constants",
+        "sess input_graph_def output_node_names !variable_names_whitelist !variable_names_blacklist",
+        "freeze_graph",
+        traits=_RUNS,
+    ),
+    marked("saved_model.load", "sess tags export_dir import_scope", "load_saved_model", traits=_RUNS),
+    marked(
+        "saved_model.simple_save", "session export_dir inputs outputs -legacy_init_op", "export_model", traits=_RUNS
+    ),
+    marked("saved_model.Builder", "export_dir", "ModelExport", "export", traits="general"),
+    _method(
+        "export.add_meta_graph_and_variables",
+        """sess tags signature_def_map !assets_collection -legacy_init_op -clear_devices -main_op -strip_default_attrs
+        -saver""",
+    ),
+    _method("export.save", "as_text"),
+    marked("saved_model.build_tensor_info", "tensor", "tensor_info", traits="general"),
+    marked("saved_model.build_signature_def", "inputs outputs method_name", "signature_of", traits="general"),
+    marked("saved_model.predict_signature_def", "inputs outputs", "signature_of", traits="general"),
+    *(
+        marked(f"saved_model.{name}", "", f"tf.saved_model.{name}", gives="value")
+        for names in _CONSTANTS.values()
+        for name in names.split()
+    ),
+)
+
+ALIASES = {
+    **same_names("python.framework.graph_util", "graph_util", "convert_variables_to_constants"),
+    **same_names("python.framework.importer", "graph_util", "import_graph_def"),
+    **same_names("python.saved_model.builder", "saved_model", "SavedModelBuilder=Builder"),
+    **same_names("python.saved_model.loader", "saved_model", "load"),
+    **same_names("python.saved_model.utils", "saved_model", "build_tensor_info"),
+    **same_names(f"python.{_SIGNATURES}", "saved_model", "build_signature_def predict_signature_def"),
+    **same_names("python.saved_model.signature_def_utils_impl", "saved_model", "predict_signature_def"),
+    "tf.core.framework.graph_pb2.GraphDef": "tf.GraphDef",
+    **{
+        f"{package}.saved_model.{module}.{name}": f"tf.saved_model.{name}"
+        for package in ("tf", "tf.python")
+        for module, names in _CONSTANTS.items()
+        for name in names.split()
+    },
+}
