@@ -46,6 +46,12 @@ class Code(str, Enum):
     SHARED_CALL = "TM324"
     FED_INITIAL_VALUE = "TM325"
     BACKWARD_PAIR = "TM326"
+    BUILT_FROM_RUN = "TM327"
+    BLOCK_WITH_RUN = "TM328"
+    TENSOR_IN_CLASS = "TM329"
+    UNNAMED_DATASET = "TM330"
+    LATE_SHAPE = "TM331"
+    GROUPED_INITIALIZER = "TM332"
     # TM4xx: warnings. The program is migrated.
     RACE = "TM401"
     SEED = "TM402"

@@ -95,7 +95,7 @@ def call_node_method(vm: Machine, node: Node, name: str, arguments: Arguments, s
         return NONE
     if name == "set_shape":
         if node.kind != "tensor":
-            return vm.report(site, Code.STRUCTURE, "give the shape where the placeholder or variable is made")
+            return vm.report(site, Code.LATE_SHAPE, "give the shape where the placeholder or variable is made")
         node.inputs.append(vm.node("tensor", site, (), name, ["stateful"]))
         return NONE
     if name in ("eval", "run", "minimize"):
@@ -107,7 +107,7 @@ def _iterator_initializer(vm: Machine, iterator: Special, site: ast.AST) -> Valu
     vm.inspect(site, iterator, "initializer")
     is_fed = any(node.kind == "input" for node in upstream(iterator.nodes))
     if is_fed and iterator.source and not graphs.stand_in(vm, iterator.source, site):
-        return vm.report(site, Code.STRUCTURE, "give this iterator's dataset a name of its own in this scope")
+        return vm.report(site, Code.UNNAMED_DATASET, "give this iterator's dataset a name of its own in this scope")
     return vm.node("effect", site, iterator.nodes, "iterator.initializer")
 
 

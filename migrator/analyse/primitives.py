@@ -138,7 +138,9 @@ def _assign(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value
 def _group(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     actions = [leaf for leaf in leaves(*arguments.all) if isinstance(leaf, Special) and leaf.kind == "action"]
     if actions and any(isinstance(leaf, Node) for leaf in leaves(*arguments.all)):
-        return vm.report(site, Code.STRUCTURE, "this groups an initializer with other ops; run the initializer apart")
+        return vm.report(
+            site, Code.GROUPED_INITIALIZER, "this groups an initializer with other ops; run the initializer apart"
+        )
     if actions:
         return vm.special("action", site, actions, row=row)
     return vm.node("effect", site, arguments.all, row.name)

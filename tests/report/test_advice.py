@@ -35,6 +35,7 @@ with tf.Session() as sess: sess.run(tf.global_variables_initializer())
 # Some findings need more around the example.
 AROUND = {
     "TM211": "{}tf.get_default_graph().get_operations(), tf.train.Server",
+    **dict.fromkeys(("TM327", "TM328", "TM329"), "{}print(sess.run(sys.argv[1]))"),  # It takes the general form.
     "TM440": "feed = {{}}\n{}",
     "TM411": "position, push = tf.Variable(0.0), tf.Variable(1.0)\n{}",
     "TM412": "a, b = tf.Variable(1.0), tf.Variable(2.0)\nh = a * 2\nloss = h * b\n{}"
@@ -46,7 +47,7 @@ AROUND = {
     "TM416": "x, scale, overrides = tf.placeholder(tf.float32), 2.0, dict(scale=3.0)\n{}print(sess.run(y, {{x: 1.0}}))",
 }
 # Their examples are commands, other files, output of the tool, or edits to migrated code.
-NO_TF1_PROGRAM = "TM101 TM103 TM104 TM307 TM308 TM323 TM403 TM404 TM405 TM406 TM451 TM452 TM453 TM901 TM902"
+NO_TF1_PROGRAM = "TM101 TM103 TM104 TM304 TM307 TM308 TM323 TM403 TM404 TM405 TM406 TM451 TM452 TM453 TM901 TM902"
 
 
 def names(text, context):

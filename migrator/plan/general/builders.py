@@ -61,7 +61,7 @@ def mark_builders(code: GraphCode, removed: Container[ast.AST], files: list[File
             marked.functions[scope] = frame.file
     for scope in (scope for scope in scopes if isinstance(scope, ast.ClassDef)):
         message = "this makes a tensor in the body of a class; make it in a method, or before the class"
-        raise Refusal(Problem(code.sites[scopes[scope][0]], scopes[scope][0], Code.STRUCTURE, message))
+        raise Refusal(Problem(code.sites[scopes[scope][0]], scopes[scope][0], Code.TENSOR_IN_CLASS, message))
     return marker.marked
 
 
@@ -129,7 +129,7 @@ class _Marker:
                 continue
             if node in self._controls and isinstance(file.parents[node], ast.withitem):
                 message = "this block both makes tensors and runs the graph, or leaves early; end it before that"
-                raise Refusal(Problem(file, node, Code.STRUCTURE, message))
+                raise Refusal(Problem(file, node, Code.BLOCK_WITH_RUN, message))
             if node in self.code.sites and self._can_be_wrapped(node):
                 self.marked.expressions[node] = file
                 self.marked.inside.add(node)
@@ -138,7 +138,7 @@ class _Marker:
                 pending += ast.iter_child_nodes(node)
             elif node in self.code.sites:
                 message = "this makes a tensor from the result of a run, in one expression; give that result a name"
-                raise Refusal(Problem(file, node, Code.STRUCTURE, message))
+                raise Refusal(Problem(file, node, Code.BUILT_FROM_RUN, message))
             else:
                 pending += ast.iter_child_nodes(node)
 
