@@ -49,7 +49,9 @@ class _Region:
         self.makers = {node: made for node, where in pairs if (made := _beside(node, where))}
         block = self.file.block_of(last)
         self.earlier = block[: block.index(last)]
-        self.moved = self._slice({made.node for made in self.makers.values()})
+        filled = (one.holder.creator for one in trace.mutations if self.makers.keys() & set(nodes_in(*one.added)))
+        lists = {one.node for one in filled if one and one.frame in {where.frame for where in executions}}
+        self.moved = self._slice({made.node for made in self.makers.values()} | lists)
         self.is_split = bool(list(inner_blocks(last))) and any(made.node is last for made in self.makers.values())
 
     def _slice(self, makers: Set[ast.AST]) -> list[ast.stmt]:
