@@ -129,7 +129,7 @@ def failed(file: File, new: File, fault: str) -> Problem:
 def _line_of(fault: str, old: str, new: str) -> int:
     """The user's line that is nearest to what the fault quotes."""
     quoted = fault.partition("`")[2].rpartition("`")[0]
-    for text in (new, old):
-        if quoted and (found := re.search(rf"(?<![\w.]){re.escape(quoted)}(?!\w)", text)):
-            return earlier_line(old, text, text.count("\n", 0, found.start()) + 1)
-    return 1
+    mentions = re.compile(rf"(?<![\w.]){re.escape(quoted)}(?!\w)").finditer
+    before, after = ([text.count("\n", 0, one.start()) + 1 for one in mentions(text) if quoted] for text in (old, new))
+    near = earlier_line(old, new, after[0]) if after else 1
+    return min(before, key=lambda line: abs(line - near), default=near)

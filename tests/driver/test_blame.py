@@ -22,6 +22,12 @@ def save_graph():
 
 def fetch(sess, wanted):
     return sess.run(wanted)
+
+
+def show(value):
+    import plotting
+
+    plotting.show(value)
 """
 SCRIPT = """\
 import sys
@@ -74,8 +80,8 @@ def test_a_program_that_avoids_the_fault_is_only_held_back(analysed, ending):
 
 
 def test_a_fault_in_shared_code_belongs_to_the_program_whose_values_cause_it(analysed):
-    found = blockers(bad="ops.fetch(sess, input())\n", good="print(ops.fetch(sess, tf.constant(1)))\n")
-    assert found == {"bad.py": ("ops.py", "TM301"), "good.py": ("good.py", "TM307")}
+    found = blockers(bad="ops.show(y)\n", good="ops.show(1)\n")
+    assert found == {"bad.py": ("ops.py", "TM303"), "good.py": ("good.py", "TM307")}
     assert ["bad.py"] not in analysed
 
 
@@ -106,14 +112,12 @@ def test_a_program_that_is_tried_alone_starts_with_the_stubs_that_it_needs(analy
 
 
 def test_a_crash_is_blamed_like_a_refusal(monkeypatch):
-    plan = attempt.make_plan
-
-    def failing(flow, files, stubs):
-        if any(file.path == "bad.py" for file in files):
+    def failing(plan):
+        if any(file.path == "bad.py" for file in plan.files):
             raise KeyError("boom")
-        return plan(flow, files, stubs)
+        return ()
 
-    monkeypatch.setattr(attempt, "make_plan", failing)
+    monkeypatch.setattr(attempt, "faults_in", failing)
     monkeypatch.delenv("TF2_MIGRATE_DEBUG", raising=False)
     assert blockers(bad="", good="") == {"bad.py": ("bad.py", "TM902"), "good.py": ("good.py", "TM307")}
 

@@ -14,7 +14,10 @@ from click.testing import CliRunner
 
 import migrator
 from migrator.cli import main
+from migrator.driver import grouping
+from migrator.driver.blame import Refused
 from migrator.fallback import places
+from migrator.findings import Finding
 from migrator.verify.compare import compare
 from tests.verify.fixture import FOLDER, ending, load
 
@@ -22,7 +25,7 @@ TF = "import tensorflow as tf\n"
 V1 = "import tensorflow.compat.v1 as tf\n"
 OFF = "tf.disable_v2_behavior()\n"
 KERAS = 'import os\n\nos.environ["TF_USE_LEGACY_KERAS"] = "1"  # Read when TensorFlow loads.\n\n'
-REFUSED = "tf.train.Supervisor()\n"
+REFUSED = "tf.train.SessionManager()\n"
 NATIVE = "with tf.Session() as sess:\n    print(sess.run(helper.double(tf.constant(1.0))))\n"
 
 
@@ -170,7 +173,7 @@ def test_a_mended_program_becomes_native(migrate):
 
 
 def test_upgraded_code_keeps_the_meanings_of_tensorflow_2(migrate):
-    rest = "tf.compat.v1.disable_v2_behavior()\ntf.compat.v1.train.Supervisor()\n"
+    rest = "tf.compat.v1.disable_v2_behavior()\ntf.compat.v1.train.SessionManager()\n"
     _, texts = migrate(main=f"{TF}{rest}tf.where(c, tf.exp(x), y)\n")
     assert texts["main"] == f"{V1}{rest}tf.compat.v2.where(c, tf.exp(x), y)\n"
 
@@ -249,10 +252,11 @@ def test_exit_status(source, status, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["fetch-by-reflection", "restore-by-name", "uninitialized-read"])
-def test_numbers_match_tensorflow_1(name, new_python, tmp_path):
+def test_numbers_match_tensorflow_1(name, new_python, tmp_path, monkeypatch):
+    monkeypatch.setattr(grouping, "attempt", lambda *_: Refused([Finding("main.py", 1, 1, "TM304", "refused")]))
     fixture = load(FOLDER / name)
     result = migrator.migrate(fixture.source, fallback="compat")
-    assert result.ok and result.changes
+    assert result.ok and compat_entries(result)
     for (old, _), new in zip(
         fixture.recorded(), fixture.run(new_python, tmp_path.resolve(), result.changes), strict=True
     ):
