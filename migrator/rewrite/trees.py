@@ -109,13 +109,25 @@ class Trees:
         text, printed = code_of(self.modules[file], self.modules[file]), self._printed[file]
         if text == printed or printed == file.text:
             return file.text if text == printed else text
-        old, new, own = split_lines(printed), split_lines(text), split_lines(file.text)
-        if len(old) == len(own):
-            for start, new_start, size in difflib.SequenceMatcher(None, old, new, False).get_matching_blocks():
-                new[new_start : new_start + size] = own[start : start + size]
-            if ast.dump(parse("".join(new))) == ast.dump(parse(text)):
-                return "".join(new)
+        old, new = split_lines(printed), split_lines(text)
+        own = _as_written(old, split_lines(file.text))
+        for start, new_start, size in difflib.SequenceMatcher(None, old, new, False).get_matching_blocks():
+            new[new_start : new_start + size] = own[start : start + size]
+        if ast.dump(parse("".join(new))) == ast.dump(parse(text)):
+            return "".join(new)
         raise ValueError("libcst cannot keep the layout of this file")
+
+
+def _as_written(printed: list[str], own: list[str]) -> list[str]:
+    """The source's text for each line that libcst prints. A line that it drops goes with the one before."""
+    if len(printed) == len(own):
+        return own
+    texts = [""] * len(printed)
+    for kind, start, end, first, last in difflib.SequenceMatcher(None, printed, own, False).get_opcodes():
+        for offset, line in enumerate(own[first:last]):
+            at = start - 1 if kind == "insert" else min(start + offset, end - 1)
+            texts[max(at, 0)] += line
+    return texts
 
 
 class _SplitLines(cst.CSTTransformer):
@@ -152,5 +164,7 @@ def with_ancestors(nodes: Iterable[ast.AST], files: Iterable[File]) -> set[ast.A
             while node not in found and node is not file.tree:
                 found.add(node)
                 node = file.parents[node]
+                if type(node) is ast.arguments:  # In libcst, a default lies within its parameter.
+                    found.update([*node.posonlyargs, *node.args, *node.kwonlyargs])
             found.add(file.tree)
     return found
