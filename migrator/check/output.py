@@ -25,6 +25,7 @@ STRING_OR_COMMENT = re.compile(
 _UNLISTED = ("keras", "raw_ops")  # The table of signatures does not cover these modules.
 _BUILTINS = frozenset(dir(builtins))
 _FED = re.compile(r"[(,]\s*feed_dict\s*=")
+_TAKES_FEED = re.compile(r"\bdef\s+(run|eval)\s*\([^)]*(?:\bfeed_dict\b|\*\*)")
 _INNER_IMPORT = re.compile(r"tensorflow(?:\s*\.|\s+import\b)")
 _ALIAS = re.compile(r"tensorflow\s+as\s+(\w+)")
 
@@ -66,15 +67,16 @@ def _may_have_leftovers(text: str) -> bool:
     return False
 
 
-def _leftovers(file: File) -> Iterator[str]:
-    """What the file still has of TensorFlow 1."""
+def _leftovers(file: File, all_new_text: str) -> Iterator[str]:
+    """What the file still has of TensorFlow 1. The project's own `run` or `eval` may go on taking a `feed_dict`."""
+    running = {"run", "eval"}.difference(_TAKES_FEED.findall(all_new_text))
     roots: set[str] = set()
     attributes = []
     for node in file.parents:
         if isinstance(node, ast.Attribute):
             attributes.append(node)
         elif isinstance(node, ast.Call):
-            if node.keywords and getattr(node.func, "attr", "") in ("run", "eval"):
+            if node.keywords and getattr(node.func, "attr", "") in running:
                 yield from ("feed_dict" for given in node.keywords if given.arg == "feed_dict")
         elif isinstance(node, ast.Import):
             roots.update(alias.asname or alias.name for alias in node.names if alias.name == "tensorflow")
@@ -100,7 +102,7 @@ def _is_in_tf2(name: str, member: str = "") -> bool:
 
 def _fault(old: File, new: File, star_names: set[str], all_new_text: str) -> str | None:
     try:
-        leftover = next(_leftovers(new), None) if _may_have_leftovers(new.text) else None
+        leftover = next(_leftovers(new, all_new_text), None) if _may_have_leftovers(new.text) else None
         unbound = _unbound(new) - {*star_names, "__file__"}
     except SyntaxError as error:
         return f"would not compile ({error.msg}: `{(error.text or '').strip()}`)"
