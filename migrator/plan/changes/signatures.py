@@ -119,7 +119,8 @@ def sign_steps(
                     SetSignature(cls.this, method), setups[cls] if has_sunk else builds.setdefault(signature.after, [])
                 )
             elif method.signature == "open":  # A build cannot read its inputs from the step.
-                for lines in [setups.get(cls, []), *builds.values()]:
+                own = (node for node, other in methods.built_by.items() if other.family is cls.family)
+                for lines in [setups.get(cls, []), *(builds.get(node, []) for node in own)]:
                     lines[:] = [_with_inputs(line, cls.this, method) for line in lines]
             entries[at] = entries[at]._replace(method=method)
     signed = paired((cls, entry) for cls, entries in of_class.items() for entry in entries)

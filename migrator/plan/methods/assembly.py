@@ -34,6 +34,7 @@ class Methods:
     of_class: Mapping[ModelClass, list[Entry]]
     of_step: Mapping[StepGraph, Method]
     builds: Mapping[ast.AST, list[Build]]  # by the statement that they follow
+    built_by: Mapping[ast.AST, ModelClass]  # the class that `self` means in those
     tape_changes: list[Change]
     warnings: list[Problem]
 
@@ -78,9 +79,8 @@ def plan_methods(
     entries, lines = _lines_of_builds(builds, names, entries, callees, attributes, statements)
     of_step = {entry.step: entry.method for entry in entries if entry.step}
     warnings = list(_never_run(region_names, builds, of_step))
-    return Methods(
-        paired((one.cls, one) for one in entries), of_step, paired(lines), list(changes), warnings
-    ), attributes
+    of_class, built_by = paired((one.cls, one) for one in entries), {one.last.node: one.cls for one in builds}
+    return Methods(of_class, of_step, paired(lines), built_by, list(changes), warnings), attributes
 
 
 def _lines_of_builds(
