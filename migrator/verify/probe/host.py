@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import copyreg
 import datetime
+import functools
 import itertools
 import random
 import sys
@@ -18,6 +20,14 @@ _EPOCH = 1_500_000_000
 
 def is_program(file: str | None, folder: str) -> bool:
     return bool(file) and str(file).startswith(folder + "/")
+
+
+@functools.lru_cache(maxsize=None)
+def _is_support(file: str) -> bool:
+    """It stands for TensorFlow 1's own code, whose looks at the clock do not count either."""
+    with contextlib.suppress(OSError), open(file, "rb") as text:
+        return text.readline().startswith(b"# Written by tf2-migrate.")
+    return False
 
 
 def install(folder: str) -> None:
@@ -64,7 +74,8 @@ def _stop_the_clock(folder: str) -> None:
     ticks = itertools.count(_EPOCH)
 
     def asked_by_program() -> bool:
-        return is_program(sys._getframe(2).f_code.co_filename, folder)
+        file = sys._getframe(2).f_code.co_filename
+        return is_program(file, folder) and not _is_support(file)
 
     def ticking(real: Callable[[], float]) -> Callable[[], float]:
         return lambda: float(next(ticks)) if asked_by_program() else real()
