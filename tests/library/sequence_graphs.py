@@ -222,6 +222,12 @@ def random_fields(tf, seq, tokens, lengths):
 
 
 @graph
+def searched_cells(tf, seq, lengths):
+    every = [tf.contrib.rnn.NASCell(2), tf.contrib.rnn.NASCell(3, 2, True, name="projected")]
+    return [tf.nn.dynamic_rnn(cell, seq, lengths, dtype=tf.float32) for cell in every]
+
+
+@graph
 def more_cells(tf, seq, x, volume):
     rnn, private = tf.contrib.rnn, tf.python.ops.rnn_cell_impl
     highway = rnn.DeviceWrapper(rnn.HighwayWrapper(rnn.BasicRNNCell(3), False), "/cpu:0")

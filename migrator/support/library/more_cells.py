@@ -9,7 +9,7 @@ import tensorflow as tf
 from migrator.support.hints import DTypeLike, InitializerLike, IntLike, Nest, ShapeLike
 from migrator.support.initializers import constant_initializer
 from migrator.support.library.cell_wrappers import CellWrapper
-from migrator.support.library.cells import LSTMStateTuple, RNNCell
+from migrator.support.library.cells import LayerRNNCell, LSTMStateTuple, RNNCell
 from migrator.support.library.layer import known_size
 from migrator.support.scopes import get_variable
 from migrator.support.store import VariableScope
@@ -41,6 +41,44 @@ class HighwayWrapper(CellWrapper):
         outputs, state = self.cell(inputs, state, scope)
         carry = gate("carry", self._bias)
         return inputs * carry + outputs * (1 - carry if self._is_coupled else gate("transform", -self._bias)), state
+
+
+class NASCell(LayerRNNCell):
+    """The cell that architecture search found: a tree over eight projections of the input and the last output."""
+
+    def __init__(
+        self,
+        num_units: int,
+        num_proj: int | None = None,
+        use_bias: bool = False,
+        reuse: bool | str | None = None,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        super().__init__(True, name, dtype, reuse)
+        self._units, self._projects, self._use_bias = num_units, num_proj is not None, use_bias
+        self.output_size = num_proj or num_units
+        self.state_size = LSTMStateTuple(num_units, self.output_size)
+
+    def build(self, input_shape: tf.TensorShape) -> None:
+        width = 8 * self._units
+        self.recurrent_kernel = self.add_weight("recurrent_kernel", [self.output_size, width])
+        self.kernel = self.add_weight("kernel", [known_size(input_shape, -1), width])
+        if self._use_bias:
+            self.bias = self.add_weight("bias", [width], initializer=constant_initializer(0.0))
+        if self._projects:
+            self.projection_weights = self.add_weight("projection_weights", [self._units, self.output_size])
+
+    def call(self, inputs: tf.Tensor, state: Nest) -> tuple[tf.Tensor, LSTMStateTuple]:
+        memory, hidden = state
+        recurrent = hidden @ self.recurrent_kernel + (self.bias if self._use_bias else 0)
+        pairs = zip(tf.split(inputs @ self.kernel, 8, 1), tf.split(recurrent, 8, 1), strict=True)
+        a, b, c, d, e, f, g, h = (new * old if at == 3 else new + old for at, (new, old) in enumerate(pairs))
+        memory = tf.tanh(tf.tanh(tf.sigmoid(a) * tf.nn.relu(b)) + memory) * tf.tanh(tf.sigmoid(c) + tf.nn.relu(d))
+        gate = tf.tanh(tf.tanh(tf.tanh(e) * tf.sigmoid(f)) + tf.sigmoid(tf.tanh(g) + tf.sigmoid(h)))
+        hidden = tf.tanh(memory * gate)
+        hidden = hidden @ self.projection_weights if self._projects else hidden
+        return hidden, LSTMStateTuple(memory, hidden)
 
 
 class ConvLSTMCell(RNNCell):
