@@ -38,6 +38,13 @@ def _looked_up(dotted: str) -> tuple[str | None, Row | None]:
     return name, lookup(name) if name else None
 
 
+def member_of(owner: Api, name: str) -> Value:
+    """Generic code may ask a function for attributes that it does not have, on a path that it never takes."""
+    found = outside(f"{owner.spelling}.{name}")
+    is_function = owner.row is not None and owner.row.gives in ("tensor", "nest") and not owner.row.refusal
+    return Host("attribute") if is_function and isinstance(found, Api) and found.row is None else found
+
+
 def is_there(value: Value) -> bool:
     """Whether a program that asks TensorFlow 1.15 for this name gets it."""
     return not isinstance(value, Api) or is_in_last_version(canonical(value.spelling) or "")

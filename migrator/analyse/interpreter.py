@@ -151,7 +151,7 @@ class Interpreter(Machine):
 
     def attribute(self, owner: Value, name: str, site: ast.AST) -> Value:
         if type(owner) is Api:
-            return imports.outside(f"{owner.spelling}.{name}")
+            return imports.member_of(owner, name)
         if type(owner) is External:
             return External(f"{owner.name}.{name}")
         if type(owner) is Instance or type(owner) is Class or type(owner) is Super:

@@ -52,6 +52,8 @@ SAME_MEMBERS = {
     **_modules("tf.contrib.seq2seq", *(f"contrib.seq2seq.python.ops.{module}" for module in _SEQ2SEQ_MODULES)),
     **_modules("tf.contrib.legacy_seq2seq", "contrib.legacy_seq2seq.python.ops.seq2seq"),
 }
+# A function of the same name hides each of these modules in its package.
+_SHADOWED = ("tf.contrib.framework.python.ops.arg_scope",)
 
 
 def canonical(qualified: str) -> str | None:
@@ -66,7 +68,7 @@ def normalize(name: str) -> str:
     while len(parts) > 2 and parts[1] == "compat" and parts[2] in _VERSIONS:
         parts[:3] = [_VERSIONS[parts[2]]]
     name = ".".join(parts)
-    if name in SAME_MEMBERS:
+    if name in SAME_MEMBERS and name not in _SHADOWED:
         return name
     for owner, members in splits(name):
         if name.startswith("tf.python.") and (public := public_name(owner + "." + members.partition(".")[0])):

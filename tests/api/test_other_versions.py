@@ -89,3 +89,16 @@ def test_a_file_is_tf1_exactly_if_tf2_lacks_its_name():
 def test_the_version_is_read_where_tf2_keeps_it(tmp_path):
     text, codes = migrated(tmp_path, "import tensorflow as tf\nprint(tf.VERSION)\n")
     assert (text, codes) == ("import tensorflow as tf\nprint(tf.version.VERSION)\n", [])
+
+
+def test_generic_code_may_ask_a_function_for_anything(tmp_path):
+    helper = "def show(value):\n    return value.items() if type(value) == dict else value.__name__\nshow(tf.nn.relu)\n"
+    text, codes = migrated(tmp_path, PROGRAM.format("x + y") + helper)
+    assert helper in text and not codes
+
+
+def test_a_dropped_option_leaves_the_call_that_computed_it(tmp_path):
+    share = "def share():\n    print('half')\n    return 0.5\n"
+    share += "gpu = tf.GPUOptions(per_process_gpu_memory_fraction=share())\n"
+    text, codes = migrated(tmp_path, PROGRAM.format("x + y") + share)
+    assert "gpu = share()" in text and not codes

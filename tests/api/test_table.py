@@ -59,6 +59,8 @@ def resolve(target):
         ("tensorflow.python.ops.math_ops.reduce_sum", "tf2.reduce_sum"),
         ("tensorflow.python.platform.gfile.Exists", "tf.gfile.Exists"),
         ("tensorflow.contrib.layers.python.layers.batch_norm", "tf.contrib.layers.batch_norm"),
+        ("tensorflow.contrib.framework.python.ops.arg_scope", "tf.contrib.framework.arg_scope"),
+        ("tensorflow.contrib.framework.python.ops.arg_scope.add_arg_scope", "tf.contrib.framework.add_arg_scope"),
         ("tensorflow_hub.Module", None),
         ("numpy.log", None),
     ],

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 
 from migrator.analyse.sources import File, FunctionNode, argument, dotted_parts, inner_blocks, walk
 from migrator.analyse.trace import Frame
+from migrator.api.rules.tuning import SETTINGS
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.symbols import Symbol
 from migrator.dataflow.syntax import call_of, has_call, has_spread, is_elif
 from migrator.plan.changes.returns import around_call, unpacked_results
 from migrator.plan.data.changes import Change, DoNothing, EnterNothing, KeepItems, Remove, Replacement, Substitute
-from migrator.plan.data.values import NONE
+from migrator.plan.data.values import NONE, Container
 from migrator.plan.models.attributes import Attributes
 
 
@@ -37,7 +38,19 @@ def remove_dead_code(
         code.thin_out_results(function)
     rest = (node for node, file in dead.items() if code.is_removable(node) and not code.is_gone(node, file))
     nones = [Substitute(node, NONE) for node in rest if replaced.isdisjoint(_reached_by(node, dead[node]))]
-    return [*map(Remove, code.removed - removed), *code.replacements.values(), *nones]
+    return [*map(Remove, code.removed - removed), *code.replacements.values(), *nones, *_bare_arguments(code)]
+
+
+def _bare_arguments(code: _DeadCode) -> Iterator[Change]:
+    """An option whose argument calls the project's own code leaves that call behind."""
+    options = {call.node: call.file for call in code.facts.trace.api_calls if call.row.name in SETTINGS}
+    for node, file in options.items():
+        if isinstance(node, ast.Call) and node in code.dead and isinstance(file.parents[node], ast.Assign):
+            if code.is_removable(node) or code.is_gone(node, file):
+                continue
+            given = [*node.args, *(keyword.value for keyword in node.keywords)]
+            kept = [one for one in given if any(map(code.facts.callees.get, walk(one)))]
+            yield Substitute(node, kept[0] if len(kept) == 1 else Container("tuple", tuple(kept)))
 
 
 def _reached_by(node: ast.AST, file: File) -> list[ast.AST | None]:
