@@ -52,7 +52,7 @@ def call(vm: Machine, layer: Special, arguments: Arguments, site: ast.AST, since
     vm.trace.api_calls.append(ApiCall(*vm.here(site), row, vm.graphs[-1], seeded, tuple(arguments.keywords)))
     if {"mask", "constants"} & {key for key, value in arguments.keywords.items() if not is_none(value)}:
         vm.report(site, Code.KERAS_SESSION, "masks of Keras's layers are not migrated; apply the mask with ops")
-    given = arguments.keywords.get("training") or (arguments.get(1) if _is_a(layer, *_PHASED) else None)
+    given = arguments.keywords.get("training") or (arguments.get(1) if _is_a(layer, *_PHASED, "Sequential") else None)
     if any(_is_a(one, *_PHASED) for one in layers) and (given is None or any(map(is_none, leaves(given)))):
         is_inner = any(frame.instance and frame.instance.base for frame in vm.stack)  # It gets its caller's phase.
         vm.trace.learning_phases.append(Use(*vm.here(site), layer, "told" if given or is_inner else "untold"))

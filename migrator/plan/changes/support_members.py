@@ -6,14 +6,19 @@ import ast
 from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem, Trace
-from migrator.analyse.values import Special
+from migrator.analyse.values import Instance, Special
 from migrator.findings import Code
 from migrator.write.support_classes import members_of
 
+_FROZEN_LATER = "this freezes a layer after it is made; pass `trainable` to it, or give the optimizer a `var_list`"
 _REWRITTEN = ("iterator", "action", "session", "supervisor")  # The plan spells their members anew.
 
 
 def missing_members(trace: Trace) -> Iterator[Problem]:
+    for store in (one for one in trace.definitions if one.name == "trainable" and isinstance(one.owner, Instance)):
+        is_keras = getattr(getattr(store.owner, "base", None), "kind", "") == "keras_layer"
+        if is_keras and store.execution.frame.instance is not store.owner:
+            yield Problem(store.file, store.node, Code.KERAS_SESSION, _FROZEN_LATER, store.execution)
     for use in trace.uses:
         made, attribute = use.value, use.file.parents.get(use.node)
         if not isinstance(made, Special) or not isinstance(attribute, ast.Attribute) or not made.row:
@@ -28,10 +33,7 @@ def missing_members(trace: Trace) -> Iterator[Problem]:
             message = f"`{name}` of this {made.kind} has no counterpart here; keep that value in a name of your own"
             yield Problem(use.file, attribute, Code.REMOVED_API, message, use.execution)
         elif isinstance(attribute.ctx, ast.Store) and made.kind == "keras_layer" and name == "trainable":
-            message = (
-                "this freezes a layer after it is made; pass `trainable` to it, or give the optimizer a `var_list`"
-            )
-            yield Problem(use.file, attribute, Code.KERAS_SESSION, message, use.execution)
+            yield Problem(use.file, attribute, Code.KERAS_SESSION, _FROZEN_LATER, use.execution)
         elif isinstance(attribute.ctx, ast.Store) and made.kind == "optimizer" and name in known:
             message = f"this sets `{name}` of an optimizer; pass it a variable or a placeholder instead"
             yield Problem(use.file, attribute, Code.REMOVED_API, message, use.execution)

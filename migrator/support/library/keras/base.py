@@ -119,6 +119,20 @@ class KerasLayer(Layer):
         return sorted({id(one): one for one in found}.values(), key=lambda one: not one.trainable)
 
     @property
+    def trainable_weights(self) -> list[tf.Variable]:
+        """A layer that is not trainable hides those of the layers within it."""
+        found = [*self._own_weights(), *(weight for layer in self.layers for weight in layer.trainable_weights)]
+        return [one for one in self.weights if self.trainable and one.trainable and any(one is own for own in found)]
+
+    @property
+    def non_trainable_weights(self) -> list[tf.Variable]:
+        trained = set(map(id, self.trainable_weights))
+        return [one for one in self.weights if id(one) not in trained]
+
+    trainable_variables = property(lambda self: self.trainable_weights)
+    non_trainable_variables = property(lambda self: self.non_trainable_weights)
+
+    @property
     def losses(self) -> list[tf.Tensor]:
         return [one.regularizer(one) for one in self.weights if getattr(one, "regularizer", None)]
 
@@ -164,7 +178,7 @@ class KerasSequential(KerasModel):
             trace = tf.function(lambda inputs: layer(inputs, training=False), autograph=False)
             self._top = once(lambda: tf.TensorSpec.from_tensor(trace.get_concrete_function(spec).structured_outputs))
 
-    def call(self, inputs: Nest) -> Nest:
+    def call(self, inputs: Nest, training: BoolLike | None = None) -> Nest:
         for layer in self._stack:
             inputs = layer(inputs)
         return inputs
