@@ -107,7 +107,7 @@ def _iterator_initializer(vm: Machine, iterator: Special, site: ast.AST) -> Valu
     vm.inspect(site, iterator, "initializer")
     is_fed = any(node.kind == "input" for node in upstream(iterator.nodes))
     if is_fed and iterator.source and not graphs.stand_in(vm, iterator.source, site):
-        return vm.report(site, Code.UNNAMED_DATASET, "give this iterator's dataset a name of its own in this scope")
+        vm.report(site, Code.UNNAMED_DATASET, "give this iterator's dataset a name of its own in this scope")
     return vm.node("effect", site, iterator.nodes, "iterator.initializer")
 
 

@@ -138,10 +138,10 @@ def _assign(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value
 def _group(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     actions = [leaf for leaf in leaves(*arguments.all) if isinstance(leaf, Special) and leaf.kind == "action"]
     if actions and any(isinstance(leaf, Node) for leaf in leaves(*arguments.all)):
-        return vm.report(
+        vm.report(
             site, Code.GROUPED_INITIALIZER, "this groups an initializer with other ops; run the initializer apart"
         )
-    if actions:
+    elif actions:
         return vm.special("action", site, actions, row=row)
     return vm.node("effect", site, arguments.all, row.name)
 

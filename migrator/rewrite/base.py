@@ -48,7 +48,8 @@ class Walker(cst.CSTTransformer):
         return transformed(module, self)
 
     def on_visit(self, node: cst.CSTNode) -> bool:
-        if origin := self.trees.origins.get(node):
+        # In libcst a default lies within its parameter, and in `ast` beside it.
+        if type(node) is not cst.Param and (origin := self.trees.origins.get(node)):
             return origin.node in self.wanted or origin.node in self.trees.hosts or not self.trees.is_tracked
         return node is not NOTHING and not _IS_LEAF[type(node)]
 

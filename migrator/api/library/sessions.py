@@ -104,6 +104,7 @@ ROWS = (
     marked("train.import_meta_graph", "meta_graph_or_file clear_devices import_scope", "read_meta_graph", traits=_RUNS),
     marked("train.export_meta_graph", "filename !meta_info_def !graph_def !saver_def", "meta_graph", traits=_RUNS),
     _method("saver.export_meta_graph", _EXPORT),
+    _method("graph.get_operations", "", "graph_operations"),
     _method("graph.as_graph_def", "!from_version add_shapes", "graph_definition"),
     marked(
         "graph_util.convert_variables_to_constants",

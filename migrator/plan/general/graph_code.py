@@ -83,6 +83,8 @@ def _is_made(node: Node) -> bool:
     """Unpacking a nest of tensors, or naming a member of it, makes none."""
     is_method = getattr(getattr(node.site, "func", None), "attr", "") in _METHODS_OF_NESTS
     is_taken_apart = node.op == "part" and not isinstance(node.site, ast.Subscript) and not is_method
+    if node.op == "iterator.initializer" and isinstance(node.site, ast.Attribute):
+        return False  # `start_of` is a builder itself, and gives the same handle each time.
     return node.op not in _LOOKUPS and not is_taken_apart and not isinstance(getattr(node.site, "ctx", None), ast.Store)
 
 

@@ -28,10 +28,13 @@ def general_only(trace: Trace, has_graph_reader: bool) -> Iterator[Problem]:
         yield Problem(save.execution.file, save.site, Code.GENERAL_FORM, "this writes no graph, and a script loads one")
 
 
+def _reads_file(trace: Trace) -> bool:
+    return any("import_" in call.row.name or call.row.name == "tf.saved_model.load" for call in trace.api_calls)
+
+
 def keeps_graphs_apart(trace: Trace) -> bool:
     """A file's tensors are found by name, so those of two graphs must not meet, even if neither has a variable."""
-    reads_file = any("import_" in call.row.name or call.row.name == "tf.saved_model.load" for call in trace.api_calls)
-    return reads_file and any(one.kind == "graph" and one.site for one in trace.specials)
+    return _reads_file(trace) and any(one.kind == "graph" and one.site for one in trace.specials)
 
 
 def living_sessions(facts: Facts) -> set[ast.AST]:
@@ -64,7 +67,10 @@ def change_managed(has_graph_reader: bool, has_many_stores: bool, facts: Facts) 
             yield Substitute(function, Ref(function.value, (_METHODS[function.attr],)))
         elif call.row.name == "tf.train.Saver" and writes_graph and function in trace.references:
             yield Rename(function, "support.GraphCheckpoints")
-        elif call.row.name == "graph.as_graph_def":
-            yield CallInstead(call.node, "support.graph_definition", (function.value,) * has_many_stores)
+        elif call.row.name.startswith("graph."):
+            if call.row.name == "graph.get_operations" and not _reads_file(trace):
+                message = "the operations that code makes differ in TensorFlow 2; keep the tensors that this looks for"
+                refuse(call, message, Code.GRAPH_API)
+            yield CallInstead(call.node, call.row.target, (function.value,) * has_many_stores)
         elif call.row.name == "tf.io.write_graph" and not any(one.site is call.node for one in trace.specials):
             yield Rename(function, "tf.io.write_graph")

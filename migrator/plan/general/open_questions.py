@@ -29,6 +29,8 @@ def settled_at_run_time(trace: Trace) -> set[Problem]:
         if problem.code is Code.ESCAPE:
             _, name = trace.externals.get(getattr(node, "func", node), (None, "builtins"))
             return not builds_elsewhere and (name.partition(".")[0] in NEUTRAL or "." not in name)
+        if problem.code in (Code.UNNAMED_DATASET, Code.GROUPED_INITIALIZER):
+            return True
         is_counted = dotted_parts(getattr(parents.get(node), "func", node)) == ["len"]
         is_asked = isinstance(node, ast.Attribute) and (node.attr == "type" or (node.attr == "inputs" and is_counted))
         return problem.code is Code.GRAPH_API and is_asked

@@ -17,7 +17,7 @@ from migrator.support.general.graph_defs import VARIABLE_OPS, runnable, source_n
 from migrator.support.general.model import BuilderModule
 from migrator.support.hints import Nest
 from migrator.support.replay import first_call, once
-from migrator.support.store import create_variable
+from migrator.support.store import VariableStore, create_variable, current_store
 
 GraphDef, MetaGraphDef = graph_pb2.GraphDef, meta_graph_pb2.MetaGraphDef
 NAMED_GRAPH = os.path.join("assets.extra", "graph.meta")  # in a SavedModel: the graph with the program's own names
@@ -70,6 +70,11 @@ def import_with_variables(
         for name in (prefix + name for name in items.node_list.value if source_node(prefix + name) in present):
             add_to_collection(key, find_by_name(name if ":" in name else f"{name}:0"))
     return saved
+
+
+def graph_operations(store: VariableStore | None = None) -> list[tf.Operation]:
+    with (store or current_store()).as_default():
+        return current_description().operations()
 
 
 def read_meta_graph(
