@@ -204,7 +204,7 @@ class _Grouping:
         return refuse(self._programs_of(entries), outcome.findings) if isinstance(outcome, Refused) else outcome
 
     def keep_graph_writers(self, pieces: list[Conversion]) -> Iterator[Conversion]:
-        """Migrated code writes no `.meta` file, so a script that loads one holds back those beside it that save."""
+        """A script that stays on TF1 and loads a `.meta` file holds back those beside it that save."""
         changed = {path for piece in pieces for path in piece.changed}
         files = self.project.files.values()
         readers = [file for file in files if file.path not in changed and _LOADS_GRAPH in file.text]
@@ -213,7 +213,7 @@ class _Grouping:
             folders = {posixpath.dirname(entry) for entry in entries}
             reader = next((file for file in readers if file.folder in folders), None)
             if reader and _saves_checkpoints(piece):
-                reason = f"{reader.path} loads a .meta file, which only TensorFlow 1 writes"
+                reason = f"{reader.path} is not migrated, and loads a .meta file that TensorFlow 1 must write"
                 yield self._blocked(entries, reason, "that script")
             else:
                 yield piece

@@ -75,6 +75,7 @@ def test_choosing_passes(tmp_path, options, expected):
 def test_passes_are_listed_in_order(tmp_path):
     lines = command("passes", "--plugin", make_tree(tmp_path, {"plugin.py": PLUGIN}) / "plugin.py").output.splitlines()
     outer = [line.split()[0] for line in lines if not line.startswith(" ")]
-    assert outer == ["Double", *(one.name for one in migrator.default_passes())]
-    assert [line.split()[0] for line in lines[2:4]] == ["models-and-steps", "sessions-and-runs"]
-    assert lines[0].endswith("Write 4.0 for 2.0.")
+    first, *others = (one.name for one in migrator.default_passes())
+    assert first == "python2" and outer == [first, "Double", *others]  # No plugin could parse Python 2.
+    assert [line.split()[0] for line in lines[3:5]] == ["models-and-steps", "sessions-and-runs"]
+    assert lines[1].endswith("Write 4.0 for 2.0.")

@@ -46,39 +46,56 @@ def test_a_shared_file_that_needs_no_change_ties_nothing():
     assert statuses(convert(sources)) == {"good.py": "migrated", "bad.py": "refused"}
 
 
-def test_a_script_that_loads_a_meta_file_holds_back_the_one_that_writes_it():
-    sources = {
+def writer_and(reader):
+    return {
         "train.py": SCRIPT + "    tf.train.Saver().save(sess, 'model')\n",
-        "serve.py": "import tensorflow as tf\ntf.train.import_meta_graph('model.meta')\n",
+        "serve.py": reader + "tf.train.import_meta_graph('model.meta')\n",
     }
+
+
+def test_a_script_that_loads_a_meta_file_makes_its_neighbour_write_one():
+    conversion = convert(writer_and("import tensorflow as tf\n"))
+    assert codes(conversion) == [("serve.py", 2, "TM440"), ("train.py", 8, "TM440")]
+    assert "GraphCheckpoints(" in conversion.changed["train.py"]
+
+
+def test_a_refused_script_that_loads_a_meta_file_holds_back_the_one_that_writes_it():
+    sources = writer_and(QUEUE)
     assert independent_parts(sources) == [["serve.py", "train.py"]]
     conversion = convert(sources)
     assert ("train.py", 1, "TM307") in codes(conversion)
     assert not conversion.changed
 
 
+def test_writing_a_graph_that_is_no_sessions_keeps_the_plain_form():
+    source = "import store\n" + SCRIPT + "tf.train.write_graph(store.definition(), '.', 'g')\n"
+    conversion = convert({"main.py": source})
+    assert codes(conversion) == []
+    assert "tf.io.write_graph(store.definition(), '.', 'g')" in conversion.changed["main.py"]
+
+
 def test_unsupported_code_behind_an_option_becomes_a_raise():
     source = (
         "import sys\n"
         + SCRIPT
-        + "    if sys.flags.debug:\n        tf.train.write_graph(None, '.', 'g')  # for viewing\n"
+        + "    if sys.flags.debug:\n        tf.graph_util.remove_training_nodes(None)  # for viewing\n"
     )
     conversion = convert({"main.py": source})
     assert statuses(conversion) == {"main.py": "partial"}
     assert codes(conversion) == [("main.py", 10, "TM308")]
     assert (
-        "# tf.train.write_graph(None, '.', 'g')  # for viewing\n    raise NotImplementedError"
+        "# tf.graph_util.remove_training_nodes(None)  # for viewing\n    raise NotImplementedError"
         in conversion.changed["main.py"]
     )
 
 
 def test_a_stub_of_several_statements_raises_once():
-    source = SCRIPT + "def export():\n    name = 'g'\n    tf.train.write_graph(None, '.', name)\n"
+    source = SCRIPT + "def export():\n    name = 'g'\n    tf.graph_util.extract_sub_graph(None, [name])\n"
     assert convert({"main.py": source}).changed["main.py"].count("raise NotImplementedError") == 1
 
 
 def test_unsupported_code_on_the_main_path_is_refused():
-    conversion = convert({"main.py": SCRIPT + "    tf.train.write_graph(None, '.', 'g')\n"})
+    conversion = convert({"main.py": SCRIPT + "    tf.graph_util.remove_training_nodes(None)\n"})
     assert codes(conversion) == [("main.py", 8, "TM208")]
     assert not conversion.changed
 

@@ -34,7 +34,7 @@ def headings(result):
 
 
 def test_a_refused_program_has_findings_and_no_plan_and_nothing_is_written(tmp_path):
-    files = {"good.py": script(TRAINING), "bad.py": script("tf.train.Supervisor()"), "plain.py": "print(1)\n"}
+    files = {"good.py": script(TRAINING), "bad.py": script("tf.train.SessionManager()"), "plain.py": "print(1)\n"}
     before = read_tree(make_tree(tmp_path, files))
     result = command("plan", tmp_path)
     assert result.exit_code == 1 and headings(result) == ["plan for good.py"]

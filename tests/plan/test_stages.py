@@ -222,9 +222,9 @@ def test_names_and_arguments_follow_the_table():
     assert [(code(value), keyword) for value, keyword in call.keywords] == [("True", "keepdims")]
 
 
-@pytest.mark.parametrize("call, stubbed", [("", ["tf.train.Supervisor()"]), ("f()", None)])
+@pytest.mark.parametrize("call, stubbed", [("", ["tf.train.SessionManager()"]), ("f()", None)])
 def test_only_unsupported_code_that_is_not_called_gets_a_stub(call, stubbed):
-    trace = trace_of(script(f"def f():\n    tf.train.Supervisor()\n{call}\nSTART\nsess.run(w * x, {{x: 1}})"))
+    trace = trace_of(script(f"def f():\n    tf.train.SessionManager()\n{call}\nSTART\nsess.run(w * x, {{x: 1}})"))
     problems = list(name_problems(trace, set()))
     found = stubs_for(problems, trace)
     assert problems and (found and codes(found[0])) == stubbed

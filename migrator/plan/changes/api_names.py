@@ -72,6 +72,9 @@ def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineC
         if _silences(parent):
             yield Remove(file.statement_of(node))
             continue
+        if row.name == "tf.io.write_graph" and call and not any(one.site is call for one in trace.specials):
+            yield Rename(node, row.name)  # Its graph is no session's, so it is written as before.
+            continue
         if row.warning:
             yield Problem(file, node, *row.warning)
         elif not is_there(api) and file not in dated:
