@@ -41,14 +41,24 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.MANAGED_SESSION,
-        """train.Supervisor train.Monitored* train.SingularMonitoredSession train.Scaffold train.Session*
-        train.ChiefSessionCreator train.WorkerSessionCreator train.basic_train_loop train.CheckpointSaver*
-        train.FeedFnHook train.FinalOpsHook train.GlobalStepWaiterHook train.LoggingTensorHook train.Nan*
-        train.ProfilerHook train.SecondOrStepTimer train.StepCounterHook train.StopAtStepHook train.SummarySaverHook
-        data.experimental.CheckpointInputPipelineHook contrib.slim.learning.train contrib.slim.learning.train_step
+        """train.Session* train.WorkerSessionCreator train.basic_train_loop contrib.slim.learning.train_step
         contrib.slim.evaluation contrib.training.train contrib.training.evaluate_*""",
-        "A managed session initializes, restores, saves and stops out of sight. Open a plain tf.Session, write those "
-        "steps in the loop with a tf.train.Saver, and migrate again.",
+        "This way to start or drive a session is not migrated. Use tf.train.MonitoredTrainingSession, or open a plain "
+        "tf.Session and write the loop with a tf.train.Saver, and migrate again.",
+    ),
+    (
+        Code.MANAGED_SESSION,
+        """train.Supervisor train.Monitored* train.SingularMonitoredSession train.Scaffold train.ChiefSessionCreator
+        contrib.slim.learning.train""",
+        "Managed sessions are migrated, but not this member of one. Write the step that it stands for in the loop.",
+    ),
+    (
+        Code.MANAGED_SESSION,
+        """train.CheckpointSaver* train.FeedFnHook train.FinalOpsHook train.GlobalStepWaiterHook train.LoggingTensorHook
+        train.Nan* train.ProfilerHook train.SecondOrStepTimer train.SessionRun* train.StepCounterHook
+        train.StopAtStepHook train.SummarySaverHook data.experimental.CheckpointInputPipelineHook""",
+        "This hook, or part of one, is not migrated. Remove it, or do its work in the loop or in a "
+        "tf.train.SessionRunHook of your own.",
     ),
     (
         Code.DISTRIBUTED,
@@ -68,15 +78,20 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
         Code.GRAPH_FILE,
         "import_graph_def train.import_meta_graph GraphDef MetaGraphDef AttrValue NameAttrList train.SaverDef "
         "saved_model.load* core",
-        "A graph in a file has no source to migrate. Build the model with the code that made it, restore its "
-        "checkpoint with a tf.train.Saver, and migrate again. TF2's tf.saved_model.load runs a SavedModel as it is.",
+        "Graph files are read, but this way to load or edit one is not migrated. Load the file as it is with "
+        "tf.import_graph_def, tf.train.import_meta_graph or tf.saved_model.loader.load, and migrate again.",
     ),
     (
         Code.GRAPH_FILE,
-        """saved_model graph_util train.export_meta_graph train.do_quantize_training_on_graphdef lite
-        TensorInfo python.tools python.saved_model contrib.lite contrib.quantize""",
-        "Migrated code has no session graph to export. Remove the export and migrate; then pass the model to "
-        "tf.saved_model.save, and convert that for TensorFlow Lite if you need to.",
+        "saved_model train.export_meta_graph TensorInfo python.saved_model",
+        "This part of an export is not migrated. Use tf.saved_model.simple_save, or a SavedModelBuilder with "
+        "predict_signature_def, and migrate again.",
+    ),
+    (
+        Code.GRAPH_FILE,
+        "graph_util train.do_quantize_training_on_graphdef lite python.tools contrib.lite contrib.quantize",
+        "This tool for a session's graph is not migrated. Remove it and migrate; then pass the model to "
+        "tf.saved_model.save, and optimize that or convert it for TensorFlow Lite.",
     ),
     (
         Code.KERAS_SESSION,
