@@ -107,7 +107,7 @@ ROWS = (
         traits="records",
         makes="cell",
     ),
-    supplied("contrib.rnn.NASCell", "", "num_units num_proj use_bias reuse name dtype", "records", makes="cell"),
+    supplied("contrib.rnn.NASCell", "", "num_units num_proj use_bias reuse **kwargs", "records", makes="cell"),
     supplied("contrib.rnn.Conv2DLSTMCell", "", "name **kwargs", "records", makes="cell"),
     supplied(
         "contrib.rnn._Linear",
