@@ -23,6 +23,7 @@ from migrator.analyse.values import (
     options,
     stands_for_many,
 )
+from migrator.dataflow.effects import GROUPS
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.syntax import has_call
@@ -104,7 +105,8 @@ def _has_default(node: Node) -> bool:
 def _may_be_update(node: Node, flow: Dataflow) -> bool:
     """A postponed effect is an object, which a `tf.function` cannot return."""
     is_postponed = node.site in flow.schedule.postponed or "postpones" in node.traits or node.op == "collection"
-    is_postponed = is_postponed or flow.schedule.is_postponed(node)  # A group waits if one of its members does.
+    # A group that is kept as a value is such an object even if its members have acted.
+    is_postponed = is_postponed or flow.schedule.is_postponed(node) or node.op in GROUPS
     return (node.kind != "variable" and is_postponed) or (
         node.op == "part" and any(_may_be_update(whole, flow) for whole in node.inputs[:1])
     )
