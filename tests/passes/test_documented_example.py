@@ -49,4 +49,5 @@ def test_each_pass_within_the_conversion_is_documented():
 
 
 def test_each_built_in_pass_is_documented():
-    assert re.findall(r"^\| `([a-z]+-[a-z-]+)` \|", PAGE, re.M) == [each.name for each in migrator.default_passes()]
+    section = PAGE.partition("## The built-in passes")[2].partition("\n#")[0]
+    assert re.findall(r"^\| `([a-z0-9-]+)` \|", section, re.M) == [each.name for each in migrator.default_passes()]

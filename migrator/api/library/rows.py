@@ -72,8 +72,9 @@ def marked(
     traits: str = "",
     prefix: str = "tf.",
 ) -> Row:
-    """In `params`, `-` marks one that is dropped, and `!` one that is refused."""
-    words = params.split()
+    """In `params`, `-` marks one that is dropped, and `!` one that is refused. `old=new` renames one."""
+    parts = [word.partition("=") for word in params.split()]
+    words = [word for word, _, _ in parts]
     marked = {mark: frozenset(word[1:] for word in words if word[0] == mark) for mark in "-!"}
     return Row(
         prefix + name,
@@ -81,6 +82,7 @@ def marked(
         "object" if makes else gives,
         tuple(word.lstrip("-!") for word in words),
         same_positions=next((at for at, word in enumerate(words) if word[0] in "-!"), len(words)),
+        renamed={old: new for old, _, new in parts if new},
         dropped=marked["-"],
         rejected=marked["!"],
         traits=frozenset(traits.split()),

@@ -71,9 +71,9 @@ ROWS = (
     _method("session.should_stop", "", traits="general"),
     marked(
         "train.Supervisor",
-        """graph -ready_op -ready_for_local_init_op -is_chief init_op init_feed_dict local_init_op logdir summary_op
-        saver global_step save_summaries_secs save_model_secs -recovery_wait_secs -stop_grace_secs checkpoint_basename
-        !session_manager summary_writer init_fn -local_init_run_options""",
+        """graph -ready_op -ready_for_local_init_op -is_chief init_op init_feed_dict=init_feed local_init_op logdir
+        summary_op saver global_step save_summaries_secs save_model_secs -recovery_wait_secs -stop_grace_secs
+        checkpoint_basename !session_manager summary_writer init_fn -local_init_run_options""",
         "SupervisedLoop",
         "supervisor",
         traits=_RUNS,
@@ -86,7 +86,7 @@ ROWS = (
     marked(
         "contrib.slim.learning.train",
         """train_op logdir !train_step_fn !train_step_kwargs log_every_n_steps graph -master -is_chief global_step
-        number_of_steps init_op init_feed_dict local_init_op init_fn -ready_op summary_op save_summaries_secs
+        number_of_steps init_op init_feed_dict=init_feed local_init_op init_fn -ready_op summary_op save_summaries_secs
         !summary_writer -startup_delay_steps saver save_interval_secs !sync_optimizer -session_config !session_wrapper
         !trace_every_n_steps -ignore_live_threads""",
         "train_for_steps",

@@ -151,7 +151,7 @@ class SupervisedLoop:  # bundle: members in use
         self,
         graph: VariableStore | None = None,
         init_op: Nest = _USUAL,
-        init_feed_dict: Mapping | None = None,
+        init_feed: Mapping | None = None,
         local_init_op: Nest = _USUAL,
         logdir: str | None = None,
         summary_op: Nest = _USUAL,
@@ -172,7 +172,7 @@ class SupervisedLoop:  # bundle: members in use
         self.global_step: tf.Variable = next(iter(steps), None) if global_step is _USUAL else global_step
         self.summary_writer = (FileWriter(logdir) if logdir else None) if summary_writer is _USUAL else summary_writer
         self.save_path = os.path.join(logdir or "", checkpoint_basename)
-        self._feed, self._local, self._init_fn = init_feed_dict, local_init_op, init_fn
+        self._feed, self._local, self._init_fn = init_feed, local_init_op, init_fn
         self._saving, self._summarizing = Interval(save_model_secs), Interval(save_summaries_secs)
 
     def start(self, start_standard_services: bool = True) -> None:
@@ -245,7 +245,7 @@ def train_for_steps(
     global_step: tf.Variable | None = None,
     number_of_steps: int | None = None,
     init_op: Nest = _USUAL,
-    init_feed_dict: Mapping | None = None,
+    init_feed: Mapping | None = None,
     local_init_op: Nest = _USUAL,
     init_fn: Callable[[None], object] | None = None,
     summary_op: Nest = _USUAL,
@@ -255,7 +255,7 @@ def train_for_steps(
 ) -> Nest:
     """Run `train_op` until the global step is `number_of_steps`, or the input ends. Gives the last loss."""
     step = _USUAL if global_step is None else global_step
-    starting = (graph, init_op, init_feed_dict, local_init_op, logdir, summary_op, saver or _USUAL, step)
+    starting = (graph, init_op, init_feed, local_init_op, logdir, summary_op, saver or _USUAL, step)
     loop, loss = SupervisedLoop(*starting, save_summaries_secs, save_interval_secs, init_fn=init_fn), None
     with loop.running():
         with contextlib.suppress(tf.errors.OutOfRangeError):
