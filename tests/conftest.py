@@ -1,4 +1,4 @@
-"""What several test folders share: the `--refresh` flag, and interpreters that load TensorFlow once."""
+"""What several test folders share: the flags, and interpreters that load TensorFlow once."""
 
 import os
 
@@ -9,7 +9,7 @@ from migrator.verify.interpreter import Interpreter
 
 def pytest_addoption(parser):
     parser.addoption("--refresh", action="store_true", help="rewrite the expected code and plans")
-    parser.addoption("--all-fixtures", action="store_true", help="force the general form on all, not on a sample")
+    parser.addoption("--all-fixtures", action="store_true", help="live runs and the general form: all, not a sample")
 
 
 @pytest.fixture(scope="session")

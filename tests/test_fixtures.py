@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+import zlib
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,19 @@ REFUSED = [case for case in ALL if case.values[0].refused]
 MIGRATED = [case for case in ALL if not case.values[0].refused]
 
 migrate = functools.cache(migrator.migrate)
+
+
+def is_sampled(name):
+    """The projects, and a fifth of the others. A new fixture does not change which."""
+    return name.startswith("project-") or zlib.crc32(name.encode()) % 5 == 0
+
+
+def pytest_generate_tests(metafunc):
+    """Every fixture is held against its record. The live run adds the values between updates, so a sample will do."""
+    if metafunc.function is test_every_update_matches_the_live_source:
+        takes_all = metafunc.config.getoption("--all-fixtures")
+        cases = [case for case in MIGRATED if case.values[0].live and (takes_all or is_sampled(case.id))]
+        metafunc.parametrize("fixture", cases)
 
 
 def migrated(fixture):
@@ -94,7 +108,6 @@ def test_numbers_match_the_record(fixture, eager, run_migrated):
         assert [variable.name for variable in changed if variable not in pairs] == []
 
 
-@pytest.mark.parametrize("fixture", [case for case in MIGRATED if case.values[0].live])
 def test_every_update_matches_the_live_source(fixture, run_migrated, old_python, tmp_path):
     runs = fixture.run(old_python, tmp_path.resolve())
     if (failure := cannot_start(runs[0])) and any("compat.v1" in note for note in failure.notes):
