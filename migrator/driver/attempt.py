@@ -236,13 +236,18 @@ def _steps_in(paths: list[str], plan: Plan) -> Iterator[StepInfo]:
 
 
 def _at_original_lines(result: Conversion | Refused, reworded: Sources, original: Sources) -> Conversion | Refused:
-    def moved(finding: Finding) -> Finding:
-        new, old = (project.files[finding.path].text.split("\n") for project in (reworded, original))
+    def old_line(path: str, line: int) -> int:
+        if path not in original.files:
+            return line
+        new, old = (project.files[path].text.split("\n") for project in (reworded, original))
         if len(new) == len(old):
-            return finding
+            return line
         blocks = difflib.SequenceMatcher(None, new, old, autojunk=False).get_opcodes()
-        _, new_start, _, old_start, old_end = next(block for block in blocks if finding.line <= block[2])
-        return replace(finding, line=min(old_start + finding.line - new_start, max(old_end, old_start + 1)))
+        _, new_start, _, old_start, old_end = next((block for block in blocks if line <= block[2]), blocks[-1])
+        return min(old_start + line - new_start, max(old_end, old_start + 1))
+
+    def moved(finding: Finding) -> Finding:
+        return finding.moved(old_line)
 
     result.findings = list(map(moved, result.findings))
     if isinstance(result, Refused):

@@ -7,10 +7,17 @@ import ast
 from migrator.analyse.causes import NEUTRAL, builds_graphs
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Problem, Trace
+from migrator.analyse.values import Host, Value, leaves
 from migrator.findings import OF_STRUCTURE, Code
 
 # With these, the plain and replayed forms only say that they do not fit.
 DECLINING = (*OF_STRUCTURE, Code.GRAPH_API, Code.CHECK)
+
+
+def _is_from_a_library(value: Value) -> bool:
+    """What another package made of TensorFlow 1's graph, it would now compute once, or not at all."""
+    package, _, member = value.origin.partition(".") if isinstance(value, Host) else ("", "", "")
+    return bool(member) and package not in (*NEUTRAL, "tf")
 
 
 def settled_at_run_time(trace: Trace) -> set[Problem]:
@@ -21,11 +28,14 @@ def settled_at_run_time(trace: Trace) -> set[Problem]:
     lookups = {found.node for found in trace.inspections if found.how.endswith("_by_name")}
     packages = {name.partition(".")[0] for _, name in trace.externals.values()}
     builds_elsewhere = any(map(builds_graphs, packages))
+    from_libraries = {run.node for run in trace.runs if any(map(_is_from_a_library, leaves(run.fetch, *run.keys)))}
 
     def is_settled(problem: Problem) -> bool:
         node, parents = problem.node, problem.file.parents
         if problem.code in (Code.UNKNOWN_FETCH, Code.UNKNOWN_FEED):
-            return node in lookups or not runs.isdisjoint(problem.file.ancestors(node))
+            around = set(problem.file.ancestors(node))
+            is_foreign = builds_elsewhere or not around.isdisjoint(from_libraries)
+            return not is_foreign and (node in lookups or not around.isdisjoint(runs))
         if problem.code is Code.ESCAPE:
             _, name = trace.externals.get(getattr(node, "func", node), (None, "builtins"))
             return not builds_elsewhere and (name.partition(".")[0] in NEUTRAL or "." not in name)

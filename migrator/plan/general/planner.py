@@ -36,6 +36,7 @@ from migrator.plan.general.blocks import plan_blocks
 from migrator.plan.general.builders import mark_builders
 from migrator.plan.general.graph_code import find_graph_code
 from migrator.plan.general.host_work import record_host_work
+from migrator.plan.oddities import races
 from migrator.plan.oddities.search import find_common_oddities
 from migrator.plan.sessions import Sessions, find_sessions, has_many_graphs
 from migrator.plan.stubs import left_out
@@ -54,7 +55,7 @@ def make_general_plan(
     sessions, (name, instance) = _sessions(facts), _free_names(files)
 
     # The calls that change in place, and what goes with the sessions.
-    found = Collected([*map(_why, causes[:_MAX_CAUSES]), *find_common_oddities(facts)])
+    found = Collected([*map(_why, causes[:_MAX_CAUSES]), *find_common_oddities(facts), *races.in_general_form(facts)])
     found.add(Concern.API, [KeepBranch(shim, tuple(kept)) for shim, (_, kept) in trace.shims.items()])
     found.add(Concern.API, [Stub(statement, message) for statement, message in stubs.items()])
     found.add(Concern.API, rename_api(trace, left_out(trace, stubs)))

@@ -5,10 +5,11 @@ from __future__ import annotations
 from migrator.analyse.trace import Problem
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.stages import Dataflow
-from migrator.plan.oddities import gradients, names, ops, reflection, runs
+from migrator.plan.oddities import gradients, names, ops, races, reflection, runs
 
 _IN_EVERY_FORM = (
     ops.compared_types,
+    races.shared_by_reuse,
     gradients.zeros_for_none,
     runs.restarted_draws,
     names.numbered_variables,

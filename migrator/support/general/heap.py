@@ -198,7 +198,7 @@ class Snapshot:
         self._roots, self._names = roots, set[str]()
         while not (walk := _Walk(roots, self._names, lambda _: True)).mentioned <= self._names:
             self._names |= walk.mentioned
-        self._objects = walk.objects
+        self._objects, self.handles = walk.objects, list(walk.tensors.values())
         self._places = [(place, _contents(place) if is_own else None) for place, is_own in walk.places]
         self._has_flags = False
         self.keep_flags()
