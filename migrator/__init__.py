@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from migrator.passes.base import Pass
     from migrator.passes.workspace import Workspace
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Finding", "MigrationError", "Pass", "Result", "Workspace", "default_passes", "migrate", "migrate_source"]
 
 # Loaded on first use, so that a command pays only for what it needs.

@@ -25,17 +25,16 @@ def shared_by_reuse(facts: Facts) -> Iterator[Problem]:
         unnamed = [(effect, one) for effect in effects for one in effect.writes if one.name is None]
         for effect, variable in unnamed:
             is_reused = variable.op == "tf.get_variable" and not reusing.isdisjoint(variable.execution.chain())
-            calls = [one.node for one in variable.execution.chain()]
             twins = (one for _, one in unnamed if one.site is variable.site and one is not variable)
-            if is_reused and any(_is_other_call(twin, calls) for twin in twins):
+            if is_reused and any(_way_to(twin) != _way_to(variable) for twin in twins):
                 message = f"a variable that {place_of(effect)} updates is used twice by this run, {_ORDER}"
                 yield run.problem(Code.RACE, message)
                 break
 
 
-def _is_other_call(twin: Node, calls: list) -> bool:
-    """The rounds of one loop make variables of their own."""
-    return [one.node for one in twin.execution.chain()] != calls
+def _way_to(variable: Node) -> list[object]:
+    """It is the same for the rounds of one loop, which make variables of their own."""
+    return [(one.node, one.frame.call) for one in variable.execution.chain()]
 
 
 def in_general_form(facts: Facts) -> Iterator[Problem]:
