@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -76,18 +77,19 @@ def collect_in_scope(name: str, value: Any, scope: str) -> None:
     add_to_collection(name, value, scope and (scope if scope.endswith("/") else f"{unique_name(scope)}/") + "value:0")
 
 
+def _penalty_of(variable: tf.Variable, name: str, regularizer: Callable, record: Record) -> tf.Tensor | None:
+    with replaying(record):
+        value = regularizer(variable)
+    if isinstance(value, tf.Tensor):
+        value.collected_as = f"{name}/Regularizer/value:0"
+    return value
+
+
 def regularization(name: str, regularizer: Callable, variable: tf.Variable) -> Computed | None:
     """Add a variable's penalty to the regularization losses. It has a record, so `frozen` keeps its values."""
     record = Record()
     regularizer = (step_state() or {}).get("as_it_is", lambda function: function)(regularizer)  # in a `@builder`
-
-    def compute() -> tf.Tensor | None:
-        with replaying(record):
-            value = regularizer(variable)
-        if isinstance(value, tf.Tensor):
-            value.collected_as = f"{name}/Regularizer/value:0"
-        return value
-
+    compute = functools.partial(_penalty_of, variable, name, regularizer, record)  # `deepcopy` would share a closure.
     if compute() is None:
         return None
     penalty = Computed(f"{name}/Regularizer/", compute)
