@@ -37,7 +37,7 @@ def align(old: Variable, new: Variable, tolerance: Tolerance) -> Alignment:
         for ahead in range(j, min(j + _PASSING_VALUES, len(after))):
             if not after[ahead].provisional:
                 break
-            if close(i, ahead + 1):
+            if close(i, ahead + 1) or close(i - 1, ahead + 1):  # The second is a fed value that was put back.
                 return ahead + 1
         return None
 

@@ -41,11 +41,7 @@ def pair(old: Sequence[Variable], new: Sequence[Variable], tolerance: Tolerance)
                     found.setdefault(key(variable), ([], []))[side].append(variable)
         return iter(found.values())
 
-    for name_key in _NAME_KEYS:
-        for before, after in groups(lambda variable: (name_key(variable.name), variable.shape)):  # noqa: B023
-            if len(before) == len(after):
-                pairs.update(zip(before, after, strict=True))
-    for before, after in groups(lambda variable: (variable.shape, variable.dtype)):
+    def pair_agreeing(before: list[Variable], after: list[Variable]) -> None:
         agreeing = [
             (sum(float(gaps(a.numbers, b.numbers).sum()) for a, b in alignment.matched), variable, partner)
             for variable, partner in itertools.product(before, after)
@@ -56,6 +52,17 @@ def pair(old: Sequence[Variable], new: Sequence[Variable], tolerance: Tolerance)
             if variable not in pairs and partner in after:
                 pairs[variable] = partner
                 after.remove(partner)
+
+    # An optimizer that never runs has no state now, so the numbers in the names of the others' have shifted.
+    for before, after in groups(lambda one: not one.trainable and (re.sub(r"_\d+$", "", one.name), one.shape)):
+        if len(before) > len(after) and not before[0].trainable:
+            pair_agreeing(before, after)
+    for name_key in _NAME_KEYS:
+        for before, after in groups(lambda variable: (name_key(variable.name), variable.shape)):  # noqa: B023
+            if len(before) == len(after):
+                pairs.update(zip(before, after, strict=True))
+    for before, after in groups(lambda variable: (variable.shape, variable.dtype)):
+        pair_agreeing(before, after)
     # What is left does not agree. It is paired where that is plain, so that the difference is reported.
     for before, after in groups(lambda variable: variable.trainable and variable.shape):
         if len(before) == len(after) and before[0].trainable:

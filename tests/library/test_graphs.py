@@ -1,7 +1,6 @@
 """Each graph in `graphs.py`, replayed in steps as migrated code is, against what TensorFlow 1.15 gave."""
 
 import inspect
-import os
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,6 @@ from tests.library.graphs import GRAPHS, INPUTS
 from tests.library.measure import pinned_draws, weighted_total
 
 # Tracing the gradients of their loops takes seconds each.
-SLOW_TO_TRACE = {"attention", "beam_search", "contrib_cells", "embedding_seq2seq", "random_fields"}
 
 
 class Model:
@@ -71,8 +69,6 @@ def assert_close(actual, expected, what):
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_graph_matches_tf1(name, v1, recorded, mode):
-    if mode == "traced" and name in SLOW_TO_TRACE and not os.environ.get("SLOW_TESTS"):
-        pytest.skip("set SLOW_TESTS=1")
     expected = recorded["graphs"][name]
     with pinned_draws(tf):
         model = Model(v1, GRAPHS[name])
