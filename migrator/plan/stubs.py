@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from migrator.analyse.sources import File, dotted_parts, inner_blocks, names_in, per_node, walk
-from migrator.analyse.trace import Execution, Problem, Trace
+from migrator.analyse.trace import Execution, Frame, Problem, Trace
 from migrator.findings import Code
 
 _MAX_OPTIONAL_LINES = 30
+_DOTTED_TEXT = re.compile(r"""['"](?:\w+\.)*(\w+)[.:](\w+)['"]""")
 _NEVER = (Code.CHECK, Code.INTERNAL, Code.LIMIT, Code.BLOCKED, Code.UNINITIALIZED, Code.SESSIONS)
 
 
 def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt, str], list[Problem]] | None:
     """The statements to comment out, each with the message of the `raise` after it; or None if any problem has none."""
     called = {frame.node for frame in trace.frames if not frame.speculative} | trace.called_back
+    called |= _called_by_name(trace)
     stubs: dict[ast.stmt, str] = {}
     findings = []
     for problem in problems:
@@ -33,6 +36,18 @@ def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt,
             message = f"code that {where} now raises NotImplementedError, since {problem.message}"
             findings.append(Problem(problem.file, problem.node, Code.STUBBED, message))
     return (stubs, findings) if _leaves_enough_runs(stubs, trace) else None
+
+
+def _called_by_name(trace: Trace) -> set[ast.AST]:
+    """The functions that a text such as "train.main" names, as settings do, and all that they call."""
+    files = {frame.file for frame in trace.frames}
+    texts = {name for file in files for name in _DOTTED_TEXT.findall(file.text)}
+    reached: set[Frame] = set()
+    for frame in trace.frames if texts else ():  # A caller comes before its callees.
+        stem = frame.file.path.removesuffix(".py").rpartition("/")[2]
+        if (stem, getattr(frame.node, "name", "")) in texts or (frame.caller and frame.caller.frame in reached):
+            reached.add(frame)
+    return {frame.node for frame in reached}
 
 
 def run_sites(trace: Trace) -> set[ast.AST]:
