@@ -255,7 +255,7 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
         vm.special(name, site, [special], source=session, graph=special.graph)
         vm.host_effect(site)
         return vm.host()
-    if kind == "scope" and name in ("reuse_variables", "set_initializer", "set_regularizer"):
+    if kind == "scope" and name in ("reuse_variables", "set_initializer", "set_regularizer", "set_caching_device"):
         vm.special("lookup", site)
         return NONE
     if kind == "iterator" and name == "make_initializer":

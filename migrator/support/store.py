@@ -29,6 +29,7 @@ class VariableScope:  # bundle: members in use
     regularizer: TensorFunction | None = None
     constraint: TensorFunction | None = None
     custom_getter: Callable | None = None
+    caching_device: object = None
 
     def reuse_variables(self) -> None:
         self.reuse = True
@@ -38,6 +39,9 @@ class VariableScope:  # bundle: members in use
 
     def set_regularizer(self, regularizer: TensorFunction | None) -> None:
         self.regularizer = regularizer
+
+    def set_caching_device(self, caching_device: object) -> None:
+        """It only placed the reads of variables, and has no effect."""
 
     def full_name(self, name: str) -> str:
         return f"{self.name}/{name}" if self.name else name

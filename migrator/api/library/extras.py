@@ -121,6 +121,7 @@ ROWS = (
     supplied(f"{_CELLS}._zero_state_tensors", "zero_state_tensors", "state_size batch_size dtype", gives="nest"),
     supplied(f"{_CELLS}.assert_like_rnncell", params="cell_name cell", gives="host"),
     Row(f"tf.{_CELLS}._like_rnncell", "support.is_like_cell", "host", ("cell",)),
+    supplied("python.ops.rnn._maybe_tensor_shape_from_tensor", "shape_from_tensor", "shape", gives="host"),
     replace(supplied("python.ops.rnn._transpose_batch_time", "swap_batch_and_time", "x"), renamed={"x": "tensor"}),
     *_distribution(
         "contrib.distributions.MultivariateNormalDiag",
@@ -128,6 +129,12 @@ ROWS = (
         "multivariate_normal",
         "log_prob prob entropy mean mode stddev variance kl_divergence",
         "scale_identity_multiplier",
+    ),
+    *_distribution(
+        "contrib.distributions.MultivariateNormalFullCovariance",
+        "loc covariance_matrix",
+        "correlated_normal",
+        "log_prob prob entropy mean mode",
     ),
     *_distribution(
         "distributions.Bernoulli", "logits probs dtype", "bernoulli", "log_prob prob entropy mean mode kl_divergence"

@@ -128,7 +128,7 @@ def _import(alias: ast.alias, statement: ast.AST, api: Api, is_only_imported: bo
     is_plain = isinstance(statement, ast.Import)
     is_still_there = api.name in _ROOTS if is_plain else api.name == "tf" or (_survives(api) and not is_only_imported)
     if not is_still_there or not _keeps_its_name(statement, alias):
-        yield Remove(alias)
+        yield Remove(statement if alias.name == "*" else alias)
     elif is_plain and alias.name != "tensorflow":
         yield RenameImport(alias, "tensorflow", alias.asname)
 

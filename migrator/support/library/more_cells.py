@@ -156,6 +156,11 @@ def zero_state_tensors(state_size: Nest, batch_size: IntLike, dtype: DTypeLike) 
     return tf.nest.map_structure(lambda size: tf.zeros([batch_size, *tf.TensorShape(size)], dtype), state_size)
 
 
+def shape_from_tensor(shape: ShapeLike) -> ShapeLike:
+    """What is known of a shape that may be given as a tensor."""
+    return tf.TensorShape(tf.get_static_value(shape)) if tf.is_tensor(shape) else shape
+
+
 def is_like_cell(cell: object) -> bool:
     return callable(cell) and all(hasattr(cell, name) for name in ("output_size", "state_size", "zero_state"))
 

@@ -37,6 +37,37 @@ class MultivariateNormalDiag(Distribution):
         return tf.reduce_sum(self._each.kl_divergence(other._each), -1)
 
 
+class MultivariateNormalFullCovariance(Distribution):
+    """Correlated normal distributions along the last axis."""
+
+    def __init__(
+        self, loc: TensorLike | None = None, covariance_matrix: TensorLike | None = None, *, name: str = ""
+    ) -> None:
+        if covariance_matrix is None:
+            covariance_matrix = tf.linalg.diag(tf.ones_like(loc))
+        self._root = tf.linalg.cholesky(covariance_matrix)
+        diagonal = tf.linalg.diag_part(self._root)
+        self.loc = tf.zeros_like(diagonal) + (0 if loc is None else loc)
+        self._log_scale = tf.reduce_sum(tf.math.log(diagonal) + np.log(2 * np.pi) / 2, -1)
+
+    def mean(self, name: str | None = None) -> tf.Tensor:
+        return self.loc
+
+    mode = mean
+
+    def _draw(self, count: IntLike) -> tf.Tensor:
+        shape = _with_count(count, self.loc)
+        noise = tf.reshape(tf.random.normal([tf.reduce_prod(shape)], dtype=self.loc.dtype), shape)
+        return tf.linalg.matvec(self._root, noise) + self.loc
+
+    def log_prob(self, value: TensorLike, name: str | None = None) -> tf.Tensor:
+        standard = tf.linalg.triangular_solve(self._root, (value - self.loc)[..., None])
+        return -tf.reduce_sum(tf.square(standard), [-2, -1]) / 2 - self._log_scale
+
+    def entropy(self, name: str | None = None) -> tf.Tensor:
+        return tf.reduce_sum(tf.ones_like(self.loc), -1) / 2 + self._log_scale
+
+
 class Bernoulli(Distribution):
     def __init__(
         self,
