@@ -166,6 +166,9 @@ class PlanPass(Walker, Writer):
                 function = function_of(cst.Name("None"))
                 is_alone = isinstance(self._open[-2], cst.Arg | cst.Assign | cst.Return)
                 return function if is_alone else function.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
+            case change.Convert(target=target):
+                builtin = target.removeprefix("builtins.")
+                return call(self.api(target), node) if builtin == target else self.builtin(builtin, node)
             case change.RenameImport(name=name, alias=alias):
                 return node.with_changes(name=cst.Name(name), asname=cst.AsName(cst.Name(alias)) if alias else None)
         raise TypeError(f"{type(self).__name__} cannot make the change {type(one).__name__} to an expression")

@@ -37,9 +37,6 @@ class ApiNames(PlanPass):
                     case cst.BinaryOperation(cst.Integer("1") | cst.Float("1." | "1.0"), cst.Subtract(), rate):
                         return rate if template == "1 - {}" else self._fill(template, node)
                 return self._fill(template, node)
-            case change.Convert(target=target):
-                builtin = target.removeprefix("builtins.")
-                return call(self.api(target), node) if builtin == target else self.builtin(builtin, node)
             case change.MethodToFunction(target=target):
                 return node.with_changes(func=self.api(target), args=[cst.Arg(node.func.value), *node.args])
             case change.LabelTensor(tensor=tensor, of_op=of_op):
