@@ -4,7 +4,7 @@ import inspect
 
 import pytest
 
-from migrator.api import library, lookup
+from migrator.api import library, lookup, signatures
 
 PROTOS = {"tf.Summary", "tf.Event", "tf.HistogramProto", "tf.contrib.tensorboard.plugins.projector.ProjectorConfig"}
 # 1.15 lacks these, or has no signature for them.
@@ -25,7 +25,7 @@ CALLED = [
     and row.name not in PROTOS
     and row.name not in UNRECORDED
     and "keras" not in row.traits  # Their rows also list what Keras took through `**kwargs`.
-    and row not in library.estimators.ROWS  # They drop some parameters, and have a test of their own.
+    and row not in (*library.estimators.ROWS, *library.sessions.ROWS)  # They drop some, and have tests of their own.
 ]
 
 
@@ -49,6 +49,23 @@ def test_signature(row, v1, recorded):
         assert default in ("...", new_default) or (default, new_default) == (None, inspect.Parameter.empty), name
     if not any(each.kind == each.VAR_KEYWORD for each in parameters):
         assert old.keys() - {each.name for each in parameters} <= row.rejected | row.dropped | row.renamed.keys()
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        row
+        for row in library.sessions.ROWS
+        if (old := signatures.old_symbol(row.name)) and old.parameters and row.target
+    ],
+    ids=lambda row: row.name,
+)
+def test_signature_of_a_managed_session_or_graph_file(row, v1):
+    old = [name for name in signatures.old_symbol(row.name).parameters if not name.startswith("*")]
+    if row.params:
+        assert list(row.params) == old[: len(row.params)]
+    else:  # Its calls keep their arguments.
+        assert list(inspect.signature(find(v1, row.name)).parameters) == old
 
 
 def test_every_alias_leads_to_a_row_that_is_not_refused():
