@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -68,13 +69,24 @@ def _pattern(name: ast.AST) -> str:
 
 
 def _members_used(call: ast.Call, file: File) -> set[str]:
-    match file.parents[call]:
-        case ast.Attribute(attr=name):
-            return {name}
-        case ast.Assign([target]):
-            owners = (
-                node for node in file.parents if isinstance(node, ast.Attribute) and type(node.value) is type(target)
-            )
-            used = {node.attr for node in owners if ast.unparse(node.value) == ast.unparse(target)}
-            return {name for name in used if not name.startswith("__")}
-    return set()
+    """Of the call's result, or of its name until that is bound again."""
+    holders: list[ast.AST] = [call]
+    if isinstance(statement := file.parents[call], ast.Assign):
+        target = statement.targets[0]
+        twins = [one for one in file.parents if type(one) is type(target) and ast.unparse(one) == ast.unparse(target)]
+        lines = {one: getattr(one, "lineno", 0) for one in twins}
+        stores = (line for one, line in lines.items() if isinstance(getattr(one, "ctx", None), ast.Store))
+        end = min((line for line in stores if line > statement.lineno), default=math.inf)
+        holders = [
+            one
+            for one in twins
+            if lines[one] < end and (call.lineno < lines[one] or file.scope_of(one) is not file.scope_of(call))
+        ]
+    return {name for one in holders if (name := _member(file.parents[one])) and not name.startswith("__")}
+
+
+def _member(user: ast.AST) -> str | None:
+    match user:
+        case ast.Attribute(attr=name) | ast.Call(ast.Name("getattr"), [_, ast.Constant(str(name))]):
+            return name
+    return None
