@@ -35,7 +35,8 @@ def _block(
     rest = [node for node in walk(scope) if node not in inside]
     mentions = [node for node in rest if isinstance(node, ast.Name) and node.id in bound]
     from_functions = {node.id for node in mentions if _is_free(node, scope, file)}
-    needed = {node.id for node in mentions if scope_around(node, file) is scope} | from_functions
+    used = (node for node in mentions if not isinstance(node.ctx, ast.Store) or _is_augmented(node, file))
+    needed = {node.id for node in used if scope_around(node, file) is scope} | from_functions
     if scope is file.tree:
         stem = file.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
         needed.update(*(re.findall(r"\w+", other.text) for other in files if other is not file and stem in other.text))
@@ -60,6 +61,10 @@ def _block(
     )
     results = tuple(one for one in bound if one in needed and one not in module + outer)
     return Block(tuple(statements), name, results, outer, module, undeclared)
+
+
+def _is_augmented(name: ast.Name, file: File) -> bool:
+    return isinstance(file.parents[name], ast.AugAssign)
 
 
 def _is_bound_before(name: str, statement: ast.stmt, scope: ast.AST, file: File) -> bool:
