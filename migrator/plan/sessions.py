@@ -182,7 +182,8 @@ def _check_order(trace: Trace, separate: set[Special]) -> None:
         initializes = isinstance(event, Special) or bool(event.actions)
         if variables or initializes:
             order = opened[session if session in separate else session.graph]
-            if session in list(order)[:-1]:
+            later = list(order)[list(order).index(session) + 1 :] if session in order else []
+            if not all(_are_alternatives(session, other) for other in later):
                 message = "two sessions hold their own values of these variables at once; build the model twice instead"
                 refuse(event if isinstance(event, Run) else event.execution, message, Code.SESSIONS)
             order[session] = None
@@ -192,6 +193,10 @@ def _check_order(trace: Trace, separate: set[Special]) -> None:
             refuse(event, f"{message} and cannot fail in 2; run the initializer first", Code.UNINITIALIZED)
         if initializes or writes:
             started[session].append(event)
+
+
+def _are_alternatives(session: Special, other: Special) -> bool:
+    return bool(session.execution and other.execution and session.execution.excludes(other.execution))
 
 
 def _needs(fetched: tuple[Node, ...], fed: tuple[Node, ...]) -> tuple[list[Node], bool]:
