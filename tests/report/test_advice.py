@@ -98,7 +98,7 @@ def examples(code):
 def test_following_the_advice_removes_the_finding(code, tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "src/losses.py").write_text("def penalty(x):\n    return x * x\n")
-    given = Code.GENERAL_FORM if code == Code.UNKNOWN_FEED else code
+    given = Code.GENERAL_FORM if code in (Code.UNKNOWN_FEED, Code.UNNAMED_DATASET, Code.GROUPED_INITIALIZER) else code
     for text, is_mended in zip(examples(code), (False, True), strict=True):
         (tmp_path / "main.py").write_text(text)
         result = migrator.migrate(tmp_path, fallback="compat" if code == Code.NO_COMPAT else None)
