@@ -19,6 +19,7 @@ from migrator.check.output import check, failed
 from migrator.dataflow.lists import paired
 from migrator.dataflow.obstacles import line_of
 from migrator.driver.blame import Failure, Programs, Refused, blame
+from migrator.fallback.packages import without_mends
 from migrator.findings import Code, Finding
 from migrator.normalize.idioms import reword_idioms
 from migrator.normalize.remedies import settle
@@ -50,6 +51,9 @@ def attempt(
 ) -> Conversion | Refused:
     """Converts all of `programs` or none. `first` is the outcome of the round without stubs, if that is known."""
     reworded = project
+    for file in (project.files[entry] for entry in programs):
+        if (text := without_mends(file.text)) != file.text:
+            reworded = reworded.with_text(file.path, text)
     for _ in range(_MAX_BATCHES):  # One is enough unless a rewording lies inside another, or uncovers a new obstacle.
         result = _Attempt(reworded, programs, options).convert(first if reworded is project else None)
         if not isinstance(result, Batch):

@@ -10,7 +10,10 @@ from migrator.analyse.sources import File, argument, statements_in
 from migrator.analyse.versions import is_upgraded
 from migrator.api import canonical
 from migrator.api.signatures import new_symbol, old_symbol
-from migrator.fallback.places import SLIM, SUPPORT, V1, advice_for, is_private, place_of
+from migrator.fallback.old_code import is_in_shim, updated_call
+from migrator.fallback.packages import TFLEARN, UNUSABLE, mends, without_mends
+from migrator.fallback.places import SLIM, SUPPORT, V1, advice_for, is_private, place_of, successor_of
+from migrator.normalize.text import Splice
 from migrator.passes.imports import Imports
 from migrator.passes.names import Names, bound_name
 from migrator.passes.text import Splices, first_line
@@ -67,17 +70,18 @@ class CompatFile:
         self._splices = Splices(file.text)
         self._dropped: set[str] = set()
         self._edits: list[tuple[ast.stmt | ast.expr, str]] = []
+        self._keywords: list[Splice] = []
         self._configs: list[ast.Call] = []  # of `ConfigProto`, without options for the graph
         for node, root, members in uses_in(names, file):
             self._move_use(node, root, members)
         for statement in file.imports:
             self._move_import(statement)
 
-    def text(self, is_entry: bool, with_tf_keras: bool, as_written: bool) -> str:
+    def text(self, is_entry: bool, with_tf_keras: bool, as_written: bool, mended: list[str]) -> str:
         """An entry point also throws the switches, which must precede all else that touches TensorFlow.
 
         With `as_written`, sessions run their graphs as they were built. TensorFlow 2's graph optimizer can let a
-        gradient read a reference variable after its update.
+        gradient read a reference variable after its update. `mended` are the packages that need names put back.
         """
         splices, body = Splices(self.file.text), self.file.tree.body
         is_off = any(_DISABLE in splices.source(statement) for statement in body if isinstance(statement, ast.Expr))
@@ -85,6 +89,10 @@ class CompatFile:
         if is_entry and as_written and _NO_OPTIMIZER not in self.file.text:
             call = f'{self._module(V1)}.config.optimizer.set_experimental_options({{"{_NO_OPTIMIZER}": True}})'
             switch.append(f"{call}  # Keeps TF1's gradients.")
+        if is_entry and mended and without_mends(self.file.text) == self.file.text:
+            switch += mends(mended, self._module(V1))
+        for start, end, keyword in self._keywords:
+            splices.replace(len(self.file.text[:start].encode()), len(self.file.text[:end].encode()), keyword)
         for config in self._configs if as_written else ():  # A session that gets one ignores the setting above.
             at, options = (
                 splices.span(config)[1] - 1,
@@ -111,7 +119,7 @@ class CompatFile:
 
     def _move_use(self, node: ast.expr, root: str, members: list[str]) -> None:
         qualified = ".".join([root, *members])
-        place = place_of(qualified)
+        place = place_of(self._updated(node, qualified))
         if place is None or is_private(place) and not is_private(root) and members:
             raise Obstacle(self.file, node, f"`{ast.unparse(node)}` is not in tf.compat.v1. {advice_for(qualified)}")
         if self._is_upgraded and ".compat." not in qualified:
@@ -133,6 +141,19 @@ class CompatFile:
             raise Obstacle(self.file, node, f"`{ast.unparse(node)}` must change. Move it out of the f-string")
         self._edits.append((node, self._spelled(place)))
 
+    def _updated(self, node: ast.expr, qualified: str) -> str:
+        """Code from before 1.0 gets the names and keywords of 1.15, unless it asks which version it has."""
+        call, successor = self.file.parents[node], successor_of(qualified)
+        is_called = isinstance(call, ast.Call) and call.func is node
+        keywords = updated_call(call, qualified, self.file) if is_called and isinstance(call, ast.Call) else ()
+        if (successor or keywords) and is_in_shim(node, self.file):
+            return qualified
+        if keywords is None:
+            advice = f"Call {canonical(successor or '')} in its place"
+            raise Obstacle(self.file, node, f"`{ast.unparse(node)}` is from before TensorFlow 1.0. {advice}")
+        self._keywords += keywords
+        return successor or qualified
+
     def _move_import(self, statement: Import) -> None:
         prefix = f"{'.' * statement.level}{statement.module}." if isinstance(statement, ast.ImportFrom) else ""
         moved = [self._import_of(statement, prefix + alias.name, alias) for alias in statement.names]
@@ -150,7 +171,7 @@ class CompatFile:
             if is_private(qualified):
                 raise Obstacle(self.file, alias, f"`{qualified}` is imported without a name. Add `as` and a name")
             qualified = "tensorflow"
-        place = place_of(qualified.removesuffix(".*"))
+        place = place_of(successor_of(qualified) or qualified.removesuffix(".*"))
         if name == "*" and (not place or ".contrib" in qualified and ".keras" not in place):
             raise Obstacle(self.file, alias, "a star import hides which names are used. Import them by name")
         if place is None:  # Each use has been given a place of its own.
@@ -173,8 +194,11 @@ class CompatFile:
 
     def _check_other_import(self, qualified: str, alias: ast.alias) -> None:
         meaning = self._names.resolve(self.file, alias)
-        if meaning and meaning.is_external and qualified.partition(".")[0] == "keras":
-            raise Obstacle(self.file, alias, "`keras` is Keras 3 now, which has no sessions. Import tensorflow.keras")
+        package = qualified.partition(".")[0] if meaning and meaning.is_external else ""
+        if package in UNUSABLE:
+            raise Obstacle(self.file, alias, f"`{package}` {UNUSABLE[package]}")
+        if package == TFLEARN:
+            self.places.add(TFLEARN)
         if meaning and canonical(meaning.name) and place_of(meaning.name) is None:
             raise Obstacle(self.file, alias, f"`{alias.name}` comes through another file. Import it from TensorFlow")
 
@@ -225,7 +249,8 @@ class CompatFile:
         for inner in statements_in([statement]):
             for alias in inner.names if isinstance(inner, Import) else ():
                 module, level = getattr(inner, "module", alias.name) or "", getattr(inner, "level", 0)
-                if level or canonical(module) or sources.locate(module.partition(".")[0], self.file, self.file):
+                package = module.partition(".")[0]
+                if level or canonical(module) or package == TFLEARN or sources.locate(package, self.file, self.file):
                     return True
         return False
 

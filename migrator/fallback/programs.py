@@ -10,6 +10,7 @@ from migrator.analyse.sources import File, Sources
 from migrator.analyse.versions import tensorflow_imports
 from migrator.api import canonical, lookup
 from migrator.fallback.files import CompatFile, Obstacle, uses_in
+from migrator.fallback.packages import needing_mends
 from migrator.fallback.places import SLIM, SUPPORT, is_private, needs_tf_keras, trains
 from migrator.findings import Code, Finding
 from migrator.passes.conversion import Conversion, Program
@@ -112,8 +113,8 @@ class _Fallback:
     def _text(self, path: str) -> str:
         holders = (one.entry for one in self.refused if one.entry in self.places and path in one.files)
         as_written = any(trains(place) for entry in holders for place in self.places[entry])
-        with_tf_keras = any(map(needs_tf_keras, self.places.get(path, ())))
-        return self.files[path].text(path in self.places, with_tf_keras, as_written)
+        own = self.places.get(path, ())
+        return self.files[path].text(path in self.places, any(map(needs_tf_keras, own)), as_written, needing_mends(own))
 
     def _leave(self, program: Program, obstacle: Obstacle) -> None:
         self.places.pop(program.entry, None)

@@ -10,7 +10,7 @@ from migrator.analyse.sources import File, argument
 from migrator.analyse.trace import Trace
 from migrator.analyse.values import Const
 from migrator.dataflow.syntax import has_spread
-from migrator.normalize.text import Batch, Rewording, replacing, source_of, span
+from migrator.normalize.text import Batch, Rewording, Splice, replacing, source_of, span
 
 _GAP = re.compile(r"(?:[\s\\)]|#.*)*[(,](?:[\s\\]|#.*)*")  # from the end of one part of a call to the next
 _ENTROPIES = tuple(f"tf.nn.{kind}_cross_entropy_with_logits" for kind in ("sigmoid", "softmax", "sparse_softmax"))
@@ -29,21 +29,30 @@ def reorder_old_arguments(trace: Trace, batch: Batch) -> Iterator[Rewording]:
     for node, call in calls.items():
         if not isinstance(node, ast.Call) or node.func not in trace.references or has_spread(node):
             continue
-        parameters, file = _PARAMETERS[call.row.name], call.file
-        given = [value for at, name in enumerate(parameters) if (value := argument(node, at, name))]
-        if len(given) < len(parameters) or not _is_old(node, call.row.name, integers):
-            continue
-        if call.row.name not in _ENTROPIES and len(node.args) >= len(given):
-            yield replacing(file, {place: source_of(file, one) for place, one in zip(given, given[::-1], strict=True)})
-            continue
-        # Each gets its keyword. `name` always came last.
-        names = [*parameters.values(), *["dim"] * (call.row.name == _ENTROPIES[1]), "name"]
-        starts = _argument_starts(node, file)
-        splices = [(start, start, f"{name}=") for start, name in zip(starts, names, strict=False)]
-        for keyword in (one for one in node.keywords if one.arg in parameters):
-            start = span(file, keyword)[0]
-            splices.append((start, start + len(keyword.arg or ""), parameters[keyword.arg or ""]))
-        yield Rewording(file, tuple(splices))
+        given = old_arguments(node, call.row.name, integers)
+        if given and call.row.name not in _ENTROPIES and len(node.args) >= len(given):
+            swapped = zip(given, given[::-1], strict=True)
+            yield replacing(call.file, {place: source_of(call.file, one) for place, one in swapped})
+        elif given:
+            yield Rewording(call.file, keyword_splices(node, call.row.name, call.file))
+
+
+def old_arguments(call: ast.Call, name: str, integers: Set[ast.AST] = frozenset()) -> list[ast.expr]:
+    """The arguments that changed places, if the call has the old order. `integers` are known to be such."""
+    parameters = _PARAMETERS.get(name, {})
+    given = [value for at, old in enumerate(parameters) if (value := argument(call, at, old))]
+    return given if len(given) == len(parameters) > 0 and _is_old(call, name, integers) else []
+
+
+def keyword_splices(call: ast.Call, name: str, file: File) -> tuple[Splice, ...]:
+    """They give each argument its new keyword. `name` always came last."""
+    parameters = _PARAMETERS[name]
+    names = [*parameters.values(), *["dim"] * (name == _ENTROPIES[1]), "name"]
+    splices = [(start, start, f"{new}=") for start, new in zip(_argument_starts(call, file), names, strict=False)]
+    for keyword in (one for one in call.keywords if one.arg in parameters):
+        start = span(file, keyword)[0]
+        splices.append((start, start + len(keyword.arg or ""), parameters[keyword.arg or ""]))
+    return tuple(splices)
 
 
 def _argument_starts(call: ast.Call, file: File) -> Iterator[int]:

@@ -120,6 +120,17 @@ REWRITES = {
         TF + "try:\n    a = tf.pack\nexcept AttributeError:\n    a = tf.stack\n",
         V1 + OFF + "try:\n    a = tf.pack\nexcept AttributeError:\n    a = tf.stack\n",
     ),
+    "names from before 1.0": (
+        TF + "tf.mul(tf.pack(a), tf.select(c, t=a, e=b))\ntf.image_summary('x', a, max_images=2)\n",
+        V1 + OFF + "tf.multiply(tf.stack(a), tf.where(c, x=a, y=b))\ntf.summary.image('x', a, max_outputs=2)\n",
+    ),
+    "the order from before 1.0": (
+        TF + "é = tf.concat(1, tf.split(0, 2, a))\ntf.nn.sigmoid_cross_entropy_with_logits(a, targets=b)\n",
+        V1
+        + OFF
+        + "é = tf.concat(axis=1, values=tf.split(axis=0, num_or_size_splits=2, value=a))\n"
+        + "tf.nn.sigmoid_cross_entropy_with_logits(logits=a, labels=b)\n",
+    ),
     "a docstring stays first": (
         f'"""Doc."""\nfrom __future__ import division\n{TF}tf.layers.dense(x, 1)\n',
         f'"""Doc."""\nfrom __future__ import division\n{KERAS}{V1}{OFF}tf.layers.dense(x, 1)\n',
@@ -142,9 +153,11 @@ def test_rewrite(case, migrate):
     [
         ("tf.estimator.BaselineClassifier(f)", "Estimators are gone"),
         ("tf.contrib.learn.RunConfig()", "Estimators are gone"),
-        ("tf.contrib.memory_stats.MaxBytesInUse()", "no counterpart"),
+        ("tf.contrib.memory_stats.BytesLimit()", "no counterpart"),
         ("tf.contrib.crf.crf_log_likelihood(a, b, c)", "transition_params"),
-        ("tf.contrib.layers.batch_norm(x)", "tf.layers.batch_normalization"),
+        ("tf.scalar_summary('a', x, name='b')", "Call tf.summary.scalar"),
+        ("tf.nn.seq2seq.rnn_decoder(a, b, c)", "no counterpart"),
+        ("import tensorlayer as tl", "no release"),
         ("tf.contrib.distributions.Poisson(1.0)", "tensorflow_probability"),
         ("from tensorflow.contrib.rnn import *", "by name"),
         ("import keras", "Keras 3"),
@@ -170,6 +183,14 @@ def test_a_mended_program_becomes_native(migrate):
     result, texts = migrate(main=texts["main"].replace(REFUSED, ""))
     assert statuses(result) == {"main": "migrated"}
     assert "compat" not in texts["main"] and "tf_slim" not in texts["main"]
+
+
+def test_what_mends_a_package_goes_when_the_program_becomes_native(migrate):
+    source = TF + "x = tf.contrib.layers.batch_norm(tf.ones([2, 2]))\n"
+    _, texts = migrate(main=source + REFUSED)
+    assert "BatchNormalization=tf.layers.BatchNormalization" in texts["main"]
+    result, texts = migrate(main=texts["main"].replace(REFUSED, ""))
+    assert statuses(result) == {"main": "migrated"} and "import_module" not in texts["main"]
 
 
 def test_upgraded_code_keeps_the_meanings_of_tensorflow_2(migrate):
@@ -266,7 +287,7 @@ def test_numbers_match_tensorflow_1(name, new_python, tmp_path, monkeypatch):
 
 
 def test_the_summary_says_whether_the_fallback_would_take_a_program(tmp_path):
-    write(tmp_path, {"a.py": TF + REFUSED, "b.py": TF + REFUSED + "tf.contrib.memory_stats.MaxBytesInUse()\n"})
+    write(tmp_path, {"a.py": TF + REFUSED, "b.py": TF + REFUSED + "tf.contrib.memory_stats.BytesLimit()\n"})
     output = CliRunner().invoke(main, ["scan", str(tmp_path)]).output
     assert re.search(r"a.py\n.*\n +--fallback compat would move it.*\n.*b.py\n.*\n.*would not take it", output)
 
@@ -305,3 +326,35 @@ def test_layers_cells_and_slim_run_with_the_packages_that_are_named(migrate, tmp
     environment = {name: value for name, value in os.environ.items() if name != "TF_USE_LEGACY_KERAS"}
     printed = subprocess.check_output([sys.executable, "main.py"], cwd=tmp_path, env=environment, text=True)
     assert printed.split() == ["dense/kernel", "fully_connected/weights", "rnn/basic_rnn_cell/kernel"]
+
+
+def test_packages_run_with_the_names_that_are_put_back(migrate, tmp_path):
+    """TensorFlow 1.15.5 printed the numbers, but for TFLearn's shape."""
+    if not all(map(importlib.util.find_spec, ("tf_keras", "tf_slim", "tflearn"))):
+        pytest.skip("needs tf_keras, tf_slim and tflearn")
+    source = dedent("""\
+        import tflearn
+        import numpy as np
+        import tensorflow as tf
+        from tensorflow.contrib import slim
+        tf.train.SessionManager
+        training = tf.placeholder(tf.bool, [])
+        x = tf.constant(np.sin(np.arange(48.0)).reshape(2, 2, 4, 3), tf.float32)
+        outputs = [
+            slim.batch_norm(x, is_training=training, scale=True, decay=0.5),
+            slim.batch_norm(x, is_training=training, updates_collections=None, decay=0.5),
+            slim.batch_norm(x[0], is_training=training, decay=0.5),
+            slim.batch_norm(x[0, 0], decay=0.5),
+            slim.conv2d(x, 2, 1, normalizer_fn=slim.batch_norm, weights_initializer=tf.ones_initializer()),
+            slim.batch_norm(x, scope="BatchNorm", reuse=True, is_training=False, scale=True),
+        ]
+        with tf.Session() as sess:
+            sess.run(tf.global_variables_initializer())
+            sess.run([outputs[:5], tf.get_collection("update_ops")], {training: True})
+            print(*(np.abs(one).sum() for one in sess.run(outputs, {training: False})))
+        print(tflearn.fully_connected(tflearn.input_data([None, 3]), 4).shape[1])
+    """)
+    migrate(main=source)
+    printed = subprocess.check_output([sys.executable, "main.py"], cwd=tmp_path, text=True).split()[-7:]
+    expected = [34.08992, 34.08992, 16.85134, 11.26210, 14.18190, 34.08992, 4]
+    assert list(map(float, printed)) == pytest.approx(expected, rel=1e-5)

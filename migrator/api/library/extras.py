@@ -82,6 +82,8 @@ ROWS = (
     *(supplied(f"contrib.image.{name}", *fields) for name, fields in _WARPS.items()),
     *(supplied(f"contrib.layers.{name}", *fields) for name, fields in _LAYERS.items()),
     *_FRAMEWORK,
+    Row("tf.contrib.memory_stats.BytesInUse", "support.bytes_in_use", traits=frozenset({"stateful"})),
+    Row("tf.contrib.memory_stats.MaxBytesInUse", "support.max_bytes_in_use", traits=frozenset({"stateful"})),
     supplied("contrib.metrics.aggregate_metric_map", params="names_to_tuples"),
     supplied(f"{_UTILS}.collect_named_outputs", "", "collections alias outputs", "scopes records"),
     supplied(f"{_UTILS}.convert_collection_to_dict", "", "collection clear_collection", "scopes records"),
