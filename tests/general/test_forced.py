@@ -3,6 +3,7 @@
 import pytest
 
 from migrator.verify.compare import compare
+from tests.generated.parts import left_out
 from tests.generated.programs import batch
 from tests.generated.trial import Trial, migrate
 from tests.verify.fixture import ending, fixtures
@@ -37,6 +38,6 @@ def test_numbers_match_the_record(fixture, eager, new_python, tmp_path):
 
 def test_generated_programs_are_equal(old_python, new_python):
     trial = Trial(old_python, new_python, general_form=True)
-    for number, program in enumerate(batch(8, 3)):
+    for number, program in enumerate(batch(8, 3, without=[*left_out(old_python.version), "estimator"])):
         outcome = trial(program, program.runs_eagerly(number))
         assert outcome.kind == "equal", f"{outcome.kind}: {outcome.detail}\n{program}"

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
 
+from tests.generated import cells, library_layers, losses, pipelines, scoped_collections
 from tests.generated.layers import INITIAL_VALUES, INITIALIZERS, LAYERS, Layer
-from tests.generated.model import Choices, Graph, Node, indent
+from tests.generated.model import Graph, Node, indent
+from tests.generated.writer import ACTIVATIONS, CLASSES, FEATURES, GraphWriter, Loss, Network
 
-FEATURES, CLASSES = 3, 2
-_ACTIVATIONS = ("tf.tanh", "tf.nn.relu", "tf.nn.sigmoid", "tf.nn.softplus")
 _OPTIMIZERS = (
     "GradientDescentOptimizer({})",
     "MomentumOptimizer({}, 0.9)",
@@ -19,12 +16,6 @@ _OPTIMIZERS = (
     "RMSPropOptimizer({})",
     "AdagradOptimizer(learning_rate={})",
     "MomentumOptimizer({}, momentum=0.5, use_nesterov=True)",
-)
-_LOSSES = (
-    "tf.reduce_mean(tf.square({out} - {target}))",
-    "tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits_v2(labels={target}, logits={out}))",
-    "tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(labels={target}, logits={out}))",
-    "tf.reduce_mean(tf.reduce_sum(tf.squared_difference({out}, {target}), reduction_indices=[1]))",
 )
 _ASSIGNS = (
     "tf.assign({}, {})",
@@ -35,82 +26,65 @@ _ASSIGNS = (
 )
 
 
-@dataclass(eq=False)
-class Network:
-    scope: str
-    outputs: list[Node]
-    variables: str  # Code for the list of them.
-    collects: str = ""
+_EXTRAS: dict[str, tuple[Callable[[GraphWriter], None], ...]] = {
+    "losses": (losses.add_metric,),
+    "collections": (
+        scoped_collections.collected_terms,
+        scoped_collections.losses_of_scope,
+        scoped_collections.summaries_of_scope,
+        scoped_collections.update_ops_of_scope,
+    ),
+}
 
 
-class GraphMaker:
-    def __init__(self, choose: Choices) -> None:
-        self.choose, self.graph = choose, Graph()
-        self.counts: Counter[str] = Counter()
-        self.lines: list[str] = []
-        self.networks: list[Network] = []
-        self.numbers: list[Node] = []  # Float tensors without dimensions.
-        self.losses: list[tuple[Node, Node, Network]] = []  # Each with the output that it judges.
-        self.update_ops: list[Node] = []
-        self.step: Node | None = None
-        self.keep: Node | None = None
+class GraphMaker(GraphWriter):
+    keep: Node | None = None
 
     def make(self) -> Graph:
         choose = self.choose
         self.section("inputs")
-        self.x = self.input("x", f"[None, {FEATURES}]", "xs[{rows}]")
-        self.y = self.input("y", f"[None, {CLASSES}]", "ys[{rows}]")
+        self.lines += [self.host.binding] if self.host and not self.host.name else []
+        self.inputs()
         self.section("network")
-        for _ in range(choose.pick(1, 1, 2)):
-            choose.pick(self.inline_network, self.function_network, self.function_network)()
+        for number in range(choose.pick(1, 1, 2)):
+            if "cells" in self.parts and not number:
+                cells.recurrent_network(self)
+            else:
+                choose.pick(self.inline_network, self.function_network, self.function_network)()
         self.section("loss")
         for network in self.networks:
-            self.loss(network)
+            losses.add_loss(self, network)
         for _ in range(choose.number(0, 2)):
             self.scalar()
         self.section("train")
         for loss in choose.some(self.losses, 2):
-            self.train(*loss)
+            self.train(loss)
         extras = (self.assign, self.assign, self.ordered, self.ordered, self.group, self.derived, self.rescale)
-        for _ in range(choose.number(0, 4)):
+        for _ in range(choose.number(0, 3)):
             choose.pick(*extras, self.average, self.sensitivity, self.branch, self.summary)()
+        for part, more in _EXTRAS.items():
+            for extra in choose.some(more, 2) if self.uses(part) else ():
+                extra(self)
         return self.graph
 
-    def section(self, name: str) -> None:
-        self.lines = self.graph.sections[name] = []
+    def inputs(self) -> None:
+        if "estimator" in self.parts:
+            self.x, self.y = self.define("x", 'features["x"]'), self.define("y", "labels")
+        elif "queues" in self.parts:
+            pipelines.from_queue(self)
+        elif "data" in self.parts:
+            pipelines.from_iterator(self)
+        else:
+            self.x = self.input("x", f"[None, {FEATURES}]", "xs[{rows}]")
+            self.y = self.input("y", f"[None, {CLASSES}]", "ys[{rows}]")
 
-    def fresh(self, stem: str) -> str:
-        self.counts[stem] += 1
-        return stem if self.counts[stem] == 1 else f"{stem}_{self.counts[stem]}"
-
-    def define(self, stem: str, code: str, parents: Sequence[Node] = (), **traits: Any) -> Node:
-        node = Node(self.fresh(stem), parents, **traits)
-        self.lines.append(f"{node} = {code}")
-        return node
-
-    def value(self, stem: str, code: str, parents: Sequence[Node] = (), **traits: Any) -> Node:
-        self.graph.values.append(node := self.define(stem, code, parents, **traits))
-        return node
-
-    def effect(self, stem: str, code: str, parents: Sequence[Node] = (), **traits: Any) -> Node:
-        self.graph.effects.append(node := self.define(stem, code, parents, **{"has_value": False, **traits}))
-        return node
-
-    def nest(self, start: int, header: str) -> None:
-        self.lines[start:] = [header, *indent(self.lines[start:])]
-
-    def input(self, stem: str, shape: str, feed: str, default: str = "") -> Node:
-        name = self.choose.pick("", f', name="{stem}"')
-        code = f"tf.placeholder(tf.float32, {self.choose.pick('', 'shape=')}{shape}{name})"
-        if default:
-            code = f"tf.placeholder_with_default({default}, {shape}{name})"
-        self.graph.inputs.append(node := self.define(stem, code, feed=feed, optional=bool(default)))
-        return node
-
-    def layer(self, layers: Sequence[Layer] = LAYERS) -> Layer:
-        layer = self.choose.among(layers)
-        code = layer.code.replace("INITIALIZER", self.choose.among(INITIALIZERS))
-        self.graph.helpers.setdefault(layer.name, code.replace("VALUE", self.initial_value("shape")))
+    def layer(self, layers: Sequence[Layer] = LAYERS, in_place: bool = True) -> Layer:
+        kinds = {"layers": library_layers.core_layer, "contrib": library_layers.contrib_layer}
+        makers = [maker for part, maker in kinds.items() if self.uses(part)]
+        layer = self.choose.among(makers)(self, in_place) if makers else self.choose.among(layers)
+        if layer.code:
+            code = layer.code.replace("INITIALIZER", self.choose.among(INITIALIZERS))
+            self.graph.helpers.setdefault(layer.name, code.replace("VALUE", self.initial_value("shape")))
         return layer
 
     def initial_value(self, shape: object) -> str:
@@ -121,9 +95,9 @@ class GraphMaker:
         if not self.keep and choose.one_in(4):
             self.keep = self.input("keep_prob", "[]", "0.75", choose.pick("", "1.0"))
         start, hidden, width, collects = len(self.lines), self.x, FEATURES, ""
-        reads = frozenset([scope])
+        reads, has_library = frozenset([scope]), bool(self.parts & {"layers", "contrib"})
         for number, size in enumerate([*choose.pick([], [4], [4], [4, 4]), CLASSES]):
-            if choose.one_in(2):
+            if has_library or choose.one_in(2):
                 layer = self.layer()
                 code = layer.call.format(inputs=hidden, size=size, width=width, name=f"layer{number}")
                 collects = layer.collects or collects
@@ -133,11 +107,17 @@ class GraphMaker:
                 weights = self.value("w", made, shares=reads)
                 bias = self.define("b", f"tf.Variable(tf.zeros([{size}]))")
                 code = f"tf.matmul({hidden}, {weights}) + {bias}"
+            if self.host and choose.one_in(2):
+                code = f"({code}) * {self.amount(0.8)}"
             if size == CLASSES:
                 last, hidden = hidden, self.value("logits", code, [hidden], reads=reads)
                 self.graph.heads += [(last, hidden)] * (last is not self.x)
                 break
-            hidden, width = self.value("hidden", f"{choose.among(_ACTIVATIONS)}({code})", [hidden], reads=reads), size
+            hidden, width = self.value("hidden", f"{choose.among(ACTIVATIONS)}({code})", [hidden], reads=reads), size
+            if has_library and choose.one_in(2):
+                hidden = library_layers.normalized(self, hidden, scope)
+            if has_library and not self.graph.has_dropout and choose.one_in(5):
+                hidden = library_layers.dropped(self, hidden)
             if self.keep and not self.graph.has_dropout:
                 self.graph.has_dropout = True
                 hidden = self.value("dropped", f"tf.nn.dropout({hidden}, {self.keep})", [hidden, self.keep])
@@ -147,8 +127,8 @@ class GraphMaker:
     def function_network(self) -> None:
         choose, scope = self.choose, self.fresh("net")
         sharing = choose.pick("", "", "argument", "auto", "call")
-        layer = self.layer([layer for layer in LAYERS if layer.can_share or not sharing])
-        activation, name = choose.among(_ACTIVATIONS), f"build_{scope}"
+        layer = self.layer([layer for layer in LAYERS if layer.can_share or not sharing], in_place=False)
+        activation, name = choose.among(ACTIVATIONS), f"build_{scope}"
 
         def call(inputs: str, width: object, size: object, name: str) -> str:
             return layer.call.format(inputs=inputs, width=width, size=size, name=name).replace("@", "")
@@ -158,6 +138,7 @@ class GraphMaker:
             looped = call("h", "width", "size", "NAME").replace('"NAME"', '"h%d" % i')
             body = [f"h, width = inputs, {FEATURES}", "for i, size in enumerate([5, 4]):"]
             body += indent([f"h = {activation}({looped})", "width = size"])
+        body += [f"h = h * {self.amount(0.8)}"] if self.host and self.host.name else []
         body += ['print("built", h.get_shape().as_list())'] * choose.one_in(5)
         body += [f"return {call('h', 4, CLASSES, 'out')}"]
         header = f'with tf.variable_scope("{scope}", reuse={"tf.AUTO_REUSE" if sharing == "auto" else "reuse"}):'
@@ -167,7 +148,10 @@ class GraphMaker:
         reads = frozenset([scope])
         outputs = [self.value("logits", f"@{name}({self.x})", [self.x], reads=reads)]
         if sharing:
-            other = self.input("z", f"[None, {FEATURES}]", "xs[{rows}] * 0.5")
+            if self.x.feed:
+                other = self.input("z", f"[None, {FEATURES}]", "xs[{rows}] * 0.5")
+            else:
+                other = self.define("z", f"{self.x} * 0.5", [self.x])
             reuse = "" if sharing == "auto" else ", reuse=True"
             outputs.append(self.value("logits", f"@{name}({other}{reuse})", [other], reads=reads))
         self.add_network(scope, outputs, layer.collects)
@@ -182,32 +166,6 @@ class GraphMaker:
         change = self.choose.pick("tf.assign(t, e)", "t.assign(0.9 * t + 0.1 * e)")
         code = f"tf.group(*[{change} for t, e in {pairs}])"
         self.effect("sync", code, reads=frozenset([source.scope]), writes=frozenset([scope]))
-
-    def add_network(self, scope: str, outputs: list[Node], collects: str) -> None:
-        variables = self.choose.pick(
-            f'tf.trainable_variables("{scope}/")',
-            f'[v for v in tf.trainable_variables() if v.name.startswith("{scope}/")]',
-            f'tf.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES, scope="{scope}/")',
-        )
-        self.networks.append(Network(scope, outputs, variables, collects))
-
-    def loss(self, network: Network) -> None:
-        choose, start = self.choose, len(self.lines)
-        out = network.outputs[0]
-        if len(network.outputs) > 1 and choose.one_in(2):
-            out = self.value("gap", f"{out} - 0.3 * {network.outputs[1]}", network.outputs)
-        code, parents = choose.among(_LOSSES).format(out=out, target=self.y), [out, self.y]
-        if network.collects or choose.one_in(5):
-            penalty = network.collects or f"0.01 * tf.add_n([tf.nn.l2_loss(v) for v in {network.variables}])"
-            parents.append(Node(reads=frozenset(other.scope for other in self.networks)))
-            code += f" + {penalty}"
-        self.numbers.append(loss := self.value("loss", code, parents))
-        self.losses.append((loss, out, network))
-        if choose.one_in(2):
-            hits = self.define("correct", f"tf.equal(tf.argmax({out}, 1), tf.argmax({self.y}, 1))", [out, self.y])
-            self.numbers.append(self.value("accuracy", f"tf.reduce_mean(tf.cast({hits}, tf.float32))", [hits]))
-        if choose.one_in(3):
-            self.nest(start, 'with tf.name_scope("loss"):')
 
     def scalar(self) -> Node:
         name, start = self.fresh("state"), self.choose.pick("1.0", "0.5", "-2.0")
@@ -235,7 +193,7 @@ class GraphMaker:
         if kind == "input" and not controls:
             node = self.input("amount", "[]", "0.3", self.choose.pick("", "", "2.0"))
             return str(node), node
-        return self.choose.pick("1.5", "0.25"), Node()
+        return self.amount(self.choose.pick(1.5, 0.25)), Node()
 
     def rate(self) -> tuple[str, list[Node]]:
         kind = self.choose.pick("constant", "constant", "setting", "input", "decay", "variable")
@@ -249,29 +207,27 @@ class GraphMaker:
             node = self.value("lr", "tf.Variable(0.1, trainable=False)", shares=name)
             self.effect("decay_lr", f"{node}.assign({node} * 0.5)", writes=name, shares=name, has_value=True)
             return str(node), [Node(reads=name)]
+        elif kind == "setting":
+            self.graph.shared["LEARNING_RATE"] = "LEARNING_RATE = 0.05"
+            return "LEARNING_RATE", []
         else:
-            return "0.1" if kind == "constant" else "LEARNING_RATE", []
+            return self.amount(0.1), []
         return str(node), [node]
 
-    def global_step(self) -> Node:
-        if not self.step:
-            made = 'tf.Variable(0, name="global_step", trainable=False)'
-            code = self.choose.pick(made, "tf.train.get_or_create_global_step()")
-            self.step = self.value("global_step", code, shares=frozenset(["step"]))
-        return self.step
-
-    def train(self, loss: Node, out: Node, network: Network) -> None:
-        choose = self.choose
+    def train(self, judged: Loss) -> None:
+        choose, loss, network = self.choose, judged.node, judged.network
+        must_count = self.is_driven and not self.graph.trains
         rate, parents = self.rate()
         optimizer = "tf.train." + choose.among(_OPTIMIZERS).format(rate)
         form = choose.pick("minimize", "minimize", "listed", "listed", "pairs", "clipped", "by hand")
-        counts = form != "by hand" and choose.one_in(2)
+        form = "clipped" if form == "by hand" and (must_count or self.graph.has_sparse_gradients) else form
+        counts = must_count or form != "by hand" and choose.one_in(2)
         step = f", global_step={self.global_step()}" if counts else ""
         writes = {network.scope, *["step"] * counts}
         if form != "by hand" and (form == "pairs" or choose.one_in(2)):
             optimizer = str(self.define("optimizer", optimizer))
-        if form in ("minimize", "pairs") and network.collects:
-            writes |= {other.scope for other in self.networks}
+        if form in ("minimize", "pairs"):
+            writes |= judged.reaches
         if form == "minimize":
             code = f"{optimizer}.minimize({loss}{step})"
         elif form == "pairs":
@@ -288,14 +244,16 @@ class GraphMaker:
                 code = f"{optimizer}.apply_gradients(zip({grads}, {variables}){step})"
                 if form == "by hand":
                     code = f"tf.group(*[tf.assign_sub(v, {rate} * g) for g, v in zip({grads}, {variables})])"
-        controls = [self.assign()] if choose.one_in(5) else []
+        controls = [self.assign()] if not must_count and choose.one_in(5) else []
         waits = f"[{controls[0]}]" if controls else ""
         if controls and choose.one_in(2):
             self.lines.append(f"tf.add_to_collection(tf.GraphKeys.UPDATE_OPS, {controls[0]})")
-            self.update_ops += controls
-            controls, waits = self.update_ops, "tf.get_collection(tf.GraphKeys.UPDATE_OPS)"
-        # Gradients need the output, but not the loss itself nor its penalty.
-        self.effect("train_op", code, [*parents, out, self.y, *controls], beside=[loss], writes=frozenset(writes))
+            self.update_ops.append(controls.pop())
+        if self.update_ops and not controls and not choose.one_in(4):
+            controls, waits = list(self.update_ops), "tf.get_collection(tf.GraphKeys.UPDATE_OPS)"
+        waits = waits if controls else ""
+        needs = [*parents, *judged.needs, *controls]
+        self.graph.trains.append(self.effect("train_op", code, needs, writes=frozenset(writes)))
         if waits:
             self.nest(len(self.lines) - 1, f"with tf.control_dependencies({waits}):")
 
@@ -317,7 +275,7 @@ class GraphMaker:
         elif kind == "no_op":
             self.effect("both", 'tf.no_op(name="train")', controls)
         elif kind == "identity":
-            loss = self.choose.among(self.losses)[0]
+            loss = self.choose.among(self.losses).node
             self.effect("loss_after", f"tf.identity({loss})", [loss, *controls], has_value=True)
         else:
             variable = self.any_scalar()
@@ -354,19 +312,23 @@ class GraphMaker:
         self.value("smooth", f"{ema}.average({variable})", shares=name)
 
     def sensitivity(self) -> None:
-        loss = self.choose.among(self.losses)[0]
+        loss = self.choose.among(self.losses).node
         reads = frozenset(network.scope for network in self.networks)
         self.value("saliency", f"tf.gradients({loss}, {self.x})[0]", beside=[loss], reads=reads)
 
     def summary(self) -> None:
         if not self.counts["merged"]:
-            loss = self.choose.among(self.losses)[0]
+            loss = self.choose.among(self.losses).node
             self.lines.append(f'tf.summary.scalar("loss", {loss})')
-            self.effect("merged", "tf.summary.merge_all()", [loss])
+            self.summarized.append(loss)
+            self.effect("merged", "tf.summary.merge_all()", list(self.summarized))
 
     def branch(self) -> None:
-        flag = self.define("training", "tf.placeholder(tf.bool, [])", feed=self.choose.pick("True", "False"))
-        self.graph.inputs.append(flag)
+        if "estimator" in self.parts:
+            flag = self.define("training", "tf.constant(mode == tf.estimator.ModeKeys.TRAIN)")
+        else:
+            flag = self.define("training", "tf.placeholder(tf.bool, [])", feed=self.choose.pick("True", "False"))
+            self.graph.inputs.append(flag)
         number = self.choose.among(self.numbers)
-        code = f"tf.cond({flag}, lambda: {number} * 2.0, lambda: {number} - 1.0)"
+        code = f"tf.cond({flag}, lambda: {number} * {self.amount(2.0)}, lambda: {number} - 1.0)"
         self.numbers.append(self.value("chosen", code, [flag, number], reads=number.shares))

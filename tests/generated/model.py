@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import itertools
+import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
-
-from hypothesis import strategies as st
 
 T = TypeVar("T")
 
 
 class Choices:
-    """Hypothesis's `draw`, in the few forms that the generator needs. The first option is the simplest."""
+    """Random choices, in the few forms that the generator needs."""
 
-    def __init__(self, draw: st.DrawFn) -> None:
-        self._draw = draw
+    def __init__(self, source: random.Random) -> None:
+        self._source = source
 
     def number(self, low: int, high: int) -> int:
-        return self._draw(st.integers(low, high))
+        return self._source.randint(low, high)
 
     def among(self, options: Sequence[T]) -> T:
         return options[self.number(0, len(options) - 1)]
@@ -29,6 +28,10 @@ class Choices:
 
     def one_in(self, count: int) -> bool:
         return self.number(1, count) == count
+
+    def perhaps(self, *arguments: str) -> str:
+        """Some of these arguments, each after a comma."""
+        return "".join(f", {argument}" for argument in arguments if self.one_in(3))
 
     def some(self, options: Sequence[T], most: int) -> list[T]:
         return list(dict.fromkeys(self.among(options) for _ in range(self.number(1, most))))
@@ -74,12 +77,25 @@ class Graph:
 
     sections: dict[str, list[str]] = field(default_factory=dict)
     helpers: dict[str, str] = field(default_factory=dict)  # Name -> the function or class.
+    shared: dict[str, str] = field(default_factory=dict)  # Name -> the code that binds this global.
     inputs: list[Node] = field(default_factory=list)
     values: list[Node] = field(default_factory=list)
     effects: list[Node] = field(default_factory=list)
     scalars: list[Node] = field(default_factory=list)  # Float variables without dimensions.
     heads: list[tuple[Node, Node]] = field(default_factory=list)  # A hidden layer, and an output made from it alone.
+    outputs: list[Node] = field(default_factory=list)  # Of the networks.
+    losses: list[Node] = field(default_factory=list)
+    trains: list[Node] = field(default_factory=list)
+    summaries: list[Node] = field(default_factory=list)  # Those whose tags a run may print.
+    states: list[tuple[Node, Node]] = field(default_factory=list)  # A cell's first state, and its last.
+    batch: Node | None = None  # What an input pipeline gives.
+    batches_end: bool = False
+    starts: list[str] = field(default_factory=list)  # Statements that start the input, or start it again.
+    host_changes: list[str] = field(default_factory=list)  # Statements that change a global which the graph read.
+    has_locals: bool = False
+    has_queue_runners: bool = False
     has_dropout: bool = False
+    has_sparse_gradients: bool = False
 
     def inputs_of(self, fetches: Iterable[Node]) -> list[Node]:
         needed = {node for fetch in fetches for node in fetch.runs}
@@ -88,3 +104,7 @@ class Graph:
 
 def indent(lines: Iterable[str]) -> list[str]:
     return [f"    {line}" if line else "" for text in lines for line in text.split("\n")]
+
+
+def block(header: str, body: Iterable[str]) -> list[str]:
+    return [header, *indent(body)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tests.generated.model import Choices, Graph, Node, indent, is_race_free
+from tests.generated.model import Choices, Graph, Node, block, indent, is_race_free
 
 _ROWS = (":4", "2:8", "5:")
 _BATCH = "2 * step:2 * step + 3"
@@ -28,24 +28,31 @@ def _listed(nodes: Sequence[Node]) -> str:
 
 
 class RunMaker:
-    def __init__(self, choose: Choices, graph: Graph, has_default_session: bool) -> None:
-        self.choose, self.graph, self.runs = choose, graph, Runs()
+    def __init__(self, choose: Choices, graph: Graph, has_default_session: bool, is_final: bool = False) -> None:
+        """`is_final` means that the graph takes no more ops."""
+        self.choose, self.graph, self.runs, self.is_final = choose, graph, Runs(), is_final
         self.session = "" if has_default_session else "session=sess"
 
     def make(self) -> Runs:
-        choose = self.choose
-        parts = [self.loop, self.single, self.single, self.save, self.load, self.inspect, self.reset, self.late_op]
-        parts += [self.feed_hidden] * bool(self.graph.heads)
+        choose, graph = self.choose, self.graph
+        parts = [self.loop, self.single, self.single, self.load, self.inspect]
+        parts += [] if self.is_final else [self.save, self.reset, self.late_op]
+        parts += [self.feed_hidden] * bool(graph.heads) + [self.restart] * 2 * bool(graph.starts)
         self.runs.parts = [self.loop(), *(choose.among(parts)() for _ in range(choose.number(0, 2)))]
+        self.runs.parts += [self.carry_state()] if graph.states else []
+        self.runs.parts += [self.read_summary()] if graph.summaries else []
         self.runs.parts.append(self.run(self.fetches(effects=False), ":"))
+        self.runs.parts += [self.read_to_end(graph.batch)] if graph.batch and graph.batches_end else []
         return self.runs
 
     def fetches(self, effects: bool = True) -> list[Node]:
         wanted = self.choose.some(self.graph.effects, 2) if effects else []
         if not effects or not self.choose.one_in(4):
             wanted += self.choose.some(self.graph.values[::-1], 3)
+        if effects and self.choose.one_in(2):
+            wanted.insert(0, self.choose.among(self.graph.trains))
         chosen: list[Node] = []
-        for node in wanted:
+        for node in dict.fromkeys(wanted):
             chosen += [node] * is_race_free([*chosen, node])
         return (chosen[::-1] if self.choose.one_in(2) else chosen) or [self.graph.values[0]]
 
@@ -72,6 +79,8 @@ class RunMaker:
 
     def run(self, fetches: Sequence[Node], rows: str) -> list[str]:
         lines, feed = self.feed(fetches, rows)
+        if self.graph.host_changes and self.choose.one_in(2):
+            lines.insert(0, self.choose.among(self.graph.host_changes))
         rest, first = f", {feed}" * bool(feed), fetches[0]
         shown = [(number, node) for number, node in enumerate(fetches) if node.has_value]
         form = self.choose.pick("unpacked", "unpacked", "indexed", "dict", "named", "method")
@@ -128,7 +137,11 @@ class RunMaker:
             return self.single()
         variable = self.choose.among(self.graph.scalars)
         forms = [f"{variable}.load(0.75, sess)", f"sess.run({variable}.initializer)"]
-        forms += [f"sess.run(tf.assign({variable}, 0.75))", f"sess.run({variable}.assign(sess.run({variable}) / 2))"]
+        if not self.is_final:
+            forms += [
+                f"sess.run(tf.assign({variable}, 0.75))",
+                f"sess.run({variable}.assign(sess.run({variable}) / 2))",
+            ]
         return [self.choose.among(forms), _show(variable, f"sess.run({variable})")]
 
     def inspect(self) -> list[str]:
@@ -152,3 +165,37 @@ class RunMaker:
         node = self.fetches(effects=False)[0]
         lines, feed = self.feed([node], ":")
         return [*lines, _show(node, f"sess.run(tf.reduce_max({node}){f', {feed}' * bool(feed)})")]
+
+    def restart(self) -> list[str]:
+        return [self.choose.among(self.graph.starts), *self.run(self.fetches(), ":")]
+
+    def carry_state(self) -> list[str]:
+        if self.graph.batch:  # Its batches may differ in size.
+            return self.single()
+        first, last = self.choose.among(self.graph.states)
+        output = self.graph.outputs[0]
+        fed = "".join(f"{node}: {node.feed.format(rows=_BATCH)}, " for node in self.graph.inputs_of([output]))
+        run = f"state, out = sess.run([{last}, {output}], {{{fed}{first}: state}})"
+        start = f"state = sess.run({first}, {{{self.graph.inputs[0]}: xs[:3]}})"
+        return [start, *block("for step in range(2):", [run, _show(output, "out")])]
+
+    def read_summary(self) -> list[str]:
+        summary = self.choose.among(self.graph.summaries)
+        lines, feed = self.feed([summary], ":")
+        lines.append(f"report = tf.Summary.FromString(sess.run({summary}{f', {feed}' * bool(feed)}))")
+        return [*lines, 'print(sorted((value.tag, "%.5f" % value.simple_value) for value in report.value))']
+
+    def read_to_end(self, batch: Node) -> list[str]:
+        """The run that meets the end must change nothing, so each write has to wait for the batch."""
+        fetches = [self.graph.values[0]]
+        train = self.choose.among(self.graph.trains)
+        if all(batch in node.before for node in train.runs if node.writes) and not self.graph.has_sparse_gradients:
+            fetches += [train] * (self.choose.one_in(3) and is_race_free([train]))
+        lines, feed = self.feed(fetches, ":")
+        lines += [f"total += sess.run([{_listed(fetches)}]{f', {feed}' * bool(feed)})[0].sum()", "count += 1"]
+        caught = "except tf.errors.OutOfRangeError:"
+        loop = self.choose.pick(
+            [*block("try:", block("while True:", lines)), *block(caught, ['print("end")'])],
+            block("while True:", [*block("try:", lines), *block(caught, ["break"])]),
+        )
+        return ["total, count = 0.0, 0", *loop, 'print(count, "%.3f" % total)']

@@ -1,8 +1,11 @@
 """A seeded batch of generated programs, and the parts of the generator that its verdicts rest on."""
 
+import re
+
 import pytest
 
 from tests.generated.model import Node, is_race_free
+from tests.generated.parts import NOT_IN_COMPAT, PARTS, left_out
 from tests.generated.programs import Program, batch
 from tests.generated.trial import Trial
 
@@ -11,7 +14,7 @@ V = frozenset(["v"])
 
 def test_each_program_is_refused_or_equal(old_python, new_python):
     trial, converted = Trial(old_python, new_python), 0
-    programs = list(batch(20, 0))
+    programs = list(batch(20, 0, left_out(old_python.version)))
     for number, program in enumerate(programs):
         outcome = trial(program, program.runs_eagerly(number))
         assert outcome.kind in ("equal", "refused"), f"{outcome.kind}: {outcome.detail}\n{program}"
@@ -23,6 +26,21 @@ def test_a_seed_gives_the_same_distinct_programs():
     programs = list(batch(20, 1))
     assert programs == list(batch(20, 1)) != list(batch(20, 2))
     assert len(set(map(repr, programs))) == 20
+
+
+def test_compat_gets_every_part_that_it_can_run_and_no_other():
+    programs = list(batch(150, 0, left_out("2.22.0")))
+    assert {part for program in programs for part in program.parts} == PARTS.keys() - NOT_IN_COMPAT.keys()
+    assert not re.search(r"tf\.(layers|contrib|estimator|nn\.rnn_cell)", repr(programs))
+    assert not left_out("1.15.5")
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_each_part_writes_valid_python(part):
+    for program in batch(19, 0, always=[part]):
+        assert part in program.parts
+        for path, text in program.files.items():
+            compile(text, path, "exec")
 
 
 @pytest.mark.parametrize("other", [Node(reads=V), Node(writes=V), Node(shares=V)], ids=["read", "write", "fetch"])

@@ -75,17 +75,16 @@ class Trial:
 
     def run(self, python: Interpreter, files: dict[str, str], eager: bool = False) -> Recording:
         """Runs are repeatable, so `cache` may answer for code that it has seen, support module included."""
-        code = [(path, ast.dump(ast.parse(text))) for path, text in sorted(files.items())]
-        key = hashlib.sha256(repr((python.version, python.old, eager, code)).encode()).hexdigest()
-        if self.cache and (self.cache / key).exists():
-            return pickle.loads((self.cache / key).read_bytes())
+        kept = self.cache and self.cache / _key(python, files, eager)
+        if kept and kept.exists():
+            return pickle.loads(kept.read_bytes())
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name).resolve()
             job = Job(write(files, scratch / "tree"), ["main.py"], scratch / "output", timeout=120, eager=eager)
             recording = python.run(job)
-        if self.cache and recording.how == "finished":
-            self.cache.mkdir(parents=True, exist_ok=True)
-            (self.cache / key).write_bytes(pickle.dumps(recording))
+        if kept and recording.how == "finished":
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            kept.write_bytes(pickle.dumps(recording))
         return recording
 
     def shrink(self, program: Program, outcome: Outcome, eager: bool, seconds: float) -> Program:
@@ -104,6 +103,11 @@ class Trial:
     def _prints(self, program: Program) -> bool:
         recording = self.run(self.old, program.files)
         return recording.how == "finished" and "." in recording.printed
+
+
+def _key(python: Interpreter, files: dict[str, str], eager: bool) -> str:
+    code = [(path, ast.dump(ast.parse(text))) for path, text in sorted(files.items())]
+    return hashlib.sha256(repr((python.version, python.old, eager, code)).encode()).hexdigest()
 
 
 def _without_statement(text: str, line: int) -> str | None:

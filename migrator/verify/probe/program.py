@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import kernels
 from tensorflow.python.ops import init_ops
 
 from . import guard, host, random_ops, watch_sessions
@@ -23,6 +24,11 @@ from .recorder import Recorder
 VERSION = tf.__version__
 _IS_TF1 = VERSION.startswith("1.")
 _SHARED_WITH_KERAS = ("VarianceScaling", "Orthogonal", "he_normal", "he_uniform", "lecun_normal", "lecun_uniform")
+
+
+def warm_up() -> None:
+    """Set up the table of kernels once for all scripts. A graph or a tensor would start threads, which a fork loses."""
+    kernels.get_registered_kernels_for_op("NoOp")
 
 
 def run(job: dict[str, Any]) -> NoReturn:

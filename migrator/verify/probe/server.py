@@ -6,6 +6,7 @@ For each job it answers with two lines: the child's process id, then its wait st
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import select
@@ -19,6 +20,8 @@ def serve() -> None:
     os.dup2(2, 1)  # What an import prints must not be taken for an answer.
     from . import program
 
+    program.warm_up()
+    gc.freeze()  # Or each child's collector would walk all of TensorFlow, and so copy its pages.
     answers.write(program.VERSION + "\n")
     for line in sys.stdin:
         ended, alive = os.pipe()
