@@ -52,3 +52,13 @@ def is_elif(statement: ast.AST, file: File) -> bool:
 
 def stored_names(statements: Iterable[ast.AST]) -> set[str]:
     return {name for statement in statements for name in names_set_in(statement)}
+
+
+def assigns(statement: ast.AST, targets: set[ast.AST]) -> bool:
+    """Whether every way through `statement` assigns one of `targets`. A loop is taken to run."""
+    if isinstance(statement, ast.If):
+        return all(any(assigns(one, targets) for one in block) for block in (statement.body, statement.orelse))
+    if isinstance(statement, ast.With | ast.For | ast.Try):
+        header = [getattr(statement, "target", None), *getattr(statement, "items", ())]
+        return any(assigns(one, targets) for one in [*filter(None, header), *statement.body])
+    return isinstance(statement, ast.Raise) or not targets.isdisjoint(walk(statement))

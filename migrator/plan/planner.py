@@ -113,9 +113,9 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
 
     # Signatures. Whether a decorator can name a step's inputs depends on where its class stands.
     calls = {change.node: change for change in found.changes(Concern.RUNS) if isinstance(change, CallStep)}
-    signatures = find_signatures(steps, calls, fetches, methods, builds, layout, flow, classes, attributes)
-    specs = describe_by_specs(steps, methods, signatures, facts)
-    methods, layout = sign_steps(methods, layout, signatures, specs.keys(), attributes, facts)
+    signatures = find_signatures(steps, calls, methods, builds, layout, flow, classes, attributes)
+    specs = describe_by_specs(steps, signatures, facts)
+    methods, layout = sign_steps(methods, layout, signatures, specs.keys(), attributes)
     found.withdraw({getattr(site, "func", site) for site in specs})
     found.supersede(Concern.RUNS, [*specs.values(), *call_signed(calls, signatures, fetches, facts)])
 

@@ -87,10 +87,11 @@ class Module(tf.Module):
         for name in () if tf.inside_function() else sorted(names):
             if isinstance(inspect.getattr_static(self, name, None), tf.types.experimental.PolymorphicFunction):
                 step = getattr(self, name)
-                if step.input_signature is not None and (untraced_too or step.experimental_get_tracing_count()):
+                if step.experimental_get_tracing_count() or (untraced_too and step.input_signature is not None):
                     # A restore stops every tape in its thread. A step that the options leave out may fail to trace.
                     with ThreadPoolExecutor() as pool, contextlib.suppress(Exception):
-                        adopt(self, pool.submit(step.get_concrete_function).result().variables)
+                        for trace in pool.submit(step._list_all_concrete_functions).result():
+                            adopt(self, trace.variables)
 
     def _trackable_children(self, *args: object, **kwargs: object) -> dict[str, object]:
         """TensorFlow asks for these before it saves or restores."""

@@ -37,9 +37,7 @@ def build(method: Callable, *inputs: Nest) -> Nest:
 
     `inputs` are specs, inputs, nests of them, or host values. A step that knows its inputs needs none here.
     """
-    if hasattr(method, "described"):
-        method, inputs = method.described()
-    elif isinstance(method, tf.types.experimental.PolymorphicFunction):
+    if isinstance(method, tf.types.experimental.PolymorphicFunction):
         function: tf.types.experimental.PolymorphicFunction = method
         method, inputs = function.python_function, inputs or function.input_signature or ()
     inputs = map_nest(lambda one: Input(one.dtype, one.shape) if isinstance(one, tf.TensorSpec) else one, inputs)
@@ -72,7 +70,7 @@ def build(method: Callable, *inputs: Nest) -> Nest:
         pairs = list(zip(specs.values(), symbols, strict=True))
         described.update({id(symbol): one for one, symbol in pairs if isinstance(one, Input)})
         symbol_of = {id(one): symbol for one, symbol in pairs}
-        with running(step={"is_step": True, "is_build": True}), _one_replica():
+        with running(step={"is_build": True}), _one_replica():
             results.append(map_nest(describe, method(*map_nest(lambda one: symbol_of.get(id(one), one), inputs))))
 
     signature = [getattr(one, "spec", one) for one in specs.values()]

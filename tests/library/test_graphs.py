@@ -13,8 +13,8 @@ from migrator.support.gradients import gradient_tape
 from migrator.support.inputs import Input
 from migrator.support.replay import creates_variables
 from migrator.support.steps import build
-from migrator.support.takes import takes
 from migrator.support.updates import run_updates
+from tests.calling import call_with
 from tests.library import sequence_graphs  # noqa: F401 - it adds to GRAPHS
 from tests.library.graphs import GRAPHS, INPUTS
 from tests.library.measure import pinned_draws, weighted_total
@@ -37,8 +37,11 @@ class Model:
         result = result if isinstance(result, dict) else {"outputs": result, "updates": []}
         return {**result, "outputs": [tf.convert_to_tensor(each) for each in tf.nest.flatten(result["outputs"])]}
 
-    @takes("inputs")
+    def run(self, step):
+        return call_with(step, [self.inputs], self.feed)
+
     @tf.function(autograph=False)
+    @creates_variables
     def evaluate(self, inputs):
         floats = [each for each in inputs.values() if each.dtype.is_floating and each.shape.rank > 1]
         with gradient_tape(floats) as tape:
@@ -48,8 +51,8 @@ class Model:
         gradients = tape.gradient(total, get_collection("trainable_variables") + floats, unconnected_gradients="zero")
         return {"outputs": outputs, "penalties": penalties, "gradients": list(map(tf.convert_to_tensor, gradients))}
 
-    @takes("inputs")
     @tf.function(autograph=False)
+    @creates_variables
     def update(self, inputs):
         updates = self.graph(inputs)["updates"]
         run_updates(get_collection("update_ops"))
@@ -81,9 +84,9 @@ def test_graph_matches_tf1(name, v1, recorded, mode):
 
         if saved := {f"{name}/{v.op.name}": v for v in v1.global_variables()}:
             Checkpoints(saved).restore(str(Path(__file__).parent / "recorded/weights"))
-        for what, values in model.evaluate(model.feed).items():
+        for what, values in model.run(model.evaluate).items():
             assert_close(values, expected[what], what)
-        assert_close(model.update(model.feed), expected["updates"], "updates")
+        assert_close(model.run(model.update), expected["updates"], "updates")
         assert_close([v.numpy() for v in variables], expected["final"], "final value")
-        assert_close(model.evaluate(model.feed)["outputs"], expected["second outputs"], "second outputs")
+        assert_close(model.run(model.evaluate)["outputs"], expected["second outputs"], "second outputs")
     assert len(v1.global_variables() + v1.local_variables()) == len(variables)

@@ -17,7 +17,6 @@ from migrator.support.library.iterators import (
 from migrator.support.optimizers import Adam
 from migrator.support.replay import creates_variables
 from migrator.support.steps import build
-from migrator.support.takes import takes
 from tests.library import programs
 
 
@@ -77,7 +76,6 @@ def test_the_step_that_runs_out_of_data_changes_nothing(v1, mode):
     weight, counter, optimizer = v1.get_variable("w", []), v1.train.get_or_create_global_step(), Adam()
 
     class Model:
-        @takes()
         @tf.function(autograph=False)
         def train(self):
             with gradient_tape():

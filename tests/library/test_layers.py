@@ -9,7 +9,7 @@ from migrator.support.inputs import Input
 from migrator.support.optimizers import GradientDescent
 from migrator.support.replay import creates_variables
 from migrator.support.steps import build
-from migrator.support.takes import takes
+from tests.calling import call_with
 
 X = np.float32([[1, 2, 3], [4, 5, 7]])
 
@@ -60,7 +60,6 @@ def test_minimize_finds_variables_that_only_a_loop_or_a_branch_reads(v1, mode):
             outputs, _ = v1.nn.dynamic_rnn(v1.nn.rnn_cell.BasicLSTMCell(2), x, dtype=tf.float32)
             return tf.reduce_sum(tf.exp(v1.layers.batch_normalization(outputs, training=training)))
 
-        @takes(x, training)
         @tf.function(autograph=False)
         def train(self, x, training):
             with gradient_tape():
@@ -69,20 +68,20 @@ def test_minimize_finds_variables_that_only_a_loop_or_a_branch_reads(v1, mode):
     model = Model()
     build(model.loss, model.x, model.training)
     before = {variable: variable.numpy() for variable in v1.global_variables()}
-    model.train(X[None] / 10, False)
+    call_with(model.train, [model.x, model.training], X[None] / 10, False)
     assert [variable for variable, old in before.items() if (variable.numpy() != old).any()] == v1.trainable_variables()
 
 
 def test_labels_of_unknown_rank(v1, mode):
     class Model:
-        @takes(Input(tf.int32))
         @tf.function(autograph=False)
         def score(self, labels):
             loss = v1.losses.sparse_softmax_cross_entropy(labels, tf.zeros([2, 3]))
-            return loss, v1.metrics.accuracy(labels, [0, 2])[1]
+            return loss, v1.metrics.accuracy(labels, [0, 2])[1]()
 
     for labels in ([0, 1], [[0], [1]]):
-        np.testing.assert_allclose(Model().score(labels), [np.log(3), 0.5], rtol=1e-6)
+        scores = call_with(Model().score, [Input(tf.int32)], labels)
+        np.testing.assert_allclose(scores, [np.log(3), 0.5], rtol=1e-6)
 
 
 def test_channels_first_equals_channels_last(v1):

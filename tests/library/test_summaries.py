@@ -7,7 +7,7 @@ from migrator.support.inputs import Input
 from migrator.support.library.summaries import Event, FileWriter, Summary
 from migrator.support.replay import creates_variables
 from migrator.support.steps import build
-from migrator.support.takes import takes
+from tests.calling import call_with
 from tests.library import programs
 
 X = Input(tf.float32, [2, 3])
@@ -22,7 +22,6 @@ class Model:
     def graph(self, x):
         return programs.summarize(self.v1, x)
 
-    @takes(X)
     @tf.function(autograph=False)
     def summarize(self, x):
         return self.graph(x)
@@ -31,7 +30,7 @@ class Model:
 def test_tags_and_values_are_the_same_in_every_step(v1, recorded, mode):
     model = Model(v1)
     for _ in range(2):
-        merged = model.summarize(programs.SUMMARIZED)
+        merged = call_with(model.summarize, [X], programs.SUMMARIZED)
         assert [programs.describe(Summary.FromString(each)) for each in merged] == recorded["summaries"]
 
 

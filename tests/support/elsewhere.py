@@ -17,7 +17,7 @@ for name in sys.argv[2:]:  # before the source is imported
     if name == "fed":
         value = loaded.run({"x": x, "y": y, "scale": tf.constant(2.0), "mix": None}, train=True)
     else:
-        value = loaded.train_step(0, x, y)[0] if name == "taken" else loaded.train_step(x, y)
+        value = loaded.train_step(x, y)
     results["exported"][name] = float(value)
 
 import forms  # noqa: E402

@@ -27,7 +27,6 @@ from tf_support import (
     get_variable,
     l2_regularizer,
     run_updates,
-    takes,
     variable,
     variable_scope,
 )
@@ -238,27 +237,4 @@ class Fed(Module):
         return self.run(as_tensors(inputs, {inputs["x"]: x, inputs["y"]: y}), train=True)
 
 
-class Taken(Module):
-    """Steps that take a feed and give NumPy values."""
-
-    def __init__(self):
-        self.x, self.y = Input(tf.float32, [None, 3]), Input(tf.float32, [None, 1])
-        self.optimizer = Adam(0.1)
-        build(self.train_step)
-
-    @takes("x")
-    @tf.function
-    @creates_variables
-    def predict(self, x):
-        return dense(x, 1)
-
-    @takes("x", "y")
-    @tf.function
-    def train_step(self, x, y):
-        with tf.GradientTape() as tape:
-            loss = squared_error(self.predict(x), y)
-        self.optimizer.minimize(loss, tape=tape)
-        return loss
-
-
-MODELS = {make.__name__.lower(): make for make in (Plain, Layered, Late, Scoped, outside, Recurrent, Fed, Taken)}
+MODELS = {make.__name__.lower(): make for make in (Plain, Layered, Late, Scoped, outside, Recurrent, Fed)}

@@ -34,10 +34,12 @@ def built_model(api, name):
             with api.gradient_tape(x):
                 return SHARED.SCENARIOS[name](api, x)
 
-        @api.takes(x)
-        @tf.function
-        def step(self, x):
-            return self.forward(x)
+        @tf.function(input_signature=[x.spec], autograph=False)
+        def traced(self, x):
+            return api.settled(self.forward(x))
+
+        def step(self, batch):
+            return api.to_numpy(self.traced(x.tensor(batch)))
 
     api.reset_variables()
     model = Model()
@@ -100,6 +102,10 @@ def test_restores_a_tf1_checkpoint_with_its_optimizer_state(api):
 
 def test_a_seeded_stream_goes_on_in_another_step(api):
     model = built_model(api, "seeded_draws")
-    other = api.takes(api.Input(tf.float32, [None, 3]))(tf.function(lambda x: model.forward(x)))
+    traced = tf.function(lambda x: model.forward(x), input_signature=[tf.TensorSpec([None, 3])])
+
+    def other(batch):
+        return api.to_numpy(traced(batch))
+
     results = [step(batch) for step, batch in zip((model.step, other, model.step), SHARED.BATCHES, strict=True)]
     assert_same(SHARED.plain(results), RECORDED["seeded_draws"]["steps"])

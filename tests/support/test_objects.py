@@ -20,7 +20,7 @@ from migrator.write import support_file
 HERE = Path(__file__).parent
 X = np.float32([[1, 2, 3], [0, -1, 1], [2, 0, -2], [1, 1, 0]]) / 2
 Y = np.float32([[1], [0], [-1], [2]])
-NAMES = ["plain", "layered", "late", "scoped", "outside", "recurrent", "fed", "taken"]
+NAMES = ["plain", "layered", "late", "scoped", "outside", "recurrent", "fed"]
 each_model = pytest.mark.parametrize("name", NAMES)
 pytestmark = pytest.mark.xdist_group("objects")
 
@@ -175,7 +175,7 @@ def test_functions_can_be_switched_off(forms, trained, name, tmp_path):
     model, twin = trained[name][0], make(forms, name)
     tf.train.Checkpoint(model=twin).read(tf.train.Checkpoint(model=model).write(tmp_path / "a")).expect_partial()
     # TensorFlow converts no argument then, so a bare `input_signature` needs tensors.
-    batch = (X.astype(float), Y.tolist()) if name in ("fed", "taken") else map(tf.constant, (X, Y))
+    batch = (X.astype(float), Y.tolist()) if name == "fed" else map(tf.constant, (X, Y))
     x, y = batch
     tf.config.run_functions_eagerly(True)
     try:

@@ -15,61 +15,52 @@ from migrator.support.collections import (
 )
 from migrator.support.control import cond
 from migrator.support.gradients import gradient_tape, gradients
-from migrator.support.inputs import DefaultInput, Input, SparseInput
+from migrator.support.inputs import DefaultInput, Input, SparseInput, as_tensors, tensors_like
 from migrator.support.module import Module
-from migrator.support.nests import to_numpy
+from migrator.support.nests import settled, to_numpy
 from migrator.support.optimizers import Adam, GradientDescent
 from migrator.support.replay import creates_variables, first_call, frozen, own_record
 from migrator.support.scopes import get_variable
 from migrator.support.seeds import separate_stream, set_random_seed
 from migrator.support.steps import build
 from migrator.support.store import VariableStore, variable
-from migrator.support.takes import takes
 from migrator.support.updates import Update, control_dependencies, group, postponed_dependencies, run_updates
+from tests.calling import call_with
 
 
 def test_a_step_is_traced_once_for_each_set_of_inputs():
     traces = []
 
-    @takes(Input("float", [None, 2]), Input(tf.float32))
     @tf.function
     def total(x, scale):
         traces.append(x.shape.as_list())
         return tf.reduce_sum(x) * (1 if scale is None else scale)
 
-    assert [total(np.ones((n, 2)), n / 2) for n in (1, 2, 3)] == [1, 4, 9]
-    assert [total([[1, 2]] * n) for n in (1, 2)] == [3, 6]
+    inputs = Input("float", [None, 2]), Input(tf.float32)
+    assert [call_with(total, inputs, np.ones((n, 2)), n / 2) for n in (1, 2, 3)] == [1, 4, 9]
+    assert [call_with(total, inputs, [[1, 2]] * n, None) for n in (1, 2)] == [3, 6]
     assert traces == [[None, 2]] * 2
 
 
-def test_feeds(either_mode):
+def test_feeds():
     a, b, named = Input(tf.int32), Input(tf.int32), Input(tf.int32, name="n")
-
-    class Model(Module):
-        inputs = {"pair": (a, b), "named": named, "default": DefaultInput(7, ()), "host": "text"}
-
-        @takes("inputs", lambda self: a)
-        @tf.function
-        def echo(self, inputs, again, negate=False):
-            return inputs, -again if negate else again
-
-    model = Model()
-    expected = {"pair": (1, 2), "named": 3, "default": 7, "host": "text"}
-    assert model.echo(feed={(a, b): (1.9, 2), "n:0": 3, Input(tf.int32): 0}) == (expected, 1)
+    inputs = {"pair": (a, b), "named": named, "default": DefaultInput(7, ()), "host": "text"}
+    feed = {(a, b): (1.9, 2), "n:0": 3, Input(tf.int32): 0}
+    assert to_numpy(as_tensors([inputs, a], feed)) == [{"pair": (1, 2), "named": 3, "default": 7, "host": "text"}, 1]
     expected = {"pair": (4, 5), "named": None, "default": 0, "host": "text"}
-    assert model.echo({"pair": [4, 5], "default": 0}, negate=True) == (expected, -4)
+    assert to_numpy(tensors_like(inputs, {"pair": [4, 5], "default": 0})) == expected
 
 
-def test_a_wrong_shape_is_refused(either_mode):
-    step = takes(Input(tf.float32, [None, 2], "x"))(tf.function(lambda x: x))
-    step([[1, 2]])
+def test_a_wrong_shape_is_refused():
+    x = Input(tf.float32, [None, 2], "x")
+    tensors_like(x, [[1, 2]])
     with pytest.raises(ValueError, match=r"shape \(3,\) to x:0"):
-        step([1, 2, 3])
+        tensors_like(x, [1, 2, 3])
 
 
 def test_sparse_and_string_inputs(either_mode):
-    step = takes(SparseInput(tf.float32), Input(tf.string))(tf.function(lambda x, text: (x * 2.0, text)))
-    doubled, text = step(([[0, 1]], [3], (2, 2)), ["é"])
+    step, inputs = tf.function(lambda x, text: (x * 2.0, text)), [SparseInput(tf.float32), Input(tf.string)]
+    doubled, text = call_with(step, inputs, ([[0, 1]], [3], (2, 2)), ["é"])
     assert [part.tolist() for part in doubled] == [[[0, 1]], [6.0], [2, 2]]
     assert text.tolist() == ["é".encode()]
 
@@ -135,15 +126,14 @@ def test_a_module_whose_dir_reads_its_attributes_can_be_saved(tmp_path):
 def test_only_wanted_updates_run_and_each_once(either_mode):
     count = variable(0.0)
 
-    @takes()
     @tf.function
     def step(wanted):
         bump = Update(lambda: count.assign_add(1.0))
         with postponed_dependencies([bump]):
             double = Update(lambda: count.assign(count * 2))
-        return (count, group(double, bump), tf.identity(double) + bump) if wanted else count
+        return settled((count, group(double, bump), tf.identity(double) + bump) if wanted else count)
 
-    assert [step(False), step(True), step(False)] == [0, (2, None, 4), 2]
+    assert to_numpy([step(False), step(True), step(False)]) == [0, (2, None, 4), 2]
     with control_dependencies([Update(lambda: count.assign(9.0)), None]):
         assert to_numpy(count) == 9
 
@@ -156,7 +146,6 @@ def test_an_update_keeps_the_optimizer_that_it_makes(either_mode):
             loss = self.w * self.w
             return Update(lambda: Adam(0.1).minimize(loss)), variable(5.0)
 
-        @takes()
         @tf.function
         def step(self, train):
             with gradient_tape():
@@ -165,19 +154,25 @@ def test_an_update_keeps_the_optimizer_that_it_makes(either_mode):
             return after
 
     model = Model()
-    assert [model.step(train) for train in (False, True, True, False)] == [5] * 4
+    assert to_numpy([model.step(train) for train in (False, True, True, False)]) == [5] * 4
     powers = get_collection("variables", "beta1_power")
     assert to_numpy(powers) == pytest.approx([0.9**3])
 
 
 def test_tensors_in_a_collection_last_for_one_step(either_mode):
-    @takes(Input(tf.float32))
-    @tf.function
-    def step(x):
-        add_to_collection("losses", x)
-        return get_collection("losses")
+    class Model(Module):
+        @tf.function
+        @creates_variables
+        def step(self, x):
+            add_to_collection("losses", x)
+            return get_collection("losses")
 
-    assert [step(1), step(2), get_collection("losses")] == [[1], [2], []]
+    model = Model()
+    assert to_numpy([model.step(tf.constant(1)), model.step(tf.constant(2)), get_collection("losses")]) == [
+        [1],
+        [2],
+        [],
+    ]
 
 
 def test_an_average_of_a_tensor_is_found_from_another_branch(either_mode):
@@ -187,14 +182,13 @@ def test_an_average_of_a_tensor_is_found_from_another_branch(either_mode):
             average = ExponentialMovingAverage(0.5)
             return cond(x > 0, lambda: average.apply([x]) or x, lambda: average.average(x))
 
-        @takes(Input(tf.float32, []))
         @tf.function
         def step(self, x):
             return self.forward(x)
 
     model = Model()
     build(model.forward, tf.TensorSpec([]))
-    assert [model.step(x) for x in (4, -1, 4, -1)] == [4, 2, 4, 3]
+    assert [call_with(model.step, [Input(tf.float32, [])], x) for x in (4, -1, 4, -1)] == [4, 2, 4, 3]
 
 
 def test_gradients_after_the_block_can_be_differentiated():
@@ -228,11 +222,25 @@ def test_initializing_again_uses_the_values_that_a_lambda_saw():
 
 def test_a_step_sees_what_is_initialized(either_mode):
     a, _ = variable(1.0, name="a"), variable(1.0, name="b")
-    report = takes()(tf.function(lambda: report_uninitialized_variables()))
+    report = tf.function(lambda: report_uninitialized_variables())
     initializer_of(a)()
-    assert report().tolist() == [b"b"]
+    assert report().numpy().tolist() == [b"b"]
     forget_initialization()
-    assert report().tolist() == [b"a", b"b"]
+    assert report().numpy().tolist() == [b"a", b"b"]
+
+
+def test_a_module_owns_the_globals_that_a_step_without_a_signature_used(tmp_path):
+    weight = tf.Variable(3.0)
+
+    class Model(Module):
+        @tf.function(autograph=False)
+        def step(self, x, negate):
+            return (-x if negate else x) * weight
+
+    model = Model()
+    model.step(tf.constant(2.0), negate=True)
+    tf.saved_model.save(model, str(tmp_path))
+    assert tf.saved_model.load(str(tmp_path)).step(tf.constant(2.0), negate=True) == -6
 
 
 def test_sharing_is_checked_within_a_store():
@@ -246,7 +254,7 @@ def test_sharing_is_checked_within_a_store():
 
 def test_steps_of_one_form_draw_different_noise():
     set_random_seed(1)
-    steps = [takes()(tf.function(lambda n=n: separate_stream(n) or tf.random.normal([]))) for n in (1, 2)]
+    steps = [tf.function(lambda n=n: separate_stream(n) or tf.random.normal([])) for n in (1, 2)]
     assert steps[0]() != steps[1]()
 
 

@@ -28,14 +28,15 @@ def replace_runs(
 ) -> Iterator[Change]:
     for site, runs in facts.runs_at.items():
         if call := steps.calls.get(site):
-            yield _call_step(call, methods[call.steps[0]], runs)
+            yield _call_step(call, methods[call.steps[0]])
             yield from _trim_targets(runs[0], fetches[site])
             yield from [Remove(call.feed_statement)] if call.feed_statement else []
         else:
             yield _read_in_place(runs, fetches[site], sessions)
 
 
-def _call_step(call: StepCall, method: Method, runs: list[Run]) -> Change:
+def _call_step(call: StepCall, method: Method) -> Change:
+    """With the values of the feed as they stand. They are converted once the step has its signature."""
     step, run = call.own, call.own.run
     parameters = dict(zip(call.steps[0].inputs, method.parameters, strict=False))
     feed, order, arguments = call.feed or [], list(parameters), list[Argument]()
@@ -45,15 +46,12 @@ def _call_step(call: StepCall, method: Method, runs: list[Run]) -> Change:
         is_next = order[at] == key and not any(one.keyword for one in arguments) and not isinstance(value, ast.Constant)
         arguments.append(Argument(None if is_next else parameters[key], value))
     arguments += [Argument(one.name, one.argument, one.as_bool) for one in step.host_parameters.values()]
-    arguments += [Argument(parameters[key], description) for key, description in step.passed_inputs.items()]
-    arguments += [Argument("feed", run.feed)] if call.feed is None and run.feed else []
     callbacks = []
     for at, name in ((3, "step_callback"), (4, "loss_callback")) if run.form == "scipy" else ():
         if isinstance(run.node, ast.Call) and (callback := argument(run.node, at, name)):
             callbacks.append(Argument(name, callback))
     model, called = (Ref(step.selector.node), None) if step.selector else (step.receiver, method.name)
-    feeds_variables = any(one.fed_variables for one in runs)
-    return CallStep(run.node, model, called, tuple(arguments), run.form, feeds_variables, tuple(callbacks))
+    return CallStep(run.node, model, called, tuple(arguments), run.form, tuple(callbacks))
 
 
 def _trim_targets(run: Run, fetches: Fetches) -> Iterator[Change]:

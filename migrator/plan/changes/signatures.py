@@ -15,7 +15,7 @@ from migrator.plan.data.changes import Argument, CallStep, DescribeInput, FedInp
 from migrator.plan.data.models import Build, Input, InputForm, Line, SetSignature, Step
 from migrator.plan.data.values import Ref
 from migrator.plan.methods.assembly import Methods
-from migrator.plan.methods.signatures import Signature, exists_before_class
+from migrator.plan.methods.signatures import Signature
 from migrator.plan.models.attributes import Attributes
 from migrator.plan.models.layout import Layout
 from migrator.plan.steps.feeds import DENSE
@@ -27,20 +27,15 @@ _BRIEF = 60  # characters
 Signatures = Mapping[StepGraph, Signature]
 
 
-def describe_by_specs(
-    steps: Steps, methods: Methods, signatures: Signatures, facts: Facts
-) -> dict[ast.AST, DescribeInput]:
+def describe_by_specs(steps: Steps, signatures: Signatures, facts: Facts) -> dict[ast.AST, DescribeInput]:
     """The placeholders that become a `tf.TensorSpec`. The others key a feed, or host code looks at them."""
     keyed: set[Node] = set()
-    for step, method in methods.of_step.items():
-        takes_a_feed = isinstance(method, Step) and method.signature == "takes"
-        keys = signatures[step].mentioned if step in signatures else step.inputs if takes_a_feed else ()
+    for step, signature in signatures.items():
+        keys = signature.mentioned
         read = (step.inputs[key].read for key in keys)
         values = [made.value for one in read for made in facts.symbols.of(one).definitions]  # of other instances too
         values += [value for key in keys for value in step.inputs[key].values]
         keyed.update(node for value in values for node in facts.held_nodes(value, "input"))
-        is_fed = takes_a_feed and step not in signatures
-        keyed.update(node for one in step.subgraphs if is_fed and one.run for node in one.run.fed)
     for run in facts.trace.runs:
         if (call := steps.calls.get(run.node)) is None or call.feed is None:
             keyed.update(run.fed, nodes_in(*run.keys))
@@ -72,7 +67,9 @@ def call_signed(
         parts = [part for part in fetched.parts if part.how == "value"]
         are_tensors = all(is_one_tensor(value) for part in parts for value in part.values)
         is_whole = bool(parts) and (parts[0].node is run.fetching[0].node or fetched.shape == "unpacked")
-        if not parts or run.form == "global_step" or isinstance(run.file.parents[site], ast.Expr):
+        if run.form == "scipy":
+            yield replace(calls[site], arguments=arguments, to_numpy="nested")
+        elif not parts or run.form == "global_step" or isinstance(run.file.parents[site], ast.Expr):
             yield replace(calls[site], arguments=arguments)
         elif are_tensors and is_whole and (not parts[1:] or _is_brief(arguments)):
             yield replace(calls[site], arguments=arguments, to_numpy="each" if parts[1:] else "one")
@@ -88,25 +85,17 @@ def _is_brief(arguments: tuple[Argument, ...]) -> bool:
 
 
 def sign_steps(
-    methods: Methods, layout: Layout, signatures: Signatures, specs: Set[ast.AST], attributes: Attributes, facts: Facts
+    methods: Methods, layout: Layout, signatures: Signatures, specs: Set[ast.AST], attributes: Attributes
 ) -> tuple[Methods, Layout]:
     attributes = attributes.copy()
     of_class = {cls: list(entries) for cls, entries in methods.of_class.items()}
     setups = {cls: list(lines) for cls, lines in layout.setups.items()}
     builds = {node: list[Line](lines) for node, lines in layout.builds.items()}
     for cls, entries in of_class.items():
-        hidden = {entry.method.name for entry in entries}
         for at, (_, _, method, step) in enumerate(entries):
             if not step or not isinstance(method, Step):
                 continue
-            inputs = tuple(
-                Input(
-                    given.description,
-                    exists_before_class(given, cls, hidden, layout, attributes, facts),
-                    _form(given.values, specs),
-                )
-                for given in step.inputs.values()
-            )
+            inputs = tuple(Input(given.description, _form(given.values, specs)) for given in step.inputs.values())
             signature = signatures.get(step)
             method = replace(method, inputs=inputs, signature=signature.place if signature else method.signature)
             if signature and signature.after:
@@ -118,7 +107,7 @@ def sign_steps(
                 _add_before_build(
                     SetSignature(cls.this, method), setups[cls] if has_sunk else builds.setdefault(signature.after, [])
                 )
-            elif method.signature == "open":  # A build cannot read its inputs from the step.
+            elif signature and signature.place != "decorator":  # A build cannot read its inputs from the step.
                 own = (node for node, other in methods.built_by.items() if other.family is cls.family)
                 for lines in [setups.get(cls, []), *(builds.get(node, []) for node in own)]:
                     lines[:] = [_with_inputs(line, cls.this, method) for line in lines]

@@ -166,9 +166,8 @@ class CallStep(Replacement):
     step: str | None
     arguments: tuple[Argument, ...]
     form: str  # of the run: run, eval, global_step or scipy
-    feeds_variables: bool = False
     callbacks: tuple[Argument, ...] = ()  # of SciPy
-    to_numpy: Literal["", "one", "each", "nested"] = ""  # how host code converts what a step with a signature gives
+    to_numpy: Literal["", "one", "each", "nested"] = ""  # how host code converts what the step gives
 
 
 @dataclass(frozen=True)

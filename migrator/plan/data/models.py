@@ -107,6 +107,7 @@ class Reset:
 @dataclass(frozen=True)
 class Return:
     values: tuple[Value, ...]
+    settles: bool = False  # postponed effects among them run first
 
 
 Line = (
@@ -132,9 +133,9 @@ class Method:
 
 # A `tf.TensorSpec`, the support module's `Input`, or whatever nest of those.
 InputForm = Literal["spec", "input", "nest"]
-# Where a step's signature is. An `open` step's inputs vary, so its callers convert them. One that `takes` a feed
-# converts its own inputs and results. One that is only built needs none.
-SignaturePlace = Literal["decorator", "attribute", "open", "takes", "none"]
+# Where a step's signature is. An `open` step's inputs vary, so its callers convert them. One that is only built, or is
+# not traced, has none.
+SignaturePlace = Literal["decorator", "attribute", "open", "none"]
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,6 @@ class Input:
     """A tensor that a step takes."""
 
     description: Ref | None  # of its type and shape; None if the call passes that
-    exists_before_class: bool = False
     form: InputForm = "input"
 
 
@@ -154,7 +154,7 @@ class Step(Method):
     runs: tuple[ast.AST, ...] = ()  # the calls that it replaces
     trains: bool = False
     is_traced: bool = False
-    signature: SignaturePlace = "takes"
+    signature: SignaturePlace = "none"
     defined_as: str = ""  # the name of its method, where an attribute has its own name
     skips: tuple[str, ...] = ()  # the effects that its code builds and its runs do not ask for
     has_own_stream: bool = False  # of random numbers

@@ -57,7 +57,7 @@ def _heading(method: Method, plan: Plan) -> str:
         return ", ".join([f"method {method.name}({', '.join(parameters)})", *notes])
     for at, given in enumerate(method.inputs):
         parameters[at] += f": {_value(given.description) if given.description else 'passed'}"
-    notes += ["takes a feed"] * (method.signature == "takes") + ["traced"] * method.is_traced
+    notes += ["traced"] * method.is_traced
     notes += ["trains"] * method.trains + ["own stream"] * method.has_own_stream
     notes += [f"skips {label}" for label in method.skips] + [f"for {_where(run, plan)}" for run in method.runs]
     return ", ".join([f"step {method.name}({', '.join(parameters)})", *notes])

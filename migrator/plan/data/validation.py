@@ -55,7 +55,7 @@ def _call_faults(plan: Plan, methods: list[Method]) -> Iterator[Fault]:
 def _fits(call: CallStep, step: Step) -> bool:
     keywords = [argument.keyword for argument in call.arguments]
     positional = keywords.count(None)
-    return positional <= len(step.parameters) and set(keywords) <= {None, "feed", *step.parameters[positional:]}
+    return positional <= len(step.parameters) and set(keywords) <= {None, *step.parameters[positional:]}
 
 
 def _change_faults(plan: Plan) -> Iterator[Fault]:

@@ -112,7 +112,6 @@ def replace_runs(instances: Mapping[File, str], sessions: Sessions, facts: Facts
             "compute",
             tuple(given),
             run.form,
-            False,
             tuple(callbacks),
         )
 

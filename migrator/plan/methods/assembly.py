@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from migrator.analyse.trace import Problem
 from migrator.analyse.values import Node
 from migrator.dataflow.lists import grouped, paired
+from migrator.dataflow.obstacles import refuse
 from migrator.findings import Code
 from migrator.plan.data.changes import Change, Remove
 from migrator.plan.data.models import Build, Method
@@ -26,6 +27,7 @@ from migrator.plan.models.classes import ModelClass
 from migrator.plan.steps.builds import BuildPoint
 from migrator.plan.steps.fetches import Fetches
 from migrator.plan.steps.graph import StepGraph
+from migrator.plan.steps.inputs import VARYING_INPUTS
 from migrator.plan.steps.runs import Steps
 
 
@@ -97,15 +99,17 @@ def _lines_of_builds(
         steps = [names[step] for step in build.existing]
         if build.offered_as:
             name = attributes.fresh(build.cls.family, f"compute_{words.plain(build.offered_as)}")
-            entries = [entry.named(name, True) if entry.step in build.own else entry for entry in entries]
+            entries = [entry.named(name) if entry.step in build.own else entry for entry in entries]
         elif steps or chains.add(build) or (steps := equal_step(build, entries)):
             entries = [entry for entry in entries if entry.step not in build.own]
             lines += [(build.last.node, Build(build.cls.this, name)) for name in steps]
         else:  # Named only now, so that a dropped method takes no name.
             name = attributes.fresh(build.cls.family, *naming.for_build(build.own[0], build.exports, statements))
             inputs, results = passed_inputs(build, statements.flow), exported_as(build)
-            entries = [entry.named(name, inputs is not None) if entry.step in build.own else entry for entry in entries]
-            lines.append((build.last.node, Build(build.cls.this, name, inputs or (), results, bool(results))))
+            if inputs is None:
+                refuse(build.last.executions[0], f"the inputs that this needs {VARYING_INPUTS}")
+            entries = [entry.named(name) if entry.step in build.own else entry for entry in entries]
+            lines.append((build.last.node, Build(build.cls.this, name, inputs, results, bool(results))))
     return entries, [*lines, *((build.last.node, line) for build, line in chains.lines(attributes))]
 
 

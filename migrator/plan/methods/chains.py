@@ -52,7 +52,7 @@ class Chains:
         """Tells whether the build can do without a method of its own. Builds must come in order of time."""
         own = [entry.method for entry in self.entries if entry.step in build.own]
         inputs = passed_inputs(build, self.flow)
-        if inputs is None or not self._can_be_cut(step := build.own[0]):
+        if inputs is None or build.own[1:] or not self._can_be_cut(step := build.own[0]):
             return False
         parts, body = parts_of(step, self.regions), own[0].body
         known: dict[str | None, Ref | _Result] = dict(zip(own[0].parameters, inputs, strict=False))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,11 +11,10 @@ from migrator.analyse.values import Node
 from migrator.dataflow.stages import Dataflow
 from migrator.plan.data.models import CallMethod, Line, Method, Return, Step, Tape, all_lines
 from migrator.plan.data.values import SELF, Ref
-from migrator.plan.methods.statements import assigns
 from migrator.plan.models.classes import ModelClass
 from migrator.plan.steps.builds import BuildPoint
 from migrator.plan.steps.graph import StepGraph
-from migrator.plan.steps.inputs import are_always_described
+from migrator.plan.steps.inputs import can_be_named_at
 
 
 class Entry(NamedTuple):
@@ -25,10 +23,8 @@ class Entry(NamedTuple):
     method: Method
     step: StepGraph | None
 
-    def named(self, name: str, is_given_inputs: bool) -> Entry:
-        """For the method of a build."""
-        assert isinstance(self.method, Step)
-        return self._replace(method=replace(self.method, name=name, signature="none" if is_given_inputs else "takes"))
+    def named(self, name: str) -> Entry:
+        return self._replace(method=replace(self.method, name=name))
 
 
 def absorb_regions(entries: list[Entry]) -> list[Entry]:
@@ -54,7 +50,7 @@ def absorb_regions(entries: list[Entry]) -> list[Entry]:
 def _is_alone(caller: Entry, name: str, entries: list[Entry]) -> bool:
     """Whether nothing else calls the method, but for a build that does no more than that. No trace may call a step."""
     return all(
-        other is caller or (other.step and not _is_for_runs(other) and len(other.method.body) == 1)
+        other is caller or (other.step and not _is_for_runs(other) and len([*all_lines(other.method.body)]) == 1)
         for other in entries
         if any(isinstance(line, CallMethod) and line.method == name for line in all_lines(other.method.body))
     )
@@ -103,11 +99,10 @@ def _inputs_at_build(step: StepGraph) -> tuple[Ref, ...]:
 
 
 def passed_inputs(build: BuildPoint, flow: Dataflow) -> tuple[Ref, ...] | None:
-    """What the build can pass to its own method. None if that must find its inputs itself."""
-    is_sure = not build.own[1:] and (
-        are_always_described(build.own[0], build.last, flow) or _are_set_either_way(build, flow)
-    )
-    return _inputs_at_build(build.own[0]) if is_sure else None
+    """What the build passes to its own method. None if it cannot name that, or a subclass needs something else."""
+    first, *others = map(_inputs_at_build, build.own)
+    are_named = all(can_be_named_at(step, build.last, flow) for step in build.own)
+    return first if are_named and all(other == first for other in others) else None
 
 
 def exported_as(build: BuildPoint) -> tuple[Ref, ...]:
@@ -129,17 +124,3 @@ def equal_step(build: BuildPoint, entries: list[Entry]) -> list[str]:
         if is_plain and is_equal and sum(entry.method.name == other.name for entry in entries) == 1:
             return [other.name]
     return []
-
-
-def _are_set_either_way(build: BuildPoint, flow: Dataflow) -> bool:
-    """Whether host code binds each input on every way to the build, if only to None."""
-    facts, shared = flow.facts, {outer for execution in build.last.executions for outer in execution.chain()}
-    models = {flow.deps.model[execution] for execution in build.last.executions}
-    for given in build.own[0].inputs.values():
-        symbol, targets = facts.symbols.of(given.read), {made.node for made in given.read.definitions}
-        if symbol.kind != "host" or (symbol.is_attribute and not models <= {made.owner for made in symbol.definitions}):
-            return False
-        choices = (outer for made in given.read.definitions for outer in made.execution.chain() if outer.undecided)
-        if not all(isinstance(one.node, ast.If) and assigns(one.node, targets) for one in choices if one not in shared):
-            return False
-    return True

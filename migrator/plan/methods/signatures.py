@@ -6,17 +6,18 @@ The signature stands in the decorator if it can, and otherwise where the step's 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from migrator.analyse.trace import Execution, Read
 from migrator.analyse.values import Instance, leaves
 from migrator.dataflow.facts import Facts
+from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.subgraphs import Subgraph
 from migrator.dataflow.units import Unit
-from migrator.plan.data.changes import Argument, CallStep
-from migrator.plan.data.models import CallMethod, Method, SignaturePlace, Step, all_lines
+from migrator.plan.data.changes import Argument, CallStep, FedInputs
+from migrator.plan.data.models import Method, SignaturePlace, Step
 from migrator.plan.data.values import Ref
 from migrator.plan.methods.assembly import Methods
 from migrator.plan.models.attributes import Attributes
@@ -25,14 +26,13 @@ from migrator.plan.models.layout import Layout
 from migrator.plan.steps.builds import BuildPoint
 from migrator.plan.steps.feeds import (
     arguments_for,
+    check_arguments,
     converted_arguments,
     has_fixed_inputs,
     is_visible_at,
-    takes_only_tensors,
 )
-from migrator.plan.steps.fetches import Fetches
 from migrator.plan.steps.graph import Key, StepGraph, StepInput
-from migrator.plan.steps.inputs import are_always_described
+from migrator.plan.steps.inputs import VARYING_INPUTS, can_be_named_at, is_of_one_kind
 from migrator.plan.steps.runs import Steps
 
 _UNHASHABLE = ("__eq__", "__hash__", "__slots__")  # A decorated method keys a weak dict by its instance.
@@ -49,7 +49,6 @@ class Signature:
 def find_signatures(
     steps: Steps,
     calls: Mapping[ast.AST, CallStep],
-    fetches: Mapping[ast.AST, Fetches],
     methods: Methods,
     builds: list[BuildPoint],
     layout: Layout,
@@ -57,22 +56,21 @@ def find_signatures(
     classes: ModelClasses,
     attributes: Attributes,
 ) -> dict[StepGraph, Signature]:
-    """A step that is left out needs the support module's `takes`."""
-    found, called = {}, _called(entry.method for entries in methods.of_class.values() for entry in entries)
+    found: dict[StepGraph, Signature] = {}
     for step in steps.all:
-        method, own = methods.of_step[step], {site: call for site, call in steps.calls.items() if step in call.steps}
-        if not isinstance(method, Step) or not method.is_traced or method.name in called:
-            continue
-        if any(call.steps[1:] for call in own.values()):
-            continue
-        if not all(takes_only_tensors(call.own, fetches[site], flow) for site, call in own.items()):
-            continue
-        written = {site: (call, method.parameters, calls[site].arguments) for site, call in own.items()}
+        method, facts = methods.of_step[step], flow.facts
+        assert isinstance(method, Step)
+        # Where one call reaches several steps, each must take what that call passes.
+        reaching = ((site, call) for site, call in steps.calls.items() if step in call.steps)
+        own = {site: replace(call, own=step) if call.steps[1:] else call for site, call in reaching}
+        for call in own.values():
+            check_arguments(call.own)
+        written = {site: (call, method.parameters, calls[site].arguments, facts) for site, call in own.items()}
         built = [one for one in builds if any(line.method == method.name for line in methods.builds[one.last.node])]
         fixed = {
             site: pair
             for site, run in written.items()
-            if has_fixed_inputs(run[0].own) and (pair := arguments_for(*run, flow.facts))
+            if method.is_traced and has_fixed_inputs(run[0].own) and (pair := arguments_for(*run))
         }
         if len(fixed) == len(own):
             mentioned = frozenset(key for _, keys in fixed.values() for key in keys)
@@ -81,13 +79,24 @@ def find_signatures(
                 found[step] = Signature("decorator", arguments, mentioned)
             elif after := _completion(step, builds, built, flow, classes, attributes):
                 found[step] = Signature("attribute", arguments, mentioned, after)
-        if step not in found and _can_have_functions(step.cls):
-            converted = {
-                site: given for site, run in written.items() if (given := converted_arguments(*run)) is not None
-            }
-            if len(converted) == len(own) and all(are_always_described(step, one.last, flow) for one in built):
-                found[step] = Signature("open", converted, frozenset(step.inputs))
+        if step not in found:
+            for build in (build for build in built if not can_be_named_at(step, build.last, flow)):
+                refuse(build.last.executions[0], f"the inputs that this needs {VARYING_INPUTS}")
+            if method.is_traced and not _can_have_functions(step.cls):
+                refuse(step.run, "a `tf.function` cannot be a method of this model's class; move the graph code out")
+            converted = {site: converted_arguments(*run) for site, run in written.items()}
+            found[step] = Signature("open" if method.is_traced else "none", converted, frozenset(step.inputs))
+    for site, call in steps.calls.items():
+        if len({_spelling(found[step].arguments[site]) for step in call.steps}) > 1:
+            refuse(call.own.run, "this run serves models with different inputs; write one run for each")
     return found
+
+
+def _spelling(arguments: tuple[Argument, ...]) -> tuple[object, ...]:
+    """The inputs that a call takes from its feed. Each step may have them from another mention."""
+    inputs = (one for given in arguments if isinstance(given.value, FedInputs) for one in given.value.inputs)
+    fed = tuple((ast.dump(one.root) if isinstance(one.root, ast.AST) else one.root, one.path) for one in inputs)
+    return fed, *(given.keyword for given in arguments)
 
 
 def _can_have_functions(cls: ModelClass) -> bool:
@@ -95,11 +104,6 @@ def _can_have_functions(cls: ModelClass) -> bool:
         return True
     is_foreign = any(getattr(base, "name", "") != "object" for base in cls.authors.foreign_bases)
     return not (is_foreign or getattr(cls.node, "decorator_list", None) or any(map(cls.authors.defines, _UNHASHABLE)))
-
-
-def _called(methods: Iterable[Method]) -> set[str]:
-    """A call within a trace must stay a plain call: a nested function would make sparse gradients dense."""
-    return {line.method for method in methods for line in all_lines(method.body) if isinstance(line, CallMethod)}
 
 
 def _held(subgraph: Subgraph, flow: Dataflow) -> list[Execution]:
@@ -125,14 +129,14 @@ def _can_decorate(
         if any(not instances <= {flow.deps.model[one] for one in unit.executions} for unit in units):
             return False
     hidden = {method.name for other, method in methods.items() if other.cls is cls}
-    return all(exists_before_class(given, cls, hidden, layout, attributes, facts) for given in step.inputs.values())
+    return all(_exists_before_class(given, cls, hidden, layout, attributes, facts) for given in step.inputs.values())
 
 
 def _is_inside(execution: Execution, cls: ModelClass) -> bool:
     return execution.frame.node is cls.node or isinstance(execution.frame.instance, Instance)
 
 
-def exists_before_class(
+def _exists_before_class(
     given: StepInput, cls: ModelClass, hidden: set[str], layout: Layout, attributes: Attributes, facts: Facts
 ) -> bool:
     """Whether the body of the class can name its description. `hidden` holds the names that this body binds."""
@@ -194,7 +198,9 @@ def _completion(
         if last is None or classes.of_unit.get(last) is not step.cls or any(one.start > last.start for one in held):
             return None
         unit = facts.units.by_node[last.node]
-        if unit in attributes.flags or not are_always_described(step, unit, flow):
+        if unit in attributes.flags or not can_be_named_at(step, unit, flow):
+            return None
+        if not all(is_of_one_kind(given, facts) for given in step.inputs.values()):
             return None
         if not _are_described(step, subgraph, last, flow) or not _has_all_where(unit, own, flow):
             return None

@@ -15,6 +15,7 @@ from migrator.dataflow.dependencies import Operand
 from migrator.dataflow.lists import paired
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.symbols import Symbol
+from migrator.dataflow.syntax import assigns
 from migrator.dataflow.units import Unit
 from migrator.plan.changes.effects import Ordering
 from migrator.plan.data.changes import Expand
@@ -139,16 +140,6 @@ def _returns_tuples(function: ast.AST) -> bool:
         return False
     exits = [one for one in statements_in(function.body, enter_scopes=False) if isinstance(one, ast.Return)]
     return bool(exits) and all(isinstance(one.value, ast.Tuple) for one in exits)
-
-
-def assigns(statement: ast.AST, targets: set[ast.AST]) -> bool:
-    """Whether every way through `statement` assigns one of `targets`. A loop is taken to run."""
-    if isinstance(statement, ast.If):
-        return all(any(assigns(one, targets) for one in block) for block in (statement.body, statement.orelse))
-    if isinstance(statement, ast.With | ast.For | ast.Try):
-        header = [getattr(statement, "target", None), *getattr(statement, "items", ())]
-        return any(assigns(one, targets) for one in [*filter(None, header), *statement.body])
-    return isinstance(statement, ast.Raise) or not targets.isdisjoint(walk(statement))
 
 
 def _inner_names(statement: ast.AST) -> set[str]:

@@ -6,8 +6,9 @@ import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from migrator.analyse.values import Node, upstream
+from migrator.analyse.values import Node, nodes_in, upstream
 from migrator.dataflow.dependencies import Operand
+from migrator.dataflow.effects import GROUPS, Schedule
 from migrator.dataflow.symbols import Symbol
 from migrator.dataflow.units import Unit
 from migrator.plan.data.changes import Change
@@ -72,13 +73,17 @@ def step_method(
         if waiting := tuple(part.node for part in fetches.parts if part.how == "wait"):
             last.lines.append(RunUpdates(waiting))
         values = _fetched_values(step, fetches, mentions)
-    body, returns, changes = with_tape(pieces, step, inputs, values, schedule)
+    given = (value for part in fetches.parts if part.how == "value" for value in part.values) if fetches else ()
+    ending = Return(tuple(values), settles=any(_may_be_update(node, schedule) for node in nodes_in(*given)))
+    body, returns, changes = with_tape(pieces, step, inputs, ending, schedule)
+    if not returns:
+        body = [*body, ending] if ending.settles else _returning(body, values, mentions, statements)
     skipped = {site for subgraph in step.subgraphs for site in schedule.skipped[subgraph]} - schedule.postponed
     runs = [subgraph.run for subgraph in step.subgraphs if subgraph.run]
     method = Step(
         name,
         (*inputs, *(parameter.name for parameter in step.host_parameters.values())),
-        tuple(body if returns else _returning(body, values, mentions, statements)),
+        tuple(body),
         statements.frozen(mentions),
         creates_variables=any(part.items[0].unit in statements.recorded for part in parts if not part.region)
         or (bool(runs) and (bool(skipped) or _shares_collections(step, parts, statements))),
@@ -89,6 +94,14 @@ def step_method(
         skips=tuple(sorted({schedule.labels[site] for site in skipped})),
     )
     return method, changes
+
+
+def _may_be_update(node: Node, schedule: Schedule) -> bool:
+    """A postponed effect is an object, which a `tf.function` cannot return. So is a group, even after it has acted."""
+    is_object = node.site in schedule.postponed or "postpones" in node.traits or node.op in ("collection", *GROUPS)
+    if node.kind != "variable" and (is_object or schedule.is_postponed(node)):
+        return True
+    return node.op == "part" and any(_may_be_update(whole, schedule) for whole in node.inputs[:1])
 
 
 def _shares_collections(step: StepGraph, parts: list[_Part], statements: Statements) -> bool:

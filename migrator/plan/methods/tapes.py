@@ -13,7 +13,6 @@ from migrator.dataflow.syntax import is_literal
 from migrator.dataflow.units import Unit
 from migrator.plan.data.changes import BuildOptimizer, Change, PassTape, TakeStep, Watch
 from migrator.plan.data.models import Line, Return, RunUpdates, Tape
-from migrator.plan.data.values import Value
 from migrator.plan.models.trained import Trained
 from migrator.plan.steps.graph import StepGraph
 
@@ -36,7 +35,7 @@ class Piece:
 
 
 def with_tape(
-    pieces: list[Piece], step: StepGraph, inputs: list[str], results: list[Value], schedule: Schedule
+    pieces: list[Piece], step: StepGraph, inputs: list[str], ending: Return, schedule: Schedule
 ) -> tuple[list[Line], bool, list[Change]]:
     """The body, with the simplest tape that serves its gradients; whether it returns already; and the changes."""
     is_run, wanted = bool(step.subgraphs[0].run), {node.site for subgraph in step.subgraphs for node in subgraph.nodes}
@@ -55,11 +54,11 @@ def with_tape(
     waits = is_run and any(schedule.is_in_postponed(gradient) for _, gradient in taking)
     last = len(pieces) - 1 if waits else last
     inside = _lines(pieces[: last + 1])
-    if waits and results and not any(isinstance(line, RunUpdates) for line in pieces[last].lines):
-        inside.append(RunUpdates(tuple(results)))  # It must run under the tape, and a returned one would run after.
+    if waits and ending.values and not any(isinstance(line, RunUpdates) for line in pieces[last].lines):
+        inside.append(RunUpdates(ending.values))  # It must run under the tape, and a returned one would run after.
     returns = pieces[last].is_fetch and any("gradient" in made.traits for made in pieces[last].nodes)
     if returns:
-        inside += [*_lines(pieces[last + 1 :]), *[Return(tuple(results))] * bool(results)]
+        inside += [*_lines(pieces[last + 1 :]), *[ending] * bool(ending.values)]
     tape = Tape(tuple(inside), is_plain=False, watched=tuple(inputs if sources else ()))
     changes: list[Change] = [Watch(source.site) for source in sources if _needs_watching(source)]
     return [tape] if returns else [tape, *_lines(pieces[last + 1 :])], returns, changes

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from migrator.analyse.sources import argument, dotted_parts, walk
+from migrator.analyse.sources import argument, dotted_parts, names_in, walk
 from migrator.analyse.trace import Execution, Run
 from migrator.analyse.values import (
     Choice,
@@ -23,14 +23,14 @@ from migrator.analyse.values import (
     options,
     stands_for_many,
 )
-from migrator.dataflow.effects import GROUPS
 from migrator.dataflow.facts import Facts
-from migrator.dataflow.stages import Dataflow
+from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import has_call
+from migrator.findings import Code
 from migrator.plan.data.changes import Argument, FedInputs
 from migrator.plan.data.values import NONE, Ref
-from migrator.plan.steps.fetches import Fetches
 from migrator.plan.steps.graph import Key, StepGraph, StepInput
+from migrator.plan.steps.inputs import VARYING_INPUTS, exists_at
 from migrator.plan.steps.runs import StepCall
 
 DENSE = "tf.placeholder"
@@ -41,16 +41,13 @@ _LENIENT = ("float", "float16", "float32", "float64", "double", "half", "string"
 _STRICT = {"bool": bool} | dict.fromkeys(("int8", "int16", "int32", "int64", "uint8", "uint16"), int)
 
 
-def takes_only_tensors(step: StepGraph, fetches: Fetches, flow: Dataflow) -> bool:
-    """Whether a plain `tf.function` can take its arguments and give its results."""
-    if step.host_parameters or step.selector or not all(given.description for given in step.inputs.values()):
-        return False
-    runs = [subgraph.its_run for subgraph in step.subgraphs]
-    if any(run.fed_variables or run.form == "scipy" for run in runs):
-        return False
-    returned = (value for part in fetches.parts if part.how == "value" for value in part.values)
-    is_nest = all(_is_nest(value) for given in step.inputs.values() for value in given.values)
-    return is_nest and not any(_may_be_update(node, flow) for node in nodes_in(*returned))
+def check_arguments(step: StepGraph) -> None:
+    """A plain `tf.function` must be able to take them."""
+    for run in (subgraph.its_run for subgraph in step.subgraphs if subgraph.its_run.fed_variables):
+        refuse(run, "this feeds a variable; assign it before the run, or use a placeholder", Code.UNKNOWN_FEED)
+    for given in (given for given in step.inputs.values() if not all(map(_is_nest, given.values))):
+        advice = "keep the placeholders in a list or dict of their own"
+        refuse(given.read, f"`{given.read.name}` holds both placeholders and other objects; {advice}")
 
 
 def _is_nest(value: Value) -> bool:
@@ -66,7 +63,9 @@ def _is_nest(value: Value) -> bool:
 
 
 def has_fixed_inputs(step: StepGraph) -> bool:
-    """Whether each run gives it a tensor for each input."""
+    """Whether each run gives it a tensor for each input, and nothing else."""
+    if step.host_parameters or not all(given.description for given in step.inputs.values()):
+        return False
     if any(step.is_fed(key) and not step.is_surely_fed(key) for key in step.inputs):
         return False
     runs = _own_runs(step)
@@ -102,25 +101,18 @@ def _has_default(node: Node) -> bool:
     return node.kind == "input" and node.op == _DEFAULT and not node.inputs
 
 
-def _may_be_update(node: Node, flow: Dataflow) -> bool:
-    """A postponed effect is an object, which a `tf.function` cannot return."""
-    is_postponed = node.site in flow.schedule.postponed or "postpones" in node.traits or node.op == "collection"
-    # A group that is kept as a value is such an object even if its members have acted.
-    is_postponed = is_postponed or flow.schedule.is_postponed(node) or node.op in GROUPS
-    return (node.kind != "variable" and is_postponed) or (
-        node.op == "part" and any(_may_be_update(whole, flow) for whole in node.inputs[:1])
-    )
-
-
 def arguments_for(
     call: StepCall, parameters: tuple[str, ...], old: tuple[Argument, ...], facts: Facts
 ) -> tuple[tuple[Argument, ...], set[Key]] | None:
     """The arguments of a step with a signature, and the inputs whose descriptions they mention. None if none fit."""
     step, run = call.own, call.own.run
-    keys, at_run = dict(zip(parameters, step.inputs, strict=True)), {key: _at_run(step, key) for key in step.inputs}
+    keys, at_run = (
+        dict(zip(parameters, step.inputs, strict=True)),
+        {key: _at_run(step, key, facts) for key in step.inputs},
+    )
     if call.feed is None:
         described = tuple(filter(None, at_run.values()))
-        if not run.feed or not described or len(described) < len(at_run):
+        if not run.feed or len(described) < len(at_run):
             return None
         return (Argument(None, FedInputs(described, run.feed)),), set(at_run)
     arguments, mentioned = [], set()
@@ -144,27 +136,32 @@ def arguments_for(
 
 
 def converted_arguments(
-    call: StepCall, parameters: tuple[str, ...], old: tuple[Argument, ...]
-) -> tuple[Argument, ...] | None:
+    call: StepCall, parameters: tuple[str, ...], old: tuple[Argument, ...], facts: Facts
+) -> tuple[Argument, ...]:
     """The same for a step without a signature. Each input is None if it has no value, and converts it otherwise."""
-    step, run = call.own, call.own.run
-    at_run = {name: _at_run(step, key) for name, key in zip(parameters, step.inputs, strict=True)}
-    inputs = dict(zip(parameters, step.inputs.values(), strict=True))
+    step, run, size = call.own, call.own.run, len(call.feed or ())
+    keys = dict(zip(parameters, step.inputs, strict=False))
+
+    def description(key: Key, is_fed: bool) -> Ref:
+        given, found = step.inputs[key], _at_run(step, key, facts)
+        if found is None:
+            refuse(run, f"this run has no name for the input `{given.name}`; pass it to this function")
+        if not is_fed and not _always_exists(given, step, facts):
+            refuse(run, f"some inputs of this run {VARYING_INPUTS}")
+        return found
+
     if call.feed is None:
-        described = tuple(one for name, one in at_run.items() if one and _always_exists(inputs[name], step))
-        is_whole = described and len(described) == len(at_run)
-        return (Argument(None, FedInputs(described, run.feed)),) if run.feed and is_whole else None
-    given = {one.keyword or parameters[at]: one for at, one in enumerate(old)}
+        assert run.feed
+        return Argument(None, FedInputs(tuple(description(key, False) for key in step.inputs), run.feed)), *old
+    fed = {one.keyword or parameters[at]: one for at, one in enumerate(old[:size])}
     arguments = []
-    for name in {**given, **at_run}:
-        description, values = at_run[name], [option for value in inputs[name].values for option in options(value)]
-        if name not in given and all(map(_is_none_unless_fed, values)):
+    for name in {**fed, **keys}:
+        values = [option for value in step.inputs[keys[name]].values for option in options(value)]
+        if name not in fed and all(map(_is_none_unless_fed, values)):
             arguments.append(Argument(name, NONE))
-        elif description and (name in given or _always_exists(inputs[name], step)):
-            arguments.append(replace(given.get(name, Argument(name, NONE)), like=description))
         else:
-            return None
-    return tuple(arguments)
+            arguments.append(replace(fed.get(name, Argument(name, NONE)), like=description(keys[name], name in fed)))
+    return *arguments, *old[size:]
 
 
 def _is_none_unless_fed(value: Value) -> bool:
@@ -172,12 +169,13 @@ def _is_none_unless_fed(value: Value) -> bool:
     return is_bare or (isinstance(value, Const) and value.value is None)
 
 
-def _always_exists(given: StepInput, step: StepGraph) -> bool:
+def _always_exists(given: StepInput, step: StepGraph, facts: Facts) -> bool:
     """A model may make an input only for some of its options."""
-    around = {outer for subgraph in step.subgraphs for outer in subgraph.its_run.execution.chain()}
-    chains = (outer for made in given.read.definitions for outer in made.execution.chain())
-    is_sure = not any(outer.undecided and outer not in around for outer in chains)
-    return is_sure and len(given.values) >= len(_own_runs(step))
+    runs, nodes = _own_runs(step), set(nodes_in(*given.values))
+    if len(given.values) < len(runs):
+        return False
+    is_fed = all(not nodes.isdisjoint(run.surely_fed) for run in runs)
+    return is_fed or exists_at(given, [run.execution for run in runs], facts)
 
 
 def _default(node: Value) -> ast.expr | None:
@@ -217,21 +215,39 @@ def _fits(given: ast.expr, dtype: str, run: Run, facts: Facts) -> bool:
     )
 
 
-def _at_run(step: StepGraph, key: Key) -> Ref | None:
+def _at_run(step: StepGraph, key: Key, facts: Facts) -> Ref | None:
     """How the place of the run can name the description of an input."""
-    description, receiver = step.inputs[key].description, step.receiver
-    if description and description.root == "self":
-        is_plain = not isinstance(receiver.root, ast.AST) or not has_call(receiver.root)
-        return receiver.then(*description.path) if is_plain else None
-    runs = [subgraph.its_run.execution for subgraph in step.subgraphs]
-    return description if description and all(is_visible_at(description, step, run) for run in runs) else None
+    given, receiver, runs = step.inputs[key], step.receiver, _own_runs(step)
+    if (description := given.description) is None:
+        return given.at_run
+    if description.root == "self":
+        if not step.selector and not (isinstance(receiver.root, ast.AST) and has_call(receiver.root)):
+            return receiver.then(*description.path)
+    elif all(is_visible_at(description, step, run.execution) for run in runs):
+        return description
+    values = given.values if len(set(given.values)) > 1 else given.values[:1] * len(runs)
+    if len(values) != len(runs) or any(map(stands_for_many, values)):
+        return None
+    names = set.intersection(*(_local_names(value, run, facts) for value, run in zip(values, runs, strict=True)))
+    return Ref(min(names)) if names else None
+
+
+def _local_names(value: Value, run: Run, facts: Facts) -> set[str]:
+    """Those that always hold the value in the function of the run, as a parameter does."""
+    own = (made for made in facts.names_of[value] if made.owner is run.frame.scope and made.time < run.time)
+    lasting = (made for made in own if len(facts.rebindings[made.owner, made.name]) == 1)
+    return {made.name for made in lasting if facts.symbols.of(made).kind == "host"} - _looped_in(run.execution)
+
+
+def _looped_in(statement: Execution) -> set[str]:
+    loops = (part for part in walk(statement.node) if isinstance(part, ast.comprehension))
+    return {name for loop in loops for name in names_in(loop.target)}
 
 
 def is_visible_at(description: Ref, step: StepGraph, where: Execution) -> bool:
     """Whether its first name means the same there as in the step's class."""
     name = description.first_name
-    inner = (node for part in walk(where.node) if isinstance(part, ast.comprehension) for node in walk(part.target))
-    if where.file is not step.cls.file or any(getattr(node, "id", "") == name for node in inner):
+    if where.file is not step.cls.file or name in _looped_in(where):
         return False
     here, there = (next(_binders(name, scope), None) for scope in (where.frame.scope, step.cls.scope))
     return here is there

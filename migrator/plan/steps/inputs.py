@@ -10,12 +10,16 @@ from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Execution, Frame
 from migrator.analyse.values import Instance, Value, leaves, stands_for_many
 from migrator.dataflow.dependencies import ModelObject, Operand
+from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
+from migrator.dataflow.syntax import assigns
 from migrator.dataflow.units import Unit
 from migrator.plan.data.values import SELF, Ref
 from migrator.plan.steps.graph import StepGraph, StepInput
 from migrator.plan.steps.references import References, first_in_reach
+
+VARYING_INPUTS = "exist only for some instances or options; make them in every case, or set them to None"
 
 
 def describe_input(
@@ -41,6 +45,9 @@ def describe_input(
     def as_mentioned() -> Ref | None:
         if attribute and operand.node is read.node and is_stable:
             return attribute
+        # As in `net = x`, before a loop that binds `net` again.
+        if operand.placeholders and not is_stable and (first := by_value(value, {refs.root: SELF})):
+            return first
         is_alias = bool(refs.step.cls.authors) and owner is execution.frame.scope and operand.kind == "input"
         found = by_value(value, {refs.root: SELF}) if is_alias and operand.node not in refs.flow.deps.mixed else None
         alike = (one for one in facts.symbols.of(read).reads if one.node is operand.node and not one.frame.speculative)
@@ -76,18 +83,32 @@ def _name(operand: Operand) -> str:
     return operand.read.name
 
 
-def are_always_described(step: StepGraph, unit: Unit, flow: Dataflow) -> bool:
-    """Whether all the step's inputs exist wherever the program passes `unit`, for each instance and in each branch."""
-    facts, shared = flow.facts, {outer for execution in unit.executions for outer in execution.chain()}
-    models = {flow.deps.model[execution] for execution in unit.executions}
+def exists_at(given: StepInput, places: list[Execution], facts: Facts) -> bool:
+    """Whether the input's name is bound on every way to these places, if only to None."""
+    shared = {outer for place in places for outer in place.chain()}
+    targets = {made.node for made in given.read.definitions}
+    choices = (outer for made in given.read.definitions for outer in made.execution.chain() if outer.undecided)
+    return all(isinstance(one.node, ast.If) and assigns(one.node, targets) for one in choices if one not in shared)
+
+
+def can_be_named_at(step: StepGraph, unit: Unit, flow: Dataflow) -> bool:
+    """Whether code beside `unit` can name all the step's inputs, for each instance and in each branch."""
+    facts, models = flow.facts, {flow.deps.model[execution] for execution in unit.executions}
     for given in step.inputs.values():
-        symbol = facts.symbols.of(given.read)
-        kinds = {getattr(leaf, "kind", None) for made in symbol.definitions for leaf in leaves(made.value)}
-        chains = (outer for made in given.read.definitions for outer in made.execution.chain())
-        if len(kinds) > 1 or any(outer.undecided and outer not in shared for outer in chains):
+        symbol, description = facts.symbols.of(given.read), given.description
+        if not description or not exists_at(given, unit.executions, facts):
             return False
-        if given.description and given.description.root == "self" and symbol.is_attribute:
-            is_own = given.read.owner in models and given.description.path == (symbol.name,)
-            if is_own and not models <= {made.owner for made in symbol.definitions}:
-                return False
+        if (description.first_name, *description.path)[-1] != symbol.name:
+            continue
+        if symbol.kind != "host" and not is_of_one_kind(given, facts):
+            return False  # A step computes it for some instances, and those have no such name.
+        is_own = symbol.is_attribute and given.read.owner in models and description == SELF.then(symbol.name)
+        if is_own and not models <= {made.owner for made in symbol.definitions}:
+            return False
     return True
+
+
+def is_of_one_kind(given: StepInput, facts: Facts) -> bool:
+    """Not if its name holds a placeholder at one time, and a tensor, a number or None at another."""
+    definitions = facts.symbols.of(given.read).definitions
+    return len({getattr(leaf, "kind", None) for made in definitions for leaf in leaves(made.value)}) <= 1

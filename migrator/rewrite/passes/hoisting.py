@@ -80,7 +80,7 @@ class Hoisting(Walker, Writer):
         helpers, inputs = {one.name.value for one in lift.helpers}, {_target(one) for one in lift.inputs}
         early = [*lift.inputs, *(one for method in _methods(cls) for one in method.decorators)]
         needed = [name for name in self._names(early) if name in local - {"self"}]
-        kept = [name for method in _methods(cls) for name in self._names_in_feeds(method, local)]
+        kept: list[str] = []
         for method in [*_methods(cls), *lift.helpers]:
             outer, bound = outer_names(method)
             names = [name for name in self._names([method.body]) if name in outer and name in local]
@@ -131,16 +131,6 @@ class Hoisting(Walker, Writer):
         names = (one.value for one in walk(roots) if type(one) is cst.Name and one not in self.trees.imported)
         return [name for name in names if name not in _CONSTANTS]
 
-    def _names_in_feeds(self, method: cst.FunctionDef, local: set[str]) -> list[str]:
-        """`takes` stays a decorator, so it must find the inputs on the model. A function in it sees the globals."""
-        entries = [one.value for feed in method.decorators for one in self._arguments(feed, "takes")]
-        return [
-            name
-            for entry in entries
-            for name in self._names([entry])
-            if name in local - {"self"} or not isinstance(entry, cst.Lambda)
-        ]
-
     def _arguments(self, decorator: cst.Decorator, name: str) -> Sequence[cst.Arg]:
         made = decorator.decorator
         return made.args if isinstance(made, cst.Call) and _last_name(made.func) == name else ()
@@ -183,7 +173,7 @@ class Hoisting(Walker, Writer):
                     function = call(self.api("tf.function"), step, *options)
                     signatures.append(assign([step], self.support("copyable", function)))
                 else:
-                    decorators.append(self._from_the_model(decorator, members))
+                    decorators.append(decorator)
             body.append(self._respelled(method, members).with_changes(decorators=decorators))
         body[:0] = self._constructor(lift, setup and self._respelled(setup, helpers), signatures)
         # A plain `tf.Module` would wrap a list or a dict.
@@ -198,20 +188,6 @@ class Hoisting(Walker, Writer):
         body = [start, *lift.inputs, *kept, *rest[:at], *signatures, *rest[at:]]
         parameters = cst.Parameters([parameter(name) for name in ("self", *lift.arguments)])
         return [cst.FunctionDef(cst.Name("__init__"), parameters, block(body), leading_lines=[GAP])] * bool(body[1:])
-
-    def _from_the_model(self, decorator: Any, members: Mapping[str, Expression]) -> cst.Decorator:
-        """`takes(x, lambda self: net.y)` becomes `takes("x", "net.y")`."""
-        entries = []
-        for given in self._arguments(decorator, "takes"):
-            entry = given.value.body if isinstance(given.value, cst.Lambda) else given.value
-            names = (one for one in walk([entry]) if type(one) is cst.Name and one.value in members)
-            if not (new := {one: members[one.value] for one in names}):
-                entries.append(given.value)
-            elif all(isinstance(one, cst.Name | cst.Attribute) for one in walk([entry])):
-                entries.append(self.constant(text_of(entry)))
-            else:
-                entries.append(cst.Lambda(cst.Parameters([parameter("self")]), _replaced(entry, new, self.trees)))
-        return cst.Decorator(call(decorator.decorator.func, *entries)) if entries else decorator
 
     def _respelled(self, method: cst.FunctionDef, spellings: Mapping[str, Expression]) -> cst.FunctionDef:
         outer = outer_names(method)[0] & spellings.keys()

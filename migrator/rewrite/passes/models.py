@@ -13,9 +13,9 @@ from migrator.plan.data import models as planned
 from migrator.plan.data.changes import Change
 from migrator.plan.data.models import Method, Model, Step, moved_by
 from migrator.plan.data.plan import Concern, Plan
-from migrator.plan.data.values import SELF, Ref, Value
+from migrator.plan.data.values import SELF, Container, Ref, Value
 from migrator.rewrite.base import PlanPass
-from migrator.rewrite.nodes import Expression, appended, call, dotted, function_of, keyword, listed, parameter
+from migrator.rewrite.nodes import Expression, appended, call, dotted, keyword, listed, parameter
 from migrator.rewrite.notes import is_cell_border, is_note, notes_that_follow
 from migrator.rewrite.statements import GAP, WIDE_GAP, Statement, as_gaps, assign, block, comment, line, nothing, within
 from migrator.rewrite.trees import Origin, Trees, with_ancestors
@@ -136,7 +136,8 @@ class ModelsAndSteps(PlanPass):
         decorators = [self.api("support.creates_variables")] if method.creates_variables else []
         opening = []
         if isinstance(method, Step):
-            decorators[:0] = self._step_decorators(method)
+            if method.signature in ("decorator", "open"):
+                decorators.insert(0, call(self.api("tf.function"), *self.function_options(method, SELF)))
             opening += [line(self.support("separate_stream"))] if method.has_own_stream else []
             opening += [line(self.support("skip", *map(self.constant, method.skips)))] if method.skips else []
         return _function(
@@ -145,22 +146,6 @@ class ModelsAndSteps(PlanPass):
             opening + self._body(method.body, self._renamed(method)),
             decorators,
         )
-
-    def _step_decorators(self, step: Step) -> list[Expression]:
-        if step.signature in ("decorator", "open"):
-            return [call(self.api("tf.function"), *self.function_options(step, SELF))]
-        if step.signature != "takes":
-            return []
-        takes = self.support("takes", *map(self._description, step.inputs))
-        return [takes, self.api("tf.function")] if step.is_traced else [takes]
-
-    def _description(self, given: planned.Input) -> Expression:
-        """A path on `self`, a name that exists by then, or else a function."""
-        if (found := given.description) is None:
-            return _NONE
-        if found.root == "self" and found.path and all(isinstance(part, str) for part in found.path):
-            return self.constant(".".join(map(str, found.path)))
-        return self.value(found) if given.exists_before_class else function_of(self.value(found), parameter("self"))
 
     def _body(self, lines: Iterable[planned.Line], mentions: Mapping[ast.AST, Value]) -> list[Statement]:
         outer, self._mentions, self._context = self._mentions, mentions, ()
@@ -228,6 +213,9 @@ class ModelsAndSteps(PlanPass):
                 return within(call(self.api("tf.GradientTape")), self._body(body, self._mentions), "tape")
             case planned.Tape(body, watched=watched):
                 return within(self.support("gradient_tape", *map(cst.Name, watched)), self._body(body, self._mentions))
+            case planned.Return(values, settles=True):
+                whole = Container("tuple", values) if values[1:] else values[0]
+                return line(cst.Return(self.support("settled", self.value(whole))))
             case planned.Return(values):
                 return line(cst.Return(listed(list(map(self.value, values)))))
         return super().line(one)

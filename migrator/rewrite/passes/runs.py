@@ -33,10 +33,10 @@ class SessionsAndRuns(PlanPass):
 
     def _call_step(self, one: change.CallStep) -> Expression:
         step = self.value(one.model.then(one.step) if one.step else one.model)
-        step = self.support("feeding_variables", step) if one.feeds_variables else step
         result = call(step, *map(self._argument, one.arguments))
         if one.form == "scipy":
-            return self.support("minimize_with_scipy", function_of(result), *map(self._argument, one.callbacks))
+            values = function_of(self._read(result, one.to_numpy) if one.to_numpy else result)
+            return self.support("minimize_with_scipy", values, *map(self._argument, one.callbacks))
         if one.to_numpy == "each":
             each = call(dotted(cst.Name("value"), "numpy"))
             return cst.GeneratorExp(each, cst.CompFor(cst.Name("value"), result))

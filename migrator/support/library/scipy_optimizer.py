@@ -11,6 +11,7 @@ import tensorflow as tf
 from migrator.support.collections import trainable_variables
 from migrator.support.gradients import gradients
 from migrator.support.hints import Gradient, Nest, TensorLike
+from migrator.support.replay import once
 
 
 def scipy_minimize(
@@ -60,15 +61,19 @@ def scipy_minimize(
     assign(result.x)
 
 
-class _ScipySettings:
-    def __init__(self, variables: list[tf.Variable], options: dict[str, Any]) -> None:
-        self.variables, self.options = variables, options
+# The variables and options of each problem. A step can return only tensors, so it gives a position in this list.
+_problems: list[tuple[list[tf.Variable], dict[str, Any]]] = []
 
 
-def scipy_problem(loss: TensorLike, var_list: Nest = None, **options: Any) -> tuple[Any, list[Any], _ScipySettings]:
-    """The loss, its gradients, and how to minimize it. A step returns this for `minimize_with_scipy`."""
+def scipy_problem(loss: TensorLike, var_list: Nest = None, **options: Any) -> tuple[TensorLike, list[Gradient], int]:
+    """The loss, its gradients, and the problem's number. A step returns this for `minimize_with_scipy`."""
     variables = trainable_variables() if var_list is None else list(var_list)
-    return loss, gradients(loss, variables), _ScipySettings(variables, options)
+
+    def register() -> int:
+        _problems.append((variables, options))
+        return len(_problems) - 1
+
+    return loss, gradients(loss, variables), once(register)
 
 
 def minimize_with_scipy(
@@ -78,11 +83,11 @@ def minimize_with_scipy(
 ) -> None:
     """`step()` gives a `scipy_problem`, and the arguments of `loss_callback`."""
     pending = [step()]  # SciPy asks for the starting point first
-    settings = pending[0][0][2]
+    variables, options = _problems[pending[0][0][2]]
 
     def evaluate() -> tuple[Any, Sequence[Any], Sequence[Any]]:
         (loss, slopes, _), fetches = pending.pop() if pending else step()
         return loss, slopes, fetches or ()
 
     callbacks: dict[str, Any] = {"loss_callback": loss_callback, "step_callback": step_callback}
-    scipy_minimize(evaluate, settings.variables, **settings.options, **callbacks)
+    scipy_minimize(evaluate, variables, **options, **callbacks)
