@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Set
+from collections.abc import Set
 
 from migrator.analyse.trace import Execution, Frame
 from migrator.analyse.values import Instance, Special
@@ -11,7 +11,7 @@ from migrator.dataflow.dependencies import Dependencies, ModelObject
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
 from migrator.dataflow.obstacles import Cause, Obstacle
-from migrator.dataflow.subgraphs import Subgraph, is_passed_a_step
+from migrator.dataflow.subgraphs import Subgraph
 from migrator.dataflow.units import Unit
 
 
@@ -30,29 +30,9 @@ def find_repeats(
     mixed = (unit for unit in conditions if len({_uses_other_model(one, facts, deps) for one in unit.executions}) > 1)
     obstacles = [Obstacle(Cause.MIXED_CONDITION, unit) for unit in mixed]
     for subgraph in subgraphs:
-        around_run = set(subgraph.its_run.execution.chain())
-        for execution in (one for one in subgraph.executions if facts.units.of(one) not in with_run):
-            if execution in rounds:
-                obstacles.append(Obstacle(Cause.REPEATED, execution))
-            elif is_called_again(execution.frame, facts):
-                shared = around_run.union(birth(deps.model[execution]))
-                if execution.skippable or doubts_about(execution, shared, facts, deps):
-                    obstacles.append(Obstacle(Cause.CHOSEN_AT_RUN_TIME, execution))
-    for siblings in grouped(subgraphs, lambda subgraph: subgraph.its_run.node).values():
-        if len(siblings) > 1 and not any(is_passed_a_step(subgraph, deps) for subgraph in siblings):
-            obstacles += _late_units(siblings, with_run, facts, deps)
+        held = (one for one in subgraph.executions if facts.units.of(one) not in with_run)
+        obstacles += [Obstacle(Cause.REPEATED, execution) for execution in held if execution in rounds]
     return rounds, obstacles
-
-
-def _late_units(siblings: list[Subgraph], with_run: Set[Unit], facts: Facts, deps: Dependencies) -> Iterator[Obstacle]:
-    """Units that some executions of one run come before."""
-    units = dict.fromkeys(facts.units.by_node[one.node] for subgraph in siblings for one in subgraph.executions)
-    models = {subgraph: {deps.model[one] for one in subgraph.all_executions} for subgraph in siblings}
-    for unit in (unit for unit in units if unit not in with_run):
-        for subgraph in siblings:
-            first = next((one for one in unit.executions if deps.model[one] in models[subgraph]), None)
-            if first and first.start > subgraph.its_run.time:
-                yield Obstacle(Cause.CHOSEN_AT_RUN_TIME, first)
 
 
 def _uses_other_model(execution: Execution, facts: Facts, deps: Dependencies) -> bool:

@@ -26,13 +26,14 @@ from migrator.analyse.values import (
 )
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import Lists
-from migrator.dataflow.obstacles import Cause, Obstacle, problem_at, refuse
+from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.symbols import Symbol
 from migrator.dataflow.units import factory_methods
 
 # The object whose methods hold a unit at run time: an instance of the user's class, or one graph within one scope.
 ModelObject = Instance | tuple[Scope, Special]
 Link = tuple[Execution, Definition | Node | None]  # an earlier execution, and what a feed can cut to do without it
+_LOST = "pass the object that owns it instead, or build and run it in one function"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,15 +49,11 @@ class Operand:
     placeholders: tuple[Definition, ...] = ()  # what a computed one may still be
     escape: Read | None = None  # where the value left the code that made it, if it came through host code
     part: tuple[object, ...] = ()  # its one subscript, where `node` is a container that host code filled
-    passed_as: Literal["", "step", "name"] = ""  # what the caller passes now, where it chose this fetch
     value: Value | None = None  # of `node`, where that is more than the read
 
     @property
     def origin(self) -> Read:
         return self.escape or self.read
-
-    def passed_by_name(self) -> Operand:
-        return replace(self, passed_as="name", part=(self.symbol.name,))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,12 +63,10 @@ class Dependencies:
     model: Mapping[Execution, ModelObject]
     escapes: list[Read]  # the mentions of tensors in host code
     containers: Mapping[ast.AST, Value]  # those that host code filled with tensors, which a step writes out again
-    with_variables: Mapping[ast.AST, Read]  # such containers that cannot be written out again
     # Mentions that are a tensor for one model, and for another a number, a variable or a placeholder. Each comes
     # with the expression that gives the tensor, such as `config["scale"]` for `config`.
     mixed: Mapping[ast.AST, ast.AST]
     selected: Set[Node]  # fetches that host code may or may not pick
-    name_lists: Set[ast.AST] = frozenset()  # containers that now hold the names of their tensors
 
     def all_operands(self) -> Iterator[Operand]:
         return (operand for listed in self.operands.values() for operand in listed)
@@ -103,28 +98,20 @@ class Dependencies:
         return None if whole is None or is_none(value) else replace(operand, kind="input", node=whole, value=value)
 
 
-def find_dependencies(facts: Facts) -> tuple[Dependencies, list[Obstacle]]:
+def find_dependencies(facts: Facts) -> Dependencies:
     found = _Collector(facts)
     for unit in facts.units.by_node.values():
         for execution in unit.executions if unit.in_step else ():
             found.collect(execution)
-    dependencies = Dependencies(
+    return Dependencies(
         Lists(found.operands),
         Lists(found.after),
         _Models(facts),
         list(dict.fromkeys(read for reads in found.escapes.values() for read in reads)),
         found.containers,
-        found.with_variables,
         _mixed(found.operands),
         {node for node in facts.trace.nodes if "selected" in node.traits},
     )
-    return dependencies, list(map(lost, found.lost))
-
-
-def lost(read: Read) -> Obstacle:
-    advice = "pass the object that owns it instead, or build and run it in one function"
-    message = f"cannot follow the tensor in `{read.name}` back to where it is built; {advice}"
-    return Obstacle(Cause.LOST_TENSOR, read, problem_at(read, message))
 
 
 class _Models(dict[Execution, ModelObject]):
@@ -162,8 +149,6 @@ class _Collector:
         self.after: dict[Execution, list[Link]] = defaultdict(list)
         self.escapes: dict[Value, list[Read]] = defaultdict(list)
         self.containers: dict[ast.AST, Value] = {}
-        self.with_variables: dict[ast.AST, Read] = {}
-        self.lost: list[Read] = []
         self._holds_traced: dict[Symbol, bool] = {}
         for read in (read for symbol in facts.symbols.all if symbol.kind == "local" for read in symbol.reads):
             if not facts.units.in_step(read.execution) and self._makers(read):
@@ -254,28 +239,17 @@ class _Collector:
             return [replace(operand, kind="input" if self.facts.holds_input(value) else "host", value=value)]
         if escape:
             return [self._escaped(operand, escape)]
-        if isinstance(value, Choice):  # Host code chose among tensors, and now passes a name.
-            found = self._each_escaped(operand, [option for option in value.options if not is_none(option)])
-            return [replace(one, value=None).passed_by_name() for one in found]
-        labelled = _labelled_parts(value)
-        parts = {label: part for label, part in labelled if getattr(part, "kind", "") != "variable"}
-        if len(parts) < len(labelled):
-            self.with_variables[node] = read
+        # A container that host code filled with tensors is written out again in the step.
+        parts = dict(_labelled_parts(value))
+        escapes = {label: found for label, part in parts.items() if (found := self._escape_of(part, read))}
+        if not operand.in_own_text or not parts or len(escapes) < len(parts):
+            refuse(read, f"cannot follow the tensor in `{read.name}` back to where it is built; {_LOST}")
         self.containers[node] = value
-        found = self._each_escaped(operand, list(parts.values()))
-        return [replace(one, part=(label,)) for one, label in zip(found, parts, strict=False)]
+        return [replace(self._escaped(operand, escape), part=(label,)) for label, escape in escapes.items()]
 
     def _escaped(self, operand: Operand, escape: Read) -> Operand:
         symbol, makers = self.facts.symbols.of(escape), self._makers(escape)
         return replace(operand, kind="computed", symbol=symbol, makers=makers, escape=escape, value=escape.value)
-
-    def _each_escaped(self, operand: Operand, values: list[Value]) -> list[Operand]:
-        """One mention can stand for several tensors only in the unit's own text, and if each can be followed."""
-        escapes = [escape for value in values if (escape := self._escape_of(value, operand.read))]
-        if not operand.in_own_text or not values or len(escapes) < len(values):
-            self.lost.append(operand.read)
-            return []
-        return [self._escaped(operand, escape) for escape in escapes]
 
     def _escape_of(self, value: Value, read: Read) -> Read | None:
         escapes, symbol_of = self.escapes.get(value, []), self.facts.symbols.of

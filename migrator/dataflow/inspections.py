@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container
 
 from migrator.analyse.sources import is_tested
 from migrator.analyse.values import Node, is_none, nodes_in, options
 from migrator.dataflow.dependencies import Dependencies
 from migrator.dataflow.facts import Facts
-from migrator.dataflow.obstacles import Cause, Obstacle, problem_at
+from migrator.dataflow.obstacles import refuse
 
 EXISTENCE_TESTS = frozenset({"none", "test"})
 ADVICE_TO_KEEP_A_FLAG = "keep the answer in a plain flag, and test that"
@@ -29,7 +29,7 @@ def host_inspections(facts: Facts, ignored: Container[ast.AST] = ()) -> dict[Nod
     return inspected
 
 
-def questions_about_tensors(facts: Facts, deps: Dependencies) -> Iterator[Obstacle]:
+def check_questions(facts: Facts, deps: Dependencies) -> None:
     """Host code cannot ask any more whether a tensor was built, or which one it has."""
     inspected = host_inspections(facts)
     for read in deps.escapes:
@@ -38,5 +38,4 @@ def questions_about_tensors(facts: Facts, deps: Dependencies) -> Iterator[Obstac
         if "same" in uses or (
             (is_tested(read.node, read.file) or uses & EXISTENCE_TESTS) and any(map(is_none, values))
         ):
-            message = f"this asks which tensor `{read.name}` is, or whether it was built; {ADVICE_TO_KEEP_A_FLAG}"
-            yield Obstacle(Cause.ASKED_IF_BUILT, read, problem_at(read, message))
+            refuse(read, f"this asks which tensor `{read.name}` is, or whether it was built; {ADVICE_TO_KEEP_A_FLAG}")

@@ -19,9 +19,6 @@ class Cause(Enum):
     TENSOR_IN_OPEN_CODE = auto()  # a node
     MIXED_ASSIGNMENT = auto()  # a unit
     MIXED_CONDITION = auto()  # a unit
-    HOST_WORK_IN_BRANCH = auto()  # a unit
-    LOST_TENSOR = auto()  # a read
-    PASSED_FETCH_LIST = auto()  # a read
     FED_INSIDE_UNIT = auto()  # a node
     FED_NAME_REBOUND = auto()  # a definition
     MIXED_SCOPE = auto()  # an execution
@@ -29,8 +26,6 @@ class Cause(Enum):
     UNFED_CONTAINER = auto()  # a definition
     STATE_IN_POSTPONED_OP = auto()  # a frame
     REPEATED = auto()  # an execution
-    CHOSEN_AT_RUN_TIME = auto()  # an execution
-    ASKED_IF_BUILT = auto()  # a read
 
 
 @dataclass(frozen=True)

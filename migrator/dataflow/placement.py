@@ -9,7 +9,7 @@ from collections.abc import Iterator, Set
 from migrator.analyse.trace import Definition, Event, Execution
 from migrator.analyse.values import Host, nodes_in
 from migrator.dataflow.facts import Facts
-from migrator.dataflow.obstacles import Cause, Obstacle, problem_at
+from migrator.dataflow.obstacles import Cause, Obstacle, problem_at, refuse
 from migrator.dataflow.subgraphs import Subgraph
 from migrator.dataflow.symbols import LASTING
 from migrator.dataflow.units import Unit
@@ -103,16 +103,12 @@ def _self_contained(candidates: list[Unit], facts: Facts) -> set[Unit]:
     return found
 
 
-def host_work_at_runs(with_run: Set[Unit], facts: Facts) -> Iterator[Obstacle]:
+def check_host_work(with_run: Set[Unit], facts: Facts) -> None:
     """What goes with a run is traced, or executed, at the run; it must not change the host's own state."""
-    running = {run.frame.node for run in facts.trace.runs}
     message = "this changes Python state in the middle of building a run's fetches; do it in a statement of its own"
-    for unit in [*facts.units.with_role("compute"), *facts.units.with_role("fetch")]:
-        is_beside_runs = unit.frame.function is not None and unit.frame.node in running
-        change = _first_host_change(unit, with_run, facts) if is_beside_runs or unit in with_run else None
-        if change or (unit in with_run and any(facts.host_effects[execution] for execution in unit.executions)):
-            problem = problem_at(change, message) if change and unit in with_run else None
-            yield Obstacle(Cause.HOST_WORK_IN_BRANCH, unit, problem)
+    for unit in (unit for unit in facts.units.by_node.values() if unit in with_run):
+        if change := _first_host_change(unit, with_run, facts):
+            refuse(change, message)
 
 
 def _first_host_change(unit: Unit, with_run: Set[Unit], facts: Facts) -> Event | Definition | None:
@@ -121,7 +117,7 @@ def _first_host_change(unit: Unit, with_run: Set[Unit], facts: Facts) -> Event |
             creator = facts.units.of(mutation.holder.creator)
             if creator is None or not creator.in_step:
                 return mutation
-            if unit in with_run and creator.role == "compute" and creator not in with_run:
+            if creator.role == "compute" and creator not in with_run:
                 return mutation
         for use in facts.inspections[execution]:
             if use.how == "change" and isinstance(use.value, Host) and use.value.born < execution.start:

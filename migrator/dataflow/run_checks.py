@@ -7,8 +7,9 @@ from collections.abc import Set
 
 from migrator.analyse.trace import Run
 from migrator.analyse.values import Node, nodes_in, options, upstream
-from migrator.dataflow.dependencies import Dependencies
+from migrator.dataflow.dependencies import Dependencies, Operand
 from migrator.dataflow.facts import Facts
+from migrator.dataflow.lists import grouped
 from migrator.dataflow.obstacles import place_of, refuse
 from migrator.dataflow.subgraphs import Subgraph, must_be_fed, offered_tensors
 from migrator.findings import Code
@@ -27,6 +28,25 @@ def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> N
     for subgraph in subgraphs:
         _check_placeholders(subgraph.its_run, subgraph)
     _check_containers(subgraphs, deps)
+
+
+def check_passed_fetches(facts: Facts, deps: Dependencies) -> None:
+    """One step serves a run, so what its callers pass for a fetch must be the same tensor each time."""
+    for runs in facts.runs_at.values():
+        calls = [grouped(_passed_operands(run, deps), lambda operand: operand.node) for run in runs]
+        for node, (first, *_) in {node: listed for call in calls for node, listed in call.items()}.items():
+            meanings = {tuple((operand.part, operand.symbol) for operand in call[node]) for call in calls}
+            if len(meanings) > 1 or (node not in deps.containers and any(len(one) > 1 for one in meanings)):
+                message = f"the tensors in `{first.read.name}` differ from call to call; write one run for each"
+                refuse(first.read, message, Code.UNKNOWN_FETCH)
+
+
+def _passed_operands(run: Run, deps: Dependencies) -> list[Operand]:
+    """The mentions in the run's own function of tensors that came through host code."""
+    own = [execution for execution in deps.closure(run.fetching) if execution.frame is run.frame]
+    return [
+        operand for execution in own for operand in deps.operands[execution] if operand.in_own_text and operand.escape
+    ]
 
 
 def check_numbers(run: Run, nodes: Set[Node], facts: Facts) -> None:

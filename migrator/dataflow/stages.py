@@ -12,11 +12,10 @@ from migrator.dataflow.dependencies import Dependencies, find_dependencies
 from migrator.dataflow.effects import Schedule, schedule_effects
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.guards import Guards, find_guards
-from migrator.dataflow.inspections import questions_about_tensors
+from migrator.dataflow.inspections import check_questions
 from migrator.dataflow.obstacles import Obstacle
-from migrator.dataflow.passed_fetches import mark_passed_fetches
-from migrator.dataflow.placement import host_work_at_runs, mixed_statements, units_of_runs
-from migrator.dataflow.run_checks import check_runs
+from migrator.dataflow.placement import check_host_work, mixed_statements, units_of_runs
+from migrator.dataflow.run_checks import check_passed_fetches, check_runs
 from migrator.dataflow.subgraphs import Subgraph, fed_inside_units, find_subgraphs
 from migrator.dataflow.units import Unit
 
@@ -63,10 +62,8 @@ def _run_stages(facts: Facts, obstacles: list[Obstacle]) -> Dataflow:
             raise Refusal(problem)
 
     note(mixed_statements(facts))
-    deps, found = find_dependencies(facts)
-    note(found)
-    deps, found = mark_passed_fetches(facts, deps)
-    note(found)
+    deps = find_dependencies(facts)
+    check_passed_fetches(facts, deps)
     subgraphs, found = find_subgraphs(facts, deps)
     note([*found, *fed_inside_units(subgraphs, facts)])
     check_runs(subgraphs, facts, deps)
@@ -76,5 +73,7 @@ def _run_stages(facts: Facts, obstacles: list[Obstacle]) -> Dataflow:
     note(found)
     with_run = units_of_runs(subgraphs, facts)
     repeats, found = find_repeats(subgraphs, with_run, facts, deps)
-    note([*host_work_at_runs(with_run, facts), *found, *questions_about_tensors(facts, deps)])
+    note(found)
+    check_host_work(with_run, facts)
+    check_questions(facts, deps)
     return Dataflow(facts, deps, subgraphs, schedule, guards, with_run, repeats)

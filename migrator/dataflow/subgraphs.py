@@ -190,7 +190,7 @@ def _is_bound_again(definition: Definition, cut: Set[Definition], facts: Facts) 
 
 def _aligned(siblings: list[Subgraph], facts: Facts, deps: Dependencies) -> list[Subgraph]:
     """All executions of one run get one step, so each passes through the units that any of them needs."""
-    if len(siblings) == 1 or any(is_passed_a_step(subgraph, deps) for subgraph in siblings):
+    if len(siblings) == 1:
         return siblings
     units = {facts.units.by_node[execution.node] for subgraph in siblings for execution in subgraph.executions}
     aligned = []
@@ -207,10 +207,6 @@ def _aligned(siblings: list[Subgraph], facts: Facts, deps: Dependencies) -> list
             subgraph = replace(subgraph, executions=executions)
         aligned.append(subgraph)
     return aligned
-
-
-def is_passed_a_step(subgraph: Subgraph, deps: Dependencies) -> bool:
-    return any(one.passed_as == "step" for execution in subgraph.all_executions for one in deps.operands[execution])
 
 
 def _scopes_around(execution: Execution) -> Iterator[Scope]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse.sources import File, argument, dotted_parts, walk
-from migrator.analyse.trace import Definition, Frame, Read
+from migrator.analyse.sources import File, dotted_parts, walk
+from migrator.analyse.trace import Definition, Frame
 from migrator.analyse.values import Node
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import DISPLAYS, LAZY
 from migrator.dataflow.units import Unit
-from migrator.normalize.text import Batch, Rewording, replacing, separator, source_of, span, statements_after
+from migrator.normalize.text import Batch, Rewording, replacing, separator, source_of, span
 
 _Simple = ast.Assign | ast.AugAssign | ast.Return | ast.Expr
 
@@ -91,20 +91,6 @@ def name_value(definition: Definition, facts: Facts, batch: Batch) -> Rewording 
     return None
 
 
-def name_argument(read: Read, facts: Facts, batch: Batch) -> Rewording | None:
-    """`Layer(first.output)` becomes two statements, so that a function which makes inputs gets a named tensor."""
-    frame, parameter = read.frame, read.definitions[0].node
-    call, file, function = frame.call, frame.call_file, frame.function
-    if not (isinstance(parameter, ast.arg) and isinstance(call, ast.Call) and frame.direct and file and function):
-        return None
-    positional = [*function.node.args.posonlyargs, *function.node.args.args]
-    position = positional.index(parameter) - frame.implicit if parameter in positional else -1
-    given = argument(call, position, parameter.arg)
-    if not isinstance(given, (ast.Attribute, ast.Subscript, *DISPLAYS)):
-        return None
-    return _extract(file, file.statement_of(call), given, (dotted_parts(given) or [parameter.arg])[-1], facts, batch)
-
-
 def name_operand(frame: Frame, facts: Facts, batch: Batch) -> Rewording | None:
     """Moves an operand of an op that runs only later into a statement before it."""
     assert frame.caller and frame.call
@@ -148,31 +134,6 @@ def _acts(expression: ast.expr, facts: Facts) -> bool:
     nodes += [node for frame in frames for node in facts.between(trace.nodes, frame)]
     has_effects = any(facts.between(trace.host_effects, frame) for frame in frames)
     return has_effects or any(node.kind == "variable" for node in nodes)
-
-
-def inline_display(read: Read, facts: Facts, batch: Batch) -> Rewording | None:
-    """`fetches = [net.op, net.loss]`, passed on once, is written out in that call: it builds nothing."""
-    symbol, file = facts.symbols.of(read), read.file
-    made = symbol.definitions[0].execution
-    whole = made.node
-    if not isinstance(read.node, ast.Name) or len(symbol.mentions) != 2 or not isinstance(whole, ast.Assign):
-        return None
-    items = whole.value.values if isinstance(whole.value, ast.Dict) else getattr(whole.value, "elts", [])
-    if not items or any(len(dotted_parts(item)) < 2 for item in items) or made.frame.node is not read.frame.node:
-        return None
-    if len(whole.targets) > 1 or whole.targets[0] not in symbol.mentions:
-        return None
-    for use in symbol.reads:
-        for item in (item for definition in use.definitions for item in facts.reads[definition.execution]):
-            if any(item.time < later.time < use.time for later in facts.rebindings[item.owner, item.name]):
-                return None
-    line = file.text.split("\n")[whole.lineno - 1]
-    is_passed_later = any(file.contains(later, read.node) for later in statements_after(file, whole))
-    if line.strip() != source_of(file, whole) or not is_passed_later:
-        return None
-    start, value = file.text.rfind("\n", 0, span(file, whole)[0]) + 1, source_of(file, whole.value)
-    value = value if value[0] in "([{" else f"({value})"
-    return Rewording(file, ((start, start + len(line) + 1, ""), (*span(file, read.node), value)))
 
 
 def separate_targets(unit: Unit, facts: Facts, batch: Batch) -> Rewording | None:

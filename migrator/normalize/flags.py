@@ -5,18 +5,9 @@ from __future__ import annotations
 import ast
 
 from migrator.analyse.sources import File
-from migrator.analyse.trace import Definition, Read, Trace
+from migrator.analyse.trace import Definition, Trace
 from migrator.analyse.values import Node, Seq, Value, is_none, leaves
-from migrator.dataflow.facts import Facts
 from migrator.normalize.text import Batch, Positioned, Rewording, replacing, separator, source_of
-
-
-def ask_a_flag(read: Read, facts: Facts, batch: Batch) -> Rewording | None:
-    """For all that set this name, or this attribute in any instance of the class."""
-    owner = getattr(read.owner, "cls", read.owner)
-    named = (made for made in facts.trace.definitions if made.name == read.name)
-    definitions = [made for made in named if getattr(made.owner, "cls", made.owner) is owner]
-    return with_flag(definitions or [*read.definitions], facts.trace, batch)
 
 
 def with_flag(definitions: list[Definition], trace: Trace, batch: Batch) -> Rewording | None:

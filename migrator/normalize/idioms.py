@@ -5,15 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from migrator.analyse.sources import File, argument, dotted_parts
+from migrator.analyse.sources import argument, dotted_parts
 from migrator.analyse.trace import Trace
-from migrator.findings import Code
 from migrator.normalize.examples import gather_examples
 from migrator.normalize.flags import with_flag
 from migrator.normalize.learning_phase import name_learning_phase
-from migrator.normalize.loops import join_looped_runs
 from migrator.normalize.old_calls import reorder_old_arguments
-from migrator.normalize.text import Batch, Rewording, name_of_tensorflow, replacing, source_of, span, statements_after
+from migrator.normalize.text import Batch, Rewording, name_of_tensorflow, replacing, source_of, span
 from migrator.normalize.variable_lists import list_trained_variables
 
 
@@ -67,39 +65,6 @@ def _list_lazy_effects(trace: Trace, batch: Batch) -> Iterator[Rewording]:
             yield replacing(file, {node: f"list({text})"})
 
 
-def _fetch_what_is_named(trace: Trace, batch: Batch) -> Iterator[Rewording]:
-    """`names = [v.name for v in variables]` and then `run(names)` fetches `variables`."""
-    for problem in trace.problems:
-        fetch, file = problem.node, problem.file
-        if problem.code is not Code.UNKNOWN_FETCH or not isinstance(fetch, ast.Name | ast.ListComp):
-            continue
-        match _assigned_just_before(fetch, file) if isinstance(fetch, ast.Name) else fetch:
-            case ast.ListComp(ast.Attribute(ast.Name(item), "name"), [ast.comprehension(ast.Name(target)) as loop]):
-                if item == target and all(_lists_variables(call, trace) for call in _calls_in(loop.iter)):
-                    tests = "".join(f" if {source_of(file, test)}" for test in loop.ifs)
-                    listed = source_of(file, loop.iter)
-                    is_a_list = isinstance(loop.iter, ast.Call) and not tests
-                    yield replacing(file, {fetch: listed if is_a_list else f"[{item} for {item} in {listed}{tests}]"})
-
-
-def _assigned_just_before(name: ast.Name, file: File) -> ast.expr | None:
-    statement = file.statement_of(name)
-    for earlier in ast.iter_child_nodes(file.parents[statement]):
-        if isinstance(earlier, ast.Assign) and statements_after(file, earlier)[:1] == [statement]:
-            return earlier.value if dotted_parts(earlier.targets[0]) == [name.id] else None
-    return None
-
-
-def _calls_in(node: ast.expr) -> list[ast.Call]:
-    return [part for part in ast.walk(node) if isinstance(part, ast.Call)]
-
-
-def _lists_variables(call: ast.Call, trace: Trace) -> bool:
-    """Whether calling it again gives the same."""
-    names = [made.row.name for made in trace.api_calls if made.node is call]
-    return bool(names) and all(name.endswith(("_variables", ".get_collection")) for name in names)
-
-
 def _test_flags_for_built_tensors(trace: Trace, batch: Batch) -> Iterator[Rewording]:
     for build in trace.lazy_builds.values():
         definitions = [made for made in trace.definitions if made.owner is build.owner and made.name == build.name]
@@ -125,7 +90,5 @@ IDIOMS = (
     _list_cases,
     _list_lazy_effects,
     _test_flags_for_built_tensors,
-    _fetch_what_is_named,
-    join_looped_runs,
     list_trained_variables,
 )

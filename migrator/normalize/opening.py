@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse.sources import statements_in
 from migrator.analyse.trace import Definition, Execution
 from migrator.analyse.values import Node
-from migrator.dataflow.control import rivals
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.units import Unit
 
@@ -27,15 +25,6 @@ def open_around(subject: Node | Definition, facts: Facts, _: object) -> Opening 
     if frames and frames[-1].direct and isinstance(frames[-1].node, ast.FunctionDef) and not hasattr(unit.node, "body"):
         return frozenset([frames[-1].node])
     return None
-
-
-def open_choice(execution: Execution, facts: Facts, _: object) -> Opening | None:
-    """`op = slow` builds nothing. If no rival does either, they all stay with the host, and pass on an op's name."""
-    unit = facts.units.by_node[execution.node]
-    choosers = [unit, *rivals(unit, facts)]
-    if len(choosers) == 1 or any(map(facts.nodes_of, choosers)):
-        return None
-    return frozenset(statements_in(chooser.node for chooser in choosers if isinstance(chooser.node, ast.stmt)))
 
 
 def open_own_method(execution: Execution, facts: Facts, _: object) -> Opening | None:

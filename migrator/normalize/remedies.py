@@ -12,7 +12,7 @@ from migrator.dataflow.liveness import computed_too_late, find_live
 from migrator.dataflow.obstacles import Cause, Obstacle
 from migrator.dataflow.roles import find_facts
 from migrator.dataflow.stages import Dataflow, find_dataflow
-from migrator.normalize import branches, expressions, flags, loops, opening, towers
+from migrator.normalize import expressions, opening
 from migrator.normalize.opening import Opening
 from migrator.normalize.text import Batch, Rewording
 
@@ -23,18 +23,13 @@ REMEDIES: dict[Cause, tuple[Remedy, ...]] = {
     Cause.TENSOR_IN_OPEN_CODE: (expressions.name_part,),
     Cause.MIXED_ASSIGNMENT: (expressions.separate_targets,),
     Cause.MIXED_CONDITION: (opening.open_statement,),
-    Cause.HOST_WORK_IN_BRANCH: (branches.separate_branches,),
-    Cause.LOST_TENSOR: (loops.index_loop, expressions.name_argument),
-    Cause.PASSED_FETCH_LIST: (expressions.inline_display,),
     Cause.FED_INSIDE_UNIT: (opening.open_around,),
     Cause.FED_NAME_REBOUND: (expressions.name_value,),
     Cause.MIXED_SCOPE: (opening.open_statement,),
     Cause.UNFED_INPUT: (expressions.name_item, expressions.name_inner_call, opening.open_around),
     Cause.UNFED_CONTAINER: (opening.open_around,),
     Cause.STATE_IN_POSTPONED_OP: (expressions.name_operand,),
-    Cause.REPEATED: (opening.open_choice, opening.open_own_method, towers.separate_inputs),
-    Cause.CHOSEN_AT_RUN_TIME: (opening.open_choice,),
-    Cause.ASKED_IF_BUILT: (flags.ask_a_flag,),
+    Cause.REPEATED: (opening.open_own_method,),
 }
 
 

@@ -28,12 +28,6 @@ def replacing(file: File, texts: Mapping[Positioned, str], new_name: str = "") -
     return Rewording(file, tuple((*span(file, node), text) for node, text in texts.items()), new_name)
 
 
-def replacing_lines(file: File, statement: ast.stmt, lines: list[str], new_name: str = "") -> Rewording:
-    start, end = span(file, statement)
-    start, end = file.text.rfind("\n", 0, start) + 1, (file.text + "\n").index("\n", end)
-    return Rewording(file, ((start, end, "\n".join(lines)),), new_name)
-
-
 class Batch:
     """Rewordings that do not touch each other. One that does is left for the next analysis to ask for again."""
 
@@ -88,12 +82,6 @@ def separator(file: File, statement: ast.stmt) -> str:
     """What goes between simple statements that take this one's place."""
     indent = file.lines[statement.lineno - 1][: statement.col_offset]
     return "; " if indent.strip() else f"\n{indent}"
-
-
-def statements_after(file: File, statement: ast.stmt) -> list[ast.stmt]:
-    """Those in its own block."""
-    block = file.block_of(statement)
-    return block[block.index(statement) + 1 :]
 
 
 def name_of_tensorflow(file: File) -> str | None:

@@ -11,7 +11,7 @@ import libcst as cst
 from migrator.analyse.sources import File
 from migrator.plan.data import models as planned
 from migrator.plan.data.plan import Plan
-from migrator.plan.data.values import Constant, Container, Index, ModelName, Pick, Ref, Value
+from migrator.plan.data.values import Constant, Container, Index, ModelName, Ref, Value
 from migrator.rewrite.nodes import Expression, atom, call, dotted, item, keyword, listed, walk
 from migrator.rewrite.statements import Statement, assign, block, line
 from migrator.rewrite.trees import Trees
@@ -80,8 +80,6 @@ class Writer:
             case Container(kind, items):
                 elements = [self._element(one) for one in items]
                 return cst.List(elements) if kind == "list" else cst.Tuple(elements)
-            case Pick(names, choices):
-                return self.support("pick", self.value(names), *(keyword(key, cst.Name(name)) for key, name in choices))
         return self.source(value)
 
     def _element(self, value: Value) -> cst.BaseElement:

@@ -94,14 +94,14 @@ def fed_value(one: Input, fed: Mapping[Input | str, Nest]) -> Nest:
     return False if value is None else value
 
 
-def as_tensors(inputs: Nest, feed: Mapping) -> Nest:
+def as_tensors(inputs: Nest, feed: Mapping | None) -> Nest:
     """The nest `inputs`, with each input replaced by its value in `feed`, its default, or None.
 
     A key of `feed` is an input, the name of one, or a tuple of them. A `tf.function` traces each tensor in the result
     with its input's shape, so it needs no `input_signature` to take another batch size without a new trace.
     """
     fed: dict[Input | str, Nest] = {}
-    for key, value in feed.items():
+    for key, value in (feed or {}).items():
         pair_up(key, value, fed)
 
     def convert(one: object) -> object:

@@ -36,11 +36,6 @@ def is_missing(value: Nest) -> bool:
     return all(one is None for one in tf.nest.flatten(value))
 
 
-def pick(wanted: Nest, /, **outputs: Nest) -> Nest:
-    """The nest `wanted`, with each name in it replaced by that output."""
-    return map_nest(lambda one: outputs[one] if isinstance(one, str) else one, wanted)
-
-
 def settled(results: Nest) -> Nest:
     """Run the updates among the results, and only then read the variables."""
     results = map_nest(lambda one: one() if getattr(one, "is_update", False) else one, results)

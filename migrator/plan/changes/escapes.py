@@ -1,4 +1,4 @@
-"""Host code passes on a model, a step or a name where it passed on a tensor."""
+"""Host code passes on a model where it passed on a tensor."""
 
 from __future__ import annotations
 
@@ -10,28 +10,23 @@ from migrator.analyse.trace import Read
 from migrator.analyse.values import Module
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
-from migrator.dataflow.obstacles import refuse
 from migrator.plan.changes.returns import unpacked_results
 from migrator.plan.data.changes import Change, Remove, RenameImport, Substitute
-from migrator.plan.data.models import Method
-from migrator.plan.data.values import Constant, ModelName, Ref
+from migrator.plan.data.values import ModelName, Ref
 from migrator.plan.models.attributes import Attributes
 from migrator.plan.models.classes import ModelClass, ModelClasses
 from migrator.plan.steps.escapes import Fates
 from migrator.plan.steps.graph import StepGraph
 from migrator.plan.steps.runs import Steps
 
-_OWNED = ("model", "step")
-
 
 def change_escapes(
-    fates: Fates, steps: Steps, methods: Mapping[StepGraph, Method], classes: ModelClasses, facts: Facts
+    fates: Fates, steps: Steps, classes: ModelClasses, facts: Facts
 ) -> tuple[list[Change], dict[ast.AST, File]]:
     """Also gives the mentions that are left without a use."""
-    class_of = {read: _class_of(read, classes, facts) for read, fate in fates.of.items() if fate in _OWNED}
-    models = {read: cls for read, cls in class_of.items() if fates.of[read] == "model"}
-    renamed, dropped = _return_model_once(models, classes, facts)
-    models = {read: cls for read, cls in models.items() if read.node not in dropped}
+    class_of = {read: _class_of(read, classes, facts) for read, fate in fates.of.items() if fate == "model"}
+    renamed, dropped = _return_model_once(class_of, classes, facts)
+    models = {read: cls for read, cls in class_of.items() if read.node not in dropped}
     renamed |= _rename_receivers(models, renamed, steps, classes, facts)
     unused = {**fates.unused, **dropped}
     changes: dict[ast.AST, Change] = {
@@ -40,11 +35,7 @@ def change_escapes(
     }
     for read in {read.node: read for read in reversed(list(fates.of))}.values():
         node, fate = read.node, "nothing" if read.node in dropped else fates.of[read]
-        if fate == "name":
-            changes[node] = Substitute(node, Constant(read.name))
-        elif fate == "step":
-            changes[node] = Substitute(node, _step(read, fates.steps[node], class_of[read], methods))
-        elif fate == "model" and not isinstance(node, ast.alias):
+        if fate == "model" and not isinstance(node, ast.alias):
             changes[node] = Substitute(node, _owner(read, class_of[read]))
         elif fate == "model" and isinstance(node, ast.alias):
             changes.setdefault(node, RenameImport(node, class_of[read].instance_name, node.asname or read.name))
@@ -65,12 +56,6 @@ def _owner(read: Read, cls: ModelClass) -> Ref:
     if not isinstance(read.node, ast.Attribute):
         return cls.this
     return Ref(read.node.value, (cls.instance_name,) if isinstance(read.owner, Module) else ())
-
-
-def _step(read: Read, steps: list[StepGraph], cls: ModelClass, methods: Mapping[StepGraph, Method]) -> Ref:
-    if len({methods[step].name for step in steps}) > 1 or any(step.cls.family is not cls.family for step in steps):
-        refuse(read, f"`{read.name}` is passed on to runs that fetch different things with it; write those runs out")
-    return _owner(read, cls).then(methods[steps[0]].name)
 
 
 def _return_model_once(

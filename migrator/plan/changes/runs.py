@@ -12,7 +12,6 @@ from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import has_call
 from migrator.plan.data.changes import Argument, CallStep, Change, Expand, KeepItems, ReadValues, Remove, Substitute
 from migrator.plan.data.models import Evaluate, Line, Method, RunInitializer, RunUpdates
-from migrator.plan.data.values import Ref
 from migrator.plan.sessions import Sessions
 from migrator.plan.steps.fetches import Fetch, Fetches, is_one_tensor
 from migrator.plan.steps.graph import StepGraph
@@ -50,8 +49,7 @@ def _call_step(call: StepCall, method: Method) -> Change:
     for at, name in ((3, "step_callback"), (4, "loss_callback")) if run.form == "scipy" else ():
         if isinstance(run.node, ast.Call) and (callback := argument(run.node, at, name)):
             callbacks.append(Argument(name, callback))
-    model, called = (Ref(step.selector.node), None) if step.selector else (step.receiver, method.name)
-    return CallStep(run.node, model, called, tuple(arguments), run.form, tuple(callbacks))
+    return CallStep(run.node, step.receiver, method.name, tuple(arguments), run.form, tuple(callbacks))
 
 
 def _trim_targets(run: Run, fetches: Fetches) -> Iterator[Change]:

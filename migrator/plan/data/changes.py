@@ -162,8 +162,8 @@ class Argument:
 
 @dataclass(frozen=True)
 class CallStep(Replacement):
-    model: Ref  # or the step itself, where a caller passed it
-    step: str | None
+    model: Ref
+    step: str
     arguments: tuple[Argument, ...]
     form: str  # of the run: run, eval, global_step or scipy
     callbacks: tuple[Argument, ...] = ()  # of SciPy

@@ -86,7 +86,7 @@ def _record(record: Any) -> str:
             return f"give {_value(model)}.{step.name} its signature"
         case CallStep(node, model, step, arguments):
             given = ", ".join(f"{one.keyword}=" * bool(one.keyword) + _value(one.value) for one in arguments)
-            return f"call {_value(model.then(step) if step else model)}({given}) for {_value(node)}"
+            return f"call {_value(model.then(step))}({given}) for {_value(node)}"
     words = [re.sub(r"(?<!^)(?=[A-Z])", " ", type(record).__name__).lower()]
     for at, field in enumerate(fields(record)):
         value = getattr(record, field.name)

@@ -47,7 +47,7 @@ def _call_faults(plan: Plan, methods: list[Method]) -> Iterator[Fault]:
         for run in (run for run in step.runs if run not in called):
             yield run, f"`{step.name}` is for this run, which does not call it"
     for run, call in called.items():
-        steps = (step for step in plan.steps if run in step.runs and call.step in (None, step.name))
+        steps = (step for step in plan.steps if run in step.runs and call.step == step.name)
         if not any(_fits(call, step) for step in steps):
             yield run, "no step fits the call that replaces this run"
 

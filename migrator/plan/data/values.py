@@ -60,12 +60,4 @@ class Container:
     keys: tuple[object, ...] = ()
 
 
-@dataclass(frozen=True)
-class Pick:
-    """The tensors that the caller named in `names`, from among `choices`: each name with its local."""
-
-    names: Ref
-    choices: tuple[tuple[str, str], ...]
-
-
-Value = Ref | Constant | Container | Pick | ast.expr
+Value = Ref | Constant | Container | ast.expr

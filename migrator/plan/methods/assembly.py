@@ -120,14 +120,12 @@ def _name_steps(
     names: dict[StepGraph, str] = {}
     for call in steps.calls.values():
         for step in (step for step in call.steps if step not in names):
-            op = step.selector and step.selector.symbol
-            twins = [other for other in call.steps if other.selector is None or other.selector.symbol is op]
-            elsewhere = {twin.cls.family for twin in twins} - {step.cls.family}
+            elsewhere = {twin.cls.family for twin in call.steps} - {step.cls.family}
             wishes = naming.for_step(step, steps.all, fetches, statements)
             name = attributes.fresh(step.cls.family, *wishes)
             while any(name in attributes.taken[family] for family in elsewhere):
                 name = attributes.fresh(step.cls.family, *wishes)
-            names |= dict.fromkeys(twins, name)
+            names |= dict.fromkeys(call.steps, name)
             for family in elsewhere:
                 attributes.fresh(family, name)
     return names

@@ -29,8 +29,6 @@ def for_step(
     run, fetches = step.run, fetched[step.run.node]
     if run.form == "scipy":
         return ["loss_and_gradients"]
-    if run.fetching[0].node in statements.flow.deps.name_lists:
-        return ["step", "run_step"]
     labelled = [(part, label) for part in fetches.parts if (label := _label(part.node, step))]
     labels = list(dict.fromkeys(label for _, label in labelled))
     values = [label for part, label in labelled if part.how == "value"]

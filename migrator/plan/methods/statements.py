@@ -20,7 +20,7 @@ from migrator.dataflow.units import Unit
 from migrator.plan.changes.effects import Ordering
 from migrator.plan.data.changes import Expand
 from migrator.plan.data.models import Line, Move, Return, Unset
-from migrator.plan.data.values import Container, Pick, Ref, Value
+from migrator.plan.data.values import Container, Ref, Value
 from migrator.plan.methods.helpers import Helpers
 from migrator.plan.methods.locals import Locals, Wish
 from migrator.plan.models.attributes import Attributes
@@ -43,12 +43,8 @@ class Statements:
         return [operand for execution in unit.executions for operand in self.flow.deps.operands[execution]]
 
     def _operands(self, unit: Unit) -> list[Operand]:
-        """Those that the method must have as locals. `if op is not None` can test the name that the caller passed."""
-        tensors = (one for one in self._all_operands(unit) if one.kind != "host" and one.node not in self._vanished)
-        tests = ast.Compare | ast.If | ast.IfExp
-        return [
-            one for one in tensors if one.passed_as != "name" or not isinstance(one.read.file.parents[one.node], tests)
-        ]
+        """Those that the method must have as locals."""
+        return [one for one in self._all_operands(unit) if one.kind != "host" and one.node not in self._vanished]
 
     def _written(self, unit: Unit) -> dict[Symbol, list[Definition]]:
         """The locals that its own text sets."""
@@ -87,14 +83,12 @@ class Statements:
         for operand in (operand for operand in read if not operand.part):
             mentions[operand.node if operand.in_own_text else self._arguments[operand]] = Ref(read[operand])
         for node, pairs in paired((one.node, (one.part[0], name)) for one, name in read.items() if one.part).items():
-            parts, container, names = dict(pairs), self.flow.deps.containers.get(node), mentions.get(node)
+            parts, container = dict(pairs), self.flow.deps.containers[node]
             items = tuple(map(Ref, parts.values()))
             if isinstance(container, Map):
                 mentions[node] = Container("dict", items, tuple(parts))
             elif isinstance(container, Seq):
                 mentions[node] = Container("tuple" if container.kind == "tuple" else "list", items)
-            elif isinstance(names, Ref):
-                mentions[node] = Pick(names, tuple((str(key), name) for key, name in parts.items()))
         for symbol, name in written.items():
             for node, file in symbol.mentions.items():
                 if isinstance(node, ast.Name | ast.Attribute) and unit.spans(node, file):

@@ -13,7 +13,6 @@ from migrator.dataflow.symbols import Symbol
 from migrator.dataflow.units import Unit
 from migrator.plan.data.changes import Change
 from migrator.plan.data.models import (
-    Assign,
     CallMethod,
     DefaultIfUnfed,
     Evaluate,
@@ -198,12 +197,7 @@ def _piece(
         return Piece([CallMethod(model, callees.names[part.region], arguments, results), *defaults], nodes, None)
     read = {operand: names[key] for operand, key in _keys(step, part.items[0], statements).items()}
     statements.rename(mentions, unit, read, {key.symbol: names[_own(step, key)] for key in part.made})
-    lines: list[Line] = []
-    if unit.role != "fetch":
-        lines = [*statements.move(unit, list(filter(None, arguments))), *defaults]
-    elif unit.node in statements.flow.deps.name_lists:
-        lines = [Assign(step.host_mentions[unit.node], mentions[unit.node])]
-        mentions[unit.node] = step.host_mentions[unit.node]
+    lines = [] if unit.role == "fetch" else [*statements.move(unit, list(filter(None, arguments))), *defaults]
     return Piece(lines, nodes, unit, unit in callees.repeated)
 
 
@@ -241,6 +235,4 @@ def _returning(
         is_whole = len(values) in (1, len(last.results))
         if is_whole and [Ref(name) for name in last.results if name] == values:
             return [*body[:-1], replace(last, returned=True)]
-    if body and isinstance(picked := body[-1], Assign) and [picked.target] == values:
-        return [*body[:-1], Return((picked.value,))]
     return statements.returning(body, values, mentions)

@@ -48,7 +48,7 @@ def maker_of(operand: Operand, flow: Dataflow) -> ModelObject | None:
 
 def named_by(operand: Operand, flow: Dataflow) -> ModelObject | None:
     """Its maker, if the text of the mention leads there."""
-    return maker_of(operand, flow) if operand.in_own_text and operand.passed_as != "name" else None
+    return maker_of(operand, flow) if operand.in_own_text else None
 
 
 def named_by_run(subgraph: Subgraph, flow: Dataflow) -> dict[ModelObject, Operand]:

@@ -97,14 +97,7 @@ class StepBuilder:
 
     def _bind_tensor(self, refs: References, operand: Operand, execution: Execution, model: Ref) -> None:
         step, is_local, node = refs.step, self.flow.goes_with_run(execution), operand.node
-        if operand.passed_as == "name":
-            if not is_local:
-                cause = "this builds on a tensor that differs from call to call"
-                refuse(operand.read, f"{cause}; write one function for each")
-            step.host_mentions[node] = step.add_parameter(operand.read.name, Ref(node))
-        elif operand.passed_as == "step":
-            step.selector = step.selector or (operand if is_local else None)
-        elif operand.escape:
+        if operand.escape:
             step.given.setdefault((model, node), set()).add((operand.part, operand.symbol))
         maker = maker_of(operand, self.flow)
         part = ast.dump(node) if operand.kind == "input" and node is not operand.read.node else ""

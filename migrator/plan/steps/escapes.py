@@ -1,4 +1,4 @@
-"""Tensors that host code mentions. One becomes its model, step or name, a description from a build, or nothing."""
+"""Tensors that host code mentions. One becomes its model, a description from a build, or nothing."""
 
 from __future__ import annotations
 
@@ -17,12 +17,11 @@ from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.symbols import Symbol
 from migrator.plan.models.receivers import operands_in
 from migrator.plan.steps.builds import BuildPoint
-from migrator.plan.steps.graph import StepGraph
 from migrator.plan.steps.runs import Steps
 
 _HANDING_ON = (ast.Call, ast.keyword, ast.Return)
 _PASSING = (*_HANDING_ON, ast.Tuple, ast.List, ast.Dict, ast.Assign, ast.ImportFrom)
-Fate = Literal["model", "step", "name", "description", "nothing"]
+Fate = Literal["model", "description", "nothing"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +34,6 @@ class Escapes:
 @dataclass(frozen=True, eq=False, repr=False)
 class Fates:
     of: Mapping[Read, Fate]
-    steps: Mapping[ast.AST, list[StepGraph]]  # for those that become one
     unused: Mapping[ast.AST, File]  # those that become nothing, and the names that only pass them on
 
 
@@ -55,32 +53,24 @@ def find_escapes(steps: Steps, flow: Dataflow) -> Escapes:
 def decide_fates(escapes: Escapes, steps: Steps, builds: list[BuildPoint], flow: Dataflow) -> Fates:
     uses, reads = escapes.uses, list(escapes.uses)
     naming = [*(call.own for call in steps.calls.values()), *steps.all, *(one for build in builds for one in build.own)]
-    wanted: dict[Fate, set[ast.AST]] = {
-        "step": set(steps.passed),
-        "name": {operand.origin.node for operand in flow.deps.all_operands() if operand.passed_as == "name"},
-        "model": {read.node for step in naming for read in step.model_escapes} - steps.passed.keys(),
-    }
-    passed = dict(steps.passed)
-    last: dict[Value, ast.AST] = {}  # A run is traced back to the last mention, but an earlier one may have reached it.
-    treated = set().union(*wanted.values())
+    as_model = {read.node for step in naming for read in step.model_escapes}
+    run_later: set[Value] = set()  # A run is traced back to the last mention, but an earlier one may have reached it.
+    treated = set(as_model)
     for read in sorted(reads, key=lambda read: -read.time):
         if read.node in treated:
-            last[read.value] = read.node
-        elif (later := last.get(read.value)) and _is_handed_on(read) and not uses[read]:
-            next(nodes for nodes in wanted.values() if later in nodes).add(read.node)
-            passed[read.node] = passed.get(later, [])
+            run_later.add(read.value)
+        elif read.value in run_later and _is_handed_on(read) and not uses[read]:
+            as_model.add(read.node)
+
     fate: dict[ast.AST, Fate] = {}
     for read in reads:
-        fates = [kind for kind, nodes in wanted.items() if read.node in nodes]
-        if fates and read.node in escapes.described:
-            refuse(read, f"`{read.name}` is passed on both to be run and to be looked at; pass its model instead")
-        if len(fates) > 1:
-            refuse(read, f"`{read.name}` is passed on to runs that use it in different ways; write those runs out")
-        if read.node in escapes.described or fates:
-            fate[read.node] = fates[0] if fates else "description"
+        if read.node in escapes.described:
+            if read.node in as_model:
+                refuse(read, f"`{read.name}` is passed on both to be run and to be looked at; pass its model instead")
+            fate[read.node] = "description"
         elif fate.get(read.node) != "model":
-            fate[read.node] = "model" if uses[read] & EXISTENCE_TESTS else "nothing"
-    return Fates({read: fate[read.node] for read in reads}, passed, _unused(reads, fate, flow))
+            fate[read.node] = "model" if read.node in as_model or uses[read] & EXISTENCE_TESTS else "nothing"
+    return Fates({read: fate[read.node] for read in reads}, _unused(reads, fate, flow))
 
 
 def _host_uses(reads: list[Read], feed_keys: Set[ast.AST], facts: Facts) -> dict[Read, set[str]]:

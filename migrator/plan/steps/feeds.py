@@ -221,7 +221,7 @@ def _at_run(step: StepGraph, key: Key, facts: Facts) -> Ref | None:
     if (description := given.description) is None:
         return given.at_run
     if description.root == "self":
-        if not step.selector and not (isinstance(receiver.root, ast.AST) and has_call(receiver.root)):
+        if not (isinstance(receiver.root, ast.AST) and has_call(receiver.root)):
             return receiver.then(*description.path)
     elif all(is_visible_at(description, step, run.execution) for run in runs):
         return description

@@ -78,7 +78,6 @@ class StepGraph:
     given: dict[tuple[Ref, ast.AST], set[object]] = field(default_factory=dict)  # to each mention, by host code
     model_escapes: set[Read] = field(default_factory=set)  # mentions of tensors that pass on their model instead
     receiver: Ref = SELF  # how the place of the run refers to the model
-    selector: Operand | None = None  # the fetch that a caller chose, and now passes as this step
     is_eager: bool = False
 
     @property

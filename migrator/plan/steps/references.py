@@ -67,7 +67,7 @@ class References:
 
     def _in_mention(self, operand: Operand, model: ModelObject) -> Ref:
         """The part of a mention that names its model."""
-        if operand.escape and operand.passed_as != "name" and not is_at_hand(model, operand.read.frame):
+        if operand.escape and not is_at_hand(model, operand.read.frame):
             self.step.model_escapes.add(operand.escape)
             return Ref(operand.node, tuple(map(Index, operand.part)))
         if not operand.escape and isinstance(operand.node, ast.Attribute):

@@ -7,10 +7,9 @@ from collections.abc import Container, Hashable, Mapping, Set
 from dataclasses import dataclass
 
 from migrator.analyse.sources import walk
-from migrator.analyse.trace import Read
 from migrator.analyse.values import nodes_in, options, stands_for_many
 from migrator.dataflow.dependencies import Operand
-from migrator.dataflow.lists import grouped, paired
+from migrator.dataflow.lists import grouped
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.subgraphs import Subgraph
@@ -30,7 +29,7 @@ from migrator.plan.steps.named_feeds import feed_statement
 @dataclass(frozen=True, eq=False, repr=False)
 class StepCall:
     own: StepGraph  # the step as this run would have it, if it were alone
-    steps: list[StepGraph]  # those that it may reach: one for each class that it serves, and each op that it is passed
+    steps: list[StepGraph]  # those that it may reach: one for each class that it serves
     feed: list[tuple[Key, ast.expr]] | None  # the input for each value of the feed, or None to pass it as a dict
     feed_statement: ast.Assign | None = None  # that only named the feed, and goes
 
@@ -39,7 +38,6 @@ class StepCall:
 class Steps:
     all: list[StepGraph]
     calls: Mapping[ast.AST, StepCall]  # by run
-    passed: Mapping[ast.AST, list[StepGraph]]  # mentions of ops in host code that become their steps
     feed_keys: Set[ast.AST]  # the parts of feeds that go
 
 
@@ -53,11 +51,10 @@ def plan_steps(
 ) -> tuple[Steps, Attributes]:
     builder = StepBuilder(flow, replay, classes, attributes)
     shared: dict[object, StepGraph] = {}
-    calls, passed = {}, list[tuple[Read, StepGraph]]()
+    calls = {}
     for site, subgraphs in step_runs.items():
         each = [builder.build(subgraph, *classes.of_run[subgraph]) for subgraph in subgraphs]
-        kinds = list(grouped(each, lambda step: (step.cls, step.selector and step.selector.symbol)).values())
-        variants = [builder.merged(alike) for alike in kinds]
+        variants = [builder.merged(alike) for alike in grouped(each, lambda step: step.cls).values()]
         if len(variants) > 1 and not _fit_one_call(variants):
             cause = "this run serves different models at different times"
             advice = "write one run for each, or pass a function that does the run"
@@ -71,8 +68,6 @@ def plan_steps(
         calls[site] = StepCall(own, steps, feed, above if feed is not None else None)
         if steps[0] is not own:
             steps[0].subgraphs += own.subgraphs
-        for alike, step in zip(kinds, steps, strict=True):
-            passed += [(one.selector.origin, step) for one in alike if one.selector]
     feeds = [(calls.get(site), runs[0]) for site, runs in flow.facts.runs_at.items() if runs[0].feed]
     keys = [run.feed for call, run in feeds if call is None and not run.actions]
     for call in (call for call in calls.values() if call.feed is not None):
@@ -83,18 +78,17 @@ def plan_steps(
     found = Steps(
         list(shared.values()),
         calls,
-        paired((read.node, step) for read, step in passed),
         {node for key in keys if key for node in walk(key)},
     )
     return found, builder.attributes
 
 
 def _fit_one_call(steps: list[StepGraph]) -> bool:
-    """Whether one call reaches the right step: by the class of its receiver, or because the step is passed to it."""
+    """Whether one call reaches the right step, by the class of its receiver."""
     first = steps[0]
     by_class = all(step.cls.authors and (step.receiver == SELF) == (first.receiver == SELF) for step in steps)
     takes_same = all(step.host_parameters.keys() == first.host_parameters.keys() for step in steps)
-    return takes_same and (by_class or first.selector is not None)
+    return takes_same and by_class
 
 
 def _identity(step: StepGraph, fetches: Fetches, flow: Dataflow) -> tuple[object, ...]:

@@ -32,7 +32,7 @@ class SessionsAndRuns(PlanPass):
         return super().expression(one, node)
 
     def _call_step(self, one: change.CallStep) -> Expression:
-        step = self.value(one.model.then(one.step) if one.step else one.model)
+        step = self.value(one.model.then(one.step))
         result = call(step, *map(self._argument, one.arguments))
         if one.form == "scipy":
             values = function_of(self._read(result, one.to_numpy) if one.to_numpy else result)
