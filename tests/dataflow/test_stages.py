@@ -14,15 +14,14 @@ from tests.stages import TRAINING, Snapshot, code, codes, facts_of, flow_of, scr
 def slices(source):
     """For each run that computes something, its statements."""
     facts = facts_of(source)
-    subgraphs, obstacles = find_subgraphs(facts, find_dependencies(facts)[0])
+    subgraphs, obstacles = find_subgraphs(facts, find_dependencies(facts))
     assert not obstacles
     return [targets(subgraph.executions) for subgraph in subgraphs if subgraph.executions]
 
 
 def test_operands_are_computed_fed_or_plain_python():
-    deps, obstacles = find_dependencies(facts_of(TRAINING))
+    deps = find_dependencies(facts_of(TRAINING))
     kinds = {code(operand): operand.kind for operands in deps.operands.values() for operand in operands}
-    assert not obstacles
     assert [kinds[name] for name in ("out", "loss", "x", "y")] == ["computed", "computed", "input", "input"]
     assert kinds["rate"] == "host"
 
@@ -94,7 +93,7 @@ def test_an_op_that_a_loop_builds_anew_goes_with_its_run():
     assert targets(flow.held) == ["out"] and "twice = out * 2" in codes(flow.with_run)
 
 
-def test_a_fetch_that_the_caller_chooses_is_passed_as_a_step():
+def test_a_fetch_that_the_caller_chooses_is_declined():
     source = """
         up, down = w.assign_add(x), w.assign_sub(x)
         START
@@ -103,8 +102,8 @@ def test_a_fetch_that_the_caller_chooses_is_passed_as_a_step():
         go(up)
         go(down)
     """
-    operands = (one for operands in flow_of(source).deps.operands.values() for one in operands)
-    assert {(code(one), one.passed_as) for one in operands if one.passed_as} == {("op", "step")}
+    with pytest.raises(Refusal, match="the tensors in `op` differ from call to call"):
+        flow_of(source)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +119,6 @@ def test_a_fetch_that_the_caller_chooses_is_passed_as_a_step():
             "def f(x):\n    a = x * 2\n    return a, a + 1\na, b = f(x)\nSTART\nsess.run(b, {a: 1})",
             Cause.FED_INSIDE_UNIT,
         ),
-        ("t = w * x if flag else None\nSTART\nif t is not None:\n    sess.run(t, {x: 1})", Cause.ASKED_IF_BUILT),
     ],
 )
 def test_an_obstacle_names_its_cause(source, cause):

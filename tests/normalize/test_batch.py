@@ -1,7 +1,7 @@
 """How rewordings become text."""
 
 from migrator.analyse.sources import File
-from migrator.normalize.text import Batch, replacing, replacing_lines, separator, source_of
+from migrator.normalize.text import Batch, replacing, separator, source_of
 
 
 def texts(*rewordings):
@@ -23,11 +23,6 @@ def test_a_rewording_that_overlaps_an_earlier_one_is_left_out_whole():
     a, b = file.tree.body
     inner, outer = replacing(file, {a.value.args[0]: "10"}), replacing(file, {a.value: "g()", b.value: "20"})
     assert texts(inner, outer) == {"a.py": "a = f(10)\nb = 2\n"}
-
-
-def test_whole_lines_can_be_replaced():
-    file = File("a.py", "if a:\n    b = (1,\n         2)\nc")
-    assert texts(replacing_lines(file, file.tree.body[0].body[0], ["  d", "  e"])) == {"a.py": "if a:\n  d\n  e\nc"}
 
 
 def test_a_fresh_name_is_used_neither_by_the_file_nor_by_the_batch():

@@ -9,7 +9,6 @@ from migrator.normalize.remedies import REMEDIES, settle
 from tests.stages import TRAINING, Snapshot, flow_of, script, targets, trace_of
 
 CASES = "t = tf.case({x < 0: lambda: -x, x > 1: lambda: x}, lambda: x, exclusive=%s)"
-LOOP = "for v in [w, tf.Variable(1.0)]:\n    p = tf.placeholder(tf.float32)\n    inputs.append(p)\n"
 
 
 def reworded(text):
@@ -38,16 +37,6 @@ REWORDINGS = {
         "(v.assign(1.0) for v in [w])",
         "[v.assign(1.0) for v in [w]]",
     ),
-    "fetch by name": (
-        "START\nnames = [v.name for v in tf.trainable_variables()]\nprint(sess.run({}))",
-        "names",
-        "tf.trainable_variables()",
-    ),
-    "looped runs": (
-        "ops = [v.assign(1.0) for v in tf.trainable_variables()]\nSTART\n{}",
-        "for op in ops:\n    sess.run(op)",
-        "sess.run(\nops)",
-    ),
     "mixed assignment": (
         "{}\nts.append(w * x)\nSTART\nseen.append(sess.run(ts, {x: 1}))",
         "ts, seen = [], []",
@@ -58,31 +47,10 @@ REWORDINGS = {
         "return z, z * w",
         "result = z * w; return z, result",
     ),
-    "asked if built": (
-        "{}\n    sess.run(t, {x: 1})",
-        "t = None\nif flag:\n    t = w * x\nSTART\nif t is not None:",
-        "has_t = False\nt = None\nif flag:\n    has_t = True\n    t = w * x\nSTART\nif has_t:",
-    ),
     "item without its input": (
         "def f(x, y):\n    a = x * w\n    {}\na, b = f(x, y)\nSTART\nsess.run(a, {x: 1})\nsess.run(b, {x: 1, y: 1})",
         "return a, a * y",
         "result = a * y; return a, result",
-    ),
-    "loop over tensors": (
-        "ts = [w * x, w + x]\nSTART\n{}",
-        "print([sess.run(t, {x: 1}) for t in ts])",
-        "print([sess.run(ts[index], {x: 1}) for index in range(len(ts))])",
-    ),
-    "inputs made in a loop": (
-        "inputs = []\nops = []\n{}\nSTART\nsess.run(ops, dict(zip(inputs, [1, 2])))",
-        LOOP + "    ops.append(v.assign(p))",
-        f"round_inputs = []\n{LOOP}    round_inputs.append((p, v))\n"
-        "for p, v in round_inputs:\n    ops.append(v.assign(p))",
-    ),
-    "feed filled beside fetches": (
-        "a = w * x\nb = a * y\nSTART\ndef go():\n    feed = {x: 1}\n    {}\n    return sess.run(fetches, feed)\ngo()",
-        "if flag:\n        fetches = [a]\n    else:\n        feed[y] = 2\n        fetches = [b]",
-        "if not flag:\n        feed[y] = 2\n    if flag:\n        fetches = [a]\n    else:\n        fetches = [b]",
     ),
 }
 

@@ -135,12 +135,19 @@ def test_a_tensor_whose_shape_the_host_reads_is_described():
     assert not planned_by("find_escapes", source.format("")).exported
 
 
-def test_an_op_that_is_passed_to_a_run_becomes_its_step():
-    source = (
-        "up = w.assign_add(x)\ndown = w.assign_sub(x)\nSTART\ndef go(op):\n    sess.run(op, {x: 1})\ngo(up)\ngo(down)"
-    )
-    fates = planned_by("decide_fates", source)
-    assert {read.name: fate for read, fate in fates.of.items()} == {"up": "step", "down": "step"}
+def test_an_op_that_is_passed_to_a_run_becomes_its_model():
+    source = """
+        def make():
+            z = tf.placeholder(tf.float32)
+            up = tf.Variable(1.0).assign_add(z)
+            return z, up
+        def go(op, z):
+            sess.run(op, {z: 1})
+        z, op = make()
+        START
+        go(op, z)
+    """
+    assert {read.name: fate for read, fate in planned_by("decide_fates", source).of.items()} == {"up": "model"}
 
 
 def test_variables_that_a_helper_makes_are_built_where_it_was_called():

@@ -47,6 +47,7 @@ def test_feeds():
     inputs = {"pair": (a, b), "named": named, "default": DefaultInput(7, ()), "host": "text"}
     feed = {(a, b): (1.9, 2), "n:0": 3, Input(tf.int32): 0}
     assert to_numpy(as_tensors([inputs, a], feed)) == [{"pair": (1, 2), "named": 3, "default": 7, "host": "text"}, 1]
+    assert as_tensors([a], None) == [None]
     expected = {"pair": (4, 5), "named": None, "default": 0, "host": "text"}
     assert to_numpy(tensors_like(inputs, {"pair": [4, 5], "default": 0})) == expected
 

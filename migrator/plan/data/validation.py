@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from migrator.plan.data.changes import CallStep, Remove, Replacement
+from migrator.plan.data.changes import CallStep, FedInputs, Remove, Replacement
 from migrator.plan.data.models import Build, CallMethod, Method, Model, Move, Return, Step, all_lines
 from migrator.plan.data.plan import Plan
 
@@ -54,7 +54,8 @@ def _call_faults(plan: Plan, methods: list[Method]) -> Iterator[Fault]:
 
 def _fits(call: CallStep, step: Step) -> bool:
     keywords = [argument.keyword for argument in call.arguments]
-    positional = keywords.count(None)
+    spread = (one.value.inputs for one in call.arguments if isinstance(one.value, FedInputs))
+    positional = keywords.count(None) + sum(len(inputs) - 1 for inputs in spread)
     return positional <= len(step.parameters) and set(keywords) <= {None, *step.parameters[positional:]}
 
 

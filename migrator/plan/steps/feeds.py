@@ -112,9 +112,9 @@ def arguments_for(
     )
     if call.feed is None:
         described = tuple(filter(None, at_run.values()))
-        if not run.feed or len(described) < len(at_run):
+        if len(described) < len(at_run):
             return None
-        return (Argument(None, FedInputs(described, run.feed)),), set(at_run)
+        return _from_feed(described, run), set(at_run)
     arguments, mentioned = [], set()
     given = {one.keyword or parameters[at]: one for at, one in enumerate(old)}
     for name in {**given, **keys}:
@@ -151,8 +151,7 @@ def converted_arguments(
         return found
 
     if call.feed is None:
-        assert run.feed
-        return Argument(None, FedInputs(tuple(description(key, False) for key in step.inputs), run.feed)), *old
+        return *_from_feed(tuple(description(key, False) for key in step.inputs), run), *old
     fed = {one.keyword or parameters[at]: one for at, one in enumerate(old[:size])}
     arguments = []
     for name in {**fed, **keys}:
@@ -162,6 +161,12 @@ def converted_arguments(
         else:
             arguments.append(replace(fed.get(name, Argument(name, NONE)), like=description(keys[name], name in fed)))
     return *arguments, *old[size:]
+
+
+def _from_feed(inputs: tuple[Ref, ...], run: Run) -> tuple[Argument, ...]:
+    """A feed that the step takes nothing from is evaluated only if that may have an effect."""
+    assert run.feed
+    return (Argument(None, FedInputs(inputs, run.feed)),) if inputs or has_call(run.feed) else ()
 
 
 def _is_none_unless_fed(value: Value) -> bool:
