@@ -29,10 +29,9 @@ from migrator.plan.steps.feeds import (
     check_arguments,
     converted_arguments,
     has_fixed_inputs,
-    is_visible_at,
 )
 from migrator.plan.steps.graph import Key, StepGraph, StepInput
-from migrator.plan.steps.inputs import VARYING_INPUTS, can_be_named_at, is_of_one_kind
+from migrator.plan.steps.inputs import VARYING_INPUTS, can_be_named_at, is_of_one_kind, is_visible_at
 from migrator.plan.steps.runs import Steps
 
 _UNHASHABLE = ("__eq__", "__hash__", "__slots__")  # A decorated method keys a weak dict by its instance.

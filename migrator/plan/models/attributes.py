@@ -233,8 +233,8 @@ class Captures:
                     return None if self.facts.units.in_step(bindings[0].execution) else name
         return None
 
-    def reach(self, node: ast.AST, execution: Execution, base: Ref | None, cls: ModelClass) -> Ref | None:
-        """`node`, a host expression of a unit, as a method of `cls` can write it.
+    def reach(self, node: ast.AST, execution: Execution, base: Ref | None, cls: ModelClass | None) -> Ref | None:
+        """`node`, a host expression of a unit, as a method of `cls` can write it. Without one, through the model.
 
         `base` is how that method refers to the unit's own model, or None for a unit that goes with its run.
         """
@@ -248,7 +248,7 @@ class Captures:
             return base.then(*path)
         if symbol in owned and owned[symbol][0].authors:
             return base and base.then(owned[symbol][1], *path)
-        if cls.sees_name(read) and self.stability.is_stable(read) and root.id != "self":
+        if cls and cls.sees_name(read) and self.stability.is_stable(read) and root.id != "self":
             # Any mention of the name will do. The first makes references to one value equal.
             names = (one.node for one in symbol.reads if one.file is read.file and dotted_parts(one.node) == [root.id])
             return Ref(next(names, root), path)

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 from dataclasses import replace
 
-from migrator.analyse.sources import argument, dotted_parts, names_in, walk
-from migrator.analyse.trace import Execution, Run
+from migrator.analyse.sources import argument, dotted_parts, walk
+from migrator.analyse.trace import Run
 from migrator.analyse.values import (
     Choice,
-    Class,
     Const,
     Host,
     Map,
     Node,
-    Scope,
     Seq,
     Value,
     leaves,
@@ -30,7 +27,7 @@ from migrator.findings import Code
 from migrator.plan.data.changes import Argument, FedInputs
 from migrator.plan.data.values import NONE, Ref
 from migrator.plan.steps.graph import Key, StepGraph, StepInput
-from migrator.plan.steps.inputs import VARYING_INPUTS, exists_at
+from migrator.plan.steps.inputs import VARYING_INPUTS, exists_at, is_visible_at, local_names
 from migrator.plan.steps.runs import StepCall
 
 DENSE = "tf.placeholder"
@@ -233,33 +230,5 @@ def _at_run(step: StepGraph, key: Key, facts: Facts) -> Ref | None:
     values = given.values if len(set(given.values)) > 1 else given.values[:1] * len(runs)
     if len(values) != len(runs) or any(map(stands_for_many, values)):
         return None
-    names = set.intersection(*(_local_names(value, run, facts) for value, run in zip(values, runs, strict=True)))
+    names = set.intersection(*(local_names(value, run, facts) for value, run in zip(values, runs, strict=True)))
     return Ref(min(names)) if names else None
-
-
-def _local_names(value: Value, run: Run, facts: Facts) -> set[str]:
-    """Those that always hold the value in the function of the run, as a parameter does."""
-    own = (made for made in facts.names_of[value] if made.owner is run.frame.scope and made.time < run.time)
-    lasting = (made for made in own if len(facts.rebindings[made.owner, made.name]) == 1)
-    return {made.name for made in lasting if facts.symbols.of(made).kind == "host"} - _looped_in(run.execution)
-
-
-def _looped_in(statement: Execution) -> set[str]:
-    loops = (part for part in walk(statement.node) if isinstance(part, ast.comprehension))
-    return {name for loop in loops for name in names_in(loop.target)}
-
-
-def is_visible_at(description: Ref, step: StepGraph, where: Execution) -> bool:
-    """Whether its first name means the same there as in the step's class."""
-    name = description.first_name
-    if where.file is not step.cls.file or name in _looped_in(where):
-        return False
-    here, there = (next(_binders(name, scope), None) for scope in (where.frame.scope, step.cls.scope))
-    return here is there
-
-
-def _binders(name: str, scope: Scope | None) -> Iterator[ast.AST | None]:
-    while scope:
-        if name in scope.names and not isinstance(scope, Class):
-            yield scope.frame.node if scope.frame else None
-        scope = scope.outer

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 
-from migrator.analyse.sources import dotted_parts
-from migrator.analyse.trace import Execution, Frame
-from migrator.analyse.values import Instance, Value, leaves, stands_for_many
+from migrator.analyse.sources import dotted_parts, names_in, walk
+from migrator.analyse.trace import Execution, Frame, Run
+from migrator.analyse.values import Class, Instance, Scope, Value, leaves, stands_for_many
 from migrator.dataflow.dependencies import ModelObject, Operand
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
@@ -17,6 +17,7 @@ from migrator.dataflow.syntax import assigns
 from migrator.dataflow.units import Unit
 from migrator.plan.data.values import SELF, Ref
 from migrator.plan.steps.graph import StepGraph, StepInput
+from migrator.plan.steps.named_feeds import feed_statement
 from migrator.plan.steps.references import References, first_in_reach
 
 VARYING_INPUTS = "exist only for some instances or options; make them in every case, or set them to None"
@@ -66,12 +67,23 @@ def describe_input(
             found = holder.then(read.name)
     if not found and operand.in_own_text and isinstance(operand.node, ast.Attribute):
         found = attribute
+    if found and base and operand.in_own_text and _is_hidden_from_feed(found, value, refs):
+        found = captures.reach(operand.node, execution, base, None) or found
     at_run = Ref(operand.node) if operand.in_own_text and base is None and operand.kind == "input" else None
     if not found and not at_run:
         advice = "pass it to this function as an argument"
         refuse(read, f"the step that needs `{read.name}` has no way to name it; {advice}")
     nodes = facts.held_nodes(value, "input") + facts.held_nodes(value, "tensor")
     return StepInput(found, _name(operand), (value,), min((node.time for node in nodes), default=0), read, at_run)
+
+
+def _is_hidden_from_feed(description: Ref, value: Value, refs: References) -> bool:
+    """Whether the run must look the input up in a feed, and has no name for it. Then the model keeps it."""
+    run = refs.subgraph.run
+    if not run or not run.feed or isinstance(run.feed, ast.Dict) or description.root == "self":
+        return False
+    is_named = is_visible_at(description, refs.step, run.execution) or local_names(value, run, refs.facts)
+    return not is_named and not feed_statement(run, refs.facts)
 
 
 def _name(operand: Operand) -> str:
@@ -112,3 +124,31 @@ def is_of_one_kind(given: StepInput, facts: Facts) -> bool:
     """Not if its name holds a placeholder at one time, and a tensor, a number or None at another."""
     definitions = facts.symbols.of(given.read).definitions
     return len({getattr(leaf, "kind", None) for made in definitions for leaf in leaves(made.value)}) <= 1
+
+
+def local_names(value: Value, run: Run, facts: Facts) -> set[str]:
+    """Those that always hold the value in the function of the run, as a parameter does."""
+    own = (made for made in facts.names_of[value] if made.owner is run.frame.scope and made.time < run.time)
+    lasting = (made for made in own if len(facts.rebindings[made.owner, made.name]) == 1)
+    return {made.name for made in lasting if facts.symbols.of(made).kind == "host"} - _looped_in(run.execution)
+
+
+def _looped_in(statement: Execution) -> set[str]:
+    loops = (part for part in walk(statement.node) if isinstance(part, ast.comprehension))
+    return {name for loop in loops for name in names_in(loop.target)}
+
+
+def is_visible_at(description: Ref, step: StepGraph, where: Execution) -> bool:
+    """Whether its first name means the same there as in the step's class."""
+    name = description.first_name
+    if where.file is not step.cls.file or name in _looped_in(where):
+        return False
+    here, there = (next(_binders(name, scope), None) for scope in (where.frame.scope, step.cls.scope))
+    return here is there
+
+
+def _binders(name: str, scope: Scope | None) -> Iterator[ast.AST | None]:
+    while scope:
+        if name in scope.names and not isinstance(scope, Class):
+            yield scope.frame.node if scope.frame else None
+        scope = scope.outer
