@@ -224,10 +224,12 @@ class Snapshot:
     @contextlib.contextmanager
     def restored(self, tensor_for: Callable[[tf.Tensor], tf.Tensor], rewinds: bool = True) -> Iterator[tuple]:
         """Put other tensors in place during a block, and if it `rewinds`, go back in time. Gives the roots."""
+        # The block may change an array, and all its names must see that, but no code after the block.
+        arrays = {key: kept.copy() for key, kept in self._arrays.items()} if rewinds else {}
 
         def as_it_was(value: Any) -> object:
-            if rewinds and (kept := self._arrays.get(id(value))) is not None:
-                return value if kept.shape == value.shape and kept.tobytes() == value.tobytes() else kept.copy()
+            if id(value) in arrays:
+                return arrays[id(value)]
             return tensor_for(value) if isinstance(value, tf.Tensor) else value
 
         present = [_contents(place) for place, _ in self._places]
