@@ -231,7 +231,10 @@ class _Scheduler:
                 if not block.site or self.schedule.block_form(block.site, self.facts) != "control_dependencies":
                     continue
                 waiting = upstream(nodes_in(*block.held), subgraph.uncollected) - subgraph.uncollected
-                if all(node in subgraph.nodes for node in waiting if self.schedule.is_postponed(node)):
+                effects = set(filter(self.schedule.is_postponed, waiting))
+                if effects <= subgraph.nodes:
+                    if _is_optional(block, effects, subgraph, self.facts):
+                        refuse(execution, "a run needs this block only for some of its choices; write a run for each")
                     continue
                 if any(node in subgraph.nodes for node in _made_under(block, self.facts)):
                     refuse(execution, "a run needs only part of this block, and not its dependencies; split the block")
@@ -261,7 +264,20 @@ def _made_under(block: Special, facts: Facts) -> list[Node]:
     outer = facts.outermost(block.execution)
     if outer is None or block.execution is None:
         return []
-    return [node for node in facts.nodes[outer] if block.time < node.time < block.execution.end]
+    made = (node for node in facts.nodes[outer] if block.time < node.time < block.execution.end)
+    return [node for node in made if not _is_loop_item(node)]
+
+
+def _is_optional(block: Special, effects: Set[Node], subgraph: Subgraph, facts: Facts) -> bool:
+    """Whether the block, which runs its dependencies in place, serves only a fetch that host code may not pick."""
+    if block.execution is None or any(execution.undecided for execution in block.execution.chain()):
+        return False  # Then the choice may be the one that builds it.
+    return not effects <= subgraph.sure and subgraph.sure.isdisjoint(_made_under(block, facts))
+
+
+def _is_loop_item(node: Node) -> bool:
+    """Going through a list of tensors makes no op."""
+    return node.op == "part" and getattr(node.execution.frame.file.parents.get(node.site), "iter", None) is node.site
 
 
 def _state_in_postponed_ops(postponed: Set[ast.AST], facts: Facts) -> Iterator[Obstacle]:
