@@ -52,6 +52,9 @@ class Draws:
         finally:
             self._planned = ()
 
+    def is_planned(self, site: int) -> bool:
+        return site in self._planned
+
     def seeded(self, seed: Any) -> None:
         """Start the streams again. The first seed changes nothing, so that a port may do without it."""
         with self._lock:

@@ -112,10 +112,11 @@ class _Source:
         site, static = len(draws.sites), tensor_util.constant_value_as_shape(shape)
         draws.sites.append(Site(kind, static, next(self._ranks.setdefault(witness.graph, itertools.count()))))
 
-        # The general form never runs its description, but computes initial values from it as eager code would.
-        place = None if hasattr(witness.graph, "description") else site
+        # The support code computes initial values from such a graph outside its runs, as eager code would.
+        gives_values = hasattr(witness.graph, "value_of")
 
         def draw(sizes: np.ndarray, sample: np.ndarray) -> np.ndarray:
+            place = None if gives_values and not draws.is_planned(site) else site
             return draws.draw(kind, sizes.tolist(), place, sample.tobytes() * is_seeded)
 
         # Stateless, so that it is pruned like the op it stands for. The witness keeps it from being folded.
