@@ -7,12 +7,13 @@ import functools
 import logging
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from migrator.support.creation import T
 from migrator.support.hints import DTypeLike, TensorLike
 
 
@@ -89,6 +90,22 @@ def maybe_ragged(arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray] | np.ndar
     if len({np.shape(one) for one in arrays}) < 2:
         return arrays
     return np.fromiter(arrays, object, len(arrays))
+
+
+def number_if_single(value: np.ndarray) -> np.ndarray:
+    """NumPy no longer stores an array of one element in the place of a number."""
+    return np.squeeze(value) if np.size(value) == 1 else value
+
+
+def widened(value: T) -> T | np.int64 | np.float64:
+    """A NumPy scalar with 64 bits. NumPy 1 gave it those in arithmetic with a Python number."""
+    if isinstance(value, np.integer):
+        return np.int64(value)
+    return np.float64(value) if isinstance(value, np.floating) else value
+
+
+def each_widened(values: Iterable[T]) -> Iterator[T | np.int64 | np.float64]:
+    return map(widened, values)
 
 
 def to_categorical(y: TensorLike, num_classes: int | None = None, dtype: DTypeLike = "float32") -> np.ndarray:
