@@ -6,13 +6,14 @@ import ast
 from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem
-from migrator.analyse.values import Node, nodes_in, upstream
+from migrator.analyse.values import Node, Special, Value, leaves, nodes_in, upstream
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import place_of, problem_at
 from migrator.dataflow.stages import Dataflow
 from migrator.findings import Code
 
 _VIEWS = ("tf.identity", "tf.stop_gradient", "tf.reshape", "tf.convert_to_tensor", "read_value", "value")
+_HIDING = ("DropoutWrapper", "ResidualWrapper", "DeviceWrapper")
 _MAY_MAKE_NO_OP = ("tf.cast", "tf.convert_to_tensor", "tf.to_")
 
 
@@ -41,6 +42,20 @@ def compared_types(facts: Facts) -> Iterator[Problem]:
             if sides and not any(word in ast.unparse(test) for word in ("_ref", "is None", "is not None")):
                 cause = "in TensorFlow 1 a variable's dtype was a reference type, which equals no plain one"
                 yield found.problem(Code.ODD_OP, f"{cause}; now it is the plain type, so check what this selects")
+
+
+def weights_behind_wrapper(facts: Facts) -> Iterator[Problem]:
+    for use in facts.trace.uses:
+        name = getattr(use.file.parents.get(use.node), "attr", "")
+        if name.endswith(("weights", "variables")) and _has_wrapper(use.value):
+            cause = "TensorFlow 1.15 did not list the variables of a cell within a wrapper"
+            yield use.problem(Code.ODD_OP, f"{cause}; now they are listed, so check what this selects")
+
+
+def _has_wrapper(cell: Value) -> bool:
+    if not isinstance(cell, Special) or cell.kind != "cell":
+        return False
+    return (cell.row is not None and cell.row.name.endswith(_HIDING)) or any(map(_has_wrapper, leaves(*cell.held)))
 
 
 def dependencies_without_op(flow: Dataflow) -> Iterator[Problem]:

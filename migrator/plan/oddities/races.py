@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem
 from migrator.analyse.values import Node, upstream
 from migrator.dataflow.facts import Facts
+from migrator.dataflow.lists import grouped
 from migrator.dataflow.obstacles import place_of
 from migrator.findings import Code
+from migrator.plan.sessions import name_of
 
+_INITIALIZE_ALL = ("tf.global_variables_initializer", "tf.initialize_all_variables")
 _ORDER = "in no set order; the step now does both in source order"
 
 
@@ -20,16 +24,84 @@ def shared_by_reuse(facts: Facts) -> Iterator[Problem]:
         for one in facts.trace.specials
         if one.kind == "scope" and "reuse" in one.keywords and getattr(one.keywords["reuse"], "value", True)
     }
-    for run in facts.trace.runs if reusing else ():
+    switches = [use.time for use in facts.trace.inspections if use.how == "reuse_variables"]  # as between towers
+
+    def is_shared(first: Node, second: Node) -> bool:
+        if first.site is not second.site or first.op != "tf.get_variable":
+            return False
+        if first is second or first.name is not None or second.name is not None:
+            return first is second or first.name == second.name
+        is_reused = not reusing.isdisjoint(second.execution.chain()) and _way_to(first) != _way_to(second)
+        return is_reused or any(first.time < time < second.time for time in switches)
+
+    for run in facts.trace.runs if reusing or switches else ():
         effects = _awaited(upstream(run.nodes, run.fed), facts)
-        unnamed = [(effect, one) for effect in effects for one in effect.writes if one.name is None]
-        for effect, variable in unnamed:
-            is_reused = variable.op == "tf.get_variable" and not reusing.isdisjoint(variable.execution.chain())
-            twins = (one for _, one in unnamed if one.site is variable.site and one is not variable)
-            if is_reused and any(_way_to(twin) != _way_to(variable) for twin in twins):
-                message = f"a variable that {place_of(effect)} updates is used twice by this run, {_ORDER}"
+        for first, second in itertools.combinations(effects, 2):
+            is_twin = first.site is second.site and not first.execution.excludes(second.execution)
+            pairs = itertools.product(first.writes, second.writes) if is_twin else ()
+            if any(itertools.starmap(is_shared, pairs)) and not _is_ordered(first, second):
+                message = f"a variable that {place_of(second)} updates is used twice by this run, {_ORDER}"
                 yield run.problem(Code.RACE, message)
                 break
+
+
+def _is_ordered(first: Node, second: Node) -> bool:
+    """Not where the analysis has two variables for one: the second use may have read it before the first update."""
+    return first.writes == second.writes and first in upstream([second])
+
+
+def read_beside_training(facts: Facts) -> Iterator[Problem]:
+    """A fetched value that reads a trained variable, by a way that the gradient does not wait for."""
+    for run in facts.trace.runs:
+        fetched = [node for node in run.nodes if node.kind == "tensor" and not _is_summary(node)]
+        nodes = upstream(run.nodes, run.fed) if fetched and len(fetched) < len(run.nodes) else set()
+        steps = [node for node in nodes if node.op in ("minimize", "apply_gradients") and node not in upstream(fetched)]
+        before = upstream(steps, run.fed)  # Of several steps, the run may pick one, with its loss.
+        for step in sorted(steps, key=lambda node: node.time):
+            trained = {node for node in step.writes if node in before and not _counts_steps(node)}
+            if any(_reads_apart(upstream([node], run.fed), trained, before) for node in fetched):
+                cause = f"this run fetches a value of a variable that {place_of(step)} updates, in no set order"
+                yield run.problem(Code.RACE, f"{cause}; the step computes it before the update")
+                break
+
+
+def _is_summary(node: Node) -> bool:
+    return ".summary" in node.op or node.op.endswith("_summary")
+
+
+def _counts_steps(variable: Node) -> bool:
+    return "step" in variable.op or "untrainable" in variable.traits
+
+
+def _reads_apart(needed: set[Node], trained: set[Node], before: set[Node]) -> bool:
+    """Either the update does not need the reader, or the value is a penalty: only its gradient is needed."""
+    readers = [node for node in needed if not trained.isdisjoint(node.inputs) and "gradient" not in node.traits]
+    is_penalty = not any(
+        node.kind == "input" or "gradient" in node.traits or node.traits & {"random", "stateful"} for node in needed
+    )
+    return any(is_penalty or (node not in before and "collect" not in node.op) for node in readers)
+
+
+def initialized_again(facts: Facts) -> Iterator[Problem]:
+    """A variable that starts from another one read it at any moment, once that one had a value."""
+    trace = facts.trace
+    copies = [node for node in trace.nodes if node.op == "average.apply" or node.kind == "variable"]
+    copies = [node for node in copies if _starts_from_variable(node)]
+    wholesale = (run for run in trace.runs if copies and any(name_of(one) in _INITIALIZE_ALL for one in run.actions))
+    for session, runs in grouped(wholesale, lambda run: run.session).items():
+        for first, later in itertools.pairwise(runs if session else ()):
+            copy = next(
+                (node for node in copies if node.time < first.time and node.graph is later.execution.graph), None
+            )
+            if copy and not first.execution.excludes(later.execution):
+                cause = f"{place_of(copy)} starts a variable from one that this run initializes again, in no set order"
+                yield later.problem(Code.RACE, f"{cause}; now it always starts from the new value")
+
+
+def _starts_from_variable(node: Node) -> bool:
+    if node.kind == "effect":
+        return any(one.kind == "variable" for one in node.inputs)
+    return any(one.kind == "variable" or one.op == "initialized_value" for one in node.initial)
 
 
 def _way_to(variable: Node) -> list[object]:

@@ -41,6 +41,19 @@ def restarted_draws(facts: Facts) -> Iterator[Problem]:
                 )
 
 
+def split_streams(facts: Facts) -> Iterator[Problem]:
+    """The support module keeps one stream for the usual draws. TensorFlow's own ops keep one in each step."""
+    calls = (call for call in facts.trace.api_calls if call.seeded and "random" in call.row.traits)
+    sites = {call.node for call in calls if call.row.gives == "tensor" and not call.row.target.startswith("support.")}
+    first: dict[Node, Run] = {}
+    for run in facts.trace.runs if sites else ():
+        for node in (node for node in upstream(run.nodes, run.fed) if node.site in sites):
+            earlier = first.setdefault(node, run)
+            if earlier.nodes != run.nodes and not earlier.execution.excludes(run.execution):
+                cause = "all runs drew from one stream of this seed, and now each step starts its own"
+                yield problem_at(node, f"{cause}, so they repeat each other; leave `seed=` out", Code.ODD_RUN)
+
+
 def _may_draw(variable: Node, draws: set[Node]) -> bool:
     is_layer = variable.op != "tf.Variable" and "step" not in variable.op and not variable.initial
     return is_layer or not draws.isdisjoint(upstream(variable.initial))

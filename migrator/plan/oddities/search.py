@@ -9,9 +9,13 @@ from migrator.plan.oddities import gradients, names, ops, races, reflection, run
 
 _IN_EVERY_FORM = (
     ops.compared_types,
+    ops.weights_behind_wrapper,
     races.shared_by_reuse,
+    races.read_beside_training,
+    races.initialized_again,
     gradients.zeros_for_none,
     runs.restarted_draws,
+    runs.split_streams,
     names.numbered_variables,
     names.collected_elsewhere,
 )
