@@ -94,6 +94,10 @@ def unpack(vm: Machine, value: Value, count: int, site: ast.AST) -> list[Value]:
         return [dimensions.item_of(value, -1 if 0 < at == count - 1 else at) for at in range(count)]
     if isinstance(value, Host):
         return [vm.host(value.origin) for _ in range(count)]
+    if sizes := list(
+        filter(None, (dimensions.plain_item(value, -1 if 0 < at == count - 1 else at) for at in range(count)))
+    ):
+        return [*sizes]
     items, exact = elements(vm, value, site)
     if exact and len(items) == count:
         return items
@@ -160,6 +164,8 @@ def _constant_slice(index: Seq) -> slice | None:
 
 
 def _sequence_item(vm: Machine, sequence: Seq, index: Value) -> Value:
+    if size := dimensions.plain_item(sequence, index):
+        return vm.sequence([size], False) if isinstance(index, Seq) else size
     if isinstance(index, Seq) and index.kind == "slice":
         if sequence.exact and (bounds := _constant_slice(index)):
             return vm.sequence(sequence.items[bounds], kind=sequence.kind)
@@ -247,6 +253,16 @@ def change_host(vm: Machine, host: Host, added: list[Value], site: ast.AST) -> N
     vm.change(host, vm.execution)
     vm.inspect(site, host.root, "change")
     note_escape(vm, added, site, "an object")
+
+
+def change_unnamed(vm: Machine, owner: Instance, site: ast.AST) -> None:
+    """Any plain attribute may get another value here, also one that the analysis has not seen set."""
+    vm.forbid_summary()
+    owner.changes.append(vm.tick())
+    bindings = {key: binding for holder in [*owner.cls.lineage, owner] for key, binding in holder.names.items()}
+    for key, binding in bindings.items():
+        if isinstance(binding.value, Const | Host) and not key.startswith("__"):
+            vm.bind(owner, key, join([binding.value, vm.host()]), site)
 
 
 def note_escape(vm: Machine, values: list[Value], site: ast.AST, receiver: str) -> None:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from migrator.analyse.values import Const, Node, Seq, Special, Value, leaves, options
+from migrator.analyse.values import Const, Host, Node, Seq, Special, Value, leaves, options
 
 GIVE_SHAPES = ("with_rank", "with_rank_at_least", "with_rank_at_most", "merge_with", "concatenate")  # methods of one
 
@@ -40,6 +40,14 @@ def item_of(shape: Special, index: Value | int | None = None) -> Special:
         return _about("shape", shape.source, first if start is None else start, last if stop is None else stop - 1)
     axis = None if index is None else _axis(shape, index)
     return _about("dimension", shape.source, *((first, last) if axis is None else (axis, axis)))
+
+
+def plain_item(sizes: Value, index: Value | int) -> Host | None:
+    """An item or a slice of what `as_list()` gave, while that is as it was."""
+    only = sizes.items[0] if type(sizes) is Seq and len(sizes.items) == 1 and not sizes.mutations else None
+    if type(only) is Host and only.size and only.size.kind == "shape":
+        return Host(born=only.born, size=item_of(only.size, index))
+    return None
 
 
 def is_dimension(value: Value) -> bool:

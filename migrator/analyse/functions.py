@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from functools import partial
 
-from migrator.analyse import backward, folding, scouting, subclasses, summaries
+from migrator.analyse import backward, containers, folding, scouting, subclasses, summaries
 from migrator.analyse.machine import MAX_CALL_DEPTH, Flow, Machine
 from migrator.analyse.sources import SCOPE_NODES, File, FunctionNode, dotted_parts, parents_under, per_node
 from migrator.analyse.trace import Frame
@@ -30,6 +30,7 @@ from migrator.analyse.values import (
 )
 
 _MAX_OPEN_CLOSURES = 8  # of one `def`, as when a decorator wraps functions that call each other
+_CHANGE_A_DICT = ("__setitem__", "update", "setdefault", "pop", "clear")
 _STYLES = ("staticmethod", "classmethod", "property", "cached_property", "contextmanager")
 
 
@@ -239,6 +240,12 @@ def _inherited(vm: Machine, lineage: list[Class], receiver: Value, name: str, si
     return Partial(value, [receiver])
 
 
+def _note_change_as_dict(vm: Machine, receiver: Value, name: str, site: ast.AST) -> None:
+    """A bag of settings is often a dict whose items are its attributes."""
+    if name in _CHANGE_A_DICT and isinstance(receiver, Instance) and receiver.cls.is_dict:
+        containers.change_unnamed(vm, receiver, site)
+
+
 def member(vm: Machine, owner: Instance | Class | Super, name: str, site: ast.AST) -> Value:
     if isinstance(owner, Super):
         receiver = owner.instance
@@ -247,6 +254,8 @@ def member(vm: Machine, owner: Instance | Class | Super, name: str, site: ast.AS
         found = _inherited(vm, lineage[lineage.index(owner.after) + 1 :], receiver, name, site)
         if not found and isinstance(receiver, Instance) and receiver.base:
             return subclasses.inherited(vm, receiver, name, site)
+        if not found:
+            _note_change_as_dict(vm, receiver, name, site)
         return found or Method(owner, name)
     if isinstance(owner, Class):
         if name == "__name__" and owner.node:
@@ -265,6 +274,7 @@ def member(vm: Machine, owner: Instance | Class | Super, name: str, site: ast.AS
         attributes = vm.mapping(Entry(Const(key), binding.value) for key, binding in owner.names.items())
         attributes.mirror = owner
         return attributes
+    _note_change_as_dict(vm, owner, name, site)
     if fallback := _inherited(vm, owner.cls.lineage, owner, "__getattr__", site):
         return vm.call(fallback, Arguments([Const(name)]), site, direct=False)
     if owner.base:

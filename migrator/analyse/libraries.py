@@ -38,15 +38,24 @@ _PURE = re.compile(
 _is_pure = cache(_PURE.match)
 _CHANGING_METHODS = _words("""
     append extend insert pop remove clear update setdefault add sort reverse fill resize put popleft parse parse_json
-    set_hparam override_from_dict
+    set_hparam override_from_dict partition itemset byteswap __setitem__ __iadd__ __isub__ __imul__ __itruediv__
 """)
 _CHANGING_FUNCTIONS = (".shuffle", ".copyto", ".put", ".putmask", ".place", ".fill_diagonal", ".at")
+# Where NumPy's functions take `out` by position.
+_OUT_AT = {
+    **dict.fromkeys(_words("abs exp log negative sqrt square tanh"), 1),
+    **dict.fromkeys(_words("add divide dot maximum minimum multiply power subtract true_divide"), 2),
+    "clip": 3,
+}
 _REFITTING = ("fit", "partial_fit", "fit_transform")
 _KEEP_DIMENSIONS = _words("""
     sum numpy.prod numpy.product numpy.sum numpy.max numpy.min math.prod operator.mul operator.add operator.floordiv
 """)
 _ITERATORS = ("zip", "map", "filter", "enumerate", "reversed", "iter", "itertools.chain")
-_VIEWS = ("asarray", "reshape", "ravel", "squeeze", "transpose", "expand_dims", "view")  # They share their memory.
+# These share the memory of their array.
+_VIEWS = _words("""
+    asarray reshape ravel squeeze transpose expand_dims view swapaxes moveaxis split array_split hsplit vsplit
+""")
 _PURE_METHODS = _words("""
     all any argmax argmin argsort as_list astype copy count decode dot encode endswith find flatten format get group
     index item items join keys lower lstrip max mean min ravel replace reshape rsplit rstrip split squeeze startswith
@@ -115,7 +124,10 @@ def _known_result(vm: Machine, name: str, first: Value, site: ast.AST) -> Value 
 
 
 def _note_changes(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -> None:
-    first, out = arguments.get(0), arguments.keywords.get("out")
+    owner, _, last = name.rpartition(".")
+    first, out = arguments.get(0), arguments.get(_OUT_AT.get(last, -1) if owner == "numpy" else -1, "out")
+    if last in _CHANGING_METHODS and owner in ("os.environ", "sys.argv"):
+        vm.set_outside(owner, site)
     if isinstance(first, Seq) and name.endswith(".shuffle"):
         containers.extend(vm, first, [], False, site)
     if isinstance(first, Host) and name.endswith(_CHANGING_FUNCTIONS):
@@ -142,6 +154,10 @@ def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -
     return any(problem.node is site for problem in vm.trace.problems[problems:])
 
 
+def _is_statement(vm: Machine, call: ast.AST) -> bool:
+    return isinstance(vm.frame.file.parents.get(call), ast.Expr)
+
+
 def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments, site: ast.AST) -> Value:
     if isinstance(owner, Const) and isinstance(owner.value, str):
         shown(vm, arguments.all, site)
@@ -154,7 +170,7 @@ def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments,
         return call_external(vm, "numpy.random.shuffle", arguments, site)
     if name in ("format", "info", "debug", "warning", "error", "write"):
         shown(vm, arguments.all, site)
-    elif name in _CHANGING_METHODS and isinstance(owner, Host):
+    elif name in _CHANGING_METHODS and isinstance(owner, Host) and (name != "partition" or _is_statement(vm, site)):
         containers.change_host(vm, owner, arguments.all, site)
         return vm.host()
     elif hand_over(vm, f"`{name}`, a method", arguments, site):
@@ -162,7 +178,7 @@ def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments,
     is_in_place = getattr(arguments.keywords.get("inplace"), "value", None) is True
     if isinstance(owner, Host) and (name in _REFITTING or is_in_place):  # as in scikit-learn and pandas
         containers.change_host(vm, owner, [], site)
-    if name in _VIEWS and isinstance(owner, Host):
+    if name in _VIEWS and name != "split" and isinstance(owner, Host):
         return containers.member_of(owner)
     if name not in _PURE_METHODS and name != "__init__":
         vm.host_effect(site)

@@ -123,10 +123,12 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
     kind = special.kind
     if kind == "dimension":
         vm.inspect(site, special, name)
-        return (
-            Method(special, name) if name == "merge_with" else Method(Host(), "as_list") if "_with" in name else Host()
-        )
+        if "_with" in name:
+            return Method(special, name) if name == "merge_with" else Method(Host(), "as_list")
+        return Host(size=special)
     if kind == "shape":
+        if name in ("is_fully_defined", "num_elements") and (call := vm.frame.file.parents.get(site)):
+            vm.inspect(call, special, "size test")
         if name == "as_list" or name in dimensions.GIVE_SHAPES:
             return Method(special, name)
         return Host() if name in ("dims", "ndims", "rank") else Method(Host(), "as_list")  # All its methods are pure.
@@ -145,6 +147,8 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
     if kind == "iterator" and name == "initializer":
         return _iterator_initializer(vm, special, site)
     if kind in ("scope", "saver", "average") and name in ("name", "reuse", "original_name_scope", "last_checkpoints"):
+        return Host()
+    if kind == "saver" and name == "_max_to_keep":
         return Host()
     if kind == "supervisor" and name == "saver":
         return special.keywords[name]
@@ -172,6 +176,8 @@ def _optimize(vm: Machine, optimizer: Special, name: str, arguments: Arguments, 
     if name in ("variables", "get_slot"):
         slot = vm.node("variable", site, (), "slot")
         return slot if name == "get_slot" else vm.sequence([slot], False)
+    if name == "_get_beta_accumulators":
+        return vm.sequence([vm.node("variable", site, (), "slot") for _ in range(2)], kind="tuple")
     if name in ("get_name", "get_slot_names"):
         return Host()
     if name not in ("minimize", "compute_gradients", "apply_gradients"):
@@ -211,7 +217,7 @@ def _average(vm: Machine, average: Special, name: str, arguments: Arguments, sit
 def call_special_method(vm: Machine, special: Special, name: str, arguments: Arguments, site: ast.AST) -> Value:
     kind = special.kind
     if kind == "shape" and name == "as_list":
-        return vm.sequence([vm.host()], False)
+        return vm.sequence([Host(born=vm.trace.clock, size=special)], False)
     if kind in ("shape", "dimension"):
         return Special(kind) if name == "concatenate" else special
     if kind == "config" and isinstance(vm.frame.file.parents.get(site), ast.Expr):  # It only changes an option.

@@ -86,6 +86,8 @@ def fold_format(function: Callable[..., Any], template: Value, *fields: Value) -
 
 def truth(vm: Machine, value: Value, site: ast.AST) -> bool | None:
     if type(value) is Host:
+        if value.size:
+            vm.inspect(site, value.size, "size test")
         return None
     if type(value) is Const:
         return bool(value.value)
@@ -197,9 +199,20 @@ def _membership(vm: Machine, item: Const, whole: Value, negated: bool, site: ast
     return None
 
 
+def _note_sizes(vm: Machine, left: Value, right: Value, node: ast.Compare) -> None:
+    """Whole shapes, and plain sizes. A `Dimension` is noted as in arithmetic."""
+    for side, value in (("left", left), ("right", right)):
+        held = value.items[0] if type(value) is Seq and len(value.items) == 1 else value
+        if type(held) is Host and held.size and not nodes_in(left, right):
+            vm.inspect(node, held.size, "size test")
+        elif type(value) is Special and value.kind == "shape" and isinstance(node.ops[0], ast.Eq | ast.NotEq):
+            vm.inspect(node, value, f"{side} operand")
+
+
 def compare(vm: Machine, node: ast.Compare) -> Value:
     left, *others = [_mode_as_text(vm.evaluate(part)) for part in (node.left, *node.comparators)]
     op, right = node.ops[0], others[0]
+    _note_sizes(vm, left, right, node)
     if type(left) is Host and (type(right) is Host or type(right) is Const):
         return Host()
     negated = isinstance(op, ast.IsNot | ast.NotEq | ast.NotIn)

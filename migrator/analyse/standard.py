@@ -8,10 +8,11 @@ from functools import partial
 
 from migrator.analyse import containers, rounds
 from migrator.analyse.chosen_modules import candidates
+from migrator.analyse.dimensions import is_dimension
 from migrator.analyse.expressions import set_attribute
 from migrator.analyse.imports import is_there, load, outside
 from migrator.analyse.machine import Machine
-from migrator.analyse.trace import Binding
+from migrator.analyse.trace import Binding, Use
 from migrator.analyse.values import (
     NONE,
     Api,
@@ -27,6 +28,7 @@ from migrator.analyse.values import (
     Node,
     Partial,
     Seq,
+    Special,
     Super,
     TupleType,
     Value,
@@ -143,6 +145,8 @@ def _getattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
             return Host("tensorflow")  # An activation, picked by its name.
         return vm.report(site, Code.GRAPH_API, "a TensorFlow name is looked up by a string; write the name out")
     default = arguments.positional[2:]
+    if name == "value" and is_dimension(owner) and not default:
+        return vm.attribute(owner, name, site)
     if not isinstance(owner, Instance | Module):
         return join([Host(), *default])
     if name is None:
@@ -175,12 +179,8 @@ def _setattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
         set_attribute(vm, owner, name, value, site)
         return NONE
     containers.note_escape(vm, [value], site, "`setattr` with a name")
-    if isinstance(owner, Instance):  # It may be any of the plain attributes.
-        vm.forbid_summary()
-        bindings = {key: binding for holder in [*owner.cls.lineage, owner] for key, binding in holder.names.items()}
-        for key, binding in bindings.items():
-            if isinstance(binding.value, Const | Host):
-                vm.bind(owner, key, join([binding.value, vm.host()]), site)
+    if isinstance(owner, Instance):
+        containers.change_unnamed(vm, owner, site)
     elif isinstance(owner, Host):
         containers.change_host(vm, owner, [], site)
     return NONE
@@ -255,6 +255,22 @@ def _call_method(name: str, vm: Machine, arguments: Arguments, site: ast.AST) ->
     return vm.call(vm.attribute(arguments.get(0) or Host(), name, site), Arguments(), site, direct=False)
 
 
+def _attribute_getter(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
+    name = text_of(arguments.get(0))
+    if name != "value" or len(arguments.all) > 1:
+        return vm.host()
+    return Partial(External("operator.attrgetter.value"), [Special("getter", site, vm.execution)])
+
+
+def _get_value(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
+    """The getter of a size's value is rewritten where it is made."""
+    getter, *given = arguments.all
+    if isinstance(getter, Special) and getter.site and getter.execution and any(map(is_dimension, given)):
+        execution = getter.execution
+        vm.trace.inspections.append(Use(getter.site, execution.file, execution, execution.frame, vm.tick(), getter))
+    return vm.host()
+
+
 def _namespace(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     instance = Instance(vm.execution, vm.branch)
     for word, value in arguments.keywords.items():
@@ -292,6 +308,8 @@ HANDLERS: dict[str, Handler] = {
     "functools.partial": _partial,
     "functools.wraps": lambda vm, arguments, site: External("functools.same"),
     "functools.same": lambda vm, arguments, site: arguments.get(0) or Host(),
+    "operator.attrgetter": _attribute_getter,
+    "operator.attrgetter.value": _get_value,
     "sum": _arithmetic,
     "abs": _arithmetic,
     "pow": _arithmetic,

@@ -49,6 +49,8 @@ def inherited(vm: Machine, instance: Instance, name: str, site: ast.AST) -> Valu
     assert base and base.row
     if name == "__init__" or name in (_LAYER_METHODS if base.kind in _LAYERS else (*_TRAINING, *SLOT_MAKERS)):
         return Method(instance, name)
+    if base.kind in _LAYERS and not _is_set_later(instance, name):
+        vm.inspect(site, base, "inherited")
     if base.kind in _LAYERS and (name in _SETTINGS or name.startswith("_")):
         return Host()
     if name in PRIVATE_MEMBERS.get(base.row.name, ()):

@@ -34,6 +34,7 @@ class Host(Value):
     whole: Host | None = None  # the object that it is an attribute or an item of
     born: int = 0
     changes: list[Execution] = field(default_factory=list)  # statements that change it in place
+    size: Special | None = None  # the size that it is, as `as_list()` and `.value` give it
 
     @property
     def root(self) -> Host:
@@ -169,6 +170,10 @@ class Class(Scope):
         return [base for cls in self.lineage for base in cls.bases if not isinstance(base, Class)]
 
     @property
+    def is_dict(self) -> bool:
+        return any("dict" in getattr(base, "name", "").lower() for base in self.foreign_bases)
+
+    @property
     def is_test_case(self) -> bool:
         return any(getattr(base, "name", "").endswith("TestCase") for base in self.foreign_bases)
 
@@ -179,6 +184,7 @@ class Instance(Namespace):
     is_one_of_many: bool = False  # it came out of a list that is not fully known
     base: Special | None = None  # of a subclass of one of TensorFlow's cells: the part that it inherits
     is_folded: bool = False  # it stands for all the objects that one call in a loop has made
+    changes: list[int] = field(default_factory=list)  # when it gets members that the analysis cannot name
 
 
 @dataclass(eq=False, repr=False, slots=True)

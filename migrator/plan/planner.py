@@ -10,6 +10,7 @@ from migrator.analyse.sources import File
 from migrator.analyse.trace import Refusal
 from migrator.dataflow.stages import Dataflow
 from migrator.plan.changes.api_names import rename_api
+from migrator.plan.changes.branches import keep_both_branches
 from migrator.plan.changes.checkpoints import change_checkpoints
 from migrator.plan.changes.collected import Collected
 from migrator.plan.changes.dead_code import remove_dead_code, remove_leftovers, removed_by
@@ -93,6 +94,7 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
         Concern.API,
         [*change_sizes(facts), *convert_fetched(facts), *copy_changing_arrays(facts), *missing_members(trace)],
     )
+    found.add(Concern.EFFECTS, keep_both_branches(facts))
     found.add(Concern.VARIABLES, change_variables(found.engine_calls, sessions, replay, facts))
     found.withdraw(form.callees)
     found.add(Concern.VARIABLES, [*form.changes, *built])

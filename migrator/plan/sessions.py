@@ -20,7 +20,7 @@ STORE_TRAITS = frozenset({"scopes", "variables"})
 _WHOLESALE = ("tf.global_variables_initializer", "tf.initialize_all_variables", "tf.local_variables_initializer")
 _BY_IDENTITY = ("name", "op", "identity", "equality", "key", "test", "initializer", "initialized_value")
 _LISTINGS = ("global_variables", "get_collection", "get_variables", "Saver", "initialized")
-_SLOT_METHODS = ("variables", "get_slot", "get_slot_names", "variables_to_restore")
+SLOT_METHODS = ("variables", "get_slot", "get_slot_names", "_get_beta_accumulators", "variables_to_restore")
 _STORE_KEYWORDS = {"collections", "expected_shape", "use_resource", "caching_device"}
 
 
@@ -38,7 +38,7 @@ class Sessions:
         return bool(self.kept_initializers)
 
     def without_store(self, trace: Trace) -> Sessions:
-        sees_slots = any(found.how in _SLOT_METHODS for found in trace.inspections)
+        sees_slots = any(found.how in SLOT_METHODS for found in trace.inspections)
         return replace(self, uses_store=False, has_many_stores=False, sees_slots=sees_slots)
 
 
@@ -61,7 +61,7 @@ def find_sessions(facts: Facts) -> Sessions:
     kept = {initializer.site for initializer in initializers if are_kept}
     uses_store = bool(kept) or needs_store(facts)
     lists = any(word in name for name in called if not name.endswith("_initializer") for word in _LISTINGS)
-    sees_slots = bool(kept) or lists or any(found.how in _SLOT_METHODS for found in trace.inspections)
+    sees_slots = bool(kept) or lists or any(found.how in SLOT_METHODS for found in trace.inspections)
     return Sessions(kept, feeds, asks, uses_store, uses_store and has_many_graphs(trace), sees_slots)
 
 

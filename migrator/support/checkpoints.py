@@ -104,6 +104,8 @@ class VariableCheckpoints:  # bundle: members in use
         self._keep_after = time.monotonic() + self._keep_every
         self._written: dict[str, float] = {}  # the time of each path, oldest first
 
+    _max_to_keep = property(lambda self: self.max_to_keep)  # bundle: for the project
+
     @property
     def last_checkpoints(self) -> list[str]:
         return list(self._written)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from migrator.support.gradients import watch
 from migrator.support.hints import BoolLike, DTypeLike, IntLike, Nest
 from migrator.support.nests import map_nest, settled
 from migrator.support.replay import Record, once, replaying
@@ -27,7 +28,7 @@ def recorded_body(function: Callable) -> Callable[..., Nest]:
     def body(*args: Any) -> Nest:
         separate_stream()
         with replaying(record):
-            return _as_tensors(function(*args))
+            return _as_tensors(function(*watch(args)))
 
     return body
 
@@ -65,6 +66,17 @@ def case(
     pairs = [(tf.convert_to_tensor(pred), recorded_body(function)) for pred, function in pred_fn_pairs]
     result = tf.case(pairs, default and recorded_body(default), exclusive, strict=True)
     return result if strict else _unwrapped(result)
+
+
+def both_ways(choose: Callable[..., Nest]) -> Callable[..., Nest]:
+    """`cond` or `case`, traced even with `tf.function` off: what only another branch uses then gets zeros, not None."""
+
+    def choosing(*args: Nest, **kwargs: Nest) -> Nest:
+        if not tf.executing_eagerly():
+            return choose(*args, **kwargs)
+        return tf.function(lambda: choose(*args, **kwargs), autograph=False).get_concrete_function()()
+
+    return choosing
 
 
 def while_loop(

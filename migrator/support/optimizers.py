@@ -220,6 +220,10 @@ class Adam(Optimizer):  # bundle: members in use
                 self.powers[key] = self._new_power(key, variables[0])
         return super()._slots_for(variables)
 
+    def _get_beta_accumulators(self) -> list[tf.Variable]:  # bundle: for the project
+        powers = getattr(self, "powers", None) or self._known_slots().shared
+        return [powers[key] for key in self.powered]
+
     def _new_power(self, key: str, beside: tf.Variable) -> tf.Variable:
         start = self.settings[key]
         return new_slot(beside, f"{key}_power", start if callable(start) else lambda: start, per_variable=False)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
+import tensorflow as tf
+
 _Operation = Callable[["Size", float | None], object]
 
 
@@ -15,6 +17,11 @@ def _unless_unknown(operation: Callable[..., object]) -> tuple[_Operation, _Oper
         return None if any(one is None for one in operands) else operation(*operands)
 
     return (lambda self, other: apply(self.value, other)), (lambda self, other: apply(other, self.value))
+
+
+def comparable_shape(shape: tf.TensorShape) -> object:
+    """A shape with an unknown size is equal to no other."""
+    return shape if shape.is_fully_defined() else object()
 
 
 class Size:  # bundle: members in use

@@ -107,6 +107,77 @@ TYPED = """
     START
     sess.run(out, {{x: 1}})
 """
+WRAPPED = """
+    cell = {}
+    out = tf.nn.dynamic_rnn(cell, tf.reshape(x, [1, 1, 1]), dtype=tf.float32)[0]
+    penalty = tf.add_n([tf.nn.l2_loss(one) for one in cell.trainable_weights] + [w])  # here
+    START
+    sess.run([out, penalty], {{x: 1}})
+"""
+DECODED = """
+    table = tf.Variable([[1.0], [2.0]])
+    helper = tf.contrib.seq2seq.GreedyEmbeddingHelper(table, [0], 1)  # here
+    cell = tf.nn.rnn_cell.GRUCell(2)
+    decoder = tf.contrib.seq2seq.BasicDecoder(cell, helper, tf.fill([1, 2], x))
+    train = tf.train.{}.minimize(tf.contrib.seq2seq.dynamic_decode(decoder)[0].rnn_output)
+    START
+    sess.run(train, {{x: 1}})
+"""
+DRAWN = """
+    drawn = {}  # here
+    START
+    sess.run(drawn, {{x: 1}})
+    sess.run([drawn, x * w], {{x: 1}})
+"""
+BESIDE_TRAINING = """
+    hidden = tf.layers.dense(tf.reshape(x, [1, 1]), 1, kernel_regularizer=tf.nn.l2_loss)
+    penalty = tf.losses.get_regularization_loss()
+    fit = tf.reduce_sum(hidden * w)
+    train = tf.train.GradientDescentOptimizer(0.1).minimize(fit + penalty)
+    shown = {}
+    START
+    sess.run([shown, train], {{x: 1, y: 1}})  # here
+"""
+TOWERS = """
+    def centred(t, name):
+        mean = tf.get_variable(name, [], trainable=False)
+        with tf.control_dependencies([tf.assign(mean, 0.9 * mean + 0.1 * t)]):
+            return tf.identity(t)
+    outs = []
+    for tower in range(int(flag)):
+        outs.append(centred(x, "mean%d" % flag))
+        {}
+    START
+    sess.run(outs, {{x: 1}})  # here
+"""
+STARTED_AGAIN = """
+    v = tf.Variable(tf.random_normal([]))
+    other = {}
+    START
+    later = tf.Variable(1.0)
+    sess.run(tf.global_variables_initializer())  # here
+    sess.run(v * later)
+"""
+
+
+@pytest.mark.parametrize(
+    "template, odd, plain",
+    [
+        (BESIDE_TRAINING, "penalty", "fit"),
+        (BESIDE_TRAINING, "w * y", "fit * y"),
+        (TOWERS, "tf.get_variable_scope().reuse_variables()", "flag += 1"),
+        (STARTED_AGAIN, "tf.train.ExponentialMovingAverage(0.9).apply([v])", "v * 2"),
+        (STARTED_AGAIN, "tf.Variable(v.initialized_value())", "tf.Variable(2.0)"),
+    ],
+    ids=["penalty", "own branch", "towers", "average", "copy"],
+)
+def test_race(template, odd, plain):
+    def lines(filling):
+        text = template.format(filling)
+        here = script(text).partition("# here")[0].count("\n") + 1
+        return [one.line - here for one in plan_of(text).warnings if one.code == "TM401"]
+
+    assert (lines(odd), lines(plain)) == ([0], [])
 
 
 @pytest.mark.parametrize(
@@ -118,6 +189,9 @@ TYPED = """
         ("TM412", GRADIENTS, "tf.gradients(a, [w, v])", "tf.gradients(a + b, [w, v])"),
         ("TM412", GRADIENTS, "tf.gradients(h * v, [w, v], stop_gradients=[h])", "tf.gradients(h * v, [w, v])"),
         ("TM412", LOOPED, "MomentumOptimizer(0.1, 0.9)", "AdamOptimizer()"),
+        ("TM411", WRAPPED, "tf.nn.rnn_cell.DropoutWrapper(tf.nn.rnn_cell.GRUCell(1))", "tf.nn.rnn_cell.GRUCell(1)"),
+        ("TM412", DECODED, "RMSPropOptimizer(0.1)", "AdamOptimizer()"),
+        ("TM413", DRAWN, "tf.random_shuffle([x, 2.0], seed=1)", "tf.random_normal([], x, seed=1)"),
         ("TM413", SESSIONS, "tf.random_normal([])", "1.0"),
         ("TM413", HELPER, "tf.random_normal([], seed=1)", "tf.random_normal([])"),
         ("TM413", HELPER, "tf.gather(table, ids)", "tf.to_float(ids)"),
@@ -145,10 +219,23 @@ def test_warning(code, template, odd, plain):
     "source, cause",
     [
         ("print(tf.train.AdamOptimizer()._slots)", "`_slots` of this optimizer has no counterpart"),
+        (
+            "optimizer = tf.train.AdamOptimizer() if flag else tf.train.AdagradOptimizer(1.0)\nprint(optimizer._slots)",
+            "`_slots` of this optimizer has no counterpart",
+        ),
+        (
+            "class Own(tf.layers.Layer):\n    def call(self, t):\n        return t * len(self._updates)\nOwn()(x)",
+            "`_updates` of this layer has no counterpart",
+        ),
+        (
+            "item = tf.data.Dataset.range(4).make_one_shot_iterator().get_next()\n"
+            "print(tf.Session().run(item), tf.Session().run(item))",
+            "a later session of this statement",
+        ),
         ("optimizer = tf.train.AdamOptimizer()\noptimizer._lr = 0.5", "this sets `_lr` of an optimizer"),
         (
             "top = [1.0]\nv = tf.Variable(1.0, constraint=lambda t: tf.minimum(t, top[0]))\ntop[0] = 2.0",
-            "`top` changes after this constraint",
+            "`top` changes after this function",
         ),
         (
             "item = tf.data.Dataset.range(4).make_one_shot_iterator().get_next()\n"

@@ -43,8 +43,11 @@ def restart_iterators(trace: Trace) -> Iterator[Change]:
         if run := next(overlapping, None):
             cause = "two sessions each have their own position in a one-shot iterator at once"
             refuse(run, f"{cause}; make one iterator for each", Code.SESSIONS)
-        if session.execution and isinstance(session.execution.node, ast.stmt):
-            yield Insert(session.execution.node, (Reset("iterators"),))
+        around = session.execution.chain() if session.execution else ()
+        for statement in [one for one in around if isinstance(one.node, ast.stmt)][:1]:
+            if run := next((one for one in runs if statement.start < one.time < session.time), None):
+                refuse(run, "a later session of this statement starts its iterator anew; split it", Code.SESSIONS)
+            yield Insert(statement.node, (Reset("iterators"),))
 
 
 def _is_one_shot(iterator: object) -> bool:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem
-from migrator.analyse.values import Node, Special, upstream
+from migrator.analyse.values import Node, Special, nodes_in, upstream
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import problem_at
 from migrator.findings import Code
@@ -14,19 +14,27 @@ from migrator.plan.data.changes import Rename
 
 _LOOKUPS = ("tf.nn.embedding_lookup", "tf.gather")
 _LOOPS = ("tf.while_loop", "tf.map_fn", "tf.scan", "tf.foldl", "tf.foldr")
+_RECURRENT = ("dynamic_rnn", "raw_rnn", "dynamic_decode")
+_EMBEDDING_HELPERS = ("EmbeddingHelper", "EmbeddingTrainingHelper")
 _KEEP_ROWS = ("part", "tf.clip_by_global_norm", "tf.clip_by_norm")
 _MOVE_ALL_ROWS = ("Momentum", "RMSProp", "Adadelta", "Ftrl")  # when the gradient is dense
+_DENSE = "in a loop this now has a dense gradient, so the optimizer also moves the other rows"
 
 
 def loop_lookups(facts: Facts) -> Iterator[Rename | Problem]:
     trace = facts.trace
-    loops = {call.node for call in trace.api_calls if call.row.name in _LOOPS}
+    loops = {call.node for call in trace.api_calls if call.row.name in _LOOPS or call.row.name.endswith(_RECURRENT)}
     bodies = (frame for frame in trace.frames if frame.call in loops and not frame.direct) if loops else ()
     inner = [node for frame in bodies for node in facts.between(trace.nodes, frame) if node.op in _LOOKUPS]
-    for use in (use for use in trace.inspections if inner and use.how in ("minimize", "apply_gradients")):
+    helpers = [one for one in trace.specials if one.row and one.row.name.endswith(_EMBEDDING_HELPERS)]
+    for use in (use for use in trace.inspections if (inner or helpers) and use.how in ("minimize", "apply_gradients")):
         if not (isinstance(use.value, Special) and use.value.row and use.value.row.target.endswith(_MOVE_ALL_ROWS)):
             continue
         needed = upstream(node for node in facts.nodes_at[use.node] if node.execution is use.execution)
+        for helper in helpers if any(node.op.endswith("dynamic_decode") for node in needed) else ():
+            tables = [node for node in nodes_in(helper) if node.kind == "variable" and node in needed]
+            if tables and helper.execution:
+                yield problem_at(helper.execution, f"{_DENSE}; use Adam, Adagrad or plain descent", Code.ODD_GRADIENT)
         for lookup in (node for node in inner if node in needed and node.inputs[0].kind == "variable"):
             users = (user for user in facts.consumers[lookup.inputs[0]] if user in needed and user.kind == "tensor")
             if not all(user.op in _LOOKUPS or "gradient" in user.traits for user in users):
@@ -35,8 +43,7 @@ def loop_lookups(facts: Facts) -> Iterator[Rename | Problem]:
             if _stays_sparse(needed, facts) and isinstance(call, ast.Call) and _is_plain(call):
                 yield Rename(call.func, "support.lookup_in_loop")
             else:
-                cause = "in a loop this now has a dense gradient, so the optimizer also moves the other rows"
-                yield problem_at(lookup, f"{cause}; look the rows up before the loop", Code.ODD_GRADIENT)
+                yield problem_at(lookup, f"{_DENSE}; look the rows up before the loop", Code.ODD_GRADIENT)
 
 
 def _stays_sparse(needed: set[Node], facts: Facts) -> bool:

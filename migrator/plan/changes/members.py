@@ -114,6 +114,10 @@ def object_member(found: Use, special: Special, facts: Facts) -> Iterator[Change
     match special.kind, found.how, found.node:
         case "dimension", "value", ast.Attribute(owner):
             yield change.Substitute(found.node, owner)
+        case "dimension", "value", ast.Call(args=[owner, _]):
+            yield change.Substitute(found.node, owner)
+        case "getter", _, ast.Call():
+            yield change.Rename(found.node, "tf.compat.dimension_value")
         case "dimension", how, ast.Attribute(owner) if how.endswith("_with"):
             yield change.Convert(owner, "support.Size")
         case _, _, ast.Attribute(owner) if row:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from migrator.analyse.trace import Problem, Trace
-from migrator.analyse.values import Instance, Special
+from migrator.analyse.trace import Problem, Trace, Use
+from migrator.analyse.values import Instance, Special, Value, options
 from migrator.findings import Code
 from migrator.write.support_classes import members_of
 
@@ -19,8 +19,9 @@ def missing_members(trace: Trace) -> Iterator[Problem]:
         is_keras = getattr(getattr(store.owner, "base", None), "kind", "") == "keras_layer"
         if is_keras and store.execution.frame.instance is not store.owner:
             yield Problem(store.file, store.node, Code.KERAS_SESSION, _FROZEN_LATER, store.execution)
-    for use in trace.uses:
-        made, attribute = use.value, use.file.parents.get(use.node)
+    direct = ((use, one, use.file.parents.get(use.node)) for use in trace.uses for one in _objects(use))
+    inherited = ((use, use.value, use.node) for use in trace.inspections if use.how == "inherited")
+    for use, made, attribute in (*direct, *inherited):
         if not isinstance(made, Special) or not isinstance(attribute, ast.Attribute) or not made.row:
             continue
         if attribute.attr == "export_meta_graph":  # Its saver is of a subclass then.
@@ -37,6 +38,14 @@ def missing_members(trace: Trace) -> Iterator[Problem]:
         elif isinstance(attribute.ctx, ast.Store) and made.kind == "optimizer" and name in known:
             message = f"this sets `{name}` of an optimizer; pass it a variable or a placeholder instead"
             yield Problem(use.file, attribute, Code.REMOVED_API, message, use.execution)
+
+
+def _objects(use: Use) -> list[Value]:
+    """Of several objects, the program may know which has the member. So one stands for all, if none has it."""
+    found = [one for one in options(use.value) if isinstance(one, Special) and one.row]
+    name = getattr(use.file.parents.get(use.node), "attr", "") if len(found) > 1 else ""
+    known = (members_of(one.row.target.partition(".")[2]) for one in found if one.row)
+    return [] if name and any(members is None or name in members for members in known) else [*found[:1]]
 
 
 def _is_set_by_program(name: str, trace: Trace) -> bool:

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Set
 
 from migrator.analyse.sources import File, FunctionNode, argument, dotted_parts, walk
 from migrator.analyse.trace import Event, Read
+from migrator.analyse.values import FOREVER, External
 from migrator.dataflow.facts import Facts
-from migrator.plan.changes.sizes import unknown_operands
+from migrator.plan.changes.sizes import makes_tensor, size_tests, unknown_operands
 from migrator.plan.data.changes import Apply, Change, FirstTraceOnly, Record
 from migrator.plan.general.builders import Marked
 from migrator.plan.general.graph_code import GraphCode, within_scope
-from migrator.plan.replay.stability import is_iterator
+from migrator.plan.replay.callbacks import late_reads, whole_value
+from migrator.plan.replay.stability import is_iterator, is_set_between
 
 # A file that a builder opens is simply read again. Recording some of its reads would shift the others.
 _READING = frozenset(["open", "GFile", "FastGFile", "Open", "read", "readline", "readlines", "seek", "close", "reader"])
@@ -44,11 +46,36 @@ def record_host_work(marked: Marked, code: GraphCode, files: list[File], facts: 
             changes[change.node] = file, change
     for read in (read for read in trace.reads if is_iterator(read.value) and _is_used_up(read, marked)):
         changes.setdefault(read.node, (read.file, Record(read.node, "frozen", as_list=True)))
-    for use in unknown_operands(facts).values():  # With `tf.function` off, every size is known.
-        if isinstance(use.node, ast.expr) and marked.covers(use.node, use.file, use.frame):
+    for use in (*unknown_operands(facts).values(), *size_tests(facts)):  # With `tf.function` off, every size is known.
+        if (
+            isinstance(use.node, ast.expr)
+            and marked.covers(use.node, use.file, use.frame)
+            and not makes_tensor(use, facts)
+        ):
             changes.setdefault(use.node, (use.file, Record(use.node, "frozen")))
+    for read in (*late_reads(facts), *(one for one in trace.reads if _is_set_later(one, marked, facts))):
+        changes.setdefault(whole_value(read), (read.file, Record(whole_value(read), "frozen")))
     whole = {node for node, (_, change) in changes.items() if not isinstance(change, Apply)}
     return (change for node, (file, change) in changes.items() if whole.isdisjoint(within_scope(node, file)))
+
+
+def _is_set_later(read: Read, marked: Marked, facts: Facts) -> bool:
+    """A repeat of a builder does not get back the environment or the command line of its first call."""
+    if (
+        not facts.trace.settings
+        or not isinstance(read.value, External)
+        or read.value.name.split(".")[0] not in ("os", "sys")
+    ):
+        return False
+    node = whole_value(read)
+    is_loaded = isinstance(getattr(node, "ctx", None), ast.Load) and not isinstance(
+        read.file.parents[node], ast.Attribute
+    )
+    return (
+        is_loaded
+        and is_set_between(read.value, read, FOREVER, facts)
+        and marked.covers(read.node, read.file, read.frame)
+    )
 
 
 def _is_used_up(read: Read, marked: Marked) -> bool:

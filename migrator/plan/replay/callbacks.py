@@ -6,9 +6,10 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
+from migrator.analyse.backward import STYLE
 from migrator.analyse.sources import File, dotted_parts
-from migrator.analyse.trace import Event, Read
-from migrator.analyse.values import Holder, Host, Node
+from migrator.analyse.trace import Event, Frame, Read
+from migrator.analyse.values import Holder, Host, Node, nodes_in
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import call_of
@@ -24,25 +25,34 @@ def frozen_in_callbacks(facts: Facts, reinitializes: bool) -> Iterator[tuple[ast
         span = replace(variable.execution, start=variable.started, end=variable.time)
         for read in facts.between(trace.reads, span):
             if _is_called_back(read, variable) and _changes_later(read, variable.started, variable.time, facts):
-                yield _whole_value(read), read.file
+                yield whole_value(read), read.file
         for event in facts.between(trace.host_effects, span) if reinitializes and variable.initial else ():
             is_used = isinstance(event.node, ast.Call) and not isinstance(event.file.parents[event.node], ast.Expr)
             if is_used and _is_called_back(event, variable):
                 yield event.node, event.file
 
 
-def check_constraints(facts: Facts) -> None:
-    """An optimizer calls a constraint in a trace, when no record is left of the values that it saw."""
+def late_reads(facts: Facts) -> Iterator[Read]:
+    """Host values that change after a constraint or a backward function is made. A gradient step calls those."""
     trace = facts.trace
-    for frame in (frame for frame in trace.frames if not frame.direct and isinstance(frame.call, ast.Call)):
-        given = (one.value for one in getattr(frame.call, "keywords", ()) if (one.arg or "").endswith("constraint"))
-        if any(one is frame.node or dotted_parts(one)[-1:] == [getattr(frame.node, "name", "")] for one in given):
-            for read in facts.between(trace.reads, frame):
-                if _changes_later(read, frame.start, frame.end, facts):
-                    refuse(
-                        read,
-                        f"`{read.name}` changes after this constraint is made; bind its value as a default argument",
-                    )
+    for frame in (frame for frame in trace.frames if not frame.direct and _is_called_late(frame)):
+        for read in facts.between(trace.reads, frame):
+            if not nodes_in(read.value) and _changes_later(read, frame.start, frame.end, facts):
+                yield read
+
+
+def check_late_reads(facts: Facts) -> None:
+    """Only the general form keeps a record of what such a function saw."""
+    for read in late_reads(facts):
+        refuse(read, f"`{read.name}` changes after this function is handed over; bind its value as a default argument")
+
+
+def _is_called_late(frame: Frame) -> bool:
+    caller = frame.caller.frame.function if frame.caller else None
+    if frame.caller and caller and caller.style == STYLE and isinstance(frame.caller.node, ast.Return):
+        return True
+    given = (one.value for one in getattr(frame.call, "keywords", ()) if (one.arg or "").endswith("constraint"))
+    return any(one is frame.node or dotted_parts(one)[-1:] == [getattr(frame.node, "name", "")] for one in given)
 
 
 def _is_called_back(event: Event, variable: Node) -> bool:
@@ -60,7 +70,7 @@ def _changes_later(read: Read, start: int, end: int, facts: Facts) -> bool:
     return any(time > end for time in [*changes, *(made.time for made in facts.bindings_of(read))])
 
 
-def _whole_value(read: Read) -> ast.AST:
+def whole_value(read: Read) -> ast.AST:
     """All of `config["decay"]`, short of a method that is called."""
     node, file = read.node, read.file
     while isinstance(parent := file.parents[node], ast.Attribute | ast.Subscript) and parent.value is node:

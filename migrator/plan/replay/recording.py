@@ -14,8 +14,8 @@ from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.syntax import call_of
 from migrator.dataflow.units import Unit
-from migrator.plan.changes.sizes import unknown_operands
-from migrator.plan.replay.callbacks import check_constraints, frozen_in_callbacks
+from migrator.plan.changes.sizes import size_tests
+from migrator.plan.replay.callbacks import check_late_reads, frozen_in_callbacks
 from migrator.plan.replay.host_changes import HostChanges
 from migrator.plan.replay.stability import Stability, is_iterator
 from migrator.plan.sessions import Sessions
@@ -63,11 +63,10 @@ def plan_replay(flow: Dataflow, sessions: Sessions, stability: Stability, hoiste
             found.plan_initial_value(node)
     for use in flow.guards.static_uses:
         found.freeze(use, _host_expression(use.node, use.file))
-    for use in unknown_operands(facts).values():  # With `tf.function` off, every size is known.
-        is_held = facts.units.of(use.execution) in flow.held
-        if isinstance(use.node, ast.Compare) and is_held and not isinstance(use.execution.node, ast.Assert):
+    for use in size_tests(facts):
+        if facts.units.of(use.execution) in flow.held and not isinstance(use.execution.node, ast.Assert):
             found.freeze(use, use.node)
-    check_constraints(facts)
+    check_late_reads(facts)
     found.frozen.update(frozen_in_callbacks(facts, sessions.reinitializes))
     # A wrapper is written once, so every unit that passes through it must keep a record.
     statements = {file.statement_of(node) for node, file in (found.frozen | found.once).items()}.union(found.first_only)

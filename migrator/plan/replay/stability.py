@@ -6,7 +6,7 @@ import ast
 
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Execution, Read
-from migrator.analyse.values import FOREVER, Api, External, Holder, Host, Module, Seq, Value, same
+from migrator.analyse.values import FOREVER, Api, External, Holder, Host, Instance, Module, Seq, Value, same
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.subgraphs import Subgraph
 
@@ -41,10 +41,12 @@ class Stability:
     def is_changed(self, read: Read) -> bool:
         """Whether the object, or something in it, is changed in place by the time that a step reads it."""
         until = self._needed_until(read)
+        if isinstance(read.value, Instance) and self._reaches_later_member(read.value, read, until):
+            return True
         for held in self.facts.contents(read.value, read.time):
             if isinstance(held, Host) and self._is_changed_between(held, read.time, until):
                 return True
-            if isinstance(held, Api | External) and self._is_set_later(held, read, until):
+            if isinstance(held, Api | External) and is_set_between(held, read, until, self.facts):
                 return True
             if isinstance(held, Holder):
                 if is_iterator(held) and not self.facts.units.in_step(held.creator):
@@ -66,17 +68,31 @@ class Stability:
     def _is_changed_between(self, host: Host, start: int, end: int) -> bool:
         return any(start < change.end < end and not self._is_counting(change) for change in host.root.changes)
 
-    def _is_set_later(self, outside: Api | External, read: Read, until: int) -> bool:
-        """Whether the program sets the part of an outside object, such as `FLAGS`, that the read reaches."""
-        name = ".".join([outside.name, *dotted_parts(chain_around(read))[1:], ""])
-        for owner, times in self.facts.trace.settings.items():
-            if name.startswith(f"{owner}.") and any(read.time < time < until for time in times):
-                return True
-        return False
+    def _reaches_later_member(self, owner: Instance, read: Read, until: int) -> bool:
+        """Whether the read goes on to a member that the analysis has not seen set, and that is set later."""
+        member = read.file.parents.get(read.node)
+        if not isinstance(member, ast.Attribute | ast.Subscript) or member.value is not read.node:
+            return False
+        name = getattr(member, "attr", "get")
+        if member in self.facts.reads_at or not isinstance(member.ctx, ast.Load) or owner.cls.defines(name):
+            return False
+        if name == "get":
+            times = [time for time, _ in owner.history]
+        else:
+            times = [made.time for made in self.facts.rebindings.get((owner, name), ())]
+        is_open = bool(owner.changes) or owner.cls.is_dict
+        return is_open and any(read.time < time < until for time in (*times, *owner.changes))
 
     def _is_counting(self, change: Execution) -> bool:
         is_count = isinstance(change.node, ast.AugAssign) and isinstance(change.node.target, ast.Name)
         return is_count and self.facts.units.in_step(change)
+
+
+def is_set_between(outside: Api | External, read: Read, until: int, facts: Facts) -> bool:
+    """Whether the program sets the part of an outside object, such as `FLAGS`, that the read reaches."""
+    name = ".".join([outside.name, *dotted_parts(chain_around(read))[1:], ""])
+    settings = (times for owner, times in facts.trace.settings.items() if name.startswith(f"{owner}."))
+    return any(read.time < time < until for times in settings for time in times)
 
 
 def chain_around(read: Read) -> ast.AST:

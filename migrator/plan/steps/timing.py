@@ -12,9 +12,9 @@ from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.units import Unit
 from migrator.plan.models.attributes import Attributes
 from migrator.plan.replay.recording import Replay
+from migrator.plan.sessions import SLOT_METHODS
 
 _LISTINGS = ("global_variables", "all_variables", "get_collection", "get_variables", "Saver", "initialized")
-_SLOT_METHODS = ("variables", "get_slot", "get_slot_names", "variables_to_restore")
 _TRAINING = ("minimize", "apply_gradients")
 
 
@@ -26,7 +26,7 @@ class Timing:
         calls = (call for call in trace.api_calls if any(word in call.row.name for word in _LISTINGS))
         self._listings = [
             *(call for call in calls if not call.row.name.endswith("_initializer")),
-            *(found for found in trace.inspections if found.how in _SLOT_METHODS),
+            *(found for found in trace.inspections if found.how in SLOT_METHODS),
         ]
         reading = (call.row for call in trace.api_calls)
         self._collects = any("reads:summaries" in row.traits or "get_collection" in row.name for row in reading)

@@ -54,13 +54,19 @@ def built(expression: Callable[[], T]) -> T:
         return builder(expression)()
 
 
+def _as_it_is_now(argument: object) -> object:
+    """The builder may go on to change the lists and arrays that it passed."""
+    if isinstance(argument, np.ndarray):
+        return argument.copy()
+    return list(argument) if isinstance(argument, Iterator) else argument
+
+
 def postponed(function: Callable[P, Nest]) -> Callable[P, Nest]:
     """A function that acts. In a builder it does so only for the steps that ask for its result."""
 
     @builder
     def postponing(*args: P.args, **kwargs: P.kwargs) -> Nest:
-        # The builder may go on to change the lists that it passed.
-        given, options = map_nest(lambda one: list(one) if isinstance(one, Iterator) else one, (args, kwargs))
+        given, options = map_nest(_as_it_is_now, (args, kwargs))
         name = options.get("name")
         return Description.postpone(lambda: function(*given, **options), name if isinstance(name, str) else None)
 

@@ -48,6 +48,7 @@ class SymbolicTape:
 
     def __init__(self) -> None:
         self.sources: list[tf.Tensor] = []  # of gradients, but for variables
+        self.is_used = False
 
     def __enter__(self) -> None:
         """Does nothing: a trace records itself."""
@@ -62,6 +63,7 @@ class SymbolicTape:
         return contextlib.nullcontext()
 
     def gradient(self, target: Nest, sources: list, output_gradients: Nest = None) -> list:
+        self.is_used = True
         self.sources += [one for one in sources if not isinstance(one, tf.Variable)]
         weights = None if output_gradients is None else tf.nest.flatten(output_gradients)
         return tf.gradients(list(map(tf.convert_to_tensor, tf.nest.flatten(target))), sources, weights)
