@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
+FILES_TOGETHER = 8
+
 _TURNS = 4
 _CHARACTERS_WORTH_A_POOL = 300_000
 _STACK_DEPTH = 6000
@@ -69,16 +71,19 @@ def shares(sizes: Sequence[int], workers: int) -> list[int]:
 
 
 def spread(
-    work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int, died: Callable[[Job], Answer]
+    work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int, died: Callable[[Job], Answer], together: int = 1
 ) -> Iterator[Answer]:
-    """`work` on each job, in order and as soon as it is known. `died` answers for one that killed its process."""
+    """`work` on each job, in order and as soon as it is known. `died` answers for one that killed its process.
+
+    Short jobs are handed out `together`, since handing one out takes as long as parsing a small file.
+    """
     is_local = "<" in getattr(work, "__qualname__", "")  # Only a fork can hand on a lambda or an inner function.
     if workers < 2 or len(jobs) < 2 or (is_local and not _FORKS):
         yield from map(work, jobs)
         return
     done = 0
     while done < len(jobs):
-        for answer in _in_pool(work, jobs[done:], workers):
+        for answer in _in_pool(work, jobs[done:], workers, together):
             done += 1
             yield answer
         if done < len(jobs):  # A death breaks the whole pool. Running the next job alone shows whether it is to blame.
@@ -95,10 +100,10 @@ def for_each_file(
         raise ChildProcessError(f"the process for {path} died")
 
     is_worth_a_pool = sum(len(texts[path]) for path in paths) >= _CHARACTERS_WORTH_A_POOL
-    return dict(zip(paths, spread(work, paths, workers if is_worth_a_pool else 1, died), strict=True))
+    return dict(zip(paths, spread(work, paths, workers if is_worth_a_pool else 1, died, FILES_TOGETHER), strict=True))
 
 
-def _in_pool(work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int) -> Iterator[Answer]:
+def _in_pool(work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int, together: int = 1) -> Iterator[Answer]:
     """It ends early if a process dies."""
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -107,7 +112,7 @@ def _in_pool(work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int) -
     pool = ProcessPoolExecutor(min(workers, len(jobs)), context, initializer=_start, initargs=(work, os.getpid()))
     try:
         with contextlib.suppress(BrokenProcessPool):
-            yield from pool.map(_do, jobs)
+            yield from pool.map(_do, jobs, chunksize=together)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import importlib
+import itertools
 from dataclasses import replace
 
 from migrator.driver import grouping
@@ -12,9 +14,12 @@ from migrator.passes.workspace import Options, Workspace
 from migrator.read.project import mentions_tensorflow
 from migrator.workers import collect_garbage, shares, spread
 
-# Of earlier parts. In a large tree they are freed while they are in the cache; in a small one, they mostly need not be.
-_OBJECTS_TO_SPARE, _OBJECTS_TO_SPARE_IN_FEW_PARTS, _FEW_PARTS = 100_000, 3_000_000, 30
+# Collecting a part's garbage takes a tenth of the time of converting it, and ending a process takes next to none.
+_CHARACTERS_FOR_ONE_PROCESS = 1_000_000  # They leave about 150 MiB.
+_OBJECTS_TO_SPARE = 2_000_000  # of earlier parts, where a process has more of them all the same
+_LEAST_JOBS = 20  # for each process, so that little time is lost in waiting for the last
 _Part = dict[str, str]  # the text of each file
+_Job = tuple[_Part, int]  # with the number of workers that it may use in turn
 
 
 def convert_graphs(workspace: Workspace) -> None:
@@ -23,10 +28,11 @@ def convert_graphs(workspace: Workspace) -> None:
     workers = 1 if options.inner_passes else options.workers
     parts = [{path: texts[path] for path in part} for part in grouping.independent_parts(texts, options.unreadable)]
     parts.sort(key=_size, reverse=True)  # The longest job must not start last.
-    to_spare = _OBJECTS_TO_SPARE if len(parts) > _FEW_PARTS else _OBJECTS_TO_SPARE_IN_FEW_PARTS
-    work = functools.partial(_convert, replace(options, progress=None), to_spare)
-    jobs = list(zip(parts, shares(list(map(_size, parts)), workers), strict=True))
-    conversions = spread(work, jobs, workers, died=lambda job: _failed(job[0], DIED))
+    work = functools.partial(_convert, replace(options, progress=None))
+    shifts = _shifts(parts, workers)
+    if len(shifts) > 1:  # Forked workers then need not load libcst again and again.
+        importlib.import_module("migrator.rewrite.run")
+    conversions = (one for jobs in shifts for one in spread(work, jobs, workers, lambda job: _failed(job[0], DIED)))
     done, total = 0, sum(map(len, parts))
     for part, conversion in zip(parts, conversions, strict=True):
         _merge(workspace, conversion)
@@ -39,9 +45,19 @@ def _size(part: _Part) -> int:
     return sum(map(len, part.values()))
 
 
-def _convert(options: Options, to_spare: int, job: tuple[_Part, int]) -> Conversion:
+def _shifts(parts: list[_Part], workers: int) -> list[list[_Job]]:
+    """The jobs for one set of processes after another."""
+    sizes = list(map(_size, parts))
+    loads = itertools.accumulate(min(size, _CHARACTERS_FOR_ONE_PROCESS // _LEAST_JOBS) for size in sizes)
+    shifts: dict[int, list[_Job]] = {}
+    for part, share, load in zip(parts, shares(sizes, workers), loads, strict=True):
+        shifts.setdefault(load // (workers * _CHARACTERS_FOR_ONE_PROCESS), []).append((part, share))
+    return list(shifts.values())
+
+
+def _convert(options: Options, job: _Job) -> Conversion:
     part, workers = job
-    collect_garbage(to_spare)
+    collect_garbage(_OBJECTS_TO_SPARE)
     try:
         return grouping.convert(part, replace(options, workers=workers))
     except Exception as error:

@@ -16,7 +16,7 @@ from migrator.read import notebook
 from migrator.read.discover import discover, is_excluded, is_within
 from migrator.read.source import Source, decode
 from migrator.read.syntax import too_deep
-from migrator.workers import spread
+from migrator.workers import FILES_TOGETHER, spread
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
 MAX_NOTEBOOK_BYTES = 256 * 1024 * 1024  # Most of it is outputs.
@@ -126,7 +126,8 @@ def _withhold_unparsable(project: Project, workers: int) -> None:
     sources = list(project.sources.values())
     if sum(len(source.text) for source in sources) < _BYTES_WORTH_A_POOL:
         workers = 1
-    for finding in spread(lambda one: one.fault(one.text), sources, workers, died=lambda one: too_deep(one.path)):
+    faults = spread(lambda one: one.fault(one.text), sources, workers, lambda one: too_deep(one.path), FILES_TOGETHER)
+    for finding in faults:
         if finding:
             project.unparsable[finding.path] = project.sources[finding.path]
             project.withhold(finding)

@@ -77,7 +77,10 @@ def test_a_fault_of_the_engine_is_a_finding_and_the_rest_goes_on(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only forked workers see the stand-in engine")
-def test_output_is_the_same_for_any_number_of_workers(tmp_path, monkeypatch):
+@pytest.mark.parametrize("characters", [1_000_000, 20], ids=["one set of processes", "several in turn"])
+def test_output_is_the_same_for_any_number_of_workers(tmp_path, monkeypatch, characters):
+    monkeypatch.setattr("migrator.driver.parts._CHARACTERS_FOR_ONE_PROCESS", characters)
+    monkeypatch.setattr("migrator.driver.parts._LEAST_JOBS", 1)
     monkeypatch.setattr(pipeline, "_CHARACTERS_WORTH_A_POOL", 0)
     make_tree(tmp_path, {f"p{n}/m.py": (OLD * n + "needs(f)\n" if n % 3 else REFUSED) for n in range(7)})
     one, three = (migrator.migrate(tmp_path, workers=workers) for workers in (1, 3))

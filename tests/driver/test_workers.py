@@ -18,5 +18,6 @@ def test_answers_come_in_the_order_of_the_jobs(workers):
     assert list(spread(doubled, range(50), workers, died=str)) == list(range(0, 100, 2))
 
 
-def test_only_a_job_that_kills_its_process_is_answered_for():
-    assert list(spread(doubled, [1, 2, -3, 4, 5, -6], 2, died=str)) == [2, 4, "-3", 8, 10, "-6"]
+@pytest.mark.parametrize("together", [1, 4])
+def test_only_a_job_that_kills_its_process_is_answered_for(together):
+    assert list(spread(doubled, [1, 2, -3, 4, 5, -6], 2, str, together)) == [2, 4, "-3", 8, 10, "-6"]
