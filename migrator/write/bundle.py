@@ -8,7 +8,7 @@ import sys
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from migrator.write.support_source import Import, Piece, homes, member_names, read
+from migrator.write.support_source import Home, Import, Piece, header_of, homes, member_names, piece_at
 
 _HEADER = '''"""What this project used from TensorFlow 1, in plain TensorFlow 2. Edit it as any other module."""
 
@@ -16,6 +16,7 @@ from __future__ import annotations'''
 _LINES_WORTH_HEADINGS = 400
 
 
+@functools.cache
 def available() -> frozenset[str]:
     """The public names that `bundle` can provide."""
     return frozenset(name for name in homes() if not name.startswith("_"))
@@ -26,7 +27,7 @@ class _Selection:
 
     def __init__(self, names: Iterable[str], mentioned: Collection[str] | None) -> None:
         self.pieces: set[Piece] = set()
-        self.definitions: dict[Path, list[Piece]] = {}
+        self.definitions: dict[Path, list[Home]] = {}
         self.imports: set[Import] = set()
         self._in_project, self._mentioned = mentioned, set(mentioned or ())
         self._names: set[str] = set()
@@ -34,9 +35,9 @@ class _Selection:
         for name in names:
             self._define(name)
         while wanted := [(path, member) for path, member in self._waiting if self._is_wanted(member)]:
-            self._waiting = [one for one in self._waiting if one not in wanted]
             for path, member in wanted:
                 self._take(path, member)
+            self._waiting = [(path, member) for path, member in self._waiting if member not in self.pieces]
 
     def _is_wanted(self, member: Piece) -> bool:
         if member.condition in homes():
@@ -48,21 +49,21 @@ class _Selection:
         return any(name in mentioned or name.startswith("__") for name in names)
 
     def _define(self, name: str) -> None:
-        path = homes()[name]
-        piece = read(path).definitions[name]
+        home = homes()[name]
+        path, piece = home.path, piece_at(home)
         if piece not in self.pieces:
             self._names.update(piece.names)
-            self.definitions.setdefault(path, []).append(piece)
+            self.definitions.setdefault(path, []).append(home)
             self._waiting += [(path, member) for member in piece.members]
             self._take(path, piece)
 
     def _take(self, path: Path, piece: Piece) -> None:
-        file = read(path)
+        header = header_of(path)
         self.pieces.add(piece)
         self._mentioned |= piece.mentions
         for used in piece.globals_read:
-            self.imports.update(file.imports.get(used, ()))
-            if used in file.definitions or used in file.borrowed:
+            self.imports.update(header.imports.get(used, ()))
+            if used in header.borrowed or (used in homes() and homes()[used].path is path):
                 self._define(used)
 
     def text(self, piece: Piece) -> str:
@@ -85,7 +86,7 @@ def _in_import_order(paths: set[Path]) -> list[Path]:
     def visit(path: Path) -> None:
         if path in paths and path not in seen:
             seen.add(path)
-            for other in sorted(set(read(path).borrowed.values())):
+            for other in sorted(set(header_of(path).borrowed.values())):
                 visit(other)
             ordered.append(path)
 
@@ -121,11 +122,10 @@ def _bundle(names: frozenset[str], mentioned: frozenset[str] | None) -> str:
         raise KeyError(f"the support package does not define {', '.join(unknown)}")
     chosen = _Selection(names, mentioned)
     files = {
-        path: sorted(chosen.definitions[path], key=lambda piece: piece.line)
-        for path in _in_import_order(set(chosen.definitions))
+        path: [*map(piece_at, sorted(chosen.definitions[path]))] for path in _in_import_order(set(chosen.definitions))
     }
     if sum(piece.text.count("\n") + 2 for piece in chosen.pieces) > _LINES_WORTH_HEADINGS:
-        headings = {path: f"# --- {read(path).summary.removesuffix('.')}\n\n\n" for path in files}
+        headings = {path: f"# --- {header_of(path).summary.removesuffix('.')}\n\n\n" for path in files}
         body = "\n\n\n".join(headings[path] + chosen.joined(pieces, "\n\n\n") for path, pieces in files.items())
     else:
         body = chosen.joined([piece for pieces in files.values() for piece in pieces], "\n\n\n")

@@ -10,6 +10,7 @@ _MEMBER = re.compile(r"""(?:\.[\s\\]*|['"])([^\W\d]\w*)""")
 _COMPUTED = re.compile(
     r"""(?:get|has)attr\((?![\w.]+,\s*(['"])\w+\1\s*[,)])|(?<![\w.])(?:dir|eval|exec)\(|getmembers\(|attrgetter\("""
 )
+_COMPUTING = ("attr(", "dir(", "eval(", "exec(", "getmembers(", "attrgetter(")  # far quicker to rule out
 
 
 @functools.lru_cache(maxsize=1024)  # A library is asked about for each folder that uses it.
@@ -19,7 +20,7 @@ def mentioned_members(text: str) -> frozenset[str]:
 
 def computes_names(text: str) -> bool:
     """Whether the code may reach a member whose name it does not spell."""
-    return _COMPUTED.search(text) is not None
+    return any(word in text for word in _COMPUTING) and _COMPUTED.search(text) is not None
 
 
 def imported_from(module: str, text: str) -> frozenset[str] | None:

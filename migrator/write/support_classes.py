@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import ast
 import functools
-from pathlib import Path
 
-from migrator.write.support_source import defined_names, homes
+from migrator.write.support_source import defined_names, homes, statement_at
 
 _OF_FOREIGN_BASES = {"tf.Module": {"name", "name_scope", "variables", "trainable_variables", "submodules"}}
 
 
 @functools.cache
-def _definitions(path: Path) -> dict[str, ast.stmt]:
-    return {name: node for node in ast.parse(path.read_bytes()).body for name in defined_names(node)}
-
-
-@functools.cache
 def members_of(name: str) -> frozenset[str] | None:
     """Of a class, or of what a function returns. None where its source does not show them all."""
-    node = _definitions(homes()[name]).get(name) if name in homes() else None
+    node = statement_at(homes()[name])[0] if name in homes() else None
     if isinstance(node, ast.FunctionDef) and node.returns:
         return members_of(ast.unparse(node.returns).removeprefix("Iterator[").removesuffix("]"))
     if not isinstance(node, ast.ClassDef):

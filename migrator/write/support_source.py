@@ -13,21 +13,27 @@ import symtable
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from migrator.write.mentions import mentioned_members
 
 _PACKAGE = "migrator.support"
 _ROOT = Path(__file__).parent.with_name("support")
-_DEFINITION = re.compile(r"^(?:(?:def|class) (\w+)|(\w+(?:, \w+)*)(?:: [^=\n]+)? = )", re.MULTILINE)
-_MEMBER = re.compile(r"^    (?:def (\w+)|(\w+(?:(?:, | = )\w+)*)(?:: | = ))", re.MULTILINE)
+_DEFINITION = re.compile(r"\n(?:(?:def|class) (\w+)|(\w+(?:, \w+)*)(?:: [^=\n]+)? = )")
+_NEXT_STATEMENT = re.compile(r"\n[^\s)\]}]")
+_MEMBER = re.compile(r"\n    (?:def (\w+)|(\w+(?:(?:, | = )\w+)*)(?:: | = ))")
 _TALL_SIGNATURE = re.compile(r"^( *)(def \w+\()\n((?:\1    .+,\n)+)\1(\).*:)$", re.MULTILINE)
 _ALIAS = re.compile(r" +\w+ = (\w+)")  # a second name for another member
 _WIDTH = 120
 _DIRECTIVE = re.compile(r"  # bundle: (.*)")
 
 
-@dataclass(frozen=True)
-class Import:
+class Home(NamedTuple):
+    path: Path
+    offset: int  # of the line break before the line that names it
+
+
+class Import(NamedTuple):
     """One name that comes from outside the support package."""
 
     module: str
@@ -43,7 +49,6 @@ class Import:
 class Piece:
     """A statement, with the comments above it. The text of a class whose members come one by one is only its head."""
 
-    line: int
     text: str
     names: list[str]
     is_block: bool
@@ -73,9 +78,10 @@ class Piece:
 
 
 @dataclass
-class SourceFile:
+class Header:
+    """What a file has above its definitions."""
+
     summary: str
-    definitions: dict[str, Piece] = field(default_factory=dict)
     imports: dict[str, list[Import]] = field(default_factory=dict)
     borrowed: dict[str, Path] = field(default_factory=dict)
 
@@ -93,13 +99,13 @@ def member_names() -> frozenset[str]:
 
 
 @functools.cache
-def homes() -> dict[str, Path]:
-    """The file of each top-level name. A pattern finds them, since parsing every file would slow each run."""
+def homes() -> dict[str, Home]:
+    """Of each top-level name. A pattern finds them, since parsing every file would slow each run."""
     return {
-        name: path
+        name: Home(path, found.start())
         for path, text in _texts().items()
-        for block, assigned in _DEFINITION.findall(text)
-        for name in (block or assigned).split(", ")
+        for found in _DEFINITION.finditer(text)
+        for name in (found[1] or found[2]).split(", ")
     }
 
 
@@ -110,12 +116,12 @@ def defined_names(node: ast.stmt) -> list[str]:
     return [name.id for target in targets for name in ast.walk(target) if isinstance(name, ast.Name)]
 
 
-def _add_import(module: SourceFile, node: ast.Import | ast.ImportFrom) -> None:
+def _add_import(module: Header, node: ast.Import | ast.ImportFrom) -> None:
     for alias in node.names:
         if isinstance(node, ast.Import):
             found = Import(alias.name, "", alias.asname or "")
         elif (node.module or "").startswith(_PACKAGE):
-            module.borrowed[alias.name] = homes()[alias.name]
+            module.borrowed[alias.name] = homes()[alias.name].path
             continue
         else:
             found = Import(node.module or "", alias.name, alias.asname or "")
@@ -147,18 +153,30 @@ def _piece(node: ast.stmt, lines: list[str]) -> Piece:
     text = _TALL_SIGNATURE.sub(_filled, _DIRECTIVE.sub("", "\n".join(lines[start:end])))
     is_block = isinstance(node, (ast.FunctionDef, ast.ClassDef))
     condition = directive.removeprefix("with ") if directive.startswith("with ") else ""
-    return Piece(start, text, defined_names(node), is_block, members, condition, directive == "for the project")
+    return Piece(text, defined_names(node), is_block, members, condition, directive == "for the project")
 
 
 @functools.cache
-def read(path: Path) -> SourceFile:
-    source = _texts()[path]
-    lines, tree = source.split("\n"), ast.parse(source)
-    file = SourceFile((ast.get_docstring(tree) or path.stem).partition("\n")[0])
+def statement_at(home: Home) -> tuple[ast.stmt, list[str]]:
+    """One definition, parsed alone, and the lines that its positions count. Those start after a blank one."""
+    text = _texts()[home.path]
+    following = _NEXT_STATEMENT.search(text, home.offset + 1)
+    source = text[text.rindex("\n\n", 0, home.offset + 1) : following.start() if following else None]
+    return ast.parse(source).body[-1], source.split("\n")
+
+
+@functools.cache
+def piece_at(home: Home) -> Piece:
+    return _piece(*statement_at(home))
+
+
+@functools.cache
+def header_of(path: Path) -> Header:
+    text = _texts()[path]
+    first = _DEFINITION.search(text)
+    tree = ast.parse(text[: text.rindex("\n\n", 0, first.start() + 1)] if first else text)
+    header = Header((ast.get_docstring(tree) or path.stem).partition("\n")[0])
     for node in tree.body:
         if isinstance(node, (ast.Import, ast.ImportFrom)):
-            _add_import(file, node)
-        else:
-            piece = _piece(node, lines)
-            file.definitions.update(dict.fromkeys(piece.names, piece))
-    return file
+            _add_import(header, node)
+    return header

@@ -16,6 +16,7 @@ import pytest
 import migrator
 from migrator.write.bundle import available, bundle
 from migrator.write.support_file import HEADER, extended, written
+from migrator.write.support_source import defined_names, homes, statement_at
 
 SOURCES = sorted((Path(migrator.__file__).parent / "support").rglob("*.py"))
 LEGACY = (
@@ -46,6 +47,13 @@ def test_every_name_bundles_with_nothing_undefined():
         exec(source, module)
         used = set().union(*map(reads, re.split(r"\n\n\n(?=\S)", source)))
         assert name in module and not used - module.keys() - set(dir(builtins)), name
+
+
+def test_a_definition_that_is_parsed_alone_is_whole():
+    for path in SOURCES:
+        for statement in ast.parse(path.read_text(encoding="utf-8")).body:
+            for name in defined_names(statement):
+                assert ast.dump(statement_at(homes()[name])[0]) == ast.dump(statement), name
 
 
 def test_top_level_statements_define_unique_names():
