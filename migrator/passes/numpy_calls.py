@@ -15,7 +15,12 @@ KEYWORDS = {
     ("histogram2d", "normed"): "density",
     **{(f"{nan}{name}", "interpolation"): "method" for nan in ("", "nan") for name in ("percentile", "quantile")},
 }
-MAY_HAVE_OLD_CALLS = re.compile(r"\b(?:newshape|normed|interpolation)\s*=|\b(?:to|from)string\s*\(")
+
+
+def may_have_old_calls(text: str) -> bool:
+    """Whether the file is worth parsing."""
+    pairs = [*KEYWORDS, ("reshape", "newshape")]
+    return "tostring" in text or "fromstring" in text or any(name in text and word in text for name, word in pairs)
 
 
 def with_new_calls(names: Names, file: File) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from migrator.analyse.sources import File
 from migrator.passes.imports import Imports
 from migrator.passes.names import Names
-from migrator.passes.numpy_calls import MAY_HAVE_OLD_CALLS, with_new_calls
+from migrator.passes.numpy_calls import may_have_old_calls, with_new_calls
 from migrator.passes.text import Splices
 from migrator.passes.workspace import WARNING, Workspace
 from migrator.workers import for_each_file
@@ -106,7 +106,7 @@ def update_numpy(workspace: Workspace) -> None:
 
 
 def _update_calls(workspace: Workspace, paths: set[str]) -> None:
-    if suspects := sorted(path for path in paths if MAY_HAVE_OLD_CALLS.search(workspace.sources[path])):
+    if suspects := sorted(path for path in paths if may_have_old_calls(workspace.sources[path])):
         names = workspace.names()
         files, workers = names.sources.files, workspace.options.workers
         workspace.sources |= for_each_file(

@@ -49,8 +49,9 @@ RENAMED = {
 
 _WORDS = [*BUILTINS.keys() - {"file"}, *FIXED_BUILTINS, *VIEWS, *MODULES["imports"], "urllib2?", "has_key", "maxint"]
 _FORMS = [
+    rf"(?:{'|'.join(_WORDS)})\b",
     r"i(?:zip|map|filter)|file\(|range\(.*/|print\b *(?:$|\(.*\) *[%.])",
     r"len\((?:map|filter|zip)\(|(?:map|filter|zip|range)\(.*\) *(?:\[|\+ *\[)",
 ]
 # A file without a match shows no sign of Python 2, and need not be parsed.
-SUSPECT = re.compile(rf"\b(?:{'|'.join([*_WORDS, *_FORMS])})|(?:= *|\] *\+ *)(?:map|filter|zip|range)\(", re.MULTILINE)
+SUSPECT = re.compile(rf"\b(?:{'|'.join(_FORMS)})|(?:= *|\] *\+ *)(?:map|filter|zip|range)\(", re.MULTILINE)
