@@ -88,7 +88,7 @@ class PlanPass(Walker, Writer):
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         node = updated_node if updated_node is original_node else self.trees.carry(original_node, updated_node)
-        if origin := self.trees.origins.get(node):
+        if (origin := self.trees.origins.get(node)) and (origin.node in self.wanted or node is not original_node):
             if isinstance(origin.node, ast.stmt) and _IS_STATEMENT[type(node)]:
                 node = self._leave_statement(original_node, node, origin)
             else:
@@ -262,7 +262,11 @@ def _list_around(entry: ast.AST, plan: Plan) -> ast.AST:
 
 
 def _has_outer_parentheses(node: Any) -> bool:
-    return isinstance(node, Expression) and bool(node.lpar) and not isinstance(node, cst.Tuple | cst.GeneratorExp)
+    return (
+        bool(getattr(node, "lpar", ()))
+        and isinstance(node, Expression)
+        and not isinstance(node, cst.Tuple | cst.GeneratorExp)
+    )
 
 
 def _has_comment(statement: ast.AST, plan: Plan) -> bool:

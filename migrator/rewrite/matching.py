@@ -88,7 +88,7 @@ def match(tree: ast.AST, module: cst.CSTNode, unparsed: Container[ast.AST] = ())
 
 def _spread(twins: Any) -> list[Any]:
     """Statements that share a line count one by one, and an `elif` is a block of one."""
-    if isinstance(twins, cst.If | cst.ImportStar):
+    if type(twins) in (cst.If, cst.ImportStar):
         return [twins]
     shared = ((twin.body if type(twin) is cst.SimpleStatementLine and twin.body[1:] else [twin]) for twin in twins)
     return [twin for parts in shared for twin in parts]

@@ -37,6 +37,11 @@ class Break(NamedTuple):
     bracket: tuple[int, int] | None  # just inside the innermost open one
 
 
+class Printed(NamedTuple):
+    text: str
+    breaks: list[Break]
+
+
 class _Printer(CodegenState):
     def record_syntactic_position(self, node: cst.CSTNode, **ends: Any) -> Any:
         """libcst's own makes a generator for each node, and records nothing either."""
@@ -59,12 +64,12 @@ def code_of(node: cst.CSTNode, module: cst.Module) -> str:
     return "".join(printer.tokens)
 
 
-def breaks_in(statement: cst.BaseSmallStatement) -> list[Break]:
+def printed(statement: cst.BaseSmallStatement) -> Printed:
     """A fifth of the time that libcst's position provider takes."""
     finder, breaks, brackets = _BreakFinder(), [], list[tuple[int, int]]()
     statement._codegen(finder)
-    line = column = 0
-    for at, token in enumerate(finder.tokens):
+    text, line, column = "".join(finder.tokens), 0, 0
+    for at, token in enumerate(finder.tokens) if "\n" in text else ():
         if "\n" in token:
             line, column = line + token.count("\n"), len(token.rpartition("\n")[2])
         else:
@@ -76,4 +81,4 @@ def breaks_in(statement: cst.BaseSmallStatement) -> list[Break]:
             brackets.append((line, column))
         elif token in _CLOSING:
             brackets.pop()
-    return breaks
+    return Printed(text, breaks)

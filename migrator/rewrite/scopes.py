@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from migrator.analyse.sources import parents_under
+from migrator.dataflow.lists import paired
 from migrator.read.symbols import is_global, symbol_table
 from migrator.rewrite.printing import code_of
 
@@ -37,22 +39,26 @@ class Surroundings:
     def __init__(self, function: cst.FunctionDef, class_name: str) -> None:
         text = text_of(function.with_changes(decorators=()))
         (self._function,) = ast.parse(text).body
-        self._class = next(one for one in ast.walk(self._function) if getattr(one, "name", "") == class_name)
+        parents = parents_under(self._function)
+        self._class = next(one for one in [self._function, *parents] if getattr(one, "name", "") == class_name)
+        self._path = [self._class]
+        for inner in self._path:
+            self._path += [parents[inner]] if inner in parents else []
+        self._shared = {name for node in parents if isinstance(node, ast.Nonlocal) for name in node.names}
+        self._binders = paired((name, node) for node in _own_nodes(self._function) for name in {*_bound_by(node)})
         table = symbol_table(text, "<function>").get_children()[-1]
         self.names = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_local()} - {class_name}
 
     def binders(self, name: str) -> list[ast.AST]:
-        return [node for node in _own_nodes(self._function) if name in _bound_by(node)]
+        return self._binders[name]
 
     def is_bound_once(self, name: str) -> bool:
-        shared = (node for node in ast.walk(self._function) if isinstance(node, ast.Nonlocal))
-        return len(self.binders(name)) == 1 and not any(name in node.names for node in shared)
+        return len(self.binders(name)) == 1 and name not in self._shared
 
     def is_settled(self, name: str) -> bool:
         """Whether the name surely has a value where the class stands, and gets no other below it."""
         binders, line = self.binders(name), getattr(self._class, "lineno", 0)
-        shared = (node for node in ast.walk(self._function) if isinstance(node, ast.Nonlocal))
-        if any(name in node.names for node in shared) or any(getattr(node, "lineno", 0) > line for node in binders):
+        if name in self._shared or any(getattr(node, "lineno", 0) > line for node in binders):
             return False
         if any(isinstance(node, ast.alias | ast.ExceptHandler) or _is_deleted(node) for node in binders):
             return False
@@ -61,7 +67,7 @@ class Surroundings:
     def _is_set_on_the_way(self, outer: ast.AST, name: str) -> bool:
         for part, block in ast.iter_fields(outer):
             for at, inner in enumerate(block if isinstance(block, list) else ()):
-                if isinstance(inner, ast.AST) and self._class in ast.walk(inner):
+                if inner in self._path:
                     header = [outer.target] if isinstance(outer, ast.For) else getattr(outer, "items", [])
                     if any(_sets(one, name) for one in [*block[:at], *(header if part == "body" else ())]):
                         return True

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import difflib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Set
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import libcst as cst
@@ -20,6 +22,9 @@ from migrator.rewrite.sparse import idle_lines, parse_without, split_line
 from migrator.rewrite.statements import block
 
 Node = TypeVar("Node", bound=cst.CSTNode)
+
+# Wider than what libcst is known to drop: a form feed, and the space in `except E :`.
+_MAY_BE_DROPPED = re.compile(r"[\f\r]|\s:|\\\n\s*[\\\n]")
 
 
 class Origin(NamedTuple):
@@ -42,14 +47,14 @@ class Trees:
         self.hosts: set[ast.AST] = set()  # nodes that now hold code from elsewhere
         self.one_liners: set[ast.AST] = set()  # statements that stood on the line of their header
         self.is_tracked = True  # whether each node still lies below those that stand for its ancestors, or in a host
-        self._single_quoted: set[File] = set()
+        self.prefers_single_quotes = cache(_has_more_single_quotes)
         self._printed: dict[File, str] = {}
 
     def load(self, file: File, touched: Set[ast.AST] = frozenset(), whole: Set[ast.AST] | None = None) -> None:
         """Gives each touched statement a line of its own. With `whole`, idle lines outside those are not parsed."""
         idle = [] if whole is None else list(idle_lines(file.tree.body, file, touched, whole))
         module, pairs = parse_without(idle, file)
-        self._printed[file] = code_of(module, module)
+        self._printed[file] = code_of(module, module) if _MAY_BE_DROPPED.search(file.text) else file.text
         statements = (node for node in touched if isinstance(node, ast.stmt))
         crowded = {pairs[node]: node for node in statements if isinstance(pairs.get(node), cst.BaseSmallStatement)}
         if crowded:
@@ -57,7 +62,6 @@ class Trees:
             module = transformed(module, splitter)
             pairs = match(file.tree, module, set(idle))
             self.one_liners |= splitter.one_liners
-        self._single_quoted.update([file] if _has_more_single_quotes(file) else [])
         self.modules[file] = module
         self._register(pairs)
 
@@ -100,9 +104,6 @@ class Trees:
     def place_of(self, node: cst.CSTNode) -> ast.AST | None:
         origin = self.origins.get(node)
         return origin and (origin.replaces or origin.node)
-
-    def prefers_single_quotes(self, file: File) -> bool:
-        return file in self._single_quoted
 
     def text(self, file: File) -> str:
         """libcst drops a form feed and the like. Lines that no pass changed get them back."""

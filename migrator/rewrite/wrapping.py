@@ -12,7 +12,7 @@ import libcst as cst
 from migrator.plan.data.plan import Plan
 from migrator.rewrite.nodes import PARENTHESES, transformed, walk
 from migrator.rewrite.notes import is_note
-from migrator.rewrite.printing import Verbatim, breaks_in, code_of
+from migrator.rewrite.printing import Break, Printed, Verbatim, code_of, printed
 from migrator.rewrite.sparse import split_line
 from migrator.rewrite.trees import Trees
 
@@ -33,26 +33,30 @@ class Fitter:
         old, was_at = (
             (old, indentation(source, self.plan)) if isinstance(old, cst.SimpleStatementLine) else (None, indent)
         )
-        is_same = old is not None and old.body[0] is line.body[0]
-        text, was = ("", "") if is_same else (self._code(line.body[0]), self._as_it_was(old, source) if old else "")
+        unshifted = line
         if old and source.lineno != source.end_lineno and was_at != indent:
             line = _shifted(line, is_note(source), was_at, indent)
-        if text == was:
+        if old and old.body[0] is unshifted.body[0]:
             return line
+        (text, breaks), (was, old_breaks) = printed(unshifted.body[0]), self._as_it_was(old, source)
+        if text == was:
+            return _final(line, text)
         if "\n" in text:
-            aligned = self._realigned(_enclosed(line), old if "\n" in was else None)
+            self._note_styles(old_breaks)
+            enclosed = line if all(one.bracket for one in breaks) else _enclosed(line)
+            aligned = self._realigned(enclosed, breaks if enclosed is unshifted else printed(enclosed.body[0]).breaks)
             line, text = aligned, text if aligned is line else self._code(aligned.body[0])
         lost_lines, own_width = was.count("\n") > text.count("\n"), _widest(was, was_at)
         limit = min(max(own_width, _NARROW_WIDTH), WIDTH) if lost_lines else WIDTH
         if _widest(text, indent) <= limit or (own_width > WIDTH and not lost_lines):  # The author likes long lines.
-            # It is final, and need not be printed again. A line break would still have to be indented.
-            return line if "\n" in text or line.body[1:] else line.with_changes(body=[Verbatim(text, ())])
+            return _final(line, text)
         broken = line.with_changes(body=[self._broken(line.body[0], indent, limit, lost_lines)])
-        return self._realigned(broken, None) if "\n" in text else broken
+        return self._realigned(broken, printed(broken.body[0]).breaks) if "\n" in text else broken
 
-    def _as_it_was(self, old: Any, source: ast.stmt) -> str:
-        file = self.plan.file_of(source)
-        return split_line(source, file)[1] if file and source.lineno == source.end_lineno else self._code(old.body[0])
+    def _as_it_was(self, old: Any, source: ast.stmt) -> Printed:
+        if old and source.lineno == source.end_lineno and (file := self.plan.file_of(source)):
+            return Printed(split_line(source, file)[1], [])
+        return printed(old.body[0]) if old else Printed("", [])
 
     def fit_loop(self, loop: cst.For, indent: str) -> cst.For:
         """A new one."""
@@ -115,17 +119,17 @@ class Fitter:
             column += width + 2
         return packed
 
-    def _realigned(self, line: Any, old: Any) -> Any:
-        for before in filter(None, [old]):
-            starts = {0: 0}
-            for one in breaks_in(before.body[0]):
-                starts[one.line] = one.column
-                if one.bracket:
-                    self._styles[one.node] = (
-                        None if one.column == one.bracket[1] else one.column - starts.get(one.bracket[0], 0)
-                    )
+    def _note_styles(self, breaks: list[Break]) -> None:
+        starts = {0: 0}
+        for one in breaks:
+            starts[one.line] = one.column
+            if one.bracket:
+                row, column = one.bracket
+                self._styles[one.node] = None if one.column == column else one.column - starts.get(row, 0)
+
+    def _realigned(self, line: Any, breaks: list[Break]) -> Any:
         starts, shifts, changes = {0: 0}, dict[int, int](), dict[cst.CSTNode, Any]()
-        for one in breaks_in(line.body[0]):
+        for one in breaks:
             starts[one.line] = one.column
             if one.bracket and one.node in self._styles and one.node.indent and "\t" not in one.node.last_line.value:
                 (row, column), style = one.bracket, self._styles[one.node]
@@ -151,10 +155,15 @@ def _swapped(root: Any, changes: dict[cst.CSTNode, Any]) -> Any:
     return transformed(root, _Swap(changes), with_layout=True)
 
 
+def _final(line: Any, text: str) -> Any:
+    """It need not be printed again, unless it has a line break, which is still to be indented."""
+    return line if "\n" in text or line.body[1:] else line.with_changes(body=[Verbatim(text, ())])
+
+
 def _enclosed(line: Any) -> Any:
     """A value whose line break relied on brackets that are gone gets its own."""
     small = line.body[0]
-    if not hasattr(small, "value") or all(one.bracket for one in breaks_in(line.body[0])):
+    if not hasattr(small, "value"):
         return line
     return line.with_changes(body=[small.with_changes(value=small.value.with_changes(**PARENTHESES))])
 
@@ -170,7 +179,7 @@ def _shifted(line: Any, is_docstring: bool, old: str, new: str) -> Any:
     """libcst moves lines within brackets with their statement, but not those of a docstring or after a backslash."""
     kinds = (cst.SimpleWhitespace, cst.SimpleString) if is_docstring and old else (cst.SimpleWhitespace,)
     changes: dict[cst.CSTNode, Any] = {}
-    for node in (node for node in walk([line], with_layout=True) if isinstance(node, kinds) and "\n" in node.value):
+    for node in (node for node in walk([line], with_layout=True) if type(node) in kinds and "\n" in node.value):
         first, *rest = node.value.split("\n")
         moved = (
             new + text.removeprefix(old) if text.startswith(old) and (text or not is_docstring) else text

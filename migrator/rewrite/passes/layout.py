@@ -169,12 +169,11 @@ def _trimmed(lead: Sequence[cst.EmptyLine]) -> list[cst.EmptyLine]:
 
 def _usual_indent(file: File) -> str:
     steps: Counter[str] = Counter()
-    for statement in statements_in(file.tree.body):
+    for statement in (one for one in statements_in(file.tree.body) if one.lineno != one.end_lineno):
         for first in (block[0] for block in inner_blocks(statement) if block[0].lineno > statement.lineno):
             outer, inner = (file.lines[one.lineno - 1][: one.col_offset] for one in (statement, first))
-            steps.update(
-                [inner.removeprefix(outer)] if inner.isspace() and inner != outer and inner.startswith(outer) else []
-            )
+            if inner.isspace() and inner != outer and inner.startswith(outer):
+                steps[inner.removeprefix(outer)] += 1
     return max(steps, key=steps.__getitem__, default="")
 
 

@@ -13,6 +13,7 @@ from migrator.rewrite.base import Walker
 from migrator.rewrite.docstrings import without_parameters
 from migrator.rewrite.nodes import BARE, Kinds
 from migrator.rewrite.notes import is_about_plumbing
+from migrator.rewrite.printing import Verbatim
 from migrator.rewrite.scopes import text_of
 from migrator.rewrite.statements import as_gaps, is_nothing, lost_comments, nothing
 from migrator.rewrite.trees import Trees
@@ -32,12 +33,12 @@ class Tidying(Walker):
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         node = self.trees.carry(original_node, updated_node)
-        if isinstance(node, cst.FunctionDef) and isinstance(source := self.trees.source_of(node), ast.FunctionDef):
+        if type(node) is cst.FunctionDef and isinstance(source := self.trees.source_of(node), ast.FunctionDef):
             return self._with_true_docstring(node, source)
         if type(node) is cst.Try and node.handlers and (last := node.finalbody):
             is_empty = all(map(is_nothing, last.body.body)) and not lost_comments([last], [])
             return self.trees.changed(node, finalbody=None) if is_empty else node
-        if type(node) is not cst.SimpleStatementLine:
+        if type(node) is not cst.SimpleStatementLine or type(node.body[0]) is Verbatim:
             return node
         if self._is_idle(node):
             lead = as_gaps(node.leading_lines)
