@@ -465,8 +465,10 @@ def thinned(definitions: Collection[Definition]) -> tuple[Definition, ...]:
     """Of many definitions that give plain data at one place in the code, the earliest and the latest stand for all."""
     if len(definitions) <= _MAX_DEFINITIONS:
         return tuple(definitions)
-    alike: dict[object, list[Definition]] = {}
+    alike: dict[ast.AST, list[Definition]] = {}
     for definition in definitions:
-        alike.setdefault(definition.node if is_data(definition.value) else definition, []).append(definition)
-    kept = {pick(group, key=attrgetter("time")) for group in alike.values() for pick in (min, max)}
-    return tuple(definition for definition in definitions if definition in kept)
+        alike.setdefault(definition.node, []).append(definition)
+    dropped: set[Definition] = set()
+    for group in (group for group in alike.values() if len(group) > 2):
+        dropped.update(sorted((one for one in group if is_data(one.value)), key=attrgetter("time"))[1:-1])
+    return tuple(definition for definition in definitions if definition not in dropped)

@@ -87,8 +87,10 @@ class _Copy:
         earlier = present.definitions if present else ()
         if not stand_ins:
             return earlier
-        groups = ((self.definitions[stand_ins[one]],) if one in stand_ins else earlier for one in old)
-        return thinned(dict.fromkeys(definition for group in groups for definition in group))
+        found: list[Definition] = []
+        for one in dict.fromkeys(map(stand_ins.get, old)):
+            found += [self.definitions[one]] if one else earlier
+        return thinned(dict.fromkeys(found))
 
     def add_effects(self) -> None:
         vm, trace, kept = self.vm, self.vm.trace, self.summary.trace

@@ -9,7 +9,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Protocol, TypeVar
 
-from migrator.analyse.trace import Definition, Event, Execution, Frame, Read, Run, Trace
+from migrator.analyse.trace import Definition, Event, Execution, Frame, Read, Run, Trace, Use
 from migrator.analyse.values import (
     FOREVER,
     Choice,
@@ -71,6 +71,10 @@ class Facts:
     @cached_property
     def reads_at(self) -> dict[ast.AST, list[Read]]:
         return grouped(self.trace.reads, attrgetter("node"))
+
+    @cached_property
+    def uses_at(self) -> dict[ast.AST | None, list[Use]]:
+        return grouped(self.trace.uses, attrgetter("node"))
 
     @cached_property
     def runs_at(self) -> dict[ast.AST, list[Run]]:

@@ -25,4 +25,7 @@ def paired(pairs: Iterable[tuple[Key, Item]]) -> Lists[Key, Item]:
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> Lists[Key, Item]:
-    return paired((key(item), item) for item in items)
+    found = defaultdict(list)
+    for item in items:
+        found[key(item)].append(item)
+    return Lists(found)

@@ -64,14 +64,17 @@ class _Partition:
 def _partition(reads: list[Read]) -> _Partition:
     partition = _Partition()
     links: dict[tuple[ast.AST, str, ast.AST, str], None] = {}  # Most reads only repeat those of an earlier call.
+    joined: set[int] = set()  # The reads of one binding share its tuple of definitions.
     for read in reads:
         first = read.definitions[0]
         # `net.loss` may be read from two classes, whose attributes have nothing else in common.
         is_own = type(read.owner) is not Instance or read.owner is read.frame.instance
         if is_own and type(read.node) is not ast.alias:
             links[first.node, first.name, read.node, read.name] = None
-        for definition in read.definitions[1:]:
-            links[first.node, first.name, definition.node, definition.name] = None
+        if len(read.definitions) > 1 and id(read.definitions) not in joined:
+            joined.add(id(read.definitions))
+            for definition in read.definitions[1:]:
+                links[first.node, first.name, definition.node, definition.name] = None
     for node, name, other, other_name in links:
         partition.unite((node, name), (other, other_name))
     return partition
@@ -82,15 +85,17 @@ class Symbols:
         partition = _partition(trace.reads)
         symbols: dict[_Mention, Symbol] = {}
         self._of: dict[Definition, Symbol] = {}
+        self.all: list[Symbol] = []
         for definition in trace.definitions:
-            leader = partition.find((definition.node, definition.name))
-            if leader not in symbols:
-                symbols[leader] = Symbol(definition.name)
-            symbol = self._of[definition] = symbols[leader]
+            if (mention := (definition.node, definition.name)) not in symbols:
+                if (leader := partition.find(mention)) not in symbols:
+                    symbols[leader] = Symbol(definition.name)
+                    self.all.append(symbols[leader])
+                symbols[mention] = symbols[leader]
+            symbol = self._of[definition] = symbols[mention]
             symbol.definitions.append(definition)
         for read in trace.reads:
             self._of[read.definitions[0]].reads.append(read)
-        self.all = list(symbols.values())
 
     def of(self, item: Definition | Read) -> Symbol:
         return self._of[item if isinstance(item, Definition) else item.definitions[0]]

@@ -6,6 +6,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from weakref import WeakKeyDictionary
 
 from migrator.analyse.sources import File, dotted_parts, inner_blocks, names_in, per_node, walk
 from migrator.analyse.trace import Execution, Frame, Problem, Trace
@@ -14,12 +15,14 @@ from migrator.findings import Code
 _MAX_OPTIONAL_LINES = 30
 _DOTTED_TEXT = re.compile(r"""['"](?:\w+\.)*(\w+)[.:](\w+)['"]""")
 _NEVER = (Code.CHECK, Code.INTERNAL, Code.LIMIT, Code.BLOCKED, Code.UNINITIALIZED, Code.SESSIONS)
+_called: WeakKeyDictionary[Trace, set[ast.AST]] = WeakKeyDictionary()  # Each problem may be asked about alone.
 
 
 def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt, str], list[Problem]] | None:
     """The statements to comment out, each with the message of the `raise` after it; or None if any problem has none."""
-    called = {frame.node for frame in trace.frames if not frame.speculative} | trace.called_back
-    called |= _called_by_name(trace)
+    if (called := _called.get(trace)) is None:
+        called = _called[trace] = {frame.node for frame in trace.frames if not frame.speculative}
+        called |= trace.called_back | _called_by_name(trace)
     stubs: dict[ast.stmt, str] = {}
     findings = []
     for problem in problems:
@@ -42,10 +45,12 @@ def _called_by_name(trace: Trace) -> set[ast.AST]:
     """The functions that a text such as "train.main" names, as settings do, and all that they call."""
     files = {frame.file for frame in trace.frames}
     texts = {name for file in files for name in _DOTTED_TEXT.findall(file.text)}
+    stems = {file: file.path.removesuffix(".py").rpartition("/")[2] for file in files}
     reached: set[Frame] = set()
     for frame in trace.frames if texts else ():  # A caller comes before its callees.
-        stem = frame.file.path.removesuffix(".py").rpartition("/")[2]
-        if (stem, getattr(frame.node, "name", "")) in texts or (frame.caller and frame.caller.frame in reached):
+        if (stems[frame.file], getattr(frame.node, "name", "")) in texts or (
+            frame.caller and frame.caller.frame in reached
+        ):
             reached.add(frame)
     return {frame.node for frame in reached}
 

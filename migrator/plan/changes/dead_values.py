@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from migrator.analyse.graphs import special_of
 from migrator.analyse.sources import File, argument, is_tested
 from migrator.analyse.trace import Problem, Use
-from migrator.analyse.values import Map, Method, Seq, Special, Value, is_none, nodes_in, options
+from migrator.analyse.values import Map, Method, Node, Seq, Special, Value, is_none, nodes_in, options
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import has_call
@@ -30,6 +30,9 @@ def find_dead(
     """Graphs and sessions that still mean something are not dead. Their changes come with the answer."""
     trace, dead, alive, changes = facts.trace, dict(unused), set(), list[Change | Problem]()
     for found in trace.uses:
+        if type(found.value) is Node:  # Most are.
+            alive.add(found.node)
+            continue
         values = [option for option in options(found.value) if not is_none(option)]
         if values and all(_is_dead(value, sessions) for value in values):
             dead[found.node] = found.file

@@ -47,4 +47,7 @@ class Plan:
         return (line for body in bodies for line in all_lines(body))
 
     def file_of(self, node: ast.AST) -> File | None:
-        return next((file for file in self.files if node in file.parents), None)
+        for file in self.files:
+            if node in file.parents:
+                return file
+        return None

@@ -7,7 +7,7 @@ import itertools
 import re
 from collections.abc import Container, Iterable, Iterator
 
-from migrator.analyse.sources import SCOPE_NODES, File, statements_in, walk
+from migrator.analyse.sources import SCOPE_NODES, File, per_node, statements_in, walk
 from migrator.plan.data.builders import Block
 from migrator.plan.general.graph_code import scope_around
 
@@ -17,7 +17,7 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 def plan_blocks(
     groups: list[tuple[File, list[ast.stmt]]], removed: Container[ast.AST], files: list[File]
 ) -> Iterator[Block]:
-    taken = {file: set(re.findall(r"\w+", file.text)) for file in files}
+    taken = {file: set(_words_in(file)) for file, _ in groups}
     per_scope = [scope_around(statements[0], file) for file, statements in groups]
     for (file, statements), scope in zip(groups, per_scope, strict=True):
         bound = list(dict.fromkeys(name for statement in statements for name in _bound_by(statement, removed)))
@@ -32,14 +32,13 @@ def _block(
     statements: list[ast.stmt], name: str, bound: list[str], scope: ast.AST, file: File, files: list[File]
 ) -> Block:
     inside = {node for statement in statements for node in walk(statement)}
-    rest = [node for node in walk(scope) if node not in inside]
-    mentions = [node for node in rest if isinstance(node, ast.Name) and node.id in bound]
+    mentions = [node for node in _names_under(scope) if node.id in bound and node not in inside]
     from_functions = {node.id for node in mentions if _is_free(node, scope, file)}
     used = (node for node in mentions if not isinstance(node.ctx, ast.Store) or _is_augmented(node, file))
     needed = {node.id for node in used if scope_around(node, file) is scope} | from_functions
     if scope is file.tree:
         stem = file.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-        needed.update(*(re.findall(r"\w+", other.text) for other in files if other is not file and stem in other.text))
+        needed.update(*(_words_in(other) for other in files if other is not file and stem in other.text))
     sure: set[str] = set()
     read_first = {read for statement in statements for read in _reads_before_binding(statement, sure)}
     # A function that the block defines must see what later code binds to its names.
@@ -53,7 +52,7 @@ def _block(
         return Block(tuple(statements), name, module=tuple(one for one in bound if one in needed | shared))
     module = tuple(one for one in bound if declared.get(one) is ast.Global)
     outer = tuple(one for one in bound if one not in module and (one in shared or one in declared))
-    elsewhere = {node.arg for node in rest if isinstance(node, ast.arg) and file.parents[file.parents[node]] is scope}
+    elsewhere = _parameters_of(scope)
     undeclared = tuple(
         one
         for one in outer
@@ -63,13 +62,27 @@ def _block(
     return Block(tuple(statements), name, results, outer, module, undeclared)
 
 
+@per_node
+def _words_in(file: File) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", file.text))
+
+
+@per_node
+def _names_under(scope: ast.AST) -> list[ast.Name]:
+    return [node for node in walk(scope) if type(node) is ast.Name]
+
+
+def _parameters_of(scope: ast.AST) -> set[str]:
+    return {one.arg for one in ast.iter_child_nodes(getattr(scope, "args", ast.Pass())) if isinstance(one, ast.arg)}
+
+
 def _is_augmented(name: ast.Name, file: File) -> bool:
     return isinstance(file.parents[name], ast.AugAssign)
 
 
 def _is_bound_before(name: str, statement: ast.stmt, scope: ast.AST, file: File) -> bool:
     """If so, either that binding stays in the function, or its own block has declared or returned the name."""
-    earlier = (node for node in walk(scope) if isinstance(node, ast.Name) and node.lineno < statement.lineno)
+    earlier = (node for node in _names_under(scope) if node.lineno < statement.lineno)
     return any(node.id == name and isinstance(node.ctx, ast.Store) and _owner(node, file) is scope for node in earlier)
 
 
@@ -93,6 +106,7 @@ def _is_free(name: ast.Name, scope: ast.AST, file: File) -> bool:
     return True
 
 
+@per_node
 def _locals_of(function: ast.AST) -> set[str]:
     body = getattr(function, "body", [])
     statements = body if isinstance(body, list) else []

@@ -41,7 +41,8 @@ def living_sessions(facts: Facts) -> set[ast.AST]:
     """Expressions that give a session and stay: a monitored one is a loop now, and a supervisor still starts."""
     trace = facts.trace
     made = {one.site for one in trace.specials if one.site and is_managed(one)}
-    mentions = {use.node for use in (*trace.uses, *trace.inspections) if is_managed(use.value, "Monitored")}
+    uses = (*trace.uses, *trace.inspections) if made else ()
+    mentions = {use.node for use in uses if is_managed(use.value, "Monitored")}
     for problem in (one for one in trace.problems if mentions and "the session" in one.message):
         raise Refusal(problem)
     return made | mentions
@@ -50,7 +51,7 @@ def living_sessions(facts: Facts) -> set[ast.AST]:
 def loop_of(runs: list[Run], facts: Facts) -> Ref | None:
     """The monitored session that this run is a step of, with its hooks."""
     receiver = getattr(getattr(runs[0].node, "func", None), "value", None)
-    values = [one for use in facts.trace.uses if use.node is receiver for one in options(use.value) if not is_none(one)]
+    values = [one for use in facts.uses_at[receiver] for one in options(use.value) if not is_none(one)]
     monitored = [is_managed(one, "Monitored") for one in values if isinstance(one, Special) and one.kind == "session"]
     if any(monitored) and not all(monitored):
         refuse(runs[0], "this runs a monitored session in one call and a plain one in another; write one run for each")
