@@ -57,6 +57,10 @@ def pair(old: Sequence[Variable], new: Sequence[Variable], tolerance: Tolerance)
     for before, after in groups(lambda one: not one.trainable and (re.sub(r"_\d+$", "", one.name), one.shape)):
         if len(before) > len(after) and not before[0].trainable:
             pair_agreeing(before, after)
+    # So have those of a metric, where TensorFlow 1 had given its name to an op: `Mean` makes the next `mean_1`.
+    for before, after in groups(lambda one: not one.trainable and (_without_counters(one.name), one.shape)):
+        if before and not before[0].trainable and {one.name for one in before} != {one.name for one in after}:
+            pair_agreeing(before, after)
     for name_key in _NAME_KEYS:
         for before, after in groups(lambda variable: (name_key(variable.name), variable.shape)):  # noqa: B023
             if len(before) == len(after):

@@ -76,6 +76,15 @@ def test_renamed_weights_are_still_compared():
     )
 
 
+def test_metrics_whose_numbers_shifted_are_paired_by_their_values():
+    def totals(first, second, last):
+        return [variable(first, 0.0, 1.0, trainable=False), variable(second, 0.0, last, trainable=False)]
+
+    old = totals("mean_1/total", "mean_2/total", 2.0)
+    assert verdict(old, totals("mean/total", "mean_1/total", 2.0)).answer == "equal"
+    assert verdict(old, totals("mean/total", "mean_1/total", 3.0)).answer == "different"
+
+
 def test_unpaired_variables_are_named_and_the_rest_compared():
     old = [variable("w", 1.0, 2.0), variable("beta1_power", 0.9, 0.81, trainable=False)]
     result = verdict(old, [variable("w", 1.0, 2.0), variable("iteration", 0, 1, trainable=False)])
