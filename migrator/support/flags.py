@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from absl import app as absl_app
 from absl import flags as absl_flags
+
+flag_keepers: weakref.WeakSet = weakref.WeakSet()  # Each wants the flags' values as soon as they are parsed.
 
 
 class _SelfParsingFlags:
@@ -16,6 +19,8 @@ class _SelfParsingFlags:
     def __getattr__(self, name: str) -> Any:
         if name in absl_flags.FLAGS and not absl_flags.FLAGS.is_parsed():
             absl_flags.FLAGS(sys.argv)
+            for keeper in flag_keepers:
+                keeper.keep_flags()
         return getattr(absl_flags.FLAGS, name)
 
     def __setattr__(self, name: str, value: Any) -> None:

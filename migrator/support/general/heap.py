@@ -17,6 +17,7 @@ import numpy as np
 import tensorflow as tf
 from absl import flags as absl_flags
 
+from migrator.support.flags import flag_keepers
 from migrator.support.replay import Record
 from migrator.support.store import VariableStore
 
@@ -202,6 +203,7 @@ class Snapshot:
         self._places = [(place, _contents(place) if is_own else None) for place, is_own in walk.places]
         self._has_flags = False
         self.keep_flags()
+        flag_keepers.add(self)  # The call may parse them, and then change one.
         self._arrays: dict[int, np.ndarray] = {}
         _changed((roots, *(saved for _, saved in self._places[:_MAX_ITEMS])), self._keep_array)
 
