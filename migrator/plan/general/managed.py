@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from migrator.analyse.managed import is_managed
+from migrator.analyse.sources import argument
 from migrator.analyse.trace import Problem, Refusal, Run, Trace
 from migrator.analyse.values import Special, is_none, options
 from migrator.dataflow.facts import Facts
@@ -50,12 +51,25 @@ def living_sessions(facts: Facts) -> set[ast.AST]:
 
 def loop_of(runs: list[Run], facts: Facts) -> Ref | None:
     """The monitored session that this run is a step of, with its hooks."""
-    receiver = getattr(getattr(runs[0].node, "func", None), "value", None)
+    receiver = _session_of(runs[0])
     values = [one for use in facts.uses_at[receiver] for one in options(use.value) if not is_none(one)]
     monitored = [is_managed(one, "Monitored") for one in values if isinstance(one, Special) and one.kind == "session"]
     if any(monitored) and not all(monitored):
         refuse(runs[0], "this runs a monitored session in one call and a plain one in another; write one run for each")
+    if any(monitored) and runs[0].form == "scipy":
+        refuse(runs[0], "this runs the hooks of a monitored session for each of SciPy's trials; pass a plain session")
     return Ref(receiver) if receiver and any(monitored) else None
+
+
+def _session_of(run: Run) -> ast.expr | None:
+    """The expression that names the run's session."""
+    call = run.node
+    assert isinstance(call, ast.Call)
+    if run.form == "run":
+        return getattr(call.func, "value", None)
+    if run.form == "eval":  # A variable's takes no feed.
+        return argument(call, 1, "session") or (None if run.feed else argument(call, 0, "session"))
+    return argument(call, 0, "sess" if run.form == "global_step" else "session")
 
 
 def change_managed(has_graph_reader: bool, has_many_stores: bool, facts: Facts) -> Iterator[Replacement]:
