@@ -252,7 +252,9 @@ class _Collector:
         return replace(operand, kind="computed", symbol=symbol, makers=makers, escape=escape, value=escape.value)
 
     def _escape_of(self, value: Value, read: Read) -> Read | None:
-        escapes, symbol_of = self.escapes.get(value, []), self.facts.symbols.of
+        # A fetch that only reaches a variable hands the object on to nobody.
+        escapes = [one for one in self.escapes.get(value, []) if not self.facts.units.in_step(one.execution)]
+        symbol_of = self.facts.symbols.of
         if stands_for_many(value) and len(set(map(symbol_of, escapes))) > 1:
             return None
         latest = next((escape for escape in reversed(escapes) if escape.time < read.time), None)

@@ -88,7 +88,8 @@ def _rename_receivers(
     """A parameter or an import that now holds a model is named so, where it is the only one and the name is free."""
     held = {read.value: cls.instance_name for read, cls in models.items()}
     given = (one for one in facts.symbols.all if isinstance(one.definitions[0].node, ast.arg | ast.alias))
-    holding = [one for one in given if all(made.value in held for made in one.definitions)] if held else []
+    in_host = (one for one in given if not facts.units.in_step(one.definitions[0].execution))
+    holding = [one for one in in_host if all(made.value in held for made in one.definitions)] if held else []
     receivers = [one.definitions[0] for one in holding if len({made.node for made in one.definitions}) == 1]
     used = {site: call.own.receiver.first_name for site, call in steps.calls.items() if _is_by_name(call.own)}
     found: dict[ast.AST, str] = {}
