@@ -89,6 +89,7 @@ class Graph:
     summaries: list[Node] = field(default_factory=list)  # Those whose tags a run may print.
     states: list[tuple[Node, Node]] = field(default_factory=list)  # A cell's first state, and its last.
     batch: Node | None = None  # What an input pipeline gives.
+    batch_rows: int | None = None  # Where its shape may say so.
     batches_end: bool = False
     starts: list[str] = field(default_factory=list)  # Statements that start the input, or start it again.
     host_changes: list[str] = field(default_factory=list)  # Statements that change a global which the graph read.

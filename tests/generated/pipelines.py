@@ -56,6 +56,7 @@ def from_iterator(writer: GraphWriter) -> None:
 def from_queue(writer: GraphWriter) -> None:
     """One thread fills each queue, and nothing is shuffled without a seed, so the order is fixed."""
     choose, graph = writer.choose, writer.graph
+    graph.batch_rows = 3
     kind = choose.pick("slices", "slices", "range", "file", "own")
     if kind == "own":
         queue = writer.define("queue", f"tf.FIFOQueue(999, [tf.float32, tf.float32], [[{FEATURES}], [{CLASSES}]])")
@@ -80,4 +81,5 @@ def from_queue(writer: GraphWriter) -> None:
         row = writer.define("row", f"tf.decode_csv($line, [[0.0]] * {FEATURES + CLASSES})")
         example = f"[tf.stack({row}[:{FEATURES}]), tf.stack({row}[{FEATURES}:])]"
     options = choose.perhaps("capacity=8", "allow_smaller_final_batch=True")
-    return _take(writer, f"tf.train.batch({example}, batch_size={choose.pick(3, 4)}{options})", [])
+    graph.batch_rows = choose.pick(3, 4)
+    return _take(writer, f"tf.train.batch({example}, batch_size={graph.batch_rows}{options})", [])

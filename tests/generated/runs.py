@@ -159,7 +159,8 @@ class RunMaker:
 
     def feed_hidden(self) -> list[str]:
         hidden, output = self.choose.among(self.graph.heads)
-        return [_show(output, f"sess.run({output}, feed_dict={{{hidden}: np.ones((2, 4))}})")]
+        rows = self.graph.batch_rows or 2
+        return [_show(output, f"sess.run({output}, feed_dict={{{hidden}: np.ones(({rows}, 4))}})")]
 
     def late_op(self) -> list[str]:
         node = self.fetches(effects=False)[0]
