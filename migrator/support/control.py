@@ -79,6 +79,16 @@ def both_ways(choose: Callable[..., Nest]) -> Callable[..., Nest]:
     return choosing
 
 
+def _without_rounds(body: Callable[..., Nest], start: Nest) -> Nest:
+    """`start`, with gradients of zeros for what `body` uses, if that can be traced on these values."""
+    if not all(isinstance(one, tf.Tensor) for one in tf.nest.flatten(start)):
+        return start
+    try:
+        return both_ways(tf.cond)(tf.constant(False), lambda: body(*start), lambda: start)
+    except (TypeError, ValueError, NotImplementedError, tf.errors.OpError):  # It may index an empty input.
+        return start
+
+
 def while_loop(
     cond: Callable,
     body: Callable,
@@ -92,23 +102,28 @@ def while_loop(
     return_same_structure: bool = False,
 ) -> Nest:
     """Unless `return_same_structure`, a single loop variable is unwrapped."""
-    start = _as_tensors(list(loop_vars))
+    start, rounds = _as_tensors(list(loop_vars)), 0
 
     def advance(*values: Nest) -> Nest:
+        nonlocal rounds
+        rounds += 1
         results = tf.nest.flatten(settled(body(*values)))
         for at, (result, before) in enumerate(zip(results, tf.nest.flatten(start), strict=True)):
             if isinstance(before, tf.Tensor):
                 results[at] = tf.convert_to_tensor(result, before.dtype)
         return tf.nest.pack_sequence_as(start, results)
 
+    goes_on, one_round = recorded_body(cond), recorded_body(advance)
     result = tf.while_loop(
-        recorded_body(cond),
-        recorded_body(advance),
+        goes_on,
+        one_round,
         start,
         None if shape_invariants is None else list(shape_invariants),
         parallel_iterations,
         maximum_iterations=maximum_iterations,
     )
+    if tf.executing_eagerly() and back_prop and not rounds:
+        result = _without_rounds(one_round, start)
     result = list(result if back_prop else _without_gradient(result))
     if len(result) == 1 and not return_same_structure:
         return result[0]

@@ -22,7 +22,7 @@ def keep_both_branches(facts: Facts) -> Iterator[Apply]:
 
 
 def _variables(branch: Frame, choice: Node) -> frozenset[object]:
-    """A layer that each branch makes is taken to be shared between them."""
+    """Batch normalization in each branch is taken to be one layer, for training and for testing."""
     found = (node for node in upstream(nodes_in(*branch.results)) if node.kind == "variable")
     found = (node for node in found if "untrainable" not in node.traits and node.op != "average")
-    return frozenset(node if node.time < choice.started else node.op for node in found)
+    return frozenset(node.op if node.time > choice.started and "batch_norm" in node.op else node for node in found)
