@@ -48,7 +48,7 @@ def _stored(call: ast.Call, function: str, forms: Forms, facts: Facts) -> Iterat
         return
     if function in _MAKE_AN_ARRAY and not argument(call, -1, "dtype"):
         lists = (fetch for fetch in _fetches(given, facts) if isinstance(fetch, Seq))
-        if any(_may_be_ragged(fetch, forms) for fetch in lists):
+        if any(_may_be_ragged(fetch, forms) for fetch in lists) or _has_mixed_rows(given, facts):
             yield Convert(given, "support.maybe_ragged")
     elif function in ("json.dump", "json.dumps") and not isinstance(given, ast.Call):
         # A float32 times a Python number was a float64, which is a `float`.
@@ -66,6 +66,16 @@ def _may_be_ragged(fetch: Seq, forms: Forms) -> bool:
     ranks = {forms.rank(tensor) for tensor in tensors}
     is_for_each_variable = any(tensor.kind == "variable" or "gradient" in tensor.traits for tensor in tensors)
     return len(ranks) > 1 or (is_for_each_variable and (len(tensors) > 1 or not fetch.exact))
+
+
+def _has_mixed_rows(given: ast.expr, facts: Facts) -> bool:
+    """Whether it is or lists a record such as `[state, action, reward]`, of which only a part was fetched."""
+    lists = (one for read in facts.reads_at.get(given, ()) for one in options(read.value) if isinstance(one, Seq))
+    appended = {row for one in lists for change in one.mutations for row in getattr(change.node, "args", ())}
+    for fields in (elements(row) or [] for row in (given, *appended)):
+        if len(fields) > 2 and len({any(fetched_for(Origin(field), facts)) for field in fields}) > 1:
+            return True
+    return False
 
 
 def _times_set(read: Read, facts: Facts) -> list[int]:
@@ -105,19 +115,21 @@ def _template(node: ast.expr, facts: Facts) -> str:
 
 
 def _for_element(target: ast.expr, facts: Facts) -> str | None:
-    """The converter, if this is or may be one number of an array that a call such as `np.zeros` has made."""
+    """The converter, if this is or may be one number of an array."""
     indices: list[ast.expr] = []
     while isinstance(target, ast.Subscript):
         indices += elements(target.slice) or [target.slice]
         target = target.value
     statements = {one.execution.node for read in facts.reads_at.get(target, ()) for one in read.definitions}
     calls = [value for statement in statements if isinstance(value := getattr(statement, "value", None), ast.Call)]
-    if not calls or len(calls) < len(statements) or any(isinstance(one, ast.Slice) for one in indices):
+    if any(isinstance(one, ast.Slice) for one in indices):
         return None
-    if all(facts.trace.externals.get(call.func, ("", ""))[1].removesuffix("_like") in _TAKE_A_SHAPE for call in calls):
+    makers = {facts.trace.externals.get(call.func, ("", ""))[1].removesuffix("_like") for call in calls}
+    if makers and makers.issubset(_TAKE_A_SHAPE) and len(calls) == len(statements):
         ranks = {_rank_made(call, facts) for call in calls}
         return "np.squeeze" if ranks == {len(indices)} else "support.number_if_single" if None in ranks else None
-    return None
+    is_made = bool(makers) and makers.issubset((*_MAKE_AN_ARRAY, "numpy.copy"))
+    return "support.number_if_single" if is_made or any(fetched_for(Origin(target), facts)) else None
 
 
 def _rank_made(call: ast.Call, facts: Facts) -> int | None:
