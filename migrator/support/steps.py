@@ -48,6 +48,7 @@ def build(method: Callable, *inputs: Nest) -> Nest:
     results = []
 
     def describe(value: Nest) -> Nest:
+        value = tf.identity(value) if type(value).__name__ == "_UnreadVariable" else value  # what `assign` gives
         sparse = isinstance(value, tf.SparseTensor)
         dense = value.values if sparse else value
         if not tf.is_symbolic_tensor(dense):
