@@ -232,6 +232,7 @@ def test_warning(code, template, odd, plain):
             "print(tf.Session().run(item), tf.Session().run(item))",
             "a later session of this statement",
         ),
+        ("print(tf.train.Supervisor().ready_op)", "`ready_op` of this supervisor has no counterpart"),
         ("optimizer = tf.train.AdamOptimizer()\noptimizer._lr = 0.5", "this sets `_lr` of an optimizer"),
         (
             "top = [1.0]\nv = tf.Variable(1.0, constraint=lambda t: tf.minimum(t, top[0]))\ntop[0] = 2.0",

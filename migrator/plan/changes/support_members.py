@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem, Trace, Use
 from migrator.analyse.values import Instance, Special, Value, options
+from migrator.api import lookup
 from migrator.findings import Code
 from migrator.write.support_classes import members_of
 
 _FROZEN_LATER = "this freezes a layer after it is made; pass `trainable` to it, or give the optimizer a `var_list`"
-_REWRITTEN = ("iterator", "action", "session", "supervisor")  # The plan spells their members anew.
+_REWRITTEN = ("iterator", "action", "session")  # The plan spells their members anew.
 
 
 def missing_members(trace: Trace) -> Iterator[Problem]:
@@ -25,6 +26,8 @@ def missing_members(trace: Trace) -> Iterator[Problem]:
         if not isinstance(made, Special) or not isinstance(attribute, ast.Attribute) or not made.row:
             continue
         if attribute.attr == "export_meta_graph":  # Its saver is of a subclass then.
+            continue
+        if made.kind == "supervisor" and lookup(f"supervisor.{attribute.attr}"):  # The row says what replaces it.
             continue
         name, (package, _, target) = attribute.attr, made.row.target.partition(".")
         known = members_of(target) if package == "support" and made.kind not in _REWRITTEN else None
