@@ -23,7 +23,7 @@ from migrator.plan.changes.iterators import restart_iterators
 from migrator.plan.changes.loop_lookups import loop_lookups
 from migrator.plan.changes.members import change_members, supplied_calls
 from migrator.plan.changes.models import change_bases, change_places, finish_models, rename_owned
-from migrator.plan.changes.runs import replace_runs
+from migrator.plan.changes.runs import initialize_directly, replace_runs
 from migrator.plan.changes.session_flags import rename_session_flags
 from migrator.plan.changes.shared_sites import shared_site_problems
 from migrator.plan.changes.signatures import call_signed, describe_by_specs, sign_steps
@@ -99,6 +99,7 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
     found.withdraw(form.callees)
     found.add(Concern.VARIABLES, [*form.changes, *built])
     found.add(Concern.CHECKPOINTS, [*change_checkpoints(sessions, trace), *restart_iterators(trace)])
+    found.supersede(Concern.CHECKPOINTS, [*initialize_directly(fetches, steps, sessions)])
     found.add(Concern.RUNS, replace_runs(steps, methods.of_step, fetches, sessions, facts))
     passed_on, unused = change_escapes(fates, steps, classes, facts)
     dead, still_meant = find_dead(unused, sessions, facts)

@@ -20,7 +20,8 @@ SUPPORT = ""  # as a module to import from; its name is chosen later
 _MODULES = {"tf": "tensorflow", "np": "numpy"}
 _RESETS = {
     "graph": "support.reset_variables",
-    "session": "support.forget_initialization",
+    "initialization": "support.forget_initialization",
+    "draws": "support.restart_seeded_draws",
     "iterators": "support.restart_iterators",
 }
 

@@ -166,6 +166,11 @@ def local_variables_initializer() -> Initialization:
     return Initialization(local_variables())
 
 
+def initialize_variables(var_list: Iterable[tf.Variable] | None = None) -> None:
+    """Give these variables, or all global ones, their initial values, drawn anew."""
+    Initialization(global_variables() if var_list is None else var_list)()
+
+
 def initializer_of(variable: tf.Variable) -> Initialization:
     return Initialization([variable])
 
@@ -182,11 +187,16 @@ def report_uninitialized_variables(var_list: Nest = None, name: str | None = Non
 
 
 def forget_initialization() -> None:
-    """Count every variable as uninitialized, and restart the random streams that have a seed of their own."""
+    """Count every variable as uninitialized."""
+    for one in current_store().created:
+        one.mark_initialized(False)
+
+
+def restart_seeded_draws() -> None:
+    """Restart the random streams that have a seed of their own."""
     store = current_store()
     for restart in store.seeding.stream_restarts:
         restart()
     for one in store.created:
-        one.mark_initialized(False)
         if one.unused_draw is not None and store.seeding.stream_restarts:
             one.draw()  # its stream has already given the value that is waiting

@@ -2,6 +2,7 @@
 
 import pytest
 
+import migrator
 from migrator.analyse.trace import Refusal
 from migrator.plan.changes.api_names import name_problems
 from migrator.plan.data import changes as change
@@ -235,3 +236,14 @@ def test_only_unsupported_code_that_is_not_called_gets_a_stub(call, stubbed):
     problems = list(name_problems(trace, set()))
     found = stubs_for(problems, trace)
     assert problems and (found and codes(found[0])) == stubbed
+
+
+@pytest.mark.parametrize("parts, is_declined", [(2, False), (8, True)])
+def test_a_graph_is_not_cut_into_many_methods_that_one_more_repeats(parts, is_declined):
+    layers = "".join(f"h{n + 1} = tf.layers.batch_normalization(h{n})\n" for n in range(parts))
+    runs = "".join(f"sess.run(h{n + 1}, {{z: [[1]]}})\n" for n in range(parts))
+    trains = "".join(f"{name} = tf.train.AdamOptimizer().minimize(tf.reduce_sum(h{parts}))\n" for name in "ab")
+    start = "z = tf.placeholder(tf.float32, [1, 1])\nh0 = z * w\n"
+    source = script(f"{start}{layers}{trains}saver = tf.train.Saver()\nSTART\n{runs}")
+    messages = [finding.message for finding in migrator.migrate_source(source).findings]
+    assert any("many small methods" in message for message in messages) == is_declined

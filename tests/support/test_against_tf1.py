@@ -66,7 +66,7 @@ def test_scenario(api, name, either_mode):
     variables, initialize = api.global_variables(), api.global_variables_initializer()
     assert [one.name for one in variables] == expected["names"]
     assert [one.name for one in api.trainable_variables()] == expected["trainable"]
-    api.forget_initialization()
+    api.restart_seeded_draws()
     initialize()
     assert_same(SHARED.plain([model.step(batch) for batch in SHARED.BATCHES]), expected["steps"])
     assert_same(SHARED.plain(api.to_numpy(variables)), expected["final"])

@@ -11,13 +11,13 @@ from migrator.analyse.values import Special
 from migrator.plan.data.changes import Change, Insert, Remove, Rename, Substitute
 from migrator.plan.data.models import Reset
 from migrator.plan.data.values import Container
-from migrator.plan.sessions import Sessions, name_of
+from migrator.plan.sessions import Sessions, has_op_seeds, name_of
 
 _RENAMED = {"initialize_all_variables": "global_variables_initializer", "initialize_variables": "variables_initializer"}
 
 
 def change_checkpoints(sessions: Sessions, trace: Trace) -> Iterator[Change]:
-    tells_sessions_apart = sessions.asks_if_initialized or any(call.seeded for call in trace.api_calls)
+    resets = (Reset("initialization"),) * sessions.asks_if_initialized + (Reset("draws"),) * has_op_seeds(trace)
     with_session: set[Special | None] = set()
     for special in trace.specials:
         site, name = special.site, name_of(special).removeprefix("tf.")
@@ -31,6 +31,6 @@ def change_checkpoints(sessions: Sessions, trace: Trace) -> Iterator[Change]:
         elif special.kind in ("save", "restore") and isinstance(site, ast.Call):
             yield from map(Remove, filter(None, [argument(site, 0, "sess")]))
         elif special.kind == "session" and special.execution and special.source is None:
-            if special.graph in with_session and tells_sessions_apart and isinstance(special.execution.node, ast.stmt):
-                yield Insert(special.execution.node, (Reset("session"),))
+            if special.graph in with_session and resets and isinstance(special.execution.node, ast.stmt):
+                yield Insert(special.execution.node, resets)
             with_session.add(special.graph)

@@ -8,14 +8,27 @@ from collections.abc import Iterator, Mapping
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Run
 from migrator.analyse.values import Special, leaves, options
+from migrator.api.rules.rule import names
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import has_call
-from migrator.plan.data.changes import Argument, CallStep, Change, Expand, KeepItems, ReadValues, Remove, Substitute
+from migrator.plan.data.changes import (
+    Argument,
+    CallStep,
+    Change,
+    Expand,
+    KeepItems,
+    ReadValues,
+    Remove,
+    Rename,
+    Substitute,
+)
 from migrator.plan.data.models import Evaluate, Line, Method, RunInitializer, RunUpdates
-from migrator.plan.sessions import Sessions
+from migrator.plan.sessions import Sessions, name_of
 from migrator.plan.steps.fetches import Fetch, Fetches, is_one_tensor
 from migrator.plan.steps.graph import StepGraph
 from migrator.plan.steps.runs import StepCall, Steps
+
+_DIRECT = names("global_variables_initializer initialize_all_variables variables_initializer initialize_variables")
 
 
 def replace_runs(
@@ -82,13 +95,27 @@ def _read_in_place(runs: list[Run], fetches: Fetches, sessions: Sessions) -> Cha
     return ReadValues(run.node, whole, "unpacked" if fetches.shape == "unpacked" and fetches.parts[1:] else "each")
 
 
+def initialize_directly(fetches: Mapping[ast.AST, Fetches], steps: Steps, sessions: Sessions) -> Iterator[Rename]:
+    """An initializer that is run where it is made becomes one call."""
+    ignored = (one for site, one in fetches.items() if site not in steps.calls and one.shape == "nothing")
+    for part in (part for one in ignored for part in one.parts if _is_direct(part, sessions)):
+        assert isinstance(part.node, ast.Call)
+        yield Rename(part.node.func, "support.initialize_variables")
+
+
+def _is_direct(part: Fetch, sessions: Sessions) -> bool:
+    is_kept = part.node in sessions.kept_initializers and not sessions.feeds_initializer
+    are_own = all(isinstance(one, Special) and one.site is part.node and name_of(one) in _DIRECT for one in part.values)
+    return is_kept and are_own and all(given.arg == "var_list" for given in getattr(part.node, "keywords", ()))
+
+
 def _perform(part: Fetch, feed: ast.expr | None, sessions: Sessions) -> list[Line]:
     is_dropped = (
         isinstance(one, Special) and one.site not in sessions.kept_initializers for one in leaves(*part.values)
     )
     if part.how == "done" or all(is_dropped):
         return []
-    if part.how == "act":
+    if part.how == "act" or _is_direct(part, sessions):
         return [Evaluate(part.node)]
     is_one = all(
         isinstance(one, Special) and not any(isinstance(held, Special) for held in one.held) for one in part.values

@@ -99,9 +99,9 @@ class SetSignature:
 
 @dataclass(frozen=True)
 class Reset:
-    """Forgets the variables, as a new graph did, or their values or what iterators read, as a new session did."""
+    """Forgets the variables, as a new graph did, or one of the things that a new session started afresh."""
 
-    what: Literal["graph", "session", "iterators"]
+    what: Literal["graph", "initialization", "draws", "iterators"]
 
 
 @dataclass(frozen=True)

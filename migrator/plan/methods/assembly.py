@@ -13,9 +13,9 @@ from migrator.dataflow.lists import grouped, paired
 from migrator.dataflow.obstacles import refuse
 from migrator.findings import Code
 from migrator.plan.data.changes import Change, Remove
-from migrator.plan.data.models import Build, Method
+from migrator.plan.data.models import Build, CallMethod, Method, all_lines
 from migrator.plan.methods import naming, words
-from migrator.plan.methods.chains import Chains
+from migrator.plan.methods.chains import MAX_CALLS, Chains
 from migrator.plan.methods.region_methods import find_signatures, is_empty, is_no_longer_than_a_call, region_method
 from migrator.plan.methods.regions import Region
 from migrator.plan.methods.shortcuts import Entry, absorb_regions, equal_step, exported_as, passed_inputs
@@ -106,6 +106,10 @@ def _lines_of_builds(
         else:  # Named only now, so that a dropped method takes no name.
             name = attributes.fresh(build.cls.family, *naming.for_build(build.own[0], build.exports, statements))
             inputs, results = passed_inputs(build, statements.flow), exported_as(build)
+            own = (line for entry in entries if entry.step in build.own for line in all_lines(entry.method.body))
+            if sum(isinstance(line, CallMethod) for line in own) > MAX_CALLS * len(build.own):
+                cause = "this graph would be cut into many small methods, since its runs need different parts of it"
+                refuse(build.last.executions[0], f"{cause}; build each part in a function that returns its tensors")
             if inputs is None:
                 refuse(build.last.executions[0], f"the inputs that this needs {VARYING_INPUTS}")
             entries = [entry.named(name) if entry.step in build.own else entry for entry in entries]

@@ -21,7 +21,7 @@ from migrator.plan.steps.builds import BuildPoint
 from migrator.plan.steps.graph import StepGraph
 
 # More calls, or more descriptions for one, would read worse than a method that makes the calls.
-_MAX_CALLS, _MAX_DESCRIPTIONS = 6, 3
+MAX_CALLS, _MAX_DESCRIPTIONS = 6, 3
 _SIZES = ("tf.shape", "tf.shape_n", "tf.size", "tf.rank")
 _NO_SIZE = ("zero_state", "get_next")  # They take no tensor, and give none that a shape is made from.
 
@@ -75,7 +75,7 @@ class Chains:
             needed += [one.call for one in call.arguments if isinstance(one, _Result) and one.call not in needed]
         calls = [call for call in calls if call in needed and call.build is build]
         is_described = len({one for one in exported if one.call in calls}) == len(build.exports)
-        if not is_described or not 0 < len(calls) <= _MAX_CALLS:
+        if not is_described or not 0 < len(calls) <= MAX_CALLS:
             return False
         if any(sum(isinstance(one, _Result) for one in call.arguments) > _MAX_DESCRIPTIONS for call in calls):
             return False

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from migrator.analyse.trace import Execution, Read
-from migrator.analyse.values import Instance, leaves
+from migrator.analyse.values import Instance, Module, Node, leaves
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
@@ -142,6 +142,10 @@ def _exists_before_class(
     description, read = given.description, given.read
     if not description or description.root == "self" or description.first_name in hidden:
         return False
+    if isinstance(description.root, str) and not description.path:  # The placeholder was found by its value.
+        named = [made for value in given.values for made in facts.names_of[value] if made.name == description.root]
+        is_global = all(isinstance(made.owner, Module) and isinstance(made.value, Node) for made in named)
+        return bool(named) and is_global and all(made.time < _start_of_class(cls, layout, facts) for made in named)
     reads = [read]
     if not isinstance(read.node, ast.Name):
         around = facts.between(facts.trace.reads, read.execution)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Container, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from migrator.analyse.sources import File, statements_in
@@ -15,7 +15,8 @@ from migrator.dataflow.units import Unit
 from migrator.plan.data.models import Build, Line, Move
 from migrator.plan.models.attributes import Attributes
 from migrator.plan.models.classes import ModelClass, ModelClasses
-from migrator.plan.models.setups import local_symbols, optimizers_from_constants
+from migrator.plan.models.rising import can_rise, optimizers_from_constants
+from migrator.plan.models.setups import local_symbols
 from migrator.plan.models.sinking import Sinking
 
 
@@ -49,7 +50,7 @@ def place_classes(
         sinking, anchors[cls] = Sinking(cls.node, own, uses, facts, built, attributes), candidates[0]
         lines = setups[cls] = list[Line]()
         for statement in candidates:
-            if (unit := own.get(statement)) is None:
+            if (unit := own.get(statement) or sinking.follower(statement)) is None:
                 if statement not in removed and sinking.stops_at(statement):
                     break
                 continue
@@ -60,8 +61,19 @@ def place_classes(
             lines += [*attributes.setters.pop(statement, ()), *[Move(statement)] * moves, *builds.pop(statement, ())]
             if moves or is_built or unit in attributes.capturing:
                 sinking.add(unit)
-        later = (own[node] for node in candidates if node in own and node not in sinking.units)
-        lines += _take_optimizers(later, anchors[cls], builds.keys(), facts, attributes)
+        later = [own[node] for node in candidates if node in own and node not in sinking.units]
+        start = min((execution.start for execution in facts.executions[anchors[cls]]), default=0)
+        for unit in later:
+            is_plain = unit.node not in builds and unit.node not in attributes.setters
+            rises = is_plain and can_rise(unit, start, sinking.units.values(), facts)
+            if rises and isinstance(unit.node, ast.stmt) and not sinking.needs_instance(unit, is_built=False):
+                lines.append(Move(unit.node))
+                sinking.add(unit)
+            else:
+                late = [one for one in own.values() if one.node not in sinking.units]
+                lines += _take_optimizer(
+                    unit, optimizers_from_constants(unit, start, late, facts), builds, attributes, facts
+                )
         moved = dict.fromkeys(unit for unit in sinking.units.values() if unit.role == "host")
         for symbol in (symbol for unit in moved for symbol in local_symbols(unit, facts)):
             if any(facts.units.of(execution) not in moved for execution in symbol.executions):
@@ -69,24 +81,20 @@ def place_classes(
     return Layout(anchors, setups, builds), attributes
 
 
-def _take_optimizers(
-    units: Iterable[Unit], anchor: ast.stmt, followed: Set[ast.AST], facts: Facts, attributes: Attributes
-) -> list[Line]:
+def _take_optimizer(
+    unit: Unit, sites: list[ast.AST], followed: Container[ast.AST], attributes: Attributes, facts: Facts
+) -> Sequence[Line]:
     """Making an optimizer has no effect, so it can rise into `__init__` if its arguments are known by then."""
-    lines: list[Line] = []
-    start = min((execution.start for execution in facts.executions[anchor]), default=0)
-    for unit in units:
-        statement, sites = unit.node, optimizers_from_constants(unit, start, facts)
-        setters = attributes.setters.get(statement, ())
-        if sites and unit.role == "compute" and isinstance(statement, ast.Assign | ast.With):
-            if len(setters) == len(sites) and all(unit.file.parents[site] in attributes.mentions for site in sites):
-                lines += attributes.setters.pop(statement)
-        elif isinstance(statement, ast.Assign) and sites == [statement.value] and unit.role == "host":
-            made = [one.definitions[0] for one in local_symbols(unit, facts) if one in attributes.owned]
-            is_one_name = len(made) == len(facts.definitions[unit.executions[0]]) == 1 and not setters
-            if is_one_name and statement not in followed and len(facts.rebindings[made[0].owner, made[0].name]) == 1:
-                lines.append(Move(statement))
-    return lines
+    statement, setters = unit.node, attributes.setters.get(unit.node, ())
+    if sites and unit.role == "compute" and isinstance(statement, ast.Assign | ast.With):
+        if len(setters) == len(sites) and all(unit.file.parents[site] in attributes.mentions for site in sites):
+            return attributes.setters.pop(statement)
+    elif isinstance(statement, ast.Assign) and sites == [statement.value] and unit.role == "host":
+        made = [one.definitions[0] for one in local_symbols(unit, facts) if one in attributes.owned]
+        is_one_name = len(made) == len(facts.definitions[unit.executions[0]]) == 1 and not setters
+        if is_one_name and statement not in followed and len(facts.rebindings[made[0].owner, made[0].name]) == 1:
+            return [Move(statement)]
+    return []
 
 
 def _statements_from_first(cls: ModelClass, needing: list[ast.AST], facts: Facts) -> list[ast.stmt]:

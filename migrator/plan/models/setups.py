@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import replace
 
-from migrator.analyse.sources import dotted_parts, walk
 from migrator.analyse.trace import Execution
-from migrator.analyse.values import Const, Instance, Node, Special, Value
+from migrator.analyse.values import Instance, Node, Special, Value
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.symbols import Symbol
 from migrator.dataflow.units import Unit
@@ -73,44 +71,6 @@ def can_become_attribute(symbol: Symbol, facts: Facts) -> bool:
 
 def _is_stateful(value: Value) -> bool:
     return isinstance(value, Instance) or getattr(value, "kind", "") in ("variable", *STATEFUL)
-
-
-def optimizers_from_constants(unit: Unit, time: int, facts: Facts) -> list[ast.AST]:
-    """The calls by which a unit makes TensorFlow's optimizers, if all their arguments are settled before `time`."""
-    if len(unit.executions) != 1:
-        return []
-    execution = unit.executions[0]
-    sites = [made.site for made in facts.specials[execution] if made.kind == "optimizer" and made.site]
-    if not sites or _follows_variables(execution, time, facts):
-        return []
-    reads = {read.node: read for read in facts.reads[execution]}
-
-    def is_settled(node: ast.AST) -> bool:
-        if not isinstance(node, ast.Name) or node not in reads:
-            return isinstance(node, ast.Constant)
-        read = reads[node]
-        bindings = facts.rebindings[read.owner, read.name]
-        return isinstance(read.value, Const) and len(bindings) == 1 and bindings[0].time < time
-
-    for site in sites:
-        if not isinstance(site, ast.Call) or not unit.file.contains(unit.node, site) or not dotted_parts(site.func):
-            return []
-        root = next((reads[node] for node in walk(site.func) if isinstance(node, ast.Name) and node in reads), None)
-        if not root or not isinstance(root.definitions[-1].node, ast.alias) or root.definitions[-1].time > time:
-            return []
-        if not all(map(is_settled, [*site.args, *(keyword.value for keyword in site.keywords)])):
-            return []
-    return sites
-
-
-def _follows_variables(execution: Execution, time: int, facts: Facts) -> bool:
-    """Whether the set-up may make variables between `time` and this unit. An optimizer is told those that it trains."""
-    for node in facts.between(facts.trace.nodes, replace(execution, start=time)):
-        outer = facts.outermost(node.execution)
-        is_later = node.kind == "variable" and outer is not None and outer.start > time
-        if is_later and outer and (node.execution.frame is outer.frame or not facts.units.in_step(outer)):
-            return True
-    return False
 
 
 def local_symbols(unit: Unit, facts: Facts) -> list[Symbol]:

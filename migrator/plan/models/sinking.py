@@ -56,6 +56,21 @@ class Sinking:
                 self._outside_read.update([read.value.name] if isinstance(read.value, Api | External) else [])
                 self._values_read.update(map(id, self.facts.contents(read.value)))
 
+    def follower(self, statement: ast.stmt) -> Unit | None:
+        """One such as `state = cell.zero_state(...)`, which makes a constant from the set-up for the steps alone."""
+        facts, unit = self.facts, self.facts.units.by_node.get(statement)
+        if not unit or unit.role != "host" or unit.executions[1:] or not isinstance(statement, ast.Assign):
+            return None
+        execution, symbols = unit.executions[0], local_symbols(unit, facts)
+        if facts.host_effects[execution] or facts.mutations[execution] or not facts.nodes[execution]:
+            return None
+        makers = {facts.units.of(made.execution) for read in facts.outer_reads(execution) for made in read.definitions}
+        readers = {facts.units.of(read.execution) for symbol in symbols for read in symbol.reads}
+        is_alone = all(facts.units.of(made.execution) is unit for one in symbols for made in one.definitions)
+        is_for_steps = is_alone and bool(readers) and readers <= self._makers
+        roles = {maker.role for maker in makers if maker in self._makers}
+        return unit if is_for_steps and roles == {"host"} else None
+
     def stops_at(self, statement: ast.stmt) -> bool:
         """Whether the statement has to come after the set-up that precedes it."""
         for inner in statements_in([statement], enter_scopes=False):

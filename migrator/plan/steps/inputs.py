@@ -110,8 +110,6 @@ def can_be_named_at(step: StepGraph, unit: Unit, flow: Dataflow) -> bool:
         symbol, description = facts.symbols.of(given.read), given.description
         if not description or not exists_at(given, unit.executions, facts):
             return False
-        if (description.first_name, *description.path)[-1] != symbol.name:
-            continue
         if symbol.kind != "host" and not is_of_one_kind(given, facts):
             return False  # A step computes it for some instances, and those have no such name.
         is_own = symbol.is_attribute and given.read.owner in models and description == SELF.then(symbol.name)
@@ -122,8 +120,14 @@ def can_be_named_at(step: StepGraph, unit: Unit, flow: Dataflow) -> bool:
 
 def is_of_one_kind(given: StepInput, facts: Facts) -> bool:
     """Not if its name holds a placeholder at one time, and a tensor, a number or None at another."""
-    definitions = facts.symbols.of(given.read).definitions
-    return len({getattr(leaf, "kind", None) for made in definitions for leaf in leaves(made.value)}) <= 1
+    symbol, description = facts.symbols.of(given.read), given.description or SELF
+    kinds = {getattr(leaf, "kind", None) for made in symbol.definitions for leaf in leaves(made.value)}
+    return len(kinds) <= 1 or _is_by_first_name(description, symbol.name)
+
+
+def _is_by_first_name(description: Ref, mentioned: str) -> bool:
+    """Whether the description is the placeholder's own name, where the graph code goes on under another."""
+    return isinstance(description.root, str) and not description.path and description.root != mentioned
 
 
 def local_names(value: Value, run: Run, facts: Facts) -> set[str]:
