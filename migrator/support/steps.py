@@ -37,7 +37,9 @@ def build(method: Callable, *inputs: Nest) -> Nest:
 
     `inputs` are specs, inputs, nests of them, or host values. A step that knows its inputs needs none here.
     """
-    if isinstance(method, tf.types.experimental.PolymorphicFunction):
+    if hasattr(method, "described"):  # a step that release 0.1.0 wrote
+        method, inputs = method.described()
+    elif isinstance(method, tf.types.experimental.PolymorphicFunction):
         function: tf.types.experimental.PolymorphicFunction = method
         method, inputs = function.python_function, inputs or function.input_signature or ()
     inputs = map_nest(lambda one: Input(one.dtype, one.shape) if isinstance(one, tf.TensorSpec) else one, inputs)

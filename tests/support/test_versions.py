@@ -10,8 +10,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 
 import migrator
+from migrator.support.inputs import Input
+from migrator.support.released import feeding_variables, pick, takes
+from migrator.support.store import variable
 from migrator.write.bundle import available
 from migrator.write.support_file import HEADER, VERSION, version, written
 
@@ -84,10 +88,22 @@ def test_a_new_module_serves_the_old_code_that_comes_to_import_it():
     assert "def get_variable(" in text and "def ones_initializer(" in text
 
 
-def test_every_public_name_of_the_sample_still_exists():
-    old = runpy.run_path(str(RELEASED / "tf_support.py.txt"))
-    defined = {name for name, value in old.items() if getattr(value, "__module__", "") == old["__name__"]}
-    assert {name for name in defined - available() if not name.startswith("_")} == {"variable_class"}
+def test_every_name_that_released_code_could_import_still_exists():
+    assert set(RELEASED.with_name("names-0.1.0.txt").read_text().split()) <= available()
+
+
+def test_a_released_step_takes_a_feed_and_a_fed_variable(either_mode):
+    x, weight = Input(tf.float32, [None]), variable(2.0)
+
+    @takes(x)
+    @tf.function
+    def step(x, wanted):
+        return pick(wanted, scaled=x * weight, total=tf.reduce_sum(x))
+
+    assert step(feed={x: [1, 2]}, wanted={"sum": "total"}) == {"sum": 3}
+    assert feeding_variables(step)(feed={x: [1, 2], weight: 5}, wanted="scaled").tolist() == [5, 10]
+    assert step([1, 2], "scaled").tolist() == [2, 4]
+{"variable_class"}
 
 
 @pytest.mark.parametrize(

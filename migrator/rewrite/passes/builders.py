@@ -59,10 +59,16 @@ class MarkBuilders(Walker, Writer):
                 body.append(old.pop(0))
         return body
 
+    def _indented(self, statement: Any, lead: list[cst.EmptyLine]) -> Statement:
+        """A blank line at a module's top level counts as indented, and would gain spaces in a function."""
+        bare = [one.with_changes(indent=False) if one.indent and not one.comment else one for one in lead]
+        return statement if bare == list(statement.leading_lines) else self.trees.changed(statement, leading_lines=bare)
+
     def _enclosed(self, planned: Block, statements: list[Any], gap: cst.EmptyLine) -> list[Statement]:
         lead = list(statements[0].leading_lines)
         start = next((at for at, one in enumerate(lead) if one.comment), len(lead))
-        inner = [self.trees.changed(statements[0], leading_lines=lead[start:]), *statements[1:]]
+        leads = [lead[start:], *(one.leading_lines for one in statements[1:])]
+        inner = [self._indented(*pair) for pair in zip(statements, leads, strict=True)]
         declared = ((cst.Global, planned.module), (cst.Nonlocal, planned.outer))
         opening = [
             line(kind([cst.NameItem(cst.Name(one)) for one in row])) for kind, names in declared for row in _rows(names)
