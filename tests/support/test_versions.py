@@ -103,7 +103,6 @@ def test_a_released_step_takes_a_feed_and_a_fed_variable(either_mode):
     assert step(feed={x: [1, 2]}, wanted={"sum": "total"}) == {"sum": 3}
     assert feeding_variables(step)(feed={x: [1, 2], weight: 5}, wanted="scaled").tolist() == [5, 10]
     assert step([1, 2], "scaled").tolist() == [2, 4]
-{"variable_class"}
 
 
 @pytest.mark.parametrize(
