@@ -173,10 +173,14 @@ def _check_order(trace: Trace, separate: set[Special]) -> None:
     """Sessions must follow each other, and each must set a variable before it reads it."""
     started: dict[Special, list[Run | Special]] = defaultdict(list)
     opened: dict[Special | None, dict[Special, None]] = defaultdict(dict)
+    unplaced: list[Run | Special] = []
     loads, needs = any(found.how == "load" for found in trace.inspections), cache(_needs)
     for event in _runs_and_restores(trace):
         session = event.session if isinstance(event, Run) else event.source
-        if not isinstance(session, Special) or not event.execution or event.execution.frame.speculative:
+        if not event.execution or event.execution.frame.speculative:
+            continue
+        if not isinstance(session, Special):  # It may be any of them.
+            unplaced += [event] if isinstance(event, Special) or event.actions else []
             continue
         variables, writes = needs(tuple(event.nodes), tuple(event.fed)) if isinstance(event, Run) else ([], False)
         initializes = isinstance(event, Special) or bool(event.actions)
@@ -187,7 +191,7 @@ def _check_order(trace: Trace, separate: set[Special]) -> None:
                 message = "two sessions hold their own values of these variables at once; build the model twice instead"
                 refuse(event if isinstance(event, Run) else event.execution, message, Code.SESSIONS)
             order[session] = None
-        is_unset = any(not any(_sets(start, variable) for start in started[session]) for variable in variables)
+        is_unset = any(not any(_sets(start, one) for start in (*started[session], *unplaced)) for one in variables)
         if is_unset and not loads and isinstance(event, Run) and not _is_in_doubt(event, session):
             message = "this reads a variable that is not initialized in this session, which fails in TensorFlow 1"
             refuse(event, f"{message} and cannot fail in 2; run the initializer first", Code.UNINITIALIZED)
@@ -214,6 +218,6 @@ def _sets(start: Run | Special, variable: Node) -> bool:
 
 
 def _is_in_doubt(run: Run, session: Special) -> bool:
-    """Whether the run lies on a path that the program may never take with this session."""
+    """Whether the program may never take the path of the run with this session, or never open it."""
     own = set(session.execution.chain()) if session.execution else set()
-    return any(isinstance(one.node, ast.If) and one.undecided and one not in own for one in run.execution.chain())
+    return any(isinstance(one.node, ast.If) and one.undecided for one in own ^ set(run.execution.chain()))
