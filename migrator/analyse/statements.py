@@ -105,6 +105,8 @@ def _run_branches(vm: Machine, statement: ast.If, test: Value, answer: bool | No
             vm.trace.shims[statement] = vm.frame.file, taken
             return vm.run_block(taken)
         skipped = statement.orelse if answer else statement.body
+        if not vm.frame.speculative and not vm.execution.branches:
+            vm.trace.usual_branches.update(taken[:1])
         # A constant at the top of a script is a setting that its owner edits, so both ways must work.
         if not _is_forced(vm, statement, ways_of(statement, vm.frame.file)[1 if answer else 0]) and (
             vm.frame.function or "__name__" in names_in(statement.test)

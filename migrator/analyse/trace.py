@@ -222,6 +222,7 @@ class Trace:
     lazy_effects: dict[ast.expr, File] = field(default_factory=dict)  # iterators that make effects as they go
     batchings: list[Batching] = field(default_factory=list)
     learning_phases: list[Use] = field(default_factory=list)  # where Keras's is asked for, or a layer needs it
+    usual_branches: set[ast.stmt] = field(default_factory=set)  # the first statements of those that constants choose
     called_back: set[ast.AST] = field(default_factory=set)  # functions that only TensorFlow calls, in steps
     overridden: set[ast.AST] = field(default_factory=set)  # calls under `gradient_override_map` that it affects
     fetched: dict[Value, Value] = field(default_factory=dict)  # what a run gave, and what it was asked for

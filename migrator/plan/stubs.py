@@ -88,17 +88,23 @@ def _uncalled_body(problem: Problem, called: set[ast.AST]) -> list[ast.stmt] | N
 
 def _optional_branch(problem: Problem, trace: Trace) -> list[ast.stmt] | None:
     """The branch that an option selects, or the body of a function that only such branches call."""
-    if block := _branch_around(problem.node, problem.file):
+    if block := _option_around(problem.node, problem.file, trace):
         return block
     function = next((node for node in problem.file.ancestors(problem.node) if isinstance(node, ast.FunctionDef)), None)
     callers = [frame.caller for frame in trace.frames if frame.node is function and frame.caller]
-    if function and callers and all(map(_is_behind_option, callers)):
+    if function and callers and all(_is_behind_option(one, trace) for one in callers):
         return _without_docstring(function)
     return None
 
 
-def _is_behind_option(execution: Execution) -> bool:
-    return any(_branch_around(outer.node, outer.file) for outer in execution.chain())
+def _is_behind_option(execution: Execution, trace: Trace) -> bool:
+    return any(_option_around(outer.node, outer.file, trace) for outer in execution.chain())
+
+
+def _option_around(node: ast.AST, file: File, trace: Trace) -> list[ast.stmt] | None:
+    """Not a branch that the program takes as it is written."""
+    block = _branch_around(node, file)
+    return block if block and block[0] not in trace.usual_branches else None
 
 
 def _without_docstring(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt]:
