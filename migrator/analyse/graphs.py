@@ -85,15 +85,16 @@ def full_name(vm: Machine, name: Value | None) -> str | None:
     return None if None in parts else "/".join(part for part in parts if part)
 
 
-def by_name(vm: Machine, name: Value | None, site: ast.AST) -> Value:
+def by_name(vm: Machine, name: Value | None, site: ast.AST, is_operation: bool = False) -> Value:
     """The node with this TF1 name, read through the plain name that the program gave it."""
     text = text_of(name)
     found = [node for node in vm.graphs[-1].nodes if text and node.name == text.removesuffix(":0")]
-    if len(found) == 1 and stand_in(vm, found[0], site):
+    is_opened = is_operation and ".outputs" in vm.frame.file.text  # A tensor cannot stand for that operation.
+    if len(found) == 1 and not is_opened and stand_in(vm, found[0], site):
         return found[0]
     advice = "keep the tensor in a variable when it is made, and use that"
     vm.report(site, Code.UNKNOWN_FETCH, f"cannot tell which tensor this name stands for; {advice}")
-    return vm.node("tensor", site, (), "by name")
+    return vm.node("tensor", site, (), "by name", ["operation"] * is_operation)
 
 
 def stand_in(vm: Machine, value: Value, site: ast.AST) -> bool:

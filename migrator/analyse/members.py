@@ -79,6 +79,9 @@ def node_attribute(vm: Machine, node: Node, name: str, site: ast.AST) -> Value:
     if name == "initializer":
         vm.inspect(site, node, name)
         return vm.special("action", site, [node])
+    if name == "outputs" and "operation" in node.traits:
+        vm.inspect(site, node, name)
+        return vm.sequence([node], False)
     if name in _GRAPH_INTERNALS or name.startswith(("_", "scatter_")):
         return _unsupported(vm, f".{name}", site)
     return vm.node("tensor", site, [node], "part")
@@ -244,7 +247,7 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
         if name in ("close", "finalize", "__exit__", "add_tensor_filter"):
             return NONE
         if name in ("get_tensor_by_name", "get_operation_by_name"):
-            return graphs.by_name(vm, arguments.get(0, "name"), site)
+            return graphs.by_name(vm, arguments.get(0, "name"), site, "operation" in name)
         user = getattr(vm.frame.file.parents.get(site), "func", None)
         if name == "as_graph_def" and getattr(user, "attr", "") in _GRAPH_WRITERS:
             return vm.special("config", site)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from migrator.analyse.machine import Machine
 from migrator.analyse.trace import Batching
 from migrator.analyse.values import Arguments, Function, Node, Seq, Special, Value, is_none, leaves, nodes_in, upstream
-from migrator.api.library.queues import BATCHES, FIELDS
+from migrator.api.library.queues import BATCHES, FIELDS, PROVIDER, example_parameters
 from migrator.api.row import Row
 from migrator.findings import Code
 
@@ -33,16 +33,25 @@ def _mapped(vm: Machine, function: Value, site: ast.AST) -> Value:
     result = vm.call(function, Arguments(), site, direct=False)
     for node in vm.trace.nodes[first:]:
         node.traits |= {"mapped"}
-        if node.kind == "variable" or node.op == "collected" or any(one.startswith("adds:") for one in node.traits):
+        if "adds:summaries" in node.traits and _is_discarded(node):
+            node.traits |= {"unwritten"}
+            for collection in vm.graphs[-1].collections.values():
+                collection[:] = [one for one in collection if one is not node]
+        elif node.kind == "variable" or node.op == "collected" or any(one.startswith("adds:") for one in node.traits):
             advice = "move it after the call that makes the batch"
             vm.report(site, Code.QUEUE, f"the code for one example also calls `{node.op}`; {advice}")
     return result
 
 
+def _is_discarded(node: Node) -> bool:
+    return isinstance(node.execution.file.parents.get(node.site), ast.Expr)
+
+
 def _batch(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
-    given = arguments.get(0, row.params[0])
+    given, *others = parts = [arguments.named(row, name) for name in example_parameters(row)]
     example = _mapped(vm, given, site) if isinstance(given, Function) else given
-    tensors, settings = nodes_in(example), nodes_in(*(one for one in arguments.all if one is not given))
+    tensors = nodes_in(example, *others)
+    settings = nodes_in(*(one for one in arguments.all if not any(one is part for part in parts)))
     changing = per_example(tensors)
     if any(node.kind == "input" for node in upstream([*tensors, *settings])):
         vm.report(site, Code.QUEUE, "this batch depends on a placeholder; give it constants, or feed the batches")
@@ -71,6 +80,13 @@ def _source(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value
     return producer if row.gives == "object" else take(vm, producer, row, Arguments(), site)
 
 
+def _provider(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    """It reads a record when it is made."""
+    is_finite = not is_none(arguments.named(row, "num_epochs"))
+    record = vm.node("tensor", site, arguments.all, row.name, {*row.traits, "stateful", *["finite"] * is_finite})
+    return vm.special(row.object_type, site, [record], row=row)
+
+
 def take(vm: Machine, source: Special, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     """`dequeue` and `read`."""
     queues = [one for one in leaves(source, *arguments.all) if isinstance(one, Special) and one.kind != "reader"]
@@ -87,6 +103,7 @@ def take(vm: Machine, source: Special, row: Row, arguments: Arguments, site: ast
 HANDLERS = {
     **{row.name: _batch for row in BATCHES},
     **{f"tf.train.{kind}input_producer": _source for kind in ("", "string_", "range_", "slice_")},
+    PROVIDER.name: _provider,
     FIELDS.name: lambda vm, row, arguments, site: _mapped(vm, arguments.all[0], site),
     "tf.train.start_queue_runners": lambda vm, row, arguments, site: vm.host(row.name),
 }

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Set
 from migrator.analyse.sources import File, argument, attributes_set_in, inner_blocks, names_in, names_set_in, walk
 from migrator.analyse.trace import Batching, Execution, Trace
 from migrator.analyse.values import Node, Scope, nodes_in
-from migrator.api.library.queues import BATCHES, FIELDS
+from migrator.api.library.queues import BATCHES, FIELDS, example_parameters
 from migrator.dataflow.lists import grouped
+from migrator.normalize.moving import JUMPS, indent_of, indent_unit, leaves_statement, lines_of, owns_its_lines
 from migrator.normalize.text import Batch, Rewording, Splice, name_of_tensorflow, source_of, span
 
 _BATCHES = frozenset(row.name for row in BATCHES)
-_JUMPS = (ast.Return, ast.Yield, ast.YieldFrom, ast.Await, ast.Global, ast.Nonlocal)
 
 
 def gather_examples(trace: Trace, batch: Batch) -> Iterator[Rewording]:
@@ -74,11 +74,11 @@ class _Region:
             read = {*names_in(statement), *(node.attr for node in own if isinstance(node, ast.Attribute))}
             if any(read & (names_set_in(one) | attributes_set_in(one)) for one in passed):
                 return False
-            if any(isinstance(node, _JUMPS) or _leaves(node, statement, self.file) for node in own):
+            if any(isinstance(node, JUMPS) or leaves_statement(node, statement, self.file) for node in own):
                 return False
             if self._acts(statement) and any(map(self._acts, passed)):
                 return False
-        return all(_owns_its_lines(one, self.file) for one in (*self.moved, self.last))
+        return all(owns_its_lines(one, self.file) for one in (*self.moved, self.last))
 
     def _acts(self, statement: ast.stmt) -> bool:
         return any(one.node is statement for effect in self.trace.host_effects for one in effect.execution.chain())
@@ -93,17 +93,17 @@ class _Region:
             return None
         splices = self._cuts()
         for _, body in branches:
-            if not _owns_its_lines(body[0], self.file):
+            if not owns_its_lines(body[0], self.file):
                 return None
             if any(bound & names_in(statement) for statement in body):
-                start = _lines_of(body[0], self.file)[0]
-                splices.append((start, start, self._moved_text(_indent(body[0], self.file))))
+                start = lines_of(body[0], self.file)[0]
+                splices.append((start, start, self._moved_text(indent_of(body[0], self.file))))
         return Rewording(self.file, tuple(splices)) if self.moved else None
 
     def as_function(self, batch: Batch) -> Rewording | None:
         file, parts = self.file, self._parts()
         distinct = list({source_of(file, part): part for part in parts}.values())
-        is_direct = len(distinct) == 1 and all(_tensors_of(one.node) in parts for one in self.batchings)
+        is_direct = len(distinct) == 1 and all(self._given(one.node)[0] in parts for one in self.batchings)
         tf, is_in_class = name_of_tensorflow(file), isinstance(file.parents[self.last], ast.ClassDef)
         if not parts or is_in_class or not (is_direct or tf) or not self._can_move() or not self._is_closed(parts):
             return None
@@ -112,7 +112,7 @@ class _Region:
         name = batch.fresh(file, "example", "make_example")
         stand_ins = [name] if is_direct else _field_names(distinct, file, batch)
         comma = "," * (len(distinct) == 1 and not is_direct)
-        indent, deeper = _indent(self.last, file), _indent(self.last, file) + _indent_unit(file)
+        indent, deeper = indent_of(self.last, file), indent_of(self.last, file) + indent_unit(file)
         lines = [
             "\n" * (len(self.moved) < len(self.earlier)),
             f"{indent}def {name}({', '.join(f'{one}={one}' for one in self._rebound())}):\n",
@@ -121,7 +121,7 @@ class _Region:
         ]
         if not is_direct:
             lines += [f"\n{indent}{', '.join(stand_ins)}{comma} = {tf}{FIELDS.name[2:]}({name}, {len(distinct)})\n"]
-        start = _lines_of(self.last, file)[0]
+        start = lines_of(self.last, file)[0]
         lines += ["\n"] if is_direct and file.text[start] != "\n" else []
         names = dict(zip((source_of(file, part) for part in distinct), stand_ins, strict=True))
         uses = [(*span(file, part), names[source_of(file, part)]) for part in parts]
@@ -131,7 +131,7 @@ class _Region:
         """The arguments in the last statement that hold the example."""
         own = [one.node for one in self.batchings if one.frame in {where.frame for where in self.executions}]
         if len(own) == len(self.batchings):
-            return [part for call in dict.fromkeys(own) if (part := _tensors_of(call))]
+            return [part for call in dict.fromkeys(own) for part in self._given(call) if part]
         frames = {one.frame for batching in self.batchings for one in batching.execution.chain()}
         calls = {frame.call for frame in frames if frame.call and self.file.contains(self.last, frame.call)}
         bound, sites = set[str]().union(*map(names_set_in, self.moved)), self._sites()
@@ -147,6 +147,13 @@ class _Region:
             if any(isinstance(one, ast.Starred) for one in parts)
             else sorted(parts, key=lambda one: span(self.file, one))
         )
+
+    def _given(self, call: ast.AST) -> list[ast.expr | None]:
+        """The arguments of a call that makes batches which belong to one example."""
+        row = next(one.row for one in self.trace.api_calls if one.node is call)
+        names = example_parameters(row)
+        found = [argument(call, at, name) for at, name in enumerate(names) if isinstance(call, ast.Call)]
+        return [None if isinstance(one, ast.Starred) else one for one in found] or [None]
 
     def _sites(self) -> set[ast.AST | None]:
         """The calls and operators through which the example's nodes were made."""
@@ -203,11 +210,11 @@ class _Region:
         })  # fmt: skip
 
     def _cuts(self) -> list[Splice]:
-        return [(*_lines_of(statement, self.file), "") for statement in self.moved]
+        return [(*lines_of(statement, self.file), "") for statement in self.moved]
 
     def _moved_text(self, indent: str) -> str:
         text = "".join(self.file.text[start:end] for start, end, _ in self._cuts()).lstrip("\n")
-        old = _indent(self.last, self.file)
+        old = indent_of(self.last, self.file)
         return "".join(indent + line.removeprefix(old) if line.strip() else line for line in text.splitlines(True))
 
 
@@ -226,11 +233,6 @@ def _is_instead(earlier: Batching, later: Batching) -> bool:
     return has_returned or earlier.execution.excludes(later.execution)
 
 
-def _tensors_of(call: ast.AST) -> ast.expr | None:
-    found = argument(call, 0, "tensors", "tensors_list") if isinstance(call, ast.Call) else None
-    return None if isinstance(found, ast.Starred) else found
-
-
 def _enclosed(node: ast.expr, file: File) -> str:
     text = source_of(file, node)
     is_bare = isinstance(node, ast.Call | ast.List | ast.ListComp | ast.Dict | ast.Tuple) or "\n" not in text
@@ -247,39 +249,3 @@ def _branches(statement: ast.stmt) -> list[tuple[ast.If | ast.With | None, list[
     rest = statement.orelse
     is_elif = len(rest) == 1 and isinstance(rest[0], ast.If) and rest[0].col_offset == statement.col_offset
     return [(statement, statement.body), *(_branches(rest[0]) if is_elif else [(None, rest)] if rest else [])]
-
-
-def _leaves(node: ast.AST, statement: ast.stmt, file: File) -> bool:
-    """Whether it jumps to a loop around the statement, or is a string that indenting would change."""
-    if isinstance(node, ast.Break | ast.Continue):
-        loop = next(outer for outer in file.ancestors(node) if isinstance(outer, ast.For | ast.While))
-        return not file.contains(statement, loop)
-    is_string = isinstance(node, ast.Constant | ast.JoinedStr) and node.lineno != node.end_lineno
-    return is_string and not isinstance(file.parents[node], ast.Expr) and source_of(file, node).endswith(('"""', "'''"))  # type: ignore[arg-type]
-
-
-def _indent(statement: ast.stmt, file: File) -> str:
-    return file.lines[statement.lineno - 1][: statement.col_offset]
-
-
-def _indent_unit(file: File) -> str:
-    inner = (_indent(block[0], file) for statement in file.tree.body for block in inner_blocks(statement))
-    return next((indent for indent in inner if indent and not indent.strip()), "    ")
-
-
-def _owns_its_lines(statement: ast.stmt, file: File) -> bool:
-    rest = file.text[span(file, statement)[1] :].partition("\n")[0].strip(" \t;")
-    return (
-        not _indent(statement, file).strip() and rest[:1] in ("", "#") and not getattr(statement, "decorator_list", ())
-    )
-
-
-def _lines_of(statement: ast.stmt, file: File) -> tuple[int, int]:
-    """Where its lines begin and end, with the comments and blank lines above them."""
-    block, first = file.block_of(statement), statement.lineno - 1
-    floor = block[block.index(statement) - 1].end_lineno if statement is not block[0] else 0
-    while first > (floor or 0) and file.lines[first - 1].strip()[:1] in ("", "#"):
-        first -= 1
-    return sum(len(line) + 1 for line in file.lines[:first]), sum(
-        len(line) + 1 for line in file.lines[: statement.end_lineno]
-    )

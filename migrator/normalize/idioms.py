@@ -11,6 +11,8 @@ from migrator.normalize.examples import gather_examples
 from migrator.normalize.flags import with_flag
 from migrator.normalize.learning_phase import name_learning_phase
 from migrator.normalize.old_calls import reorder_old_arguments
+from migrator.normalize.selectors import select_with_case
+from migrator.normalize.stored_examples import store_examples
 from migrator.normalize.text import Batch, Rewording, name_of_tensorflow, replacing, source_of, span
 from migrator.normalize.variable_lists import list_trained_variables
 
@@ -84,7 +86,9 @@ def _test_tensors_by_instance(trace: Trace, batch: Batch) -> Iterator[Rewording]
 IDIOMS = (
     _test_tensors_by_instance,
     reorder_old_arguments,
+    select_with_case,
     gather_examples,
+    store_examples,
     name_learning_phase,
     _call_graph_methods_as_functions,
     _list_cases,

@@ -100,7 +100,7 @@ def test_names_that_tf1_lacks_have_no_row(name):
     [
         ("tf.estimator.BoostedTreesClassifier", Code.ESTIMATOR),
         ("tf.train.maybe_batch", Code.QUEUE),
-        ("tf.train.queue_runner.add_queue_runner", Code.QUEUE),
+        ("tf.train.LooperThread", Code.QUEUE),
         ("tf.train.SessionManager", Code.MANAGED_SESSION),
         ("tf.train.replica_device_setter", Code.DISTRIBUTED),
         ("tf.graph_util.extract_sub_graph", Code.GRAPH_FILE),

@@ -67,7 +67,7 @@ def test_programs_that_reach_one_fault_are_analysed_once(analysed):
 
 
 def test_each_culprit_gets_its_own_finding(analysed):
-    found = blockers(a="ops.save_graph()\n", b="tf.train.QueueRunner()\n")
+    found = blockers(a="ops.save_graph()\n", b="tf.train.maybe_batch()\n")
     assert found == {"a.py": ("ops.py", "TM208"), "b.py": ("b.py", "TM205")}
     assert len(analysed) == 1
 
@@ -101,7 +101,7 @@ def test_a_group_past_the_limit_names_a_fault_if_it_has_one_and_else_the_limit(m
 def test_a_tensorflow_2_program_is_not_blamed_for_its_new_names():
     shared = "import tensorflow as tf\nONE = 1\n"
     new = "import tensorflow as tf\nimport shared\nprint(tf.math.top_k, tf.experimental.numpy.ones(1), tf.types)\n"
-    old = "import tensorflow as tf\nimport shared\ntf.train.QueueRunner()\n"
+    old = "import tensorflow as tf\nimport shared\ntf.train.maybe_batch()\n"
     conversion = convert({"shared.py": shared, "new.py": new, "old.py": old})
     assert {one.entry: one.status for one in conversion.programs} == {"new.py": "unchanged", "old.py": "refused"}
 

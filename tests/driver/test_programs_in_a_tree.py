@@ -15,7 +15,7 @@ with tf.Session() as sess:
     sess.run(tf.global_variables_initializer())
     print(sess.run(y, {x: 1}))
 """
-QUEUE = "import tensorflow as tf\ntf.train.QueueRunner()\n"
+QUEUE = "import tensorflow as tf\ntf.train.maybe_batch()\n"
 SHARED = "import tensorflow as tf\n\n\ndef scaled(x):\n    return tf.log(x)\n"
 
 

@@ -213,7 +213,7 @@ def test_a_users_own_tf_keeps_its_meaning(migrate):
 def test_a_file_shared_with_a_native_program_serves_both(migrate, tmp_path):
     helper = TF + "def double(x):\n    return tf.add(x, x)\n"
     head = TF + "import helper\n"
-    result, texts = migrate(helper=helper, new=head + NATIVE, old=head + "tf.train.add_queue_runner\n" + NATIVE)
+    result, texts = migrate(helper=helper, new=head + NATIVE, old=head + "tf.train.maybe_batch\n" + NATIVE)
     assert statuses(result) == {"new": "migrated", "old": "compat"} and texts["helper"] == helper
     runs = [
         subprocess.Popen([sys.executable, name], cwd=tmp_path, stdout=subprocess.PIPE) for name in ("new.py", "old.py")
@@ -316,7 +316,7 @@ def test_layers_cells_and_slim_run_with_the_packages_that_are_named(migrate, tmp
     source = dedent(f"""\
         import tensorflow as tf
         from tensorflow.contrib import rnn, slim
-        tf.train.add_queue_runner
+        tf.train.maybe_batch
         x = slim.fully_connected(tf.layers.dense(tf.ones([1, 2]), 2), 2)
         rnn.static_rnn(rnn.BasicRNNCell(2), [x], dtype=tf.float32)
         assert all(hasattr(slim, name) for name in {sorted(places.SLIM_MEMBERS)})

@@ -57,7 +57,7 @@ def fields(value, place=""):
 
 def test_a_reader_of_scan_json_1_finds_all_that_it_knows(tmp_path):
     worded = ("message", "source")
-    refused = {"serve.py": "import tensorflow as tf\n\ntf.train.QueueRunner()\n"}  # The sample's now converts.
+    refused = {"serve.py": "import tensorflow as tf\n\ntf.train.maybe_batch()\n"}  # The sample's now converts.
 
     def facts(report):
         programs = [(one["entry"], one["status"], one["files"]) for one in report["programs"]]

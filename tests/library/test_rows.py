@@ -25,7 +25,7 @@ CALLED = [
     and row.name not in PROTOS
     and row.name not in UNRECORDED
     and "keras" not in row.traits  # Their rows also list what Keras took through `**kwargs`.
-    and row not in (*library.estimators.ROWS, *library.sessions.ROWS)  # They drop some, and have tests of their own.
+    and row not in (*library.estimators.ROWS, *library.sessions.ROWS, *library.queues.TRIMMED)  # These drop some.
 ]
 
 

@@ -85,7 +85,11 @@ ROWS = (
     Row("tf.contrib.memory_stats.BytesInUse", "support.bytes_in_use", traits=frozenset({"stateful"})),
     Row("tf.contrib.memory_stats.MaxBytesInUse", "support.max_bytes_in_use", traits=frozenset({"stateful"})),
     supplied("contrib.metrics.aggregate_metric_map", params="names_to_tuples"),
-    supplied(f"{_UTILS}.collect_named_outputs", "", "collections alias outputs", "scopes records"),
+    replace(
+        supplied(f"{_UTILS}.collect_named_outputs", "", "collections alias outputs", "scopes records"),
+        rejected=frozenset(),
+        same_positions=99,
+    ),
     supplied(f"{_UTILS}.convert_collection_to_dict", "", "collection clear_collection", "scopes records"),
     supplied(f"{_UTILS}.last_dimension", params="shape min_rank", gives="host"),
     *_resnet_rows("v1"),

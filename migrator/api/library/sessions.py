@@ -92,6 +92,7 @@ ROWS = (
         "train_for_steps",
         traits=_RUNS,
     ),
+    *(Row(f"tf.train.SaverDef.{name}", gives="engine", traits=frozenset({"choice"})) for name in ("V1", "V2")),
     marked("GraphDef", "", "GraphDef", traits="general"),
     marked("MetaGraphDef", "", "MetaGraphDef", traits="general"),
     marked(
@@ -108,7 +109,7 @@ ROWS = (
     _method("graph.as_graph_def", "!from_version add_shapes", "graph_definition"),
     marked(
         "graph_util.convert_variables_to_constants",
-        "sess input_graph_def output_node_names !variable_names_whitelist !variable_names_blacklist",
+        "sess input_graph_def output_node_names -variable_names_whitelist !variable_names_blacklist",
         "freeze_graph",
         traits=_RUNS,
     ),
@@ -141,6 +142,7 @@ ALIASES = {
     **same_names("python.saved_model.utils", "saved_model", "build_tensor_info"),
     **same_names(f"python.{_SIGNATURES}", "saved_model", "build_signature_def predict_signature_def"),
     **same_names("python.saved_model.signature_def_utils_impl", "saved_model", "predict_signature_def"),
+    **same_names("core.protobuf.saver_pb2.SaverDef", "train.SaverDef", "V1 V2"),
     "tf.core.framework.graph_pb2.GraphDef": "tf.GraphDef",
     **{
         f"{package}.saved_model.{module}.{name}": f"tf.saved_model.{name}"

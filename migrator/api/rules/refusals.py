@@ -34,7 +34,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.QUEUE,
-        """PriorityQueue QueueBase train.QueueRunner train.LooperThread train.add_queue_runner train.maybe_*
+        """PriorityQueue QueueBase train.LooperThread train.maybe_*
         train.limit_epochs count_up_to contrib.staging LMDBReader ReaderBase""",
         "This part of a queue pipeline is not migrated. Use the input producers, the readers and tf.train.batch, or "
         "build the input with tf.data.",

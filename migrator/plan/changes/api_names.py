@@ -17,6 +17,7 @@ from migrator.dataflow.lists import grouped
 from migrator.dataflow.syntax import call_of, has_spread, is_literal
 from migrator.findings import Code
 from migrator.plan.changes.arguments import change_arguments, changed_keywords, changes_arguments
+from migrator.plan.changes.pipelines import check_pipelines
 from migrator.plan.changes.runners import remove_runners
 from migrator.plan.data.changes import Change, DoNothing, MethodToFunction, Remove, Rename, RenameImport, Substitute
 from migrator.plan.data.values import Constant
@@ -103,6 +104,7 @@ def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineC
         elif not row.refusal:
             yield Problem(file, node, Code.REMOVED_API, f"the module `{row.name}` is gone; name its members in full")
     yield from remove_runners(trace, skipped)
+    yield from check_pipelines(trace)
     for site, executed in calls.items():
         if isinstance(site, ast.Call) and site.func not in trace.references and site not in skipped:
             yield from _indirect_call(site, executed, trace)

@@ -1,4 +1,7 @@
-"""Datasets need no threads to be started. The calls that started them go, with a coordinator that served only them."""
+"""Datasets need no threads to be started. The calls that started them go, with a coordinator that served only them.
+
+A program that has runners of its own keeps them all.
+"""
 
 from __future__ import annotations
 
@@ -8,10 +11,11 @@ from collections.abc import Iterator, Set
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Read, Trace
 from migrator.analyse.values import Host, options
-from migrator.plan.data.changes import Change, Remove, Substitute
+from migrator.plan.data.changes import Change, Remove, Rename, Substitute
 from migrator.plan.data.values import Constant, Container
 
 _START, _COORDINATOR = "tf.train.start_queue_runners", "tf.train.Coordinator"
+_RUNNER = "tf.train.QueueRunner"
 
 
 def remove_runners(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change]:
@@ -20,6 +24,9 @@ def remove_runners(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change]:
     }
     calls = {call: file for node, file in starts.items() if getattr(call := file.parents[node], "func", None) is node}
     if not calls:
+        return
+    if any(one.row.name == _RUNNER for one in trace.api_calls):
+        yield from (Rename(node, "support.start_queue_runners") for node in starts)
         return
     made = {one.node: one.file for one in trace.api_calls if one.row.name == _COORDINATOR} | calls
     reads = [read for read in trace.reads if any(_is_runner_value(one) for one in options(read.value))]

@@ -9,6 +9,7 @@ from dataclasses import replace
 from migrator.analyse.sources import File, argument, dotted_parts
 from migrator.analyse.trace import Problem, Run, Use
 from migrator.analyse.values import Node, Special, is_none, leaves, nodes_in, upstream
+from migrator.api.library.queues import PROVIDER
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import call_of
 from migrator.findings import Code
@@ -34,6 +35,7 @@ _COUNTERPARTS = {
     "tf.control_dependencies": "depending_on",
 }
 _ACTING_METHODS = ("assign", "assign_add", "assign_sub", "minimize", "apply_gradients", "get_next")
+_LEFT_OUT_IF_UNUSED = ("set_shape", PROVIDER.name)  # They give no tensor that could stand for the effect.
 _OF_OPERATIONS = ("name", "type", "inputs")
 
 
@@ -79,7 +81,7 @@ def postpone_effects(replaced: Container[ast.AST], files: list[File], facts: Fac
 
 def _acts_when_called(node: Node) -> bool:
     """The support module's own functions postpone what they do, and batch norm decides that by its arguments."""
-    if node.op in _COUNTERPARTS or node.op == "set_shape" or not node.traits.isdisjoint(("postpones", "variables")):
+    if node.op in (*_COUNTERPARTS, *_LEFT_OUT_IF_UNUSED) or not node.traits.isdisjoint(("postpones", "variables")):
         return False
     return node.kind == "effect" or "stateful" in node.traits
 
@@ -128,6 +130,8 @@ def change_members(marked: Marked, sessions: Sessions, facts: Facts) -> Iterator
                 yield from (one for one in object_member(found, special, facts) if not _is_callee(one, node))
                 if found.how == "make_initializer" and isinstance(node, ast.Call):
                     yield change.Substitute(node.func, Ref(getattr(node.func, "value", node), ("initialize",)))
+            case _, "outputs", ast.Attribute(owner):
+                yield change.CallInstead(node, "support.outputs_of", (owner,))
             case _, "name" | "name as key" | "op", ast.Attribute() if tensors:
                 yield from _of_operation(node, found) if marked.covers(node, found.file, found.frame) else ()
 

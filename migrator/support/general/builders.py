@@ -125,9 +125,18 @@ def find_by_name(name: str, store: object = None) -> tf.Tensor | tf.Variable | t
             return variable
         with contextlib.suppress(KeyError):
             found = description.graph.as_graph_element(name)
-            builders = (step_state() or {}).get("builders")
-            return builders.named(found) if builders and ":" in name else found
+            return _as_named(found) if ":" in name else found
     raise KeyError(f"no tensor, operation or variable has the name {name!r}")
+
+
+def outputs_of(found: tf.Operation | tf.Variable) -> list[tf.Tensor | tf.Variable]:
+    """The handles of what `find_by_name` gave for a name without a colon."""
+    return [found] if isinstance(found, tf.Variable) else list(map(_as_named, found.outputs))
+
+
+def _as_named(handle: tf.Tensor) -> tf.Tensor:
+    builders = (step_state() or {}).get("builders")
+    return builders.named(handle) if builders else handle
 
 
 def same_shuffle(shuffle: Callable[..., None]) -> Callable[..., None]:

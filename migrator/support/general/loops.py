@@ -48,6 +48,8 @@ def restore_or_initialize(
     else:
         initialize()
     BuilderModule.latest.compute(local_variables_initializer() if local is _USUAL else local)
+    for runner in current_store().collections.get("queue_runners", ()):
+        runner.create_threads(None, start=True)
 
 
 class MonitoredLoop:
@@ -224,7 +226,7 @@ class SupervisedLoop:  # bundle: members in use
             self.summary_writer.add_summary(summary, None if step is None else int(step))
 
     def start_queue_runners(self, sess: None) -> list:
-        """There are none: datasets need no threads to be started."""
+        """`start` has done that."""
         return []
 
     def should_stop(self) -> bool:

@@ -88,16 +88,16 @@ class OneShotIterator(DatasetIterator):
         self._started = once(lambda: tf.Variable(False, trainable=False))
         _one_shot_flags[id(self._started)] = self._started
 
-    def _start_once(self) -> None:
+    def _start_once(self) -> tf.Tensor:
         def start() -> tf.Tensor:
             self.initialize()
             return tf.identity(self._started.assign(True))
 
-        tf.cond(self._started, lambda: tf.constant(True), start)
+        return tf.cond(self._started, lambda: tf.constant(True), start)
 
     def get_next(self, name: str | None = None) -> Nest:
-        self._start_once()
-        return super().get_next()
+        with tf.control_dependencies([self._start_once()]):
+            return super().get_next()
 
     def string_handle(self, name: str | None = None) -> tf.Tensor:
         self._start_once()

@@ -132,8 +132,13 @@ def _next_batch(
     allow_smaller_final_batch: bool,
     dynamic_pad: bool = False,
     shuffling: tuple[int, int | None] | None = None,
+    bucket_of: Callable[..., tf.Tensor] | None = None,
 ) -> Nest:
     """`examples` gives one or more examples with each call. It is traced as the function that a dataset maps."""
+
+    def batches(dataset: tf.data.Dataset) -> tf.data.Dataset:
+        group = dataset.padded_batch if dynamic_pad else dataset.batch
+        return group(tf.cast(batch_size, tf.int64), drop_remainder=not allow_smaller_final_batch)
 
     def in_turn(*elements: Nest) -> tf.data.Dataset:
         return functools.reduce(tf.data.Dataset.concatenate, map(tf.data.Dataset.from_tensors, elements))
@@ -143,10 +148,10 @@ def _next_batch(
         dataset = repeated_results(function).flat_map(tf.autograph.experimental.do_not_convert(in_turn))
         dataset = dataset.unbatch() if enqueue_many else dataset
         dataset = dataset.shuffle(*shuffling) if shuffling else dataset
-        group = dataset.padded_batch if dynamic_pad else dataset.batch
-        return OneShotIterator(
-            group(tf.cast(batch_size, tf.int64), drop_remainder=not allow_smaller_final_batch).prefetch(1)
-        )
+        if bucket_of:
+            plain, size = tf.autograph.experimental.do_not_convert, tf.cast(batch_size, tf.int64)
+            dataset = dataset.group_by_window(plain(bucket_of), plain(lambda _, alike: batches(alike)), size)
+        return OneShotIterator((dataset if bucket_of else batches(dataset)).prefetch(1))
 
     record: Record = once(Record)
     eager_ones: list[OneShotIterator] = once(list)
@@ -213,3 +218,29 @@ def shuffle_batch_join(
 ) -> Nest:
     options = (enqueue_many, shapes, allow_smaller_final_batch, False, (capacity, seed))
     return _next_batch(lambda: _example_from(tensors_list), batch_size, *options)
+
+
+def bucket_by_sequence_length(
+    input_length: Nest,
+    tensors: Nest,
+    batch_size: IntLike,
+    bucket_boundaries: Sequence[int],
+    *,
+    shapes: Sequence[ShapeLike] | None = None,
+    dynamic_pad: bool = False,
+    allow_smaller_final_batch: bool = False,
+) -> tuple[tf.Tensor, Nest]:
+    """The lengths and tensors of the next batch of examples whose lengths lie between the same two boundaries."""
+    keys: list[str] = once(list)
+
+    def examples() -> list[Nest]:
+        length, parts = _example_from([input_length, tensors])
+        keys[:] = sorted(parts) if isinstance(parts, dict) else ()
+        return [[length, *([parts[key] for key in keys] if keys else parts)]]
+
+    def bucket_of(length: tf.Tensor, *_: Nest) -> tf.Tensor:
+        return tf.math.count_nonzero(tf.cast(bucket_boundaries, length.dtype) <= length)
+
+    options = (shapes and [(), *shapes], allow_smaller_final_batch, dynamic_pad, None, bucket_of)
+    lengths, *parts = _next_batch(examples, batch_size, False, *options)
+    return lengths, dict(zip(keys, parts, strict=True)) if keys else parts

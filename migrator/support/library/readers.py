@@ -24,9 +24,12 @@ class RecordReader:  # bundle: members in use
         self._position = OneShotIterator(tf.data.Dataset.from_tensors(("", "")))
         self._has_eager_dataset = False
 
+    def records_in(self, paths: tf.data.Dataset) -> tf.data.Dataset:
+        return paths.flat_map(self._records)
+
     def read(self, queue: Producer, name: str | None = None) -> KeyAndValue:
         if not (self._has_eager_dataset and tf.executing_eagerly()):
-            self._position.dataset = repeated_results(queue.dequeue).flat_map(self._records)
+            self._position.dataset = self.records_in(repeated_results(queue.dequeue))
             self._has_eager_dataset = tf.executing_eagerly()
         return KeyAndValue(*self._position.get_next())
 
