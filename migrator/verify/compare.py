@@ -17,6 +17,7 @@ from migrator.verify.tolerance import Tolerance, gaps
 # tf.train.Checkpoint's own variable, and those of the support module.
 _BOOKKEEPING = ("save_counter", "tf_support")
 _NAMES_SHOWN = 6
+_NEEDS_KERAS_2 = "compat.v1 needs `pip install tf_keras` for layers and cells; or use --tf1-python"
 
 
 @dataclass
@@ -38,6 +39,8 @@ class Verdict:
 
 def cannot_start(old: Recording) -> Verdict | None:
     """The verdict if the old run gave nothing to compare with."""
+    if old.used_keras_3 and old.used_session:
+        return Verdict("could not tell", "the old program's session got the layers of Keras 3", [_NEEDS_KERAS_2])
     if old.how in ("finished", "stopped"):
         return None
     return Verdict("could not tell", f"the old program did not finish: {old.error}", list(_advice(old, is_old=True)))
@@ -173,8 +176,8 @@ def _advice(recording: Recording, is_old: bool) -> Iterator[str]:
         yield "--steps N stops both programs after N updates, and --timeout allows more time"
     elif on_compat and any(part in error for part in ("contrib", "tensorflow.examples", "estimator")):
         yield "compat.v1 lacks this part of TensorFlow 1; name a Python with TensorFlow 1.15 with --tf1-python"
-    elif on_compat and "keras" in error.lower():
-        yield "compat.v1 needs `pip install tf_keras` for layers and cells; or use --tf1-python"
+    elif on_compat and (recording.used_keras_3 or "keras" in error.lower()):
+        yield _NEEDS_KERAS_2
     elif error.startswith("ModuleNotFoundError") and "tf_support" not in error and "tensorflow" not in error:
         yield "install that module, or name an interpreter that has it with --python or --tf1-python"
     elif "verify does not let" in error:

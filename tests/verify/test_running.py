@@ -1,5 +1,6 @@
 """What happens around the two runs: trees, processes, failures and the command line."""
 
+import importlib.util
 import os
 import signal
 import subprocess
@@ -69,6 +70,17 @@ def test_failure_of_the_old_program_is_named(check):
 def test_contrib_on_compat_points_to_real_tf1(check, old_python):
     verdict = check("import tensorflow as tf\nprint(len([tf.contrib]))", "print(1)")
     assert verdict.answer == "equal" if old_python.version < "2" else "--tf1-python" in str(verdict)
+
+
+def test_keras_3_in_a_session_points_to_real_tf1(check, old_python):
+    script = """
+import tensorflow as tf
+tf.keras.layers.Dense(1)
+print(tf.Session().run(tf.constant(1.5)))
+"""
+    verdict = check(script, "print(1.5)")
+    has_keras_2 = old_python.version < "2" or importlib.util.find_spec("tf_keras")
+    assert verdict.answer == "equal" if has_keras_2 else verdict.status == 2 and "--tf1-python" in str(verdict)
 
 
 def test_replaced_classes_still_pickle(check):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import builtins
 import contextlib
+import functools
 import os
 import runpy
 import sys
@@ -57,6 +58,7 @@ def _prepare(job: dict[str, Any], recorder: Recorder, draws: Draws) -> None:
     folder = os.getcwd()
     if job["old"] and not _IS_TF1:
         _pose_as_tf1(folder)
+        _watch_keras_3(recorder)
     if job["eager"]:
         tf.config.run_functions_eagerly(True)
     random_ops.install(draws)
@@ -94,6 +96,21 @@ def _restore_initializers(v1: Any) -> None:
     with contextlib.suppress(ImportError, AttributeError):  # No Keras that TensorFlow can use.
         for name in _SHARED_WITH_KERAS:
             setattr(v1.keras.initializers, name, getattr(init_ops, name))
+
+
+def _watch_keras_3(recorder: Recorder) -> None:
+    """Without tf_keras, `tf.keras` is Keras 3, whose layers keep their variables out of a graph's collections."""
+    keras = sys.modules.get("keras")
+    if keras is None or keras.__version__.startswith("2."):
+        return
+    real_init = keras.Layer.__init__
+
+    @functools.wraps(real_init)
+    def init(*args: Any, **kwargs: Any) -> None:
+        recorder.used_keras_3 = True
+        real_init(*args, **kwargs)
+
+    keras.Layer.__init__ = init
 
 
 def _execute(command: list[str]) -> str | None:
