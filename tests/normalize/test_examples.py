@@ -40,7 +40,8 @@ def codes_of(lines, folder):
         "ahead = tf.contrib.slim.prefetch_queue.prefetch_queue([tf.train.batch([row], 1)])\n"
         "out = ahead.dequeue() + ahead.dequeue()",
         "queue = tf.FIFOQueue(2, tf.float32)\nout = queue.dequeue()\n"
-        "tf.train.add_queue_runner(tf.train.QueueRunner(queue, [queue.enqueue(row)]))\ntf.Session().run(tf.constant(1))",
+        "tf.train.add_queue_runner(tf.train.QueueRunner(queue, [queue.enqueue(row)]))\n"
+        "tf.Session().run(tf.constant(1))",
         READER + "out = reader.batch() + reader.x",
         READER + "out = reader.batch() + reader.batch()",
         READER + "reader.scale = 3\nout = reader.batch()",
