@@ -107,9 +107,9 @@ class Choice:
             for one in description.tape.sources
         ):
             return True
-        # A Python function must see the program's present state, and a gradient must see both branches.
+        # A Python function or generator must see the program's present state, and a gradient both branches.
         kinds = {operation.type.removeprefix("Stateless") for operation in self.needed}
-        if "PyFunc" in kinds or (description.tape.is_used and not kinds.isdisjoint(("If", "Case"))):
+        if kinds & {"PyFunc", "IteratorGetNext"} or (description.tape.is_used and kinds & {"If", "Case"}):
             return True
         for operation in (one for call in self.calls for one in call.operations):
             effect = description.effect_of.get(operation)

@@ -57,6 +57,9 @@ class DatasetIterator:  # bundle: members in use
         dataset = self.dataset if dataset is None else dataset
         if dataset is None:
             raise ValueError("an iterator made from a structure needs a dataset to start on")
+        options = tf.data.Options()
+        options.experimental_optimization.inject_prefetch = False  # A generator must not run ahead of the steps.
+        dataset = dataset.with_options(options)
         tf.raw_ops.MakeIterator(dataset=tf.data.experimental.to_variant(dataset), iterator=self._handle)
 
     def get_next(self, name: str | None = None) -> Nest:
