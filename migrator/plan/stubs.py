@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from migrator.analyse.sources import File, dotted_parts, inner_blocks, names_in, per_node, walk
 from migrator.analyse.trace import Execution, Frame, Problem, Trace
 from migrator.findings import Code
+from migrator.plan.default_path import runs_by_default
 
 _MAX_OPTIONAL_LINES = 30
 _DOTTED_TEXT = re.compile(r"""['"](?:\w+\.)*(\w+)[.:](\w+)['"]""")
@@ -30,7 +31,7 @@ def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt,
             return None
         uncalled = _uncalled_body(problem, called)
         block = uncalled or _optional_branch(problem, trace)
-        if not block:
+        if not block or runs_by_default(block[0], trace):
             return None
         if block[0] not in stubs:
             stubs |= dict.fromkeys(block, "")

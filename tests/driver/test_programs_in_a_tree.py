@@ -74,6 +74,23 @@ def test_writing_a_graph_that_is_no_sessions_keeps_the_plain_form():
     assert "tf.io.write_graph(store.definition(), '.', 'g')" in conversion.changed["main.py"]
 
 
+@pytest.mark.parametrize(
+    "option, test, status",
+    [
+        ("'--no-dump', dest='dump', action='store_false'", "args.dump", "refused"),
+        ("'--dump', action='store_true'", "not args.dump", "refused"),
+        ("'--dump-as', default='text'", "args.dump_as in ('text', 'json')", "refused"),
+        ("'--dump', action='store_true'", "args.dump", "partial"),
+        ("'--dump', type=int, default=0", "args.dump > 0", "partial"),
+        ("'--dump', required=True", "args.dump != 'text'", "partial"),
+    ],
+)
+def test_a_raise_never_lies_where_the_defaults_of_options_lead(option, test, status):
+    start = f"import argparse\np = argparse.ArgumentParser()\np.add_argument({option})\nargs = p.parse_args()\n"
+    source = f"{start}{SCRIPT}    if {test}:\n        tf.graph_util.remove_training_nodes(None)\n"
+    assert statuses(convert({"main.py": source})) == {"main.py": status}
+
+
 def test_unsupported_code_behind_an_option_becomes_a_raise():
     source = (
         "import sys\n"
