@@ -13,6 +13,7 @@ from migrator.analyse.values import (
     Arguments,
     Const,
     Instance,
+    Seq,
     Special,
     Value,
     is_none,
@@ -21,6 +22,7 @@ from migrator.analyse.values import (
     upstream,
 )
 from migrator.api import lookup
+from migrator.api.library.keras import FUNCTIONAL, INPUT, PREDICT
 from migrator.api.row import Row
 from migrator.findings import Code
 
@@ -52,16 +54,20 @@ def call(vm: Machine, layer: Special, arguments: Arguments, site: ast.AST, since
     vm.trace.api_calls.append(ApiCall(*vm.here(site), row, vm.graphs[-1], seeded, tuple(arguments.keywords)))
     if {"mask", "constants"} & {key for key, value in arguments.keywords.items() if not is_none(value)}:
         vm.report(site, Code.KERAS_SESSION, "masks of Keras's layers are not migrated; apply the mask with ops")
-    given = arguments.keywords.get("training") or (arguments.get(1) if _is_a(layer, *_PHASED, "Sequential") else None)
+    takes_phase = _is_a(layer, *_PHASED, "Sequential") or layer.row is FUNCTIONAL
+    given = arguments.keywords.get("training") or (arguments.get(1) if takes_phase else None)
     if any(_is_a(one, *_PHASED) for one in layers) and (given is None or any(map(is_none, leaves(given)))):
         is_inner = any(frame.instance and frame.instance.base for frame in vm.stack)  # It gets its caller's phase.
         vm.trace.learning_phases.append(Use(*vm.here(site), layer, "told" if given or is_inner else "untold"))
+    if _is_a(layer, "Sequential") and any(node.op == INPUT.name for node in nodes_in(*layer.held)):
+        vm.report(site, Code.KERAS_SESSION, "this `Sequential` holds an `Input`; give its first layer an `input_shape`")
     held, tensors = [value for one in layers for value in one.held], nodes_in(*arguments.all)
     parts = call_back(vm, Arguments(held), site, lambda: vm.node("tensor", site, tensors, "part"))
     traits = {*row.traits, *["random"] * any(_is_a(one, "Dropout") for one in layers)}
-    traits |= {"nest"} if _is_a(layer, "LSTM", "GRU") else set()
+    traits |= {"nest"} if _is_a(layer, "LSTM", "GRU") or isinstance(layer.keywords.get("output"), Seq) else set()
     weights = vm.node("variable", site, (), row.name)
     node = vm.node("tensor", site, [*arguments.all, layer, *parts, weights], row.name, traits)
+    vm.trace.layer_calls[node] = layer.source or layer, nodes_in(arguments.get(0, "inputs"))
     if any(_is_a(one, "BatchNormalization") for one in layers):
         vm.node("effect", site, [node], _UPDATE, ["postpones"])
     for one in layers:
@@ -92,6 +98,10 @@ def call_method(vm: Machine, layer: Special, name: str, arguments: Arguments, si
             ApiCall(*vm.here(site), Row("keras_layer.add", traits=layer.row.traits), vm.graphs[-1], False, ())
         )
         return NONE
+    if name == "predict" and layer.row is FUNCTIONAL and arguments.keywords.keys() <= {"x", "batch_size", "verbose"}:
+        vm.trace.api_calls.append(ApiCall(*vm.here(site), PREDICT, vm.graphs[-1], False, ()))
+        vm.host_effect(site)
+        return vm.host()
     if name not in ("get_weights", "set_weights", "count_params"):
         advice = (
             "train and run the layers with a session, or upgrade a program that uses only Keras with Keras's own guide"

@@ -160,6 +160,9 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
     if kind == "optimizer" and name in _OPTIMIZER_SETTINGS:
         is_tensor = name.endswith(("_t", "_tensor")) or (name in _RATES and nodes_in(special))
         return vm.node("tensor", site, [special], "part") if is_tensor else Host()
+    if kind == "keras_layer" and name in ("input", "inputs", "output", "outputs"):
+        message = f"only a functional model has its `{name}` here; keep that tensor in a name of your own"
+        return special.keywords.get(name) or vm.report(site, Code.KERAS_SESSION, message)
     if kind == "keras_layer" and name in ("losses", "updates", "layers"):
         return keras_layers.listed(vm, special, name, site)
     if kind.endswith("layer") and name in ("losses", "updates"):

@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from functools import cache
 
-from migrator.analyse import arg_scopes, end_points, estimators, graphs, keras_layers, managed, pipelines
+from migrator.analyse import arg_scopes, end_points, estimators, graphs, keras_layers, keras_models, managed, pipelines
 from migrator.analyse.machine import Machine
 from migrator.analyse.primitives import HANDLERS, call_back, collected, collection_key, mark_inner
 from migrator.analyse.trace import ApiCall
@@ -45,6 +45,7 @@ _HANDLERS = {
     **pipelines.HANDLERS,
     **managed.HANDLERS,
     **keras_layers.HANDLERS,
+    **keras_models.HANDLERS,
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from migrator.api.library import keras
 from migrator.api.row import Row
 from migrator.api.signatures import new_symbol
 
@@ -12,6 +13,8 @@ def for_call(row: Row, n_positional: int, keywords: Iterable[str]) -> Row:
     """Give the row for a call with this many positional arguments and these keywords."""
     if row.refusal or row.gives == "engine":
         return row
+    if row is keras.MODEL:
+        return keras.FUNCTIONAL
     keywords = set(keywords)
     given = {*row.params[:n_positional], *keywords}
     if native := _written_for_tf2(row, keywords):

@@ -35,6 +35,8 @@ _LAYERS = {
     "Lambda": "function ~output_shape !mask !arguments",
     "Reshape": "target_shape",
     "Concatenate": "axis",
+    "Add": "name",
+    "Multiply": "name",
     "UpSampling2D": "size !data_format !interpolation",
     "LSTM": _RECURRENT,
     "GRU": _RECURRENT,
@@ -92,10 +94,23 @@ def _layer(name: str, params: str) -> Row:
     return _row(name, f"Keras{name.rpartition('.')[2]}", params, "keras_layer", "scopes records")
 
 
+MODEL = _layer("Model", "!inputs !outputs name")  # as a base class
+FUNCTIONAL = _row("Model", "KerasFunctional", "inputs outputs name", "keras_layer", "scopes records general")
+INPUT = _row(
+    "Input", "symbolic_keras_input", "shape batch_size name dtype !sparse !tensor !ragged", traits="records general"
+)
+MERGES = tuple(
+    _row(f"layers.{name}", f"keras_{name}", f"inputs {params} name", traits="scopes records")
+    for name, params in {"add": "", "multiply": "", "concatenate": "axis"}.items()
+)
+PREDICT = Row("keras_layer.predict", gives="host", traits=frozenset({"general", "runs"}))
+
 ROWS = (
+    MODEL,
+    INPUT,
+    *MERGES,
     *(_layer(f"layers.{name}", f"{params} {_COMMON}") for name, params in _LAYERS.items() if params),
     _layer("layers.Layer", "trainable name dtype"),
-    _layer("Model", "!inputs !outputs name"),
     _layer("Sequential", "layers name"),
     *members("keras_layer", f"{LAYER_VARIABLES} name units trainable kernel bias gamma beta", "value"),
     *members("keras_layer", "moving_mean moving_variance embeddings recurrent_kernel", "value"),
@@ -135,5 +150,6 @@ _SHORT = " ".join(
 ALIASES = {
     **same_names("keras.layers", "keras.layers", f"{_SHORT} Convolution1D=Conv1D Convolution2D=Conv2D"),
     **same_names("keras.models", "keras", "Model Sequential"),
+    "tf.keras.layers.Input": "tf.keras.Input",
     "tf.keras.backend.clear_session": "tf.reset_default_graph",
 }

@@ -37,7 +37,7 @@ class EngineCall:
 
 def name_problems(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Problem]:
     """Names without a native counterpart. `skipped` holds the code that will not be in the output."""
-    builds_graph = bool(trace.runs) or any(node.kind == "input" for node in trace.nodes)
+    builds_graph = bool(trace.runs) or any(node.kind == "input" and "keras" not in node.op for node in trace.nodes)
     builds_graph |= any(api.name.startswith("tf.estimator") for _, api in trace.references.values())
     for node, (file, api) in trace.references.items():
         parent = file.parents.get(node)

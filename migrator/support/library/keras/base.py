@@ -7,6 +7,7 @@ import contextvars
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -38,7 +39,31 @@ def _numbered_name(kind: str) -> str:
     name = re.sub("(?<=.)(?=[A-Z][a-z0-9])|(?<=[a-z])(?=[A-Z])", "_", kind).lower()
     counts = vars(current_store()).setdefault("layer_counts", collections.Counter())
     counts[name] += 1
+    if name == "input":
+        return f"input_{counts[name]}"
     return f"{name}_{counts[name] - 1}" if counts[name] > 1 else name
+
+
+class LayerCall(NamedTuple):
+    """How a tensor came about. A functional model follows these back to its inputs."""
+
+    layer: KerasLayer
+    inputs: Nest
+    args: tuple
+    kwargs: dict[str, Nest]
+    outputs: list[tf.Tensor]
+
+
+def _traceable(outputs: Nest, call: LayerCall) -> Nest:
+    """Only what comes from `symbolic_keras_input` needs to be."""
+
+    def marked(one: tf.Tensor) -> tf.Tensor:
+        call.outputs.append(tf.identity(one))  # A layer may hand its input on.
+        call.outputs[-1].made_by = call
+        return call.outputs[-1]
+
+    is_functional = all(hasattr(one, "made_by") for one in tf.nest.flatten(call.inputs))
+    return tf.nest.map_structure(marked, outputs) if is_functional else outputs
 
 
 class KerasLayer(Layer):
@@ -56,14 +81,15 @@ class KerasLayer(Layer):
         super().__init__(*args, **kwargs)
         self.trainable, self.dtype = self.trainable and trainable, dtype
         self.first_shape = input_shape or (input_dim and [input_dim])
-        self._name = self._name or once(lambda: _numbered_name(type(self).__name__.removeprefix("Keras")))
+        kind = type(self).__name__.replace("KerasFunctional", "Model").removeprefix("Keras")
+        self._name = self._name or once(lambda: _numbered_name(kind))
         self._made.setdefault("_held", [])
 
     def __call__(self, inputs: Nest, *args: Nest, **kwargs: Nest) -> Nest:
         inputs = tf.nest.map_structure(tf.convert_to_tensor, inputs)
         self._made.setdefault("_build_record", once(Record))
         self.dtype = self._made.setdefault("dtype", self.dtype or tf.nest.flatten(inputs)[0].dtype)
-        names = list(inspect.signature(self.call).parameters)[1:]
+        names, call = list(inspect.signature(self.call).parameters)[1:], LayerCall(self, inputs, args, {**kwargs}, [])
         given = [dict(zip(names, args, strict=False)).get("training"), kwargs.pop("training", None)]
         training = next((one for one in (*given, _outer_training.get()) if one is not None), None)
         if training is not None and "training" in names[len(args) :]:
@@ -75,9 +101,10 @@ class KerasLayer(Layer):
                     self._build(inputs)
                 for weight in self._made["_held"]:
                     always_watch(weight)
-                return self.call(inputs, *args, **kwargs)
+                outputs = self.call(inputs, *args, **kwargs)
         finally:
             _outer_training.reset(token)
+        return _traceable(outputs, call)
 
     apply = __call__
 

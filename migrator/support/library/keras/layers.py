@@ -163,6 +163,37 @@ class KerasConcatenate(_Stateless):
         super().__init__(functools.partial(tf.concat, axis=axis), **kwargs)
 
 
+class KerasAdd(_Stateless):
+    def __init__(self, **kwargs: Nest) -> None:
+        super().__init__(functools.partial(_merged, tf.add), **kwargs)
+
+
+class KerasMultiply(_Stateless):
+    def __init__(self, **kwargs: Nest) -> None:
+        super().__init__(functools.partial(_merged, tf.multiply), **kwargs)
+
+
+def _merged(combine: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], inputs: Sequence[tf.Tensor]) -> tf.Tensor:
+    """An input of lower rank gets its missing axes after the first."""
+    rank = max(one.shape.rank for one in inputs)
+    widened = (
+        one[(slice(None), *[None] * (rank - one.shape.rank))] if one.shape.rank < rank else one for one in inputs
+    )
+    return functools.reduce(combine, widened)
+
+
+def keras_add(inputs: Sequence[tf.Tensor], name: str | None = None) -> tf.Tensor:
+    return KerasAdd(name=name)(inputs)
+
+
+def keras_multiply(inputs: Sequence[tf.Tensor], name: str | None = None) -> tf.Tensor:
+    return KerasMultiply(name=name)(inputs)
+
+
+def keras_concatenate(inputs: Sequence[tf.Tensor], axis: int = -1, name: str | None = None) -> tf.Tensor:
+    return KerasConcatenate(axis, name=name)(inputs)
+
+
 class KerasGlobalAveragePooling1D(_Stateless):
     def __init__(self, **kwargs: Nest) -> None:
         super().__init__(functools.partial(tf.reduce_mean, axis=1), **kwargs)
