@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from migrator.analyse.sources import File, dotted_parts, statements_in
@@ -17,10 +17,24 @@ def unfit_calls(new: Mapping[File, File], files: list[File], trace: Trace) -> It
     """`new` holds the migrated form of the files that change. Gives each fault with the file that has the call."""
     changed = {old: now for file in new for old, now in _changed_functions(file, new[file])}
     for file, callees in _callees(changed, files, trace).items() if changed else ():
-        for call in (node for node in new.get(file, file).parents if isinstance(node, ast.Call)):
-            targets = callees.get(tuple(dotted_parts(call.func)[-2:]))
-            if targets and not any(_fits(call, changed.get(old, old), implicit) for old, implicit in targets):
+        before = Counter(map(_callee, _unfit(file, callees, {})))  # The source fails there too.
+        for call in _unfit(new.get(file, file), callees, changed):
+            before[_callee(call)] -= 1
+            if before[_callee(call)] < 0:
                 yield file, f"would call `{ast.unparse(call.func)}` with arguments that no longer fit it"
+
+
+def _callee(call: ast.Call) -> _Callee:
+    return tuple(dotted_parts(call.func)[-2:])
+
+
+def _unfit(
+    file: File, callees: Mapping[_Callee, set[_Target]], changed: Mapping[ast.FunctionDef, ast.FunctionDef]
+) -> Iterator[ast.Call]:
+    for call in (node for node in file.parents if isinstance(node, ast.Call)):
+        targets = callees.get(_callee(call))
+        if targets and not any(_fits(call, changed.get(old, old), implicit) for old, implicit in targets):
+            yield call
 
 
 def _functions(block: list[ast.stmt], path: str = "") -> Iterator[tuple[str, ast.FunctionDef]]:
@@ -62,7 +76,7 @@ def _callees(
         callees: dict[_Callee, set[_Target]] = defaultdict(set)
         foreign = set()
         for call in (node for node in file.parents if isinstance(node, ast.Call)):
-            callee = tuple(dotted_parts(call.func)[-2:])
+            callee = _callee(call)
             if call in trace.foreign_calls or not callee:
                 foreign.add(callee)
             elif targets := reached.get(call) or (callee[-1] in names and _namesakes(call, callee, changed)):

@@ -66,3 +66,11 @@ def test_calls_of_changed_functions(changes, callee):
     old, new = trace.frames[0].file, File("main.py", textwrap.dedent(PROGRAM).format(**USUAL | changes))
     faults = [fault for _, fault in unfit_calls({old: new}, [old], trace)]
     assert faults == ([f"would call `{callee}` with arguments that no longer fit it"] if callee else [])
+
+
+@pytest.mark.parametrize("given, faults", [("", 0), ("None, ", 1)])
+def test_a_call_that_never_fitted_is_no_fault_and_hides_none(given, faults):
+    program = textwrap.dedent(PROGRAM) + "if input():\n    batches.fit(items=[1], misspelt=2)\n"
+    trace = trace_of(program.format(**USUAL))
+    old, new = trace.frames[0].file, File("main.py", program.format(**USUAL | {"session": "", "given": given}))
+    assert len(list(unfit_calls({old: new}, [old], trace))) == faults
