@@ -6,7 +6,7 @@ import ast
 import re
 from functools import cache, partial
 
-from migrator.analyse import containers, dimensions, rounds
+from migrator.analyse import containers, dimensions, processes, rounds
 from migrator.analyse.machine import Machine
 from migrator.analyse.operators import fold, fold_format, shown
 from migrator.analyse.standard import HANDLERS
@@ -149,7 +149,9 @@ def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -
         else:
             given = Arguments(more=[Host(), *leaves(passed)])
         vm.execution.repeats = True
-        result = rounds.repeatedly(vm, site, partial(vm.call, callback, given, site, False))
+        call = partial(vm.call, callback, given, site, False)
+        is_apart = processes.is_apart(vm, site)
+        result = rounds.repeatedly(vm, site, partial(processes.in_own_graph, vm, site, call) if is_apart else call)
         containers.note_escape(vm, [result], site, receiver)
     return any(problem.node is site for problem in vm.trace.problems[problems:])
 
@@ -166,6 +168,8 @@ def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments,
             if isinstance(result, Const) and (result.shim or not isinstance(result.value, list)):
                 return result
         return vm.host()
+    if name == "start":
+        processes.check_start(vm, owner, site)
     if name == "shuffle":  # That of a `RandomState`.
         return call_external(vm, "numpy.random.shuffle", arguments, site)
     if name in ("format", "info", "debug", "warning", "error", "write"):
