@@ -9,6 +9,14 @@ from migrator.analyse.sources import argument, dotted_parts
 from migrator.analyse.trace import Trace
 from migrator.normalize.examples import gather_examples
 from migrator.normalize.flags import with_flag
+from migrator.normalize.forwarded_runs import spell_out_runs, wrap_handed_runs
+from migrator.normalize.indirect_names import (
+    call_members_as_functions,
+    check_tensors_by_instance,
+    update_annotations,
+    write_out_lookups,
+)
+from migrator.normalize.keras_data import import_keras_data_from_tensorflow
 from migrator.normalize.learning_phase import name_learning_phase
 from migrator.normalize.old_calls import reorder_old_arguments
 from migrator.normalize.selectors import select_with_case
@@ -73,18 +81,8 @@ def _test_flags_for_built_tensors(trace: Trace, batch: Batch) -> Iterator[Reword
         yield from filter(None, [with_flag(definitions, trace, batch)])
 
 
-def _test_tensors_by_instance(trace: Trace, batch: Batch) -> Iterator[Rewording]:
-    """TensorFlow 2's tensors are of subclasses, so `type(x) is tf.Tensor` would never hold."""
-    for node, (file, api) in trace.references.items():
-        match file.parents.get(node) if api.name == "tf.Tensor" else None:
-            case ast.Compare(ast.Call(ast.Name("type"), [value]), [how], [kind]) as test:
-                asked = f"isinstance({source_of(file, value)}, {source_of(file, kind)})"
-                if isinstance(how, ast.Is | ast.Eq | ast.IsNot | ast.NotEq):
-                    yield replacing(file, {test: asked if isinstance(how, ast.Is | ast.Eq) else f"not {asked}"})
-
-
 IDIOMS = (
-    _test_tensors_by_instance,
+    check_tensors_by_instance,
     reorder_old_arguments,
     select_with_case,
     gather_examples,
@@ -95,4 +93,10 @@ IDIOMS = (
     _list_lazy_effects,
     _test_flags_for_built_tensors,
     list_trained_variables,
+    spell_out_runs,
+    wrap_handed_runs,
+    write_out_lookups,
+    call_members_as_functions,
+    update_annotations,
+    import_keras_data_from_tensorflow,
 )
