@@ -68,6 +68,7 @@ class Code(str, Enum):
     DIVISION = "TM451"
     OLD_MEANING = "TM452"
     KERAS_3 = "TM453"
+    COMPILED_OP = "TM454"
     NEVER_EXISTED = "TM461"
     BEFORE_1 = "TM462"
     THREAD_ORDER = "TM463"

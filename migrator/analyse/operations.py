@@ -7,7 +7,17 @@ import re
 from dataclasses import replace
 from functools import cache
 
-from migrator.analyse import arg_scopes, end_points, estimators, graphs, keras_layers, keras_models, managed, pipelines
+from migrator.analyse import (
+    arg_scopes,
+    end_points,
+    estimators,
+    graphs,
+    keras_layers,
+    keras_models,
+    managed,
+    pipelines,
+    slim_training,
+)
 from migrator.analyse.machine import Machine
 from migrator.analyse.primitives import HANDLERS, call_back, collected, collection_key, mark_inner
 from migrator.analyse.trace import ApiCall
@@ -44,6 +54,7 @@ _HANDLERS = {
     **estimators.HANDLERS,
     **pipelines.HANDLERS,
     **managed.HANDLERS,
+    **slim_training.HANDLERS,
     **keras_layers.HANDLERS,
     **keras_models.HANDLERS,
 }

@@ -118,6 +118,14 @@ def to_categorical(y: TensorLike, num_classes: int | None = None, dtype: DTypeLi
     return encoded
 
 
+def worker_device_of(
+    ps_tasks: int = 0, ps_device: str = "", worker_device: str = "", merge_devices: bool = True, **placement: object
+) -> str | None:
+    """The device of this process that computes."""
+    spec = tf.DeviceSpec.from_string(worker_device)
+    return spec.replace(job=None, replica=None, task=None).to_string() if ps_tasks and spec.device_type else None
+
+
 class EmptyTimeline:
     """Steps record no timeline. To see where their time goes, run them under `tf.profiler.experimental.Profile`."""
 

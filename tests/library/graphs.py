@@ -433,3 +433,15 @@ def keras_layers(tf, x, y, image, seq, volume, tokens, classes, on):
         [keras.losses.mse(x, y), keras.losses.mae(x, y), keras.metrics.categorical_accuracy(labels, odds)],
         keras.backend.mean(x > 0, 1),
     ]
+
+
+@graph
+def convolution_in_plane(tf, image):
+    slim = tf.contrib.slim
+    return [slim.conv2d_in_plane(image, 3), slim.conv2d_in_plane(image, [2, 1], 2, "VALID", None, scope="plain")]
+
+
+@graph
+def accuracy_of_each_class(tf, x, classes, weights):
+    pairs = [tf.metrics.mean_per_class_accuracy(classes, tf.argmax(x, 1), 4, one) for one in (None, weights)]
+    return {"outputs": [value for value, _ in pairs], "updates": [update for _, update in pairs]}

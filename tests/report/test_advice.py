@@ -47,7 +47,7 @@ AROUND = {
     "TM416": "x, scale, overrides = tf.placeholder(tf.float32), 2.0, dict(scale=3.0)\n{}print(sess.run(y, {{x: 1.0}}))",
 }
 # Their examples are commands, other files, output of the tool, or edits to migrated code.
-NO_TF1_PROGRAM = "TM101 TM103 TM104 TM304 TM307 TM308 TM323 TM403 TM404 TM405 TM406 TM451 TM452 TM453 TM901 TM902"
+NO_TF1_PROGRAM = "TM101 TM103 TM104 TM304 TM307 TM308 TM323 TM403 TM404 TM405 TM406 TM451 TM452 TM453 TM454 TM901 TM902"
 
 
 def names(text, context):

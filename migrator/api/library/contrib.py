@@ -75,6 +75,15 @@ ROWS = (
         traits="scopes",
         makes="restorer",
     ),
+    supplied(
+        "contrib.framework.assign_from_checkpoint",
+        params="model_path var_list ignore_missing_vars",
+        traits="scopes records postpones general",
+        gives="nest",
+    ),
+    supplied("contrib.training.clip_gradient_norms", params="gradients_to_variables max_norm", gives="nest"),
+    supplied("contrib.training.multiply_gradients", "", "grads_and_vars gradient_multipliers", "scopes", "nest"),
+    supplied("contrib.layers.utils.get_variable_collections", params="variables_collections name", gives="host"),
     supplied("python.ops.control_flow_ops.with_dependencies", params="dependencies output_tensor name"),
     supplied("python.eager.context.in_graph_mode", gives="host"),
     supplied("contrib.metrics.accuracy", "contrib_accuracy", "predictions labels weights name"),
@@ -100,7 +109,10 @@ ROWS = (
 )
 
 ALIASES = {
-    **same_names("contrib.slim", "contrib.framework", "assign_from_checkpoint_fn"),
+    **same_names("contrib.slim", "contrib.framework", "assign_from_checkpoint assign_from_checkpoint_fn"),
+    **same_names("contrib.slim.learning", "contrib.training", "clip_gradient_norms multiply_gradients"),
+    **{f"tf.contrib.deprecated.{kind}_summary": f"tf.{kind}_summary" for kind in ("scalar", "histogram", "image")},
+    **same_names("contrib.deprecated", "summary", "merge_summary=merge merge_all_summaries=merge_all"),
     **same_names("contrib.slim.losses", "contrib.losses", " ".join(_LOSSES)),
     **same_names("contrib.metrics", "metrics", "streaming_mean=mean"),
     **same_names("python.layers.utils", "contrib.framework", "smart_cond"),

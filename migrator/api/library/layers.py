@@ -63,6 +63,7 @@ _SLIM_LAYERS = {
         f"{_NORMALIZER} pointwise_initializer {_BIASES}",
         _CALLS,
     ),
+    "conv2d_in_plane": ("slim_conv2d_in_plane", f"inputs kernel_size stride padding {_NORMALIZER} {_BIASES}", _CALLS),
     "bias_add": (
         "slim_bias_add",
         f"inputs activation_fn initializer regularizer {_COLLECTIONS} data_format scope",
@@ -133,7 +134,7 @@ ROWS = (
 )
 
 _LONG_NAMES = """convolution1d=conv1d convolution2d=conv2d convolution3d=conv3d convolution2d_transpose=conv2d_transpose
-    separable_convolution2d=separable_conv2d"""
+    separable_convolution2d=separable_conv2d convolution2d_in_plane=conv2d_in_plane"""
 _INITIALIZERS = "xavier_initializer xavier_initializer_conv2d variance_scaling_initializer"
 
 ALIASES = {

@@ -11,7 +11,7 @@ _LOSSES = """absolute_difference compute_weighted_loss cosine_distance hinge_los
     mean_pairwise_squared_error mean_squared_error sigmoid_cross_entropy softmax_cross_entropy
     sparse_softmax_cross_entropy"""
 _METRICS = """accuracy auc false_negatives false_positives mean mean_absolute_error mean_iou mean_squared_error
-    percentage_below precision recall root_mean_squared_error true_negatives true_positives"""
+    mean_per_class_accuracy percentage_below precision recall root_mean_squared_error true_negatives true_positives"""
 _SUMMARIES = "scalar histogram image audio text"
 _PENALTIES = "scopes records reads:regularization_losses"
 _GRAPH = frozenset({"graph", "graph_def", "session"})

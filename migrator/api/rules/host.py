@@ -72,6 +72,8 @@ _KERAS_DATA = {
         "tf.keras.datasets.imdb.get_word_index",
         "tf.keras.datasets.reuters.get_word_index",
         "tf.keras.preprocessing.sequence.pad_sequences",
+        "tf.keras.preprocessing.text.Tokenizer",
+        "tf.keras.preprocessing.text.text_to_word_sequence",
         "tf.keras.utils.get_file",
         "tf.keras.utils.Progbar",
     )
@@ -109,7 +111,8 @@ _OTHERS = {
 
 RULES = {**_FLAGS, **_LOGGING, **_FILES, **_KERAS_DATA, **_CONSTANTS, **_OTHERS}
 
-ALIASES = dict.fromkeys(
-    ("tf.pywrap_tensorflow.NewCheckpointReader", "tf.python.pywrap_tensorflow.NewCheckpointReader"),
-    "tf.train.NewCheckpointReader",
-)
+ALIASES = {
+    "tf.pywrap_tensorflow.NewCheckpointReader": "tf.train.NewCheckpointReader",
+    "tf.python.pywrap_tensorflow.NewCheckpointReader": "tf.train.NewCheckpointReader",
+    "tf.python.lib.io.file_io.FileIO": "tf.gfile.GFile",
+}

@@ -19,6 +19,7 @@ METHODS = (
     *_methods("template", "__call__", "nest", "calls variables scopes records"),
     *_methods("function", "__call__", "nest", "calls"),
     *_methods("tape", "gradient jacobian batch_jacobian", "nest"),
+    *_methods("op_library", "*", "nest", "random"),  # Any of its ops may draw, so none is taken for a constant.
     *_methods("tape", "watch", "host"),
     *_methods("tensor_array", "write unstack scatter split identity", "object"),
     *_methods("tensor_array", "read stack gather concat size"),

@@ -58,6 +58,7 @@ _SUCCESSORS = """
     python.ops.rnn_cell._linear=contrib.rnn._linear python.ops.rnn.rnn=nn.static_rnn
     python.ops.rnn.bidirectional_rnn=nn.static_bidirectional_rnn python.ops.math_ops.mul=multiply
     python.ops.math_ops.sub=subtract python.ops.array_ops.pack=stack python.ops.array_ops.unpack=unstack
+    python.ops.constant_op.constant=constant
 """
 _BATCHED = """cholesky cholesky_solve fft fft2d fft3d ifft ifft2d ifft3d matrix_band_part matrix_determinant matrix_diag
     matrix_diag_part matrix_inverse matrix_set_diag matrix_solve matrix_solve_ls matrix_transpose

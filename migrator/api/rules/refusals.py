@@ -63,7 +63,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     (
         Code.DISTRIBUTED,
         """distribute tpu train.Cluster* train.JobDef train.Server* train.SyncReplicasOptimizer
-        train.replica_device_setter ConditionalAccumulator* SparseConditionalAccumulator config.experimental_connect*
+        ConditionalAccumulator* SparseConditionalAccumulator config.experimental_connect*
         test.create_local_cluster nn.compute_average_loss nn.scale_regularization_loss contrib.distribute contrib.tpu
         contrib.nccl contrib.cluster_resolver""",
         "Migrate a version that runs in one process, then run its steps under a tf.distribute strategy.",
@@ -101,7 +101,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.GRAPH_API,
-        """Operation NoGradient add_check_numerics_ops
+        """Operation add_check_numerics_ops
         variable_creator_scope get_seed get_session_handle get_session_tensor
         delete_session_tensor wrap_function CriticalSection register_tensor_conversion_function
         nondifferentiable_batch_function autograph.to_* xla experimental contrib.graph_editor contrib.copy_graph
@@ -123,7 +123,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.GRAPH_API,
-        "hessians test.compute_gradient*",
+        "hessians",
         "This differentiates a graph. Take tf.gradients of each entry of tf.gradients instead.",
     ),
     (
@@ -203,7 +203,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     ),
     (
         Code.REMOVED_API,
-        "load_library load_op_library load_file_system_library user_ops",
+        "load_library load_file_system_library user_ops",
         "A compiled op must be rebuilt for TF2, and the analysis cannot see what it does. Replace it with plain ops "
         "or tf.py_func to migrate, then put it back.",
     ),

@@ -21,6 +21,7 @@ _CHOICES = [
 ]
 _NO_DEBUGGER = "TensorFlow 2 has no debugger for a session; call `tf.debugging.enable_check_numerics()` in its place"
 _NO_GRAPH = "this graph file is no longer written; if other code reads it, export the model with `tf.saved_model.save`"
+_NO_PLACEMENT = "variables now lie on the device of the ops around them; to spread a model, see `tf.distribute`"
 _NO_PROFILE = "steps record no timeline, so this one is empty; put them under `tf.profiler.experimental.Profile`"
 
 RULES = {
@@ -28,6 +29,9 @@ RULES = {
     **{name: rule(gives="engine", traits="choice") for name in _CHOICES},
     **{name: rule(gives="engine", warning=(Code.DROPPED, _NO_DEBUGGER)) for name in DEBUGGERS},
     "tf.io.write_graph": rule(gives="engine", warning=(Code.DROPPED, _NO_GRAPH)),
+    "tf.train.replica_device_setter": rule(
+        "support.worker_device_of", gives="host", rejected="cluster", warning=(Code.DROPPED, _NO_PLACEMENT)
+    ),
     "tf.executing_eagerly": rule("support.in_eager_mode", gives="host"),
     "tf.NodeDef": rule("support.NodeDef", gives="value"),  # Device functions ask whether they were given one.
     "tf.VariableScope": rule("support.VariableScope", gives="value", params=""),

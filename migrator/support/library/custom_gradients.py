@@ -34,13 +34,15 @@ def _with_gradient(function: Callable[..., Nest], gradient: Callable[..., Nest],
 
 
 def register_gradient(op_type: str) -> Callable[[Callable[..., Nest]], Callable[..., Nest]]:
-    """A decorator that names a function of an op and its outputs' gradients, for `gradient_override_map`."""
+    """A decorator that names a function of an op and its outputs' gradients, for ops of that type and for overrides."""
 
     def register(function: Callable[..., Nest]) -> Callable[..., Nest]:
+        if op_type not in _gradient_functions:  # The name may be that of an op, and a trace may register it again.
+            tf.RegisterGradient(op_type)(lambda op, *slopes: _gradient_functions[op_type](op, *slopes))
         _gradient_functions[op_type] = function
         return function
 
-    return tf.RegisterGradient(op_type) if hasattr(tf.raw_ops, op_type) else register
+    return register
 
 
 @contextlib.contextmanager

@@ -261,6 +261,30 @@ def mean_iou_metric(
     return Reading(lambda: _mean_overlap(tf.cast(matrix(), tf.float32))), update
 
 
+def mean_per_class_accuracy_metric(
+    labels: TensorLike,
+    predictions: TensorLike,
+    num_classes: int,
+    weights: TensorLike | None = None,
+    metrics_collections: Keys = None,
+    updates_collections: Keys = None,
+    name: str | None = None,
+) -> Metric:
+    """A class that does not occur counts as 0. The update gives the accuracy of each class."""
+    labels, predictions = (tf.cast(tf.reshape(one, [-1]), tf.int64) for one in (labels, predictions))
+    weights = tf.ones_like(labels, tf.float32) * tf.cast(
+        tf.reshape(1 if weights is None else weights, [-1]), tf.float32
+    )
+    amounts = {"total": weights, "count": weights * tf.cast(tf.equal(labels, predictions), tf.float32)}
+    with variable_scope(name, "mean_accuracy"):
+        sums = {key: tf.math.unsorted_segment_sum(amount, labels, num_classes) for key, amount in amounts.items()}
+        tallies = [_tally(key, amount, [num_classes]) for key, amount in sums.items()]
+    each, update = _streaming(
+        lambda seen, right: _tallied_mean(right, seen), tallies, metrics_collections, updates_collections
+    )
+    return Reading(lambda: tf.reduce_mean(each())), update
+
+
 def _mean_overlap(matrix: tf.Tensor) -> tf.Tensor:
     both = tf.linalg.diag_part(matrix)
     either = tf.reduce_sum(matrix, 0) + tf.reduce_sum(matrix, 1) - both

@@ -40,10 +40,13 @@ def slim_weight(
     collections: Iterable[str] | None,
 ) -> tf.Variable:
     """A model variable. `collections` is a list of further keys, or a dict of such lists by the variable's role."""
-    if isinstance(collections, dict):
-        collections = collections.get("weights" if name.endswith("_weights") else name)
+    collections = get_variable_collections(collections, "weights" if name.endswith("_weights") else name)
     keys = list(dict.fromkeys(["variables", "model_variables", *(collections or ())]))
     return layer_variable(name, shape, dtype, initializer, regularizer, trainable, collections=keys)
+
+
+def get_variable_collections(variables_collections: Nest, name: str) -> Iterable[str] | None:
+    return variables_collections.get(name) if isinstance(variables_collections, dict) else variables_collections
 
 
 def collect_named_outputs(collections: Iterable[str] | None, alias: str, outputs: tf.Tensor) -> tf.Tensor:
@@ -251,6 +254,37 @@ def slim_separable_conv2d(
             weights = slim_weight("pointwise_weights", shape, inputs.dtype, initializer, *weight_options[1:])
             outputs = tf.nn.conv2d(outputs, weights, 1, "VALID")
         outputs = _bias_or_normalize(outputs, data_format, normalizer_fn, normalizer_params, *bias_options)
+        return slim_outputs(outputs, activation_fn, outputs_collections)
+
+
+@add_arg_scope
+def slim_conv2d_in_plane(
+    inputs: TensorLike,
+    kernel_size: Sizes,
+    stride: Sizes = 1,
+    padding: str = "SAME",
+    activation_fn: TensorFunction = tf.nn.relu,
+    normalizer_fn: Callable | None = None,
+    normalizer_params: dict[str, object] | None = None,
+    weights_initializer: InitializerLike = XAVIER,
+    weights_regularizer: TensorFunction | None = None,
+    biases_initializer: InitializerLike = ZEROS,
+    biases_regularizer: TensorFunction | None = None,
+    reuse: bool | str | None = None,
+    variables_collections: Nest = None,
+    outputs_collections: Iterable[str] | None = None,
+    trainable: bool = True,
+    scope: VariableScope | str | None = None,
+) -> tf.Tensor:
+    """Convolve each channel alone, all with one kernel."""
+    weight_options = (weights_initializer, weights_regularizer, trainable, variables_collections)
+    bias_options = (biases_initializer, biases_regularizer, trainable, variables_collections)
+    with variable_scope(scope, "ConvInPlane", reuse=reuse):
+        inputs = tf.convert_to_tensor(inputs)
+        kernel = slim_weight("weights", [*per_axis(kernel_size, 2), 1, 1], inputs.dtype, *weight_options)
+        kernels = tf.repeat(kernel, known_size(inputs.shape, -1), axis=2)
+        outputs = tf.nn.depthwise_conv2d(inputs, kernels, [1, *per_axis(stride, 2), 1], padding)
+        outputs = _bias_or_normalize(outputs, None, normalizer_fn, normalizer_params, *bias_options)
         return slim_outputs(outputs, activation_fn, outputs_collections)
 
 

@@ -11,6 +11,7 @@ from migrator.support.checkpoints import CheckpointReader, VariableCheckpoints
 from migrator.support.hints import Nest
 from migrator.support.replay import once
 from migrator.support.store import current_store
+from migrator.support.updates import Update
 
 
 def _mapped_variables(source: str, target: Nest) -> Iterator[tuple[str, tf.Variable]]:
@@ -45,14 +46,33 @@ def init_from_checkpoint(ckpt_dir_or_file: str | os.PathLike, assignment_map: Ma
     once(start_from_file)
 
 
+def _by_stored_name(model_path: str, var_list: Nest, ignore_missing_vars: bool) -> dict[str, tf.Variable]:
+    named = var_list if isinstance(var_list, dict) else {one.op.name: one for one in var_list}
+    reader = CheckpointReader(model_path) if ignore_missing_vars else None
+    return {name: one for name, one in named.items() if reader is None or reader.has_tensor(name)}
+
+
+def assign_from_checkpoint(model_path: str, var_list: Nest, ignore_missing_vars: bool = False) -> tuple[Update, dict]:
+    """An effect that gives these variables the values that the checkpoint has now, and its feed, which is empty."""
+
+    def read() -> list[tuple[tf.Variable, Nest]]:
+        reader, named = CheckpointReader(model_path), _by_stored_name(model_path, var_list, ignore_missing_vars)
+        return [(one, tf.constant(reader.get_tensor(name))) for name, one in named.items()]
+
+    def assign() -> None:
+        for one, value in values:
+            one.assign(value)
+
+    with tf.init_scope():
+        values = once(read)
+    return Update(assign), {}
+
+
 def assign_from_checkpoint_fn(
     model_path: str, var_list: Nest, ignore_missing_vars: bool = False, reshape_variables: bool = False
 ) -> Callable[..., None] | None:
     """A function that restores these variables, or None if the checkpoint has none of them."""
     if not var_list:
         raise ValueError("var_list cannot be empty")
-    named = var_list if isinstance(var_list, dict) else {one.op.name: one for one in var_list}
-    if ignore_missing_vars:
-        reader = CheckpointReader(model_path)
-        named = {name: one for name, one in named.items() if reader.has_tensor(name)}
+    named = _by_stored_name(model_path, var_list, ignore_missing_vars)
     return (lambda session=None: VariableCheckpoints(named, reshape_variables).restore(model_path)) if named else None
