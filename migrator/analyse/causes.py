@@ -10,7 +10,9 @@ from migrator.analyse.trace import Problem, Trace
 from migrator.findings import Code
 
 # Packages that take tensors as they take any object. Another one may be written for TensorFlow 1.
-NEUTRAL = frozenset(["numpy", "six", "easydict", "attrdict", "tqdm", *sys.stdlib_module_names])
+_FOR_DATA = ("numpy", "scipy", "sklearn", "skimage", "pandas", "matplotlib", "cv2", "PIL", "imageio", "h5py", "gym")
+_HELPERS = ("six", "easydict", "attrdict", "dotmap", "munch", "addict", "tqdm", "termcolor", "tabulate")
+NEUTRAL = frozenset([*_FOR_DATA, *_HELPERS, *sys.stdlib_module_names])
 _BUILDING = ("keras", "tflearn", "tensorlayer", "sonnet", "tensorpack", "prettytensor", "edward", "gpflow", "horovod")
 
 

@@ -235,9 +235,7 @@ def run(
     actions = [leaf for leaf in found if isinstance(leaf, Special) and leaf.kind == "action"]
     strays = [leaf for leaf in found if not isinstance(leaf, Node) and leaf not in actions and not is_none(leaf)]
     is_unknown = any(not isinstance(stray, Const) for stray in strays) and not (nodes and _are_placeless(strays))
-    # What a caller from outside can pass to be evaluated without a feed is a variable, or an eager tensor now.
-    is_read = form == "eval" and not (feed or nodes) and vm.frame.speculative
-    if is_unknown and not is_read and not any(_is_from(stray, "refused") for stray in strays):
+    if is_unknown and not any(_is_from(stray, "refused") for stray in strays):
         advice = "pass tensors that the program builds itself, through plain variables, attributes or containers"
         vm.report(executions[0].node, Code.UNKNOWN_FETCH, f"cannot tell what this fetches; {advice}")
     session = _session_of(vm, owner)

@@ -93,7 +93,10 @@ def module_member(vm: Machine, module: Module, name: str, site: ast.AST) -> Valu
         return vm.read(module, name, site)
     vm.forbid_summary()
     stem = posixpath.join(module.stem, name)
-    return load(vm, stem) if vm.sources.exists(stem) else Host("attribute")
+    path = vm.sources.path_of(stem)
+    # A package has a module as an attribute only once something has imported it.
+    is_absent = path and path not in vm.modules and path not in vm.sources.program_of(vm.entry)
+    return load(vm, stem) if vm.sources.exists(stem) and not is_absent else Host("attribute")
 
 
 def import_modules(vm: Machine, statement: ast.Import) -> None:

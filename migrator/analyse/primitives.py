@@ -96,8 +96,7 @@ def _variable(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Val
     first = len(vm.trace.nodes)
     results = call_back(vm, arguments, site, Host)
     mark_inner(vm, first)
-    shape = arguments.named(row, "shape")  # It is static, whatever expression gave it.
-    initial = _with_static_sizes(nodes_in(*(one for one in arguments.all if one is not shape), *results))
+    initial = _with_static_sizes(nodes_in(*arguments.all, *results))
     trainable = arguments.named(row, "trainable")
     is_trainable = is_none(trainable) or isinstance(trainable, Api) or getattr(trainable, "value", False)
     traits = [] if is_trainable else ["untrainable"]

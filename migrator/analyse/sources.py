@@ -278,8 +278,11 @@ class Sources:
     def exists(self, stem: str) -> bool:
         return stem in self._folders or self.path_of(stem) is not None
 
-    def locate(self, name: str, importer: File, entry: File) -> str | None:
-        """The stem of the top-level module `name`, or None if it is not part of the project."""
+    def locate(self, name: str, importer: File, entry: File, inner: str = "") -> str | None:
+        """The stem of the top-level module `name`, or None if it is not part of the project.
+
+        Of several namesakes, the first that holds the module `inner` is meant.
+        """
         stems = self._by_ending.get(name)
         if not stems or name == "tensorflow":
             return None
@@ -288,9 +291,16 @@ class Sources:
             roots.append(posixpath.dirname(roots[-1]))
         nearby = [stem for root in roots if (stem := posixpath.join(root, name)) in stems]
         nearby = [stem for stem in nearby if self.path_of(stem) != importer.path or self._is_top_package(stem)]
+        nearby = [stem for stem in nearby if inner and self.exists(f"{stem}/{inner}")] or nearby
         if nearby:
             return next((stem for stem in nearby if self.path_of(stem)), nearby[0])
-        return _on_edited_path(stems, importer, entry)
+        return _on_edited_path(stems, importer, entry, *self._path_setters(entry))
+
+    def _path_setters(self, entry: File) -> list[File]:
+        """The modules beside a script that it imports to have `sys.path` edited, such as `_init_paths`."""
+        names = (name for statement in entry.imports for name, level in _modules_named(statement) if not level)
+        beside = (self.files.get(posixpath.join(entry.folder, f"{name}.py")) for name in names)
+        return [file for file in beside if file and "sys.path" in file.text]
 
     def _is_top_package(self, stem: str) -> bool:
         """Such a package may import from itself by its name. Any other module that does so means a library."""
@@ -304,7 +314,7 @@ class Sources:
             base = importer.folder
             for _ in range(level - 1):
                 base = posixpath.dirname(base)
-        elif (top := self.locate(parts.pop(0), importer, entry)) is None:
+        elif (top := self.locate(parts.pop(0), importer, entry, "/".join(parts))) is None:
             return None
         else:
             base = top

@@ -41,6 +41,7 @@ from migrator.analyse.values import (
 from migrator.findings import Code
 
 Handler = Callable[[Machine, Arguments, ast.AST], Value]
+_FLAG_VALUES = "tf.app.flags.FLAGS"
 
 
 def _first(vm: Machine, arguments: Arguments, site: ast.AST) -> tuple[list[Value], bool]:
@@ -140,7 +141,7 @@ def _next(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
 
 def _getattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     owner, name = arguments.get(0) or Host(), text_of(arguments.get(1))
-    if isinstance(owner, Api):
+    if isinstance(owner, Api) and owner.name != _FLAG_VALUES:
         if owner.name in ("tf.nn", "tf") and name is None:
             return Host("tensorflow")  # An activation, picked by its name.
         return vm.report(site, Code.GRAPH_API, "a TensorFlow name is looked up by a string; write the name out")
@@ -183,6 +184,8 @@ def _setattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
         containers.change_unnamed(vm, owner, site)
     elif isinstance(owner, Host):
         containers.change_host(vm, owner, [], site)
+    elif isinstance(owner, Api | External):
+        vm.set_outside(owner.name, site)
     return NONE
 
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Set
 
 from migrator.analyse.trace import Run
-from migrator.analyse.values import Node, nodes_in, options, upstream
+from migrator.analyse.values import Host, Node, nodes_in, options, upstream
 from migrator.dataflow.dependencies import Dependencies, Operand
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
@@ -73,7 +73,9 @@ def _check_fed_variables(run: Run, nodes: Set[Node]) -> None:
     written = {variable for node in nodes for variable in node.writes}
     for key in run.keys:  # Where it is a placeholder otherwise, the variable is a stand-in for debugging.
         if any(node.kind == "input" for node in nodes_in(key)):
-            written.difference_update(options(key))
+            is_by_name = any(isinstance(option, Host) for option in options(key))  # as any attribute of an object
+            plain.update(nodes_in(key) if is_by_name else ())
+            written.difference_update(nodes_in(key) if is_by_name else options(key))
     if any(variable in written or variable not in plain or run.form == "scipy" for variable in run.fed_variables):
         message = "this feeds a variable that the run may also update; assign it before the run, or use a placeholder"
         refuse(run, message, Code.UNKNOWN_FEED)

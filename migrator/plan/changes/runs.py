@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Run
-from migrator.analyse.values import Host, Special, leaves, options
+from migrator.analyse.values import Special, leaves, options
 from migrator.api.rules.rule import names
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import has_call
@@ -86,8 +86,6 @@ def _read_in_place(runs: list[Run], fetches: Fetches, sessions: Sessions) -> Cha
         return Expand(statement, lines) if lines else Remove(statement)
     if run.form == "global_step":
         return ReadValues(run.node, whole, "int")
-    if run.form == "eval" and all(isinstance(value, Host) for one in runs for value in leaves(one.fetch)):
-        return ReadValues(run.node, whole, "one")
     # Each fetch must have a `numpy` method, and none may write a variable beside another fetch.
     values = (option for part in fetches.parts for value in part.values for option in options(value))
     if not all(map(is_one_tensor, values)) or any(node.writes for one in runs if one.nodes[1:] for node in one.nodes):

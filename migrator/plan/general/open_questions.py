@@ -6,8 +6,8 @@ import ast
 
 from migrator.analyse.causes import NEUTRAL, builds_graphs
 from migrator.analyse.sources import dotted_parts
-from migrator.analyse.trace import Problem, Trace
-from migrator.analyse.values import Host, Value, leaves
+from migrator.analyse.trace import Problem, Run, Trace
+from migrator.analyse.values import External, Host, Map, Seq, Value, leaves
 from migrator.findings import OF_STRUCTURE, Code
 
 # With these, the plain and replayed forms only say that they do not fit.
@@ -16,8 +16,26 @@ DECLINING = (*OF_STRUCTURE, Code.GRAPH_API, Code.CHECK)
 
 def _is_from_a_library(value: Value) -> bool:
     """What another package made of TensorFlow 1's graph, it would now compute once, or not at all."""
-    package, _, member = value.origin.partition(".") if isinstance(value, Host) else ("", "", "")
+    origin = value.origin if isinstance(value, Host) else value.name if isinstance(value, External) else ""
+    package, _, member = origin.partition(".")
     return bool(member) and package not in (*NEUTRAL, "tf")
+
+
+def _takes_from_a_library(run: Run) -> bool:
+    """A name that holds a tensor under one setting may hold a library's object under another, with no run of it."""
+    foreign = any(map(_is_from_a_library, leaves(run.fetch, *run.keys)))
+    return foreign and (
+        not run.nodes or _is_exactly_listed(run.fetch) or any(map(_is_from_a_library, leaves(*run.keys)))
+    )
+
+
+def _is_exactly_listed(fetch: Value) -> bool:
+    """Whether a library's value is surely among the fetches."""
+    if isinstance(fetch, Seq):
+        return fetch.exact and any(map(_is_exactly_listed, fetch.items))
+    if isinstance(fetch, Map):
+        return any(_is_exactly_listed(entry.value) for entry in fetch.entries)
+    return _is_from_a_library(fetch)
 
 
 def settled_at_run_time(trace: Trace) -> set[Problem]:
@@ -28,7 +46,7 @@ def settled_at_run_time(trace: Trace) -> set[Problem]:
     lookups = {found.node for found in trace.inspections if found.how.endswith("_by_name")}
     packages = {name.partition(".")[0] for _, name in trace.externals.values()}
     builds_elsewhere = any(map(builds_graphs, packages))
-    from_libraries = {run.node for run in trace.runs if any(map(_is_from_a_library, leaves(run.fetch, *run.keys)))}
+    from_libraries = {run.node for run in trace.runs if _takes_from_a_library(run)}
 
     def is_settled(problem: Problem) -> bool:
         node, parents = problem.node, problem.file.parents
