@@ -5,6 +5,7 @@ import os
 import pytest
 
 from migrator.verify.interpreter import Interpreter
+from tests.generated.trial import SLOW_IMPORTS
 
 
 def pytest_addoption(parser):
@@ -21,5 +22,5 @@ def new_python():
 @pytest.fixture(scope="session")
 def old_python():
     """TensorFlow 1.15 if TF1_PYTHON names a Python that has it, else compat.v1."""
-    with Interpreter(os.environ.get("TF1_PYTHON"), old=True) as interpreter:
+    with Interpreter(os.environ.get("TF1_PYTHON"), old=True, imports=SLOW_IMPORTS) as interpreter:
         yield interpreter

@@ -27,7 +27,7 @@ spec = importlib.util.spec_from_file_location("_verify_probe", sys.argv[1])
 sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 if os.environ.pop("VERIFY_OLD_SIDE") and importlib.util.find_spec("tf_keras"):
     os.environ["TF_USE_LEGACY_KERAS"] = "1"
-importlib.import_module("_verify_probe.server").serve()
+importlib.import_module("_verify_probe.server").serve(sys.argv[2:])
 """
 _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",  # GPU kernels are not repeatable.
@@ -55,9 +55,14 @@ class Job:
 
 
 class Interpreter:
-    """Starts at once and loads in the background. `old` makes TensorFlow 2 pose as TensorFlow 1."""
+    """Starts at once and loads in the background. `old` makes TensorFlow 2 pose as TensorFlow 1.
 
-    def __init__(self, python: str | os.PathLike[str] | None = None, *, old: bool = False) -> None:
+    Those of `imports` that exist are loaded once for all scripts.
+    """
+
+    def __init__(
+        self, python: str | os.PathLike[str] | None = None, *, old: bool = False, imports: Sequence[str] = ()
+    ) -> None:
         if not hasattr(os, "fork"):
             raise MigrationError("verify needs Linux, macOS or WSL")
         self.python, self.old = os.fspath(python or sys.executable), old
@@ -68,7 +73,7 @@ class Interpreter:
         inherited = {name: value for name, value in os.environ.items() if name != "TF2_BEHAVIOR"}
         try:
             self._process = subprocess.Popen(
-                [self.python, "-c", _BOOTSTRAP, str(Path(__file__).with_name("probe") / "__init__.py")],
+                [self.python, "-c", _BOOTSTRAP, str(Path(__file__).with_name("probe") / "__init__.py"), *imports],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,

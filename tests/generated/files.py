@@ -15,6 +15,11 @@ xs = np.random.randn(8, {FEATURES}).astype(np.float32)
 ys = np.eye({CLASSES})[np.random.randint({CLASSES}, size=8)]"""
 
 
+def nudged(files: dict[str, str]) -> dict[str, str]:
+    """The program with each feature moved by one unit in the last place."""
+    return {path: text.replace(_DATA, f"{_DATA}\nxs = np.nextafter(xs, 2 * xs)") for path, text in files.items()}
+
+
 def names_in(lines: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(_NODE.findall("\n".join(lines))))
 

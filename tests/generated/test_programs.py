@@ -1,13 +1,16 @@
 """A seeded batch of generated programs, and the parts of the generator that its verdicts rest on."""
 
+import random
 import re
 
 import pytest
 
-from tests.generated.model import Node, is_race_free
+from tests.generated.files import lay_out
+from tests.generated.journal import Journal
+from tests.generated.model import Choices, Graph, Node, is_race_free
 from tests.generated.parts import NOT_IN_COMPAT, PARTS, left_out
 from tests.generated.programs import Program, batch
-from tests.generated.trial import Trial
+from tests.generated.trial import PASSING, Outcome, Trial
 
 V = frozenset(["v"])
 
@@ -17,7 +20,7 @@ def test_each_program_is_refused_or_equal(old_python, new_python):
     programs = list(batch(20, 0, left_out(old_python.version)))
     for number, program in enumerate(programs):
         outcome = trial(program, program.runs_eagerly(number))
-        assert outcome.kind in ("equal", "refused"), f"{outcome.kind}: {outcome.detail}\n{program}"
+        assert outcome.kind in PASSING, f"{outcome.kind}: {outcome.detail}\n{program}"
         converted += outcome.kind == "equal"
     assert converted >= 0.8 * len(programs)
 
@@ -52,6 +55,30 @@ def test_a_dependency_orders_a_read_but_not_a_fetched_variable():
     first = Node(writes=V, shares=V)
     assert is_race_free([first, Node(parents=[first], reads=V)])
     assert not is_race_free([first, Node(parents=[first], writes=V)])
+
+
+def test_a_resumed_journal_counts_the_last_line_of_each_program(tmp_path):
+    first, second = Journal(tmp_path / "0.jsonl", resumes=False), Journal(tmp_path / "0.jsonl", resumes=False)
+    first.add(0, Outcome("wrong"), [])
+    second.add(1, Outcome("refused"), ["cells"])
+    first.add(0, Outcome("equal"), [])
+    entries = Journal(tmp_path / "0.jsonl", resumes=True).entries
+    assert {number: entry.kind for number, entry in entries.items()} == {0: "equal", 1: "refused"}
+    assert not Journal(tmp_path / "0.jsonl", resumes=False).entries
+
+
+@pytest.mark.parametrize(
+    "shown, gap, hangs",
+    [("xs[0, 0] * 1e4 - 17640.0", 1e-3, True), ("xs[0, 0] * 1e4 - 17640.0", 1.0, False), ("xs[0, 0]", 1e-3, False)],
+    ids=["cancels", "cancels, but differs by much", "well conditioned"],
+)
+def test_only_a_small_difference_that_rounding_explains_is_unstable(old_python, shown, gap, hangs):
+    def printing(code: str) -> Program:
+        return Program(lay_out(Choices(random.Random(0)), Graph(), [], "", [f'print("%.6f" % ({code}))']))
+
+    trial, program = Trial(old_python, old_python), printing(shown)
+    before, after = (trial.run(old_python, one.files) for one in (program, printing(f"{shown} + {gap}")))
+    assert trial.hangs_on_rounding(program, before, after) == hangs
 
 
 def test_shrinking_keeps_the_cause_and_drops_the_rest(old_python, new_python):

@@ -18,22 +18,28 @@ from migrator.passes.workspace import Options
 from migrator.verify.compare import compare
 from migrator.verify.interpreter import Interpreter, Job
 from migrator.verify.recording import Recording
-from migrator.verify.tolerance import Tolerance
+from migrator.verify.tolerance import DEFAULT_ATOL, DEFAULT_RTOL, Tolerance
+from tests.generated.files import nudged
 from tests.generated.programs import Program
+
+PASSING = ("equal", "refused", "unstable")
+SLOW_IMPORTS = ("tensorflow.contrib", "tensorflow_estimator")
+_TIGHT = Tolerance(DEFAULT_RTOL / 4, DEFAULT_ATOL / 4)
+_LOOSE = Tolerance(DEFAULT_RTOL * 100, DEFAULT_ATOL * 100)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`broken` is a fault that the tool reports itself (TM9xx). `invalid` means that TF1 cannot run the program."""
+    """docs/testing.md says what each kind means."""
 
-    kind: Literal["equal", "refused", "wrong", "broken", "invalid"]
+    kind: Literal["equal", "refused", "unstable", "wrong", "broken", "invalid"]
     detail: str = ""
 
     @property
     def symptom(self) -> str:
         """What stays the same while a program shrinks."""
-        if self.kind == "wrong" and "did not finish" not in self.detail:
-            return "wrong numbers"
+        if self.kind in ("wrong", "unstable") and "did not finish" not in self.detail:
+            return f"{self.kind} numbers"
         line = self.detail.split("did not finish: ")[-1].split("\n")[0]
         return f"{self.kind} " + re.sub(r"^\S+:\d+:\d+: |`.*?`|'.*?'|(?<![M\d])\d+", "", line)[:70]
 
@@ -71,7 +77,16 @@ class Trial:
         verdict = compare(before, after, Tolerance())
         if verdict.answer == "equal" and not after.used_session:
             return Outcome("equal")
+        if not after.used_session and self.hangs_on_rounding(program, before, after):
+            return Outcome("unstable", str(verdict))
         return Outcome("invalid" if "nothing was compared" in verdict.reason else "wrong", str(verdict))
+
+    def hangs_on_rounding(self, program: Program, before: Recording, after: Recording) -> bool:
+        """Whether the difference is small, and TF1 parts from itself once its data moves in the last place."""
+        if compare(before, after, _LOOSE).answer != "equal":
+            return False
+        moved = self.run(self.old, nudged(program.files))
+        return moved.how == "finished" and compare(before, moved, _TIGHT).answer == "different"
 
     def run(self, python: Interpreter, files: dict[str, str], eager: bool = False) -> Recording:
         """Runs are repeatable, so `cache` may answer for code that it has seen, support module included."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import json
 import os
 import select
@@ -15,11 +16,14 @@ import sys
 from typing import IO
 
 
-def serve() -> None:
+def serve(imports: list[str]) -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # What an import prints must not be taken for an answer.
     from . import program
 
+    for name in imports:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
     program.warm_up()
     gc.freeze()  # Or each child's collector would walk all of TensorFlow, and so copy its pages.
     answers.write(program.VERSION + "\n")
