@@ -60,7 +60,7 @@ def with_tape(
     if returns:
         inside += [*_lines(pieces[last + 1 :]), *[ending] * bool(ending.values)]
     tape = Tape(tuple(inside), is_plain=False, watched=tuple(inputs if sources else ()))
-    changes: list[Change] = [Watch(source.site) for source in sources if _needs_watching(source)]
+    changes: list[Change] = [Watch(_expression_of(source)) for source in sources if _needs_watching(source)]
     return [tape] if returns else [tape, *_lines(pieces[last + 1 :])], returns, changes
 
 
@@ -99,13 +99,24 @@ def _takes_a_plain_tape(piece: Piece, node: Node, schedule: Schedule) -> bool:
 
 def _needs_watching(source: Node) -> bool:
     """Unless it surely comes from an input or a variable by ops that a tape records."""
-    if source.kind != "tensor" or not isinstance(getattr(source.site, "ctx", ast.Load()), ast.Load):
+    if source.kind != "tensor" or _is_target(_expression_of(source)):
         return False
     stops = (node for node in upstream([source]) if _is_off_tape(node))
     reached = upstream([source], stops)
     return not any(
         one.kind == "input" or (one.kind == "variable" and "untrainable" not in one.traits) for one in reached
     )
+
+
+def _expression_of(source: Node) -> ast.AST:
+    """One that was unpacked, as from a batch, is watched with its siblings."""
+    while _is_target(source.site) and source.op == "part" and source.inputs:
+        source = source.inputs[0]
+    return source.site
+
+
+def _is_target(site: ast.AST) -> bool:
+    return not isinstance(getattr(site, "ctx", ast.Load()), ast.Load)
 
 
 def _is_off_tape(node: Node) -> bool:
