@@ -14,6 +14,7 @@ from migrator.analyse import folding, functions
 from migrator.analyse.causes import with_causes
 from migrator.analyse.interpreter import Interpreter, start
 from migrator.analyse.machine import LARGE_TRACE, Flow, Lessons
+from migrator.analyse.off_path import unseen_graph_code
 from migrator.analyse.sources import File, Sources, per_node, statements_in, walk, ways_of
 from migrator.analyse.trace import Frame, Problem, Refusal, Trace
 from migrator.analyse.unvisited import resolve_unvisited
@@ -42,7 +43,7 @@ def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST
         lessons.forced |= skipped
         lessons.may_scout, lessons.is_large = False, is_large
     resolve_unvisited([module for vm in machines for module in vm.modules.values()], trace)
-    trace.problems = with_causes(trace, sources)
+    trace.problems = [*with_causes(trace, sources), *unseen_graph_code(trace, sources)]
     return trace
 
 

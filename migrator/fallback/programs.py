@@ -6,6 +6,7 @@ import ast
 import posixpath
 from dataclasses import replace
 
+from migrator.analyse.off_path import maybe_imported
 from migrator.analyse.sources import File, Sources
 from migrator.analyse.versions import tensorflow_imports
 from migrator.api import canonical, lookup
@@ -37,7 +38,8 @@ class _Fallback:
         self.project, self.result, self.support_module = project, result, support_module
         self.names = Names(project)
         self.refused = [program for program in result.programs if program.status == "refused"]
-        reached = {path for program in self.refused for path in program.files}
+        self.needs = {program.entry: self._files_of(program) for program in self.refused}
+        reached = {path for paths in self.needs.values() for path in paths}
         # Files that a program which is native, or was so already, relies on as they are.
         self.kept = {
             path: program
@@ -64,9 +66,20 @@ class _Fallback:
         for program in moved:
             self._report(program)
 
+    def _files_of(self, program: Program) -> list[str]:
+        """A program that runs with `PYTHONPATH` set also needs the modules that only this lets it find."""
+        files, paths = self.project.files, list(program.files)
+        for path in paths if self._is_off_path(program) else ():
+            for module in maybe_imported(files[path], files[program.entry], self.project) if path in files else ():
+                paths += [one for one in self.project.program_of(module) if one not in paths]
+        return paths
+
+    def _is_off_path(self, program: Program) -> bool:
+        return any(one.code == Code.OFF_PATH and one.path in program.files for one in self.result.findings)
+
     def _prepare(self, program: Program) -> set[str]:
         entry = self.project.files[program.entry]
-        for path in program.files:
+        for path in self.needs[program.entry]:
             if path not in self.project.files:
                 raise Obstacle(entry, entry.tree, f"it imports {path}, which is excluded or cannot be read")
             file = self.project.files[path]
@@ -74,7 +87,8 @@ class _Fallback:
                 self._check_kept(file, program)
             elif path not in self.files:
                 self.files[path] = CompatFile(self.names, file, self.support_module)
-        return {place for path in program.files if path in self.files for place in self.files[path].places}
+        moving = (self.files[path] for path in self.needs[program.entry] if path in self.files)
+        return {place for file in moving for place in file.places}
 
     def _check_kept(self, file: File, program: Program) -> None:
         """It goes on importing TensorFlow 2, which also builds graphs. That is right if each name kept its meaning."""
@@ -98,11 +112,13 @@ class _Fallback:
     def _without_stuck_files(self) -> dict[str, str]:
         """The new texts. A program that stays refused stays untouched, and so holds back those that share its files."""
         while True:
-            stuck = {path: other for other in self.refused if other.entry not in self.places for path in other.files}
+            left = (other for other in self.refused if other.entry not in self.places)
+            stuck = {path: other for other in left for path in other.files}
             moving = [program for program in self.refused if program.entry in self.places]
-            paths = sorted({path for program in moving for path in program.files if path in self.files})
+            paths = sorted({path for program in moving for path in self.needs[program.entry] if path in self.files})
             texts = {path: text for path in paths if (text := self._text(path)) != self.project.files[path].text}
-            held = [(one, min(shared)) for one in moving if (shared := texts.keys() & stuck.keys() & set(one.files))]
+            tied = texts.keys() & stuck.keys()
+            held = [(one, min(shared)) for one in moving if (shared := tied.intersection(self.needs[one.entry]))]
             if not held:
                 return texts
             for program, path in held:
@@ -111,7 +127,7 @@ class _Fallback:
                 self._leave(program, Obstacle(entry, entry.tree, cause))
 
     def _text(self, path: str) -> str:
-        holders = (one.entry for one in self.refused if one.entry in self.places and path in one.files)
+        holders = (entry for entry in self.places if path in self.needs[entry])
         as_written = any(trains(place) for entry in holders for place in self.places[entry])
         own = self.places.get(path, ())
         return self.files[path].text(path in self.places, any(map(needs_tf_keras, own)), as_written, needing_mends(own))

@@ -221,6 +221,23 @@ def test_a_file_shared_with_a_native_program_serves_both(migrate, tmp_path):
     assert [run.communicate()[0].strip() for run in runs] == [b"2.0", b"2.0"]
 
 
+@pytest.mark.parametrize(("call", "expected"), [("load", "compat"), ("title", "migrated")])
+def test_a_module_that_only_pythonpath_finds_decides_with_its_user(call, expected, migrate):
+    store = "def title():\n    return 'x'\ndef load():\n    _make()\ndef _make():\n    tf.log(1.0, name='x')\n"
+    user = f"import store\nstore.{call}()\nprint(tf.Session().run(tf.constant(1.0)))\n"
+    files = {"src/store": TF + store, "src/owner": f"{TF}import store\n{REFUSED}", "tools/user": TF + user}
+    result, _ = migrate(**files)
+    assert statuses(result)["tools/user"] == expected
+    assert ("add src to `sys.path`" in "".join(map(str, result.findings))) == (call == "load")
+
+
+def test_a_module_that_only_pythonpath_finds_must_be_able_to_move(migrate):
+    store = TF + "def cell(x):\n    return tf.contrib.rnn.GridLSTMCell(x)\n"
+    files = {"src/store": store, "tools/user": TF + "import store\ntf.Session().run(store.cell(tf.constant(1)))\n"}
+    result, _ = migrate(**files)
+    assert statuses(result)["tools/user"] == "refused" and "GridLSTMCell" in messages(result, "TM211")
+
+
 def test_a_program_tied_to_a_refused_one_moves_with_it(migrate):
     helper = TF + "def double(x):\n    return tf.log(x)\n"
     head = TF + "import helper\n"
