@@ -247,3 +247,16 @@ def test_a_graph_is_not_cut_into_many_methods_that_one_more_repeats(parts, is_de
     source = script(f"{start}{layers}{trains}saver = tf.train.Saver()\nSTART\n{runs}")
     messages = [finding.message for finding in migrator.migrate_source(source).findings]
     assert any("many small methods" in message for message in messages) == is_declined
+
+
+def test_methods_are_named_after_the_scopes_that_they_fill():
+    halves = "".join(
+        f"with tf.variable_scope('{scope}'):\n    {fed} = tf.placeholder(tf.float32, [1, 1])\n"
+        f"    {made} = tf.layers.dense({source}, 1, reuse=tf.AUTO_REUSE, name='{made}')\n"
+        for scope, fed, made, source in [("Painter", "z", "art", "z"), ("Critic", "real", "score", "art - real")]
+    )
+    trains = "".join(f"train_{n} = tf.train.AdamOptimizer().minimize(score, var_list=tf.trainable_variables('{n}'))\n"
+                     for n in "PC")  # fmt: skip
+    runs = "sess.run([train_P, train_C], {z: [[1]], real: [[2]]})\nsess.run(art, {z: [[1]]})"
+    text = migrator.migrate_source(script(f"{halves}{trains}START\n{runs}")).text
+    assert all(f"def {name}(self" in text for name in ("painter", "critic", "train_step"))

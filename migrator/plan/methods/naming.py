@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import keyword
 import re
 from collections.abc import Iterable, Mapping
 
@@ -33,18 +34,28 @@ def for_step(
     labels = list(dict.fromkeys(label for _, label in labelled))
     values = [label for part, label in labelled if part.how == "value"]
     actions = [label for label in labels if label not in values]
-    if any(node.op in TRAINING for node in upstream(run.nodes)):
-        return words.for_training((actions or labels or ["train"])[0], values)
+    if _trains(run.nodes):
+        trains = [label for part, label in labelled if _trains(nodes_in(*part.values))]
+        own = {name for cls in step.cls.authors.lineage for name in cls.names} if step.cls.authors else set()
+        return words.for_training(trains or actions or labels or ["train"], values, own)
     if actions or (labels and all(node.kind == "effect" for node in run.nodes)):
         return words.for_actions(actions or labels)
     family = (one for one in steps if one.cls.family is step.cls.family)
     rivals = [one for one in family if _predicts(one, fetched[one.run.node])] if _predicts(step, fetches) else []
-    own = {node.site for node in upstream(run.nodes)}  # A step that gives only a part of this is no rival.
-    is_prediction = [one for one in rivals if not {node.site for node in upstream(one.run.nodes)} < own] == [step]
+    sites = {node.site for node in upstream(run.nodes)}  # A step that gives only a part of this is no rival.
+    is_prediction = [one for one in rivals if not {node.site for node in upstream(one.run.nodes)} < sites] == [step]
     is_report = (
         len(labels) == 1 and len(run.nodes) > 2 and any(_MEASURING.search(one.op) for one in upstream(run.nodes))
     )
-    return _allowed(["evaluate"] * is_report + words.for_values(labels, is_prediction), step.cls)
+    wishes = ["evaluate"] * is_report + words.for_values(labels, is_prediction)
+    if rivals and labels:
+        plainest = next(at for at, wish in enumerate(wishes) if wish.startswith("compute_"))
+        wishes[plainest:plainest] = words.for_one_of_predictions(labels)
+    return _allowed(wishes, step.cls)
+
+
+def _trains(nodes: Iterable[Node]) -> bool:
+    return any(node.op in TRAINING for node in upstream(nodes))
 
 
 def _allowed(wishes: list[str], cls: ModelClass) -> list[str]:
@@ -114,7 +125,8 @@ def for_region(region: Region, signature: Signature, forward: list[Region], stat
     # A step may have the first name. The plain noun is free unless the tensor is still an attribute.
     is_described = any(not step.subgraphs[0].run for step, _ in region.users) and bool(region.cls.authors)
     nouns = [] if words.is_vague(subject) or is_described else _allowed([subject], region.cls)
-    wishes = [f"compute_{subject}", *nouns, f"{subject}_from" if given else f"make_{subject}"]
+    source = words.plain(given[-1].symbol.name) if given else ""
+    wishes = [f"compute_{subject}", *nouns, f"{subject}_from_{source}" if given else f"make_{subject}"]
     wishes[:0] = words.for_measures(outputs)
     is_alone = len(region.units) == 1
     operation = nodes[-1].op.rpartition(".")[2] if nodes else ""
@@ -129,7 +141,19 @@ def for_region(region: Region, signature: Signature, forward: list[Region], stat
     if region in forward and _starts_from_inputs(signature):
         is_only = [one for one in forward if one.cls is region.cls] == [region]
         wishes.insert(0 if is_only or words.is_vague(subject) or len(outputs) > 1 else 1, "forward")
+    parts = [_scope_of(one) for one in forward if one.cls is region.cls]
+    if region in forward and parts[1:] and None not in parts and len(set(parts)) == len(parts):
+        wishes[:0] = _allowed([str(_scope_of(region))], region.cls)
     return wishes
+
+
+def _scope_of(region: Region) -> str | None:
+    """The author's name for this part of the network, if it fills a scope."""
+    blocks = {unit.file.parents.get(unit.node) for unit in region.units}
+    match list(blocks):
+        case [ast.With([ast.withitem(ast.Call(args=[ast.Constant(str(name)), *_]))])] if name.isidentifier():
+            return None if keyword.iskeyword(name.lower()) or words.is_vague(name) else name.lower()
+    return None
 
 
 def is_forward(region: Region, signature: Signature, statements: Statements) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 
 _MAX_SUBJECT = 22
 _TRAINING_WORD = re.compile(
@@ -14,6 +15,7 @@ _DECORATION = re.compile(r"^_*(my_)?|(_ops?|_tf)?_*$")
 _MEASURE = re.compile(r"loss|cost|(^|_)acc|error|entropy|xent|mse|correct", re.IGNORECASE)
 _SUMMARY = re.compile(r"(^|_+)(sum|summ|summary|summaries|hist|merged)(?=_|$)")
 _VAGUE = re.compile(r".{1,2}|net|model|outs?|outputs?|results?|(layer|hidden|fc|conv|l|h)_?\d*", re.IGNORECASE)
+_PREDICTED = re.compile(r"_(pred(ict(ed|ions?)?)?s?|hat)$")
 _BUILDING = re.compile(r"^_*((build|create|make|get|run)_)?")
 _VERBS = {
     "predict": r"(y_?)?(pred(ict(ed|ions?)?)?s?|hat)|hypothesis|argmax_(hypothesis|logits|pred\w*)",
@@ -69,15 +71,18 @@ def _trained(label: str) -> list[str]:
     return [word for word in label.split("_") if not _TRAINING_WORD.fullmatch(word)]
 
 
-def for_training(label: str, values: list[str]) -> list[str]:
+def for_training(labels: list[str], values: list[str], own: Container[str]) -> list[str]:
+    """`own` holds the names of the author's methods."""
+    label = labels[0]
     trained = _trained(label)
-    if not trained:
+    if not trained or (labels[1:] and all(_trained(one) not in ([], trained) for one in labels[1:])):
         name = "train_step"
     elif "step" in label:
         name = label
     else:
         name = "_".join([*trained, "step"])
-    return [name, f"{name}_with_{plain(values[0])}" if values else f"{name}_only", f"run_{name}"]
+    variant = f"{name}_with_{plain(values[0])}" if values else f"{name}_only"
+    return [f"run_{name}", variant] if name in own else [name, variant, f"run_{name}"]
 
 
 def for_optimizing(label: str) -> list[str]:
@@ -123,6 +128,12 @@ def for_values(labels: list[str], is_prediction: bool) -> list[str]:
     elif len(names) > 2 or (len(names) == 2 and any(map(is_measure, names))):
         verbs = ["evaluate"]
     return [*verbs, *(f"{verb}_step" for verb in verbs if names[1:]), *wishes]
+
+
+def for_one_of_predictions(labels: list[str]) -> list[str]:
+    """`predict_u`, of `u_pred`; and `predict_logits`, where it would take two names to say what is computed."""
+    stem = _PREDICTED.sub("", first := plain(labels[0]))
+    return [f"predict_{stem}"] if stem != first or len(labels) == 2 else []
 
 
 def for_summaries(names: list[str]) -> list[str]:
