@@ -16,6 +16,7 @@ from migrator.rewrite.passes.api_names import ApiNames
 from migrator.rewrite.passes.builders import MarkBuilders
 from migrator.rewrite.passes.checkpoints import Checkpoints
 from migrator.rewrite.passes.effects import OrderOfEffects
+from migrator.rewrite.passes.gathering import Gathering
 from migrator.rewrite.passes.hoisting import Hoisting
 from migrator.rewrite.passes.imports import Imports
 from migrator.rewrite.passes.layout import Layout
@@ -58,6 +59,7 @@ def rewrite(
         for run in custom.get(built_in.concern.value, ()):
             run(plan, trees)
     Tidying(plan, trees).run()
+    Gathering(plan, trees).run()
     Hoisting(plan, trees).run()
     imports = Imports(plan, trees, support_module, star_names)
     imports.run()

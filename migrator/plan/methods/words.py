@@ -131,9 +131,9 @@ def for_values(labels: list[str], is_prediction: bool) -> list[str]:
 
 
 def for_one_of_predictions(labels: list[str]) -> list[str]:
-    """`predict_u`, of `u_pred`; and `predict_logits`, where it would take two names to say what is computed."""
+    """`predict_u`, of `u_pred`; and `predict_logits`, where two names would make a long one."""
     stem = _PREDICTED.sub("", first := plain(labels[0]))
-    return [f"predict_{stem}"] if stem != first or len(labels) == 2 else []
+    return [f"predict_{stem}"] if stem != first or len("_and_".join(labels)) > _MAX_SUBJECT else []
 
 
 def for_summaries(names: list[str]) -> list[str]:

@@ -14,18 +14,25 @@ from typing import Any
 import libcst as cst
 
 from migrator.rewrite.base import Walker
-from migrator.rewrite.nodes import Expression, call, dotted, parameter, transformed, walk
+from migrator.rewrite.nodes import Expression, call, dotted, parameter, walk
 from migrator.rewrite.notes import is_cell_border
-from migrator.rewrite.printing import Verbatim
+from migrator.rewrite.respelling import (
+    CONSTANTS,
+    MODULE_MEMBERS,
+    attributes_of,
+    last_name,
+    methods_of,
+    plain_names,
+    replaced,
+    respelled,
+)
 from migrator.rewrite.scopes import Surroundings, outer_names, text_of
 from migrator.rewrite.statements import GAP, WIDE_GAP, Statement, as_gaps, assign, block, is_nothing, line, nothing
 from migrator.rewrite.trees import Trees
 from migrator.rewrite.writer import Writer
 
 _MAX_ARGUMENTS = 12  # With more, the class reads better where it sees them.
-_OF_MODULES = {"name", "name_scope", "variables", "trainable_variables", "non_trainable_variables", "submodules"}
 _TIED_TO_ITS_PLACE = re.compile(r"\b(self|super|nonlocal|global|__\w*[^\W_])\b")  # A class would mangle the last.
-_CONSTANTS = ("None", "True", "False")
 _NO_STATEMENTS = (cst.BaseExpression, cst.SimpleStatementLine)
 
 
@@ -52,7 +59,7 @@ class Hoisting(Walker, Writer):
                 path = _path_to(name, statement)
                 if lift := self._plan(path, module):
                     lifted.append(self._lifted(lift))
-                    statement = _replaced(statement, self._left_behind(lift, path[-2]), self.trees)
+                    statement = replaced(statement, self._left_behind(lift, path[-2]), self.trees)
             if lifted:  # In a notebook, they belong to the same cell.
                 lead = list(statement.leading_lines)
                 cut = max((at + 1 for at, one in enumerate(lead) if is_cell_border(one)), default=0)
@@ -78,10 +85,10 @@ class Hoisting(Walker, Writer):
         local, instance = around.names if around else set(), self.trees.models[cls]
         lift.own_names = local & {instance}
         helpers, inputs = {one.name.value for one in lift.helpers}, {_target(one) for one in lift.inputs}
-        early = [*lift.inputs, *(one for method in _methods(cls) for one in method.decorators)]
+        early = [*lift.inputs, *(one for method in methods_of(cls) for one in method.decorators)]
         needed = [name for name in self._names(early) if name in local - {"self"}]
         kept: list[str] = []
-        for method in [*_methods(cls), *lift.helpers]:
+        for method in [*methods_of(cls), *lift.helpers]:
             outer, bound = outer_names(method)
             names = [name for name in self._names([method.body]) if name in outer and name in local]
             if not bound.isdisjoint([*names, "self"]) or (instance in names and method not in lift.helpers):
@@ -121,34 +128,33 @@ class Hoisting(Walker, Writer):
                 has_call = any(isinstance(one, cst.Call) for one in walk(given))
                 return (
                     is_new
-                    and _last_name(function) in ("TensorSpec", "Input")
+                    and last_name(function) in ("TensorSpec", "Input")
                     and not has_call
                     and "self" not in self._names(given)
                 )
         return False
 
     def _names(self, roots: Iterable[cst.CSTNode]) -> list[str]:
-        names = (one.value for one in walk(roots) if type(one) is cst.Name and one not in self.trees.imported)
-        return [name for name in names if name not in _CONSTANTS]
+        return plain_names(roots, self.trees)
 
     def _arguments(self, decorator: cst.Decorator, name: str) -> Sequence[cst.Arg]:
         made = decorator.decorator
-        return made.args if isinstance(made, cst.Call) and _last_name(made.func) == name else ()
+        return made.args if isinstance(made, cst.Call) and last_name(made.func) == name else ()
 
     def _has_room(self, lift: _Lift, module: cst.Module) -> bool:
         """Whether the new members and parameters hide nothing."""
-        members = _attributes_of("self", lift.cls) | _attributes_of(self.trees.models[lift.cls], module)
-        if members & _OF_MODULES and not self._are_numbers(lift):
+        members = attributes_of("self", lift.cls) | attributes_of(self.trees.models[lift.cls], module)
+        if members & MODULE_MEMBERS and not self._are_numbers(lift):
             return False  # A module among the attributes would add its variables to those that the model lists.
-        members |= {*_OF_MODULES, *(one.name.value for one in _methods(lift.cls))}
+        members |= {*MODULE_MEMBERS, *(one.name.value for one in methods_of(lift.cls))}
         own = {*lift.arguments, *map(_target, lift.inputs)}
-        bound = (outer_names(one)[1] for one in _methods(lift.cls) if one.name.value == "__init__")
+        bound = (outer_names(one)[1] for one in methods_of(lift.cls) if one.name.value == "__init__")
         new = [*lift.kept, *(one.name.value for one in lift.helpers)]
         return members.isdisjoint(new) and all(map(own.isdisjoint, bound))
 
     def _are_numbers(self, lift: _Lift) -> bool:
         """Whether the attributes are used only in arithmetic."""
-        nodes = list(walk([*_methods(lift.cls), *lift.helpers]))
+        nodes = list(walk([*methods_of(lift.cls), *lift.helpers]))
         sums = (one for one in nodes if isinstance(one, cst.BinaryOperation))
         operands = {side for one in sums for side in (one.left, one.right)}
         return all(one in operands for one in nodes if type(one) is cst.Name and one.value in lift.kept)
@@ -158,7 +164,7 @@ class Hoisting(Walker, Writer):
         helpers = {one.name.value: dotted(cst.Name("self"), one.name.value) for one in lift.helpers}
         members = helpers | {name: dotted(cst.Name("self"), name) for name in lift.kept}
         flags = [one for one in cls.body.body if not isinstance(one, cst.FunctionDef)]
-        methods = {one.name.value: one for one in _methods(cls)}
+        methods = {one.name.value: one for one in methods_of(cls)}
         setup, signatures, body = methods.pop("__init__", None), list[Statement](), list[Statement]()
         for helper in lift.helpers:
             own = helper.params.with_changes(params=[parameter("self"), *helper.params.params])
@@ -190,14 +196,8 @@ class Hoisting(Walker, Writer):
         return [cst.FunctionDef(cst.Name("__init__"), parameters, block(body), leading_lines=[GAP])] * bool(body[1:])
 
     def _respelled(self, method: cst.FunctionDef, spellings: Mapping[str, Expression]) -> cst.FunctionDef:
-        outer = outer_names(method)[0] & spellings.keys()
-        unparsed = (one for one in walk([method.body]) if isinstance(one, Verbatim) and outer & {*self._names([one])})
-        body = _replaced(method.body, {one: _parsed(one) for one in unparsed}, self.trees)
-        names = (one for one in walk([body]) if type(one) is cst.Name and one not in self.trees.imported)
-        new = {
-            one: spellings[one.value].with_changes(lpar=one.lpar, rpar=one.rpar) for one in names if one.value in outer
-        }
-        return self.trees.changed(method, body=_replaced(body, new, self.trees))
+        outer = {name: spellings[name] for name in outer_names(method)[0] & spellings.keys()}
+        return self.trees.changed(method, body=respelled(method.body, outer, self.trees))
 
     def _left_behind(self, lift: _Lift, suite: Any) -> dict[cst.CSTNode, Any]:
         made = suite.body[suite.body.index(lift.cls) + 1].body[0].value
@@ -210,43 +210,12 @@ class Hoisting(Walker, Writer):
         return {**gone, **handed, made: call(made.func, *map(cst.Name, lift.arguments))}
 
 
-class _Replacer(cst.CSTTransformer):
-    """Enters only what holds a node to replace, so that all else stays the same object."""
-
-    def __init__(self, new: Mapping[Any, Any], trees: Trees) -> None:
-        self.new, self.trees = new, trees
-
-    def on_visit(self, node: cst.CSTNode) -> bool:
-        return node not in self.new and any(one in self.new for one in walk([node]))
-
-    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
-        return self.new.get(original_node) or self.trees.carry(original_node, updated_node)
-
-
-def _replaced(root: Any, new: Mapping[Any, Any], trees: Trees) -> Any:
-    return transformed(root, _Replacer(new, trees))
-
-
-def _parsed(unparsed: Verbatim) -> cst.CSTNode:
-    statement: Any = cst.parse_statement(unparsed.text)
-    return statement.body[0]
-
-
 def _path_to(name: str, outer: Any) -> list[Any]:
     """The nodes from `outer` down to the class of that name."""
     if isinstance(outer, cst.ClassDef) and outer.name.value == name:
         return [outer]
     inner = (one for one in outer.children if not isinstance(one, _NO_STATEMENTS))
     return next(([outer, *path] for one in inner if (path := _path_to(name, one))), [])
-
-
-def _attributes_of(owner: str, root: cst.CSTNode) -> set[str]:
-    attributes = (one for one in walk([root]) if isinstance(one, cst.Attribute))
-    return {one.attr.value for one in attributes if getattr(one.value, "value", None) == owner}
-
-
-def _methods(cls: cst.ClassDef) -> list[cst.FunctionDef]:
-    return [one for one in cls.body.body if isinstance(one, cst.FunctionDef)]
 
 
 def _can_be_method(statement: Any) -> bool:
@@ -257,7 +226,7 @@ def _can_be_method(statement: Any) -> bool:
         part for one in walk([statement.params]) if isinstance(one, cst.Param) for part in (one.default, one.annotation)
     ]
     header = walk(filter(None, [*given, statement.returns]))
-    if any(type(one) is cst.Name and one.value not in _CONSTANTS for one in header):
+    if any(type(one) is cst.Name and one.value not in CONSTANTS for one in header):
         return False
     return not _TIED_TO_ITS_PLACE.search(text_of(statement))
 
@@ -270,10 +239,6 @@ def _assignments(block: Sequence[Any]) -> dict[str, cst.CSTNode]:
 
 def _target(statement: Any) -> str:
     return str(statement.body[0].targets[0].target.value)
-
-
-def _last_name(function: Any) -> object:
-    return getattr(getattr(function, "attr", function), "value", None)
 
 
 def _is_build(node: Any, trees: Trees) -> bool:
