@@ -12,7 +12,7 @@ import migrator
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.mark.parametrize("name", ["regression", "interactive", "set-up-around-prints"])
+@pytest.mark.parametrize("name", ["regression", "interactive", "ordered-assigns"])
 def test_a_script_cut_into_cells_becomes_the_same_code(tmp_path, name):
     text = (FIXTURES / name / "tf1/main.py").read_text()
     lines, ends = text.splitlines(), [statement.end_lineno for statement in ast.parse(text).body]
