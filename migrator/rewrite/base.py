@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import libcst as cst
@@ -45,13 +46,20 @@ class Walker(cst.CSTTransformer):
             self.trees.modules[file] = self.transform(module)
 
     def transform(self, module: cst.Module) -> cst.Module:
-        return transformed(module, self)
+        return self.walked(module)
 
-    def on_visit(self, node: cst.CSTNode) -> bool:
+    def walked(self, root: cst.CSTNode) -> Any:
+        return transformed(root, self, concerns=self.concerns)
+
+    def concerns(self, node: cst.CSTNode) -> bool:
+        """Whether the pass may change it, or anything within it."""
         # In libcst a default lies within its parameter, and in `ast` beside it.
         if type(node) is not cst.Param and (origin := self.trees.origins.get(node)):
             return origin.node in self.wanted or origin.node in self.trees.hosts or not self.trees.is_tracked
         return node is not NOTHING and not _IS_LEAF[type(node)]
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return True
 
     def on_visit_attribute(self, node: cst.CSTNode, attribute: str) -> None:
         """libcst's lookup of a method for each attribute would take a third of the time."""
@@ -84,7 +92,7 @@ class PlanPass(Walker, Writer):
 
     def on_visit(self, node: cst.CSTNode) -> bool:
         self._open.append(node)
-        return super().on_visit(node)
+        return True
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         node = updated_node if updated_node is original_node else self.trees.carry(original_node, updated_node)
@@ -116,7 +124,7 @@ class PlanPass(Walker, Writer):
                 raise LookupError(f"{self.concern.value} cannot copy code that earlier passes may have changed")
             self.trees.hosts.update(self.open_sources())
             twin = self.trees.twin_of(node, self.plan.file_of(node))
-            context, copy = self._context, transformed(twin, self)
+            context, copy = self._context, self.walked(twin)
             found = [one for one in walk([copy]) if one is copy or self.trees.source_of(one) is node]
             self._context = context
         if not bare:
@@ -178,7 +186,7 @@ class PlanPass(Walker, Writer):
 
     def _leave_statement(self, original: Statement, node: Statement, origin: Origin) -> Any:
         lines = [node]
-        if node is not original and _has_comment(origin.node, self.plan):  # Some may have gone with an expression.
+        if node is not original and _has_comment(origin.node, self.plan, within=True):  # It may have gone with a part.
             lines = self.with_lead(lines, [*node.leading_lines, *lost_comments([original], lines, in_blocks=False)])
         lines = self.leave_statement(lines[0], origin)
         if len(lines) == 1 and (type(lines[0]) is type(node) or not self._is_elif(original)):
@@ -252,7 +260,13 @@ class PlanPass(Walker, Writer):
 
 
 def _rank(one: Change) -> int:
-    return next((at for at, kind in enumerate(_ORDER, 1) if isinstance(one, kind)), 0)
+    kind: type = type(one)
+    return _rank_of(kind)
+
+
+@cache
+def _rank_of(kind: type) -> int:
+    return next((at for at, group in enumerate(_ORDER, 1) if issubclass(kind, group)), 0)
 
 
 def _list_around(entry: ast.AST, plan: Plan) -> ast.AST:
@@ -269,8 +283,7 @@ def _has_outer_parentheses(node: Any) -> bool:
     )
 
 
-def _has_comment(statement: ast.AST, plan: Plan) -> bool:
-    """Whether it may have one. Looking for them takes long."""
+def _has_comment(statement: Any, plan: Plan, within: bool = False) -> bool:
+    """Whether it may have one. Looking for them takes long. One on its last line is not `within` it."""
     file: File | None = plan.file_of(statement)
-    first, last = getattr(statement, "lineno", 1), getattr(statement, "end_lineno", None)
-    return file is None or any("#" in text for text in file.lines[first - 1 : last])
+    return file is None or "#" in "".join(file.lines[statement.lineno - 1 : statement.end_lineno - within])

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import fields
-from operator import is_not
 from typing import Any, TypeVar
 
 import libcst as cst
@@ -18,6 +17,18 @@ _TIGHT_EQUALS = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace("
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseList, cst.BaseDict, cst.BaseSet, cst.SimpleString)
 _SEVERAL = cst.FlattenSentinel
 _NO_CODE = ("whitespace", "lpar", "rpar", "comma", "dot", "equal", "bracket", "brace", "lines", "semicolon", "operator")
+
+
+def _hash_quickly(kind: Any) -> None:
+    """libcst's nodes hash by identity, but through a method in Python, which makes a lookup four times as slow."""
+    if kind.__hash__ is _LIBCST_HASH:
+        kind.__hash__ = object.__hash__
+    for subclass in kind.__subclasses__():
+        _hash_quickly(subclass)
+
+
+_LIBCST_HASH = cst.CSTNode.__hash__
+_hash_quickly(cst.CSTNode)
 
 
 class Kinds(dict[type, bool]):
@@ -127,8 +138,13 @@ def walk(roots: Iterable[cst.CSTNode], with_layout: bool = False, stop_at: Conta
                 pending.append(value)
 
 
-def transformed(node: Any, transformer: cst.CSTTransformer, with_layout: bool = False) -> Any:
-    """Like `node.visit`, but it rebuilds only the nodes whose children change, and skips what `walk` skips."""
+def transformed(
+    node: Any, transformer: cst.CSTTransformer, with_layout: bool = False, concerns: Callable[[Any], bool] = bool
+) -> Any:
+    """Like `node.visit`, but it rebuilds only the nodes whose children change, and skips what `walk` skips.
+
+    The transformer is not told of a child unless that `concerns` it.
+    """
     if not transformer.on_visit(node):
         return transformer.on_leave(node, node)
     changes: dict[str, Any] = {}
@@ -137,9 +153,24 @@ def transformed(node: Any, transformer: cst.CSTTransformer, with_layout: bool = 
     for name in reversed(_FIELDS[with_layout][type(node)]):
         old = getattr(node, name)
         if type(old) is tuple or type(old) is list:
-            new = [transformed(child, transformer, with_layout) for child in old]
-            if any(map(is_not, old, new)):
-                changes[name] = tuple(part for one in new for part in (one if type(one) is _SEVERAL else [one]))
-        elif _IS_NODE[type(old)] and (child := transformed(old, transformer, with_layout)) is not old:
-            changes[name] = child
-    return transformer.on_leave(node, node.with_changes(**changes) if changes else node)
+            new: list[Any] = []
+            for child in old:
+                if not concerns(child):
+                    new.append(child)
+                    continue
+                if (result := transformed(child, transformer, with_layout, concerns)) is not child:
+                    changes[name] = new
+                new += result if type(result) is _SEVERAL else [result]
+            if name in changes:
+                changes[name] = tuple(new)
+        elif _IS_NODE[type(old)] and concerns(old):
+            result = transformed(old, transformer, with_layout, concerns)
+            if result is not old:
+                changes[name] = result
+    return transformer.on_leave(node, copied(node, changes) if changes else node)
+
+
+def copied(node: Entry, changes: dict[str, Any]) -> Entry:
+    """`with_changes` in half the time."""
+    names: tuple[str, ...] = node.__match_args__
+    return type(node)(*[changes[name] if name in changes else getattr(node, name) for name in names])

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import libcst as cst
 from libcst._nodes.internal import CodegenState
 
-_NO_RECORD = nullcontext()
 _OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
 
 
@@ -42,9 +40,27 @@ class Printed(NamedTuple):
     breaks: list[Break]
 
 
+# It takes any arguments and does nothing, in a third of the time that a function written in Python needs for that.
+_IGNORE: Any = "".format
+
+
+class _NoRecord:
+    __enter__ = __exit__ = _IGNORE
+
+
+_NO_RECORD = _NoRecord()
+
+
 class _Printer(CodegenState):
+    """The hooks for positions, which libcst calls several times for each node, took half of the time."""
+
+    before_codegen = after_codegen = _IGNORE
+
+    def __init__(self, indent: str, newline: str) -> None:
+        super().__init__(indent, newline)
+        self.add_token: Any = self.tokens.append
+
     def record_syntactic_position(self, node: cst.CSTNode, **ends: Any) -> Any:
-        """libcst's own makes a generator for each node, and records nothing either."""
         return _NO_RECORD
 
 

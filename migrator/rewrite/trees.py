@@ -16,7 +16,7 @@ from migrator.analyse.sources import File
 from migrator.read.source import split_lines
 from migrator.read.syntax import parse
 from migrator.rewrite.matching import match
-from migrator.rewrite.nodes import transformed
+from migrator.rewrite.nodes import copied, transformed
 from migrator.rewrite.printing import Verbatim, code_of
 from migrator.rewrite.sparse import idle_lines, parse_without, split_line
 from migrator.rewrite.statements import block
@@ -24,7 +24,7 @@ from migrator.rewrite.statements import block
 Node = TypeVar("Node", bound=cst.CSTNode)
 
 # Wider than what libcst is known to drop: a form feed, the space in `except E :`, and a blank line at the end.
-_MAY_BE_DROPPED = re.compile(r"[\f\r]|\s:|\\\n\s*[\\\n]|\n[ \t]+\Z")
+_MAY_BE_DROPPED = re.compile(r"[\f\r]|\s:(?![\],])|\\\n\s*[\\\n]|\n[ \t]+\Z")
 
 
 class Origin(NamedTuple):
@@ -86,7 +86,7 @@ class Trees:
 
     def changed(self, node: Node, **changes: Any) -> Node:
         """`with_changes` that keeps what the node stands for."""
-        return self.carry(node, node.with_changes(**changes))
+        return self.carry(node, copied(node, changes))
 
     def carry(self, old: cst.CSTNode, new: Node) -> Node:
         if old is new:

@@ -10,7 +10,7 @@ from typing import Any
 import libcst as cst
 
 from migrator.plan.data.plan import Plan
-from migrator.rewrite.nodes import PARENTHESES, transformed, walk
+from migrator.rewrite.nodes import PARENTHESES, copied, transformed, walk
 from migrator.rewrite.notes import is_note
 from migrator.rewrite.printing import Break, Printed, Verbatim, code_of, printed
 from migrator.rewrite.sparse import split_line
@@ -37,7 +37,7 @@ class Fitter:
         if old and source.lineno != source.end_lineno and was_at != indent:
             line = _shifted(line, is_note(source), was_at, indent)
         if old and old.body[0] is unshifted.body[0]:
-            return line
+            return _final(line, self._as_it_was(old, source).text) if source.lineno == source.end_lineno else line
         (text, breaks), (was, old_breaks) = printed(unshifted.body[0]), self._as_it_was(old, source)
         if text == was:
             return _final(line, text)
@@ -157,7 +157,7 @@ def _swapped(root: Any, changes: dict[cst.CSTNode, Any]) -> Any:
 
 def _final(line: Any, text: str) -> Any:
     """It need not be printed again, unless it has a line break, which is still to be indented."""
-    return line if "\n" in text or line.body[1:] else line.with_changes(body=[Verbatim(text, ())])
+    return line if "\n" in text or line.body[1:] else copied(line, {"body": [Verbatim(text, ())]})
 
 
 def _enclosed(line: Any) -> Any:

@@ -47,7 +47,7 @@ class Imports(Walker):
     def on_visit(self, node: cst.CSTNode) -> bool:
         """Only a name that is taken calls for a walk, which then covers all that changed."""
         source = self.trees.source_of(node)
-        return self.trees.pristine.get(source) is not node if source else super().on_visit(node)
+        return self.trees.pristine.get(source) is not node if source else self.concerns(node)
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         if original_node in self.trees.imported:

@@ -51,10 +51,13 @@ class Layout(Walker):
 
     def transform(self, module: cst.Module) -> cst.Module:
         self._fitter = Fitter(self.plan, self.trees, module, _usual_indent(self.file) or module.default_indent)
-        return module.visit(self)
+        return super().transform(module)
+
+    def concerns(self, node: cst.CSTNode) -> bool:
+        return type(node) is cst.SimpleStatementLine or _IS_ENTERED[type(node)]
 
     def on_visit(self, node: cst.CSTNode) -> bool:
-        if not _IS_ENTERED[type(node)]:
+        if type(node) is cst.SimpleStatementLine:
             return False
         if type(node) is cst.IndentedBlock:
             step = self._fitter.step if isinstance(node.indent, NewIndent) else node.indent
@@ -65,8 +68,6 @@ class Layout(Walker):
         return True
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
-        if type(original_node) is not cst.SimpleStatementLine and not _IS_ENTERED[type(original_node)]:
-            return updated_node
         source = self.trees.source_of(original_node)
         match node := self.trees.carry(original_node, updated_node):
             case cst.SimpleStatementLine():

@@ -183,7 +183,7 @@ class ModelsAndSteps(PlanPass):
     def _copy(self, statement: ast.AST) -> list[Statement]:
         self.trees.hosts.update(self.open_sources())
         outer, self._moving = self._moving, statement
-        copy: Any = self.trees.pristine[statement].visit(self)
+        copy: Any = self.walked(self.trees.pristine[statement])
         self._moving, self._context, lines = outer, (), list(copy) if isinstance(copy, cst.FlattenSentinel) else [copy]
         lead = (one for one in as_gaps(lines[0].leading_lines) if not is_cell_border(one))
         return self.with_lead(lines, (cst.EmptyLine(comment=one.comment) if one.comment else one for one in lead))

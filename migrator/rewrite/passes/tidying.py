@@ -18,7 +18,7 @@ from migrator.rewrite.scopes import text_of
 from migrator.rewrite.statements import as_gaps, is_nothing, lost_comments, nothing
 from migrator.rewrite.trees import Trees
 
-_HOLDS_NO_STATEMENTS = Kinds(cst.BaseExpression, cst.SimpleStatementLine, cst.EmptyLine)
+_IS_PART_OF_A_LINE = Kinds(cst.BaseExpression, cst.Parameters, cst.EmptyLine, cst.TrailingWhitespace)
 
 
 class Tidying(Walker):
@@ -26,10 +26,14 @@ class Tidying(Walker):
         super().__init__(plan, trees)
         self._moved = moved_by(plan.models)
 
-    def on_visit(self, node: cst.CSTNode) -> bool:
+    def concerns(self, node: cst.CSTNode) -> bool:
+        if _IS_PART_OF_A_LINE[type(node)]:
+            return False
         source = self.trees.source_of(node)
-        is_untouched = source is not None and self.trees.pristine.get(source) is node
-        return not is_untouched and not _HOLDS_NO_STATEMENTS[type(node)]
+        return source is None or self.trees.pristine.get(source) is not node
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        return type(node) is not cst.SimpleStatementLine
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         node = self.trees.carry(original_node, updated_node)
