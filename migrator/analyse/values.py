@@ -432,13 +432,12 @@ def nodes_in(*values: Value | None) -> list[Node]:
 
 def upstream(roots: Iterable[Node], cut: Iterable[Node] = ()) -> set[Node]:
     """The nodes that a run of `roots` evaluates, when those in `cut` are fed."""
-    stops = set(cut)
-    found: set[Node] = set()
-    pending = list(roots)
-    while pending:
-        node = pending.pop()
-        if node not in found:
-            found.add(node)
-            if node not in stops:
-                pending += node.inputs
+    stops, found = cut if isinstance(cut, (set, dict)) else set(cut), set(roots)
+    pending = list(found)
+    for node in pending:
+        if node not in stops:
+            for tensor in node.inputs:
+                if tensor not in found:
+                    found.add(tensor)
+                    pending.append(tensor)
     return found

@@ -11,8 +11,12 @@ from typing import Literal
 from migrator.analyse.trace import Definition, Execution, Frame, Read
 from migrator.analyse.values import (
     FOREVER,
+    Api,
     Choice,
+    Const,
+    External,
     Holder,
+    Host,
     Instance,
     Map,
     Node,
@@ -91,11 +95,12 @@ class Dependencies:
 
     def as_input(self, operand: Operand) -> Operand | None:
         """A host value that goes where another model has a tensor."""
+        if (whole := self.mixed.get(operand.read.node)) is None:
+            return None
         node, value, parents = operand.node, operand.read.value, operand.read.file.parents
-        whole = self.mixed.get(operand.read.node)
-        while whole and node is not whole and (item := _item(value, node, parents.get(node))):
+        while node is not whole and (item := _item(value, node, parents.get(node))):
             node, value = parents[node], item
-        return None if whole is None or is_none(value) else replace(operand, kind="input", node=whole, value=value)
+        return None if is_none(value) else replace(operand, kind="input", node=whole, value=value)
 
 
 def find_dependencies(facts: Facts) -> Dependencies:
@@ -123,7 +128,7 @@ class _Models(dict[Execution, ModelObject]):
     def __missing__(self, execution: Execution) -> ModelObject:
         facts, frame = self._facts, execution.frame
         if frame.instance and frame.instance in facts.units.models and frame.node not in self._factories:
-            return frame.instance
+            return self.setdefault(execution, frame.instance)
         held = (value for read in facts.reads[execution] for value in facts.contents(read.value, read.time))
         nodes = facts.nodes[execution] or [value for value in held if isinstance(value, Node)]
         assert frame.scope
@@ -170,26 +175,33 @@ class _Collector:
 
     def _operands_of(self, read: Read, execution: Execution) -> list[Operand]:
         facts = self.facts
-        operand = Operand("host", read, read.node, facts.symbols.of(read), facts.is_lexical(read))
+        symbol, in_own_text = facts.symbols.of(read), facts.is_lexical(read)
+        if symbol.kind != "local" and len(read.definitions) == 1 and self._is_plain(read.definitions[0]):
+            return [Operand("host", read, read.node, symbol, in_own_text)]
         makers = self._makers(read, execution.start)
         from_host = tuple(one for one in read.definitions if one.time < execution.start and one not in makers)
-        if operand.symbol.kind == "local" and self._only_reaches_state(execution, read):
+        if symbol.kind == "local" and self._only_reaches_state(execution, read):
             self.escapes[read.value].append(read)
-        elif operand.symbol.kind == "local":
+        elif symbol.kind == "local":
             if not all(facts.holds_input(definition.value) for definition in from_host):
                 advice = "give the tensor a name of its own"
                 refuse(read, f"`{read.name}` may be a tensor that is built here, or a value from the caller; {advice}")
-            return [replace(operand, kind="computed", makers=makers, placeholders=from_host)]
+            return [Operand("computed", read, read.node, symbol, in_own_text, makers, from_host)]
         elif makers:  # It lies in an attribute, or in an object that step code made.
-            needed = self._tensor_makers(operand.symbol, makers)
+            needed = self._tensor_makers(symbol, makers)
             if needed and not self._only_reaches_state(execution, read):
                 self._link(execution, needed, read)
                 return []
         elif any(facts.holds_traced(definition.value, read.time) for definition in from_host):
-            return self._follow_back(operand)
+            return self._follow_back(Operand("host", read, read.node, symbol, in_own_text))
         elif any(facts.holds_input(definition.value, read.time) for definition in from_host):
-            return [replace(operand, kind="input")]
-        return [operand]
+            return [Operand("input", read, read.node, symbol, in_own_text)]
+        return [Operand("host", read, read.node, symbol, in_own_text)]
+
+    def _is_plain(self, made: Definition) -> bool:
+        """Most mentions are of `tf`, of a setting or of a helper."""
+        is_data = type(made.value) in (Api, External, Const, Host)
+        return is_data and not self.facts.units.in_step(made.execution)
 
     def _tensor_makers(self, symbol: Symbol, makers: tuple[Definition, ...]) -> list[Definition]:
         """All of them if the symbol ever holds a step's value, and otherwise those that hold an input."""

@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Literal
 
 from migrator.analyse.sources import File, per_node
@@ -65,6 +66,7 @@ def _around(site: ast.AST, file: File) -> set[ast.AST]:
 
 def schedule_effects(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> tuple[Schedule, list[Obstacle]]:
     scheduler = _Scheduler(facts, deps)
+    alike = grouped(subgraphs, lambda one: (one.its_run.node, *one.its_run.nodes, *one.executions, frozenset(one.nodes)))
     size = -1
     while size != len(scheduler.postponed):  # Postponing one changes the order of a step, which may postpone another.
         size = len(scheduler.postponed)
@@ -72,7 +74,7 @@ def schedule_effects(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies
             scheduler.hold_back_unwanted(subgraph)
         scheduler.find_late_units()
         scheduler.races.clear()
-        for subgraph in subgraphs:
+        for subgraph, *_ in alike.values():
             scheduler.order_reads(subgraph)
     if scheduler.mixed_scopes:  # They will be cut smaller, so the rest would be in vain.
         return scheduler.schedule, [Obstacle(Cause.MIXED_SCOPE, scope) for scope in scheduler.mixed_scopes]
@@ -96,6 +98,7 @@ class _Scheduler:
         controls = (special for special in facts.trace.specials if special.kind == "controls" and special.site)
         blocks = grouped(controls, lambda block: block.site or ast.Pass())
         self.schedule = Schedule(self.postponed, self.late, self.skipped, self.labels, blocks, self.races)
+        self._block_form = cache(partial(self.schedule.block_form, facts=facts))  # once all is postponed
         used = ((found.node, found.value) for found in facts.trace.inspections if found.how != "compute_gradients")
         self._adams = {at: one for at, one in used if isinstance(one, Special) and one.row and "Adam" in one.row.name}
 
@@ -103,8 +106,8 @@ class _Scheduler:
         nodes = self.facts.nodes
         made = [node for execution in subgraph.executions for node in nodes[execution]]
         unsure = {node for execution in subgraph.all_executions for node in nodes[execution]} - subgraph.sure
-        for node in made:
-            if node in subgraph.sure or not self._acts_at_once(node) or self._note_scope(node):
+        for node in filter(unsure.__contains__, made):
+            if not self._acts_at_once(node) or self._note_scope(node):
                 continue
             if node.kind == "effect" and not self._feeds_tensors(node, unsure):
                 self.postponed.add(node.site)
@@ -189,7 +192,9 @@ class _Scheduler:
         executions = self.schedule.in_step_order(subgraph.executions, self.facts) + subgraph.fetching
         nodes = [node for execution in executions for node in self.facts.nodes[execution] if node in subgraph.nodes]
         for node in sorted(nodes, key=lambda one: self.schedule.is_in_postponed(one) and not self._feeds_tensors(one)):
-            writers = set[Node]().union(*filter(None, map(written.get, node.inputs + node.writes)))
+            if not written and not node.writes:
+                continue
+            writers = {effect for used in node.inputs + node.writes for effect in written.get(used, ())}
             for effect in sorted(writers - upstream([node]), key=lambda effect: effect.time) if writers else ():
                 self._settle_race(subgraph, effect, node)
             for variable in node.writes:
@@ -228,7 +233,7 @@ class _Scheduler:
     def skip_unwanted_blocks(self, subgraph: Subgraph) -> None:
         for execution in subgraph.executions:
             for block in (one for one in self.facts.specials[execution] if one.kind == "controls"):
-                if not block.site or self.schedule.block_form(block.site, self.facts) != "control_dependencies":
+                if not block.site or self._block_form(block.site) != "control_dependencies":
                     continue
                 waiting = upstream(nodes_in(*block.held), subgraph.uncollected) - subgraph.uncollected
                 effects = set(filter(self.schedule.is_postponed, waiting))

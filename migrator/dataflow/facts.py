@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Set
-from functools import cached_property
+from functools import cache, cached_property
 from operator import attrgetter
 from typing import Protocol, TypeVar
 
@@ -55,6 +55,13 @@ class Facts:
         self.api_calls = units.index(trace.api_calls)
         self.uses = units.index(trace.uses)
         self.reads = units.index(trace.reads)
+        self.outer_reads = cache(self._outer_reads)
+
+    @cached_property
+    def distinct_runs(self) -> list[Run]:
+        """The first of those that one call makes with the same fetches and feeds, as it does in a loop."""
+        alike = grouped(self.trace.runs, lambda run: (run.node, tuple(run.nodes), tuple(run.fed)))
+        return [runs[0] for runs in alike.values()]
 
     @cached_property
     def rebindings(self) -> dict[tuple[object, str], list[Definition]]:
@@ -71,6 +78,10 @@ class Facts:
     @cached_property
     def reads_at(self) -> dict[ast.AST, list[Read]]:
         return grouped(self.trace.reads, attrgetter("node"))
+
+    @cached_property
+    def bound_at(self) -> set[ast.AST]:
+        return {made.node for made in self.trace.definitions}
 
     @cached_property
     def uses_at(self) -> dict[ast.AST | None, list[Use]]:
@@ -130,9 +141,15 @@ class Facts:
             return self._attribute_definitions[read.name]
         return self.rebindings[read.owner, read.name]
 
-    def outer_reads(self, execution: Execution) -> list[Read]:
+    def _outer_reads(self, execution: Execution) -> list[Read]:
         """What a unit reads that was bound before it began."""
-        return [read for read in self.reads[execution] if any(one.time < execution.start for one in read.definitions)]
+        found = []
+        for read in self.reads[execution]:
+            for made in read.definitions:
+                if made.time < execution.start:
+                    found.append(read)
+                    break
+        return found
 
     def nodes_of(self, unit: Unit) -> list[Node]:
         return [node for execution in unit.executions for node in self.nodes[execution]]
@@ -165,11 +182,11 @@ class Facts:
 
     def is_traced(self, value: Value) -> bool:
         """Whether this very object exists only while a step runs."""
-        if isinstance(value, Node):
+        if type(value) is Node:
             return value.kind in ("tensor", "effect") and (value in self.live or self.units.in_step(value.execution))
-        if isinstance(value, Function):
+        if type(value) is Function:
             return self.units.in_step(value.execution)
-        if isinstance(value, Special | Instance):
+        if type(value) is Special or type(value) is Instance:
             maker = value.execution if isinstance(value, Special) else value.creator
             return self.units.in_step(maker) and self.wraps_input(value)
         return False

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Hashable, Iterator, Set
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import NamedTuple
 
 from migrator.analyse.trace import Definition, Execution, Run
 from migrator.analyse.values import Instance, Node, Scope, nodes_in, options, upstream
@@ -44,8 +45,9 @@ class Subgraph:
 
 def find_subgraphs(facts: Facts, deps: Dependencies) -> tuple[list[Subgraph], list[Obstacle]]:
     obstacles: list[Obstacle] = []
+    evaluations: dict[Hashable, _Evaluation] = {}
     subgraphs = [
-        _slice(run, other_models, facts, deps, obstacles)
+        _slice(run, other_models, facts, deps, obstacles, evaluations)
         for run in facts.trace.runs
         for other_models in _models_left_out(run, facts, deps)
     ]
@@ -65,19 +67,44 @@ def _models_left_out(run: Run, facts: Facts, deps: Dependencies) -> list[set[Mod
     return [set(models) - {model} for model in models] or [set()]
 
 
-def _slice(run: Run, others: set[ModelObject], facts: Facts, deps: Dependencies, obstacles: list[Obstacle]) -> Subgraph:
+class _Evaluation(NamedTuple):
+    """The part of a subgraph that runs share if they fetch and feed the same."""
+
+    nodes: set[Node]
+    sure: set[Node]
+    uncollected: set[Node]
+    makers: set[Execution]
+
+
+def _evaluation(run: Run, fed: set[Node], others: set[ModelObject], facts: Facts, deps: Dependencies) -> _Evaluation:
     def is_own(node: Node) -> bool:
         maker = facts.outermost(node.execution) or node.execution
         return node.execution.frame.instance not in others and maker.frame.instance not in others
 
     roots = list(filter(is_own, run.nodes))
+    absent = _uncollected(run, roots, fed)
+    nodes = upstream(roots, fed | absent) - absent
+    nodes = set(filter(is_own, nodes)) if others else nodes
+    makers = (facts.outermost(node.execution) for node in nodes - fed if facts.is_traced(node))
+    sure = _surely_evaluated(roots, fed | absent, deps.selected) & nodes
+    return _Evaluation(nodes, sure, absent, set(filter(None, makers)))
+
+
+def _slice(
+    run: Run,
+    others: set[ModelObject],
+    facts: Facts,
+    deps: Dependencies,
+    obstacles: list[Obstacle],
+    evaluations: dict[Hashable, _Evaluation],
+) -> Subgraph:
     offered = offered_tensors(run)
     fed = offered.intersection(run.surely_fed)
     cut, maybe_cut = _cut(run, fed, facts, obstacles), _cut(run, offered - fed, facts, obstacles)
-    absent = _uncollected(run, roots, fed)
-    nodes = set(filter(is_own, upstream(roots, fed | absent))) - absent
-    makers = (facts.outermost(node.execution) for node in nodes - fed if facts.is_traced(node))
-    starts = [*run.fetching, *filter(None, makers)]
+    if (key := (tuple(run.nodes), tuple(run.fed), frozenset(fed), frozenset(others))) not in evaluations:
+        evaluations[key] = _evaluation(run, fed, others, facts, deps)
+    nodes, sure, absent, makers = evaluations[key]
+    starts = [*run.fetching, *makers]
     needed = deps.closure(starts, {*cut, *fed, *absent}, others)
     items = [(bundle, item) for bundle in _bundles(needed, run, facts, deps) for item in deps.operands[bundle]]
     if unasked := {(bundle, made) for bundle, item in items if _is_unasked(item, nodes) for made in item.makers}:
@@ -87,7 +114,7 @@ def _slice(run: Run, others: set[ModelObject], facts: Facts, deps: Dependencies,
         [execution for execution in needed if execution not in run.fetching],
         run.fetching,
         nodes,
-        sure=_surely_evaluated(roots, fed | absent, deps.selected) & nodes,
+        sure=sure,
         cut=cut | maybe_cut,
         maybe_cut=maybe_cut,
         fed_tensors=fed,
@@ -108,17 +135,9 @@ def must_be_fed(node: Node) -> bool:
 
 
 def _surely_evaluated(roots: list[Node], fed: set[Node], selected: Set[Node]) -> set[Node]:
-    def is_optional(node: Node) -> bool:
-        return node in selected and node.kind == "effect"
-
-    pending = [root for root in roots if not (is_optional(root) if len(roots) == 1 else root in selected)]
-    sure: set[Node] = set()
-    while pending:
-        node = pending.pop()
-        if node not in sure:
-            sure.add(node)
-            if node not in fed:
-                pending += [tensor for tensor in node.inputs if not is_optional(tensor)]
+    optional = {node for node in selected if node.kind == "effect"}
+    starts = [root for root in roots if root not in (optional if len(roots) == 1 else selected)]
+    sure = upstream(starts, fed | optional) - optional
     # What all of the selectable tensors need is evaluated whichever is picked.
     picked = [upstream([root], fed) - {root} for root in roots if root not in sure and root.kind == "tensor"]
     return sure | set.intersection(*picked) if len(picked) > 1 else sure

@@ -98,4 +98,4 @@ class Symbols:
             self._of[read.definitions[0]].reads.append(read)
 
     def of(self, item: Definition | Read) -> Symbol:
-        return self._of[item if isinstance(item, Definition) else item.definitions[0]]
+        return self._of[item.definitions[0] if isinstance(item, Read) else item]

@@ -186,7 +186,9 @@ class Units:
                 role = "host"
             if role:
                 outer = execution
-                self.by_node.setdefault(node, Unit(node, execution.file, role)).executions.append(execution)
+                if node not in self.by_node:
+                    self.by_node[node] = Unit(node, execution.file, role)
+                self.by_node[node].executions.append(execution)
             self.outermost[execution] = outer
 
     def _is_unit(self, execution: Execution) -> bool:
@@ -216,8 +218,8 @@ class Units:
         return unit.role if unit else None
 
     def in_step(self, execution: Execution | None) -> bool:
-        unit = self.of(execution)
-        return unit is not None and unit.role != "host"
+        outer = self.outermost.get(execution) if execution else None
+        return outer is not None and self.by_node[outer.node].role != "host"
 
     def index(self, items: Collection[Item]) -> dict[Execution, list[Item]]:
         """Events, nodes or definitions, by the execution of the unit in which they happen."""

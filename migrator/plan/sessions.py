@@ -102,6 +102,7 @@ def _initializes_again(trace: Trace, separate: set[Special], asks: bool) -> bool
     first_load = min((found.time for found in trace.inspections if found.how == "load"), default=trace.clock)
     # What has set values so far, by what holds them and by whether they are local variables.
     touched: dict[tuple[Special | None, bool], list[Execution]] = defaultdict(list)
+    graphs_written = cache(lambda *fetched: {node.graph for node in upstream(fetched) if node.writes})
     for event in _runs_and_restores(trace):
         if isinstance(event, Special):
             touched[event.graph, False] += filter(None, [event.execution])
@@ -113,7 +114,7 @@ def _initializes_again(trace: Trace, separate: set[Special], asks: bool) -> bool
             if name_of(part) != "tf.tables_initializer" and not (is_first and name_of(part) in _WHOLESALE):
                 return True
             earlier.append(event.execution)
-        for graph in {node.graph for node in upstream(event.nodes) if node.writes}:
+        for graph in graphs_written(*event.nodes):
             for is_local in (False, True):
                 touched[own or graph, is_local].append(event.execution)
     return False

@@ -24,7 +24,7 @@ _SMALL_FACTOR = 100
 
 
 def has_narrow_fetch(forms: Forms, facts: Facts) -> bool:
-    return any(forms.dtype(node) in _NARROW for run in facts.trace.runs for node in run.nodes)
+    return any(forms.dtype(node) in _NARROW for run in facts.distinct_runs for node in run.nodes)
 
 
 def widen(node: ast.AST, forms: Forms, facts: Facts) -> Iterator[Convert]:

@@ -21,6 +21,7 @@ from migrator.plan.data.changes import Change, ChangeArguments, Convert
 
 _FIELD = re.compile(r"%[-+ #0-9.]*[hlL]?(.)")
 _NUMERIC = "diouxXeEfFgG"
+_CONVERTING = frozenset([ast.Call, ast.BinOp, ast.Assign, ast.AugAssign])
 _MAKE_AN_ARRAY = {"numpy.array": 0, "numpy.asarray": 0, "numpy.save": 1}  # from this argument
 _TAKE_A_SHAPE = ("numpy.zeros", "numpy.ones", "numpy.empty", "numpy.full")
 _NAMES_A_SHAPE = re.compile(r"(shape|dims|sizes)(?!\[-?\w+\])")
@@ -31,7 +32,7 @@ def convert_fetched(facts: Facts) -> Iterator[Change]:
     forms = Forms()
     is_narrow = has_narrow_fetch(forms, facts)
     for file in dict.fromkeys(frame.file for frame in facts.trace.frames) if facts.trace.runs else ():
-        for node in file.parents:
+        for node in (node for node in file.parents if type(node) in _CONVERTING):
             for start, converter in _taken_as_numbers(node, facts):
                 if any(forms.rank(tensor) > len(way.indices) for tensor, way in fetched_for(start, facts)):
                     assert isinstance(start.source, ast.expr)

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem, Trace, Use
-from migrator.analyse.values import Instance, Special, Value, options
+from migrator.analyse.values import Instance, Node, Special, Value, options
 from migrator.api import lookup
 from migrator.findings import Code
 from migrator.write.support_classes import members_of
@@ -20,7 +20,8 @@ def missing_members(trace: Trace) -> Iterator[Problem]:
         is_keras = getattr(getattr(store.owner, "base", None), "kind", "") == "keras_layer"
         if is_keras and store.execution.frame.instance is not store.owner:
             yield Problem(store.file, store.node, Code.KERAS_SESSION, _FROZEN_LATER, store.execution)
-    direct = ((use, one, use.file.parents.get(use.node)) for use in trace.uses for one in _objects(use))
+    uses = (use for use in trace.uses if type(use.value) is not Node)
+    direct = ((use, one, use.file.parents.get(use.node)) for use in uses for one in _objects(use))
     inherited = ((use, use.value, use.node) for use in trace.inspections if use.how == "inherited")
     for use, made, attribute in (*direct, *inherited):
         if not isinstance(made, Special) or not isinstance(attribute, ast.Attribute) or not made.row:

@@ -50,7 +50,7 @@ def make_general_plan(
 ) -> Plan:
     """`causes` says why the other forms declined."""
     facts = Facts(trace, frozenset(), Units(trace, frozenset(), frozenset()))
-    for run in trace.runs:
+    for run in facts.distinct_runs:
         check_numbers(run, upstream(run.nodes, run.fed), facts)
     sessions, (name, instance) = _sessions(facts), _free_names(files)
 
@@ -117,14 +117,9 @@ def _sessions(facts: Facts) -> Sessions:
 
 
 def _free_names(files: list[File]) -> tuple[str, str]:
-    taken = {name for file in files for name in {*file.identifiers, *file.assigned, *_defined_in(file)}}
+    taken = {name for file in files for name in file.identifiers}
     numbered = ((f"Model{number}", f"model_{number}") for number in itertools.count(2))
     return next(names for names in itertools.chain(_NAMES, numbered) if taken.isdisjoint(names))
-
-
-def _defined_in(file: File) -> Iterator[str]:
-    named = (node for node in file.parents if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.alias | ast.arg))
-    return (getattr(node, "asname", None) or getattr(node, "name", None) or getattr(node, "arg", "") for node in named)
 
 
 def _first_users(users: Iterable[ast.AST], steps: list[ast.AST], files: list[File]) -> Iterator[ast.stmt]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from migrator.analyse.trace import Execution, Read
 from migrator.analyse.values import Instance, Module, Node, leaves
@@ -193,6 +194,8 @@ def _completion(
     facts, symbols = flow.facts, {key.symbol for key in step.inputs}
     describing = {build.last.node for build in builds if not symbols.isdisjoint(build.exports)}
     found = set()
+    can_be_named = cache(lambda unit: can_be_named_at(step, unit, flow))
+    is_uniform = all(is_of_one_kind(given, facts) for given in step.inputs.values())
     for subgraph in step.subgraphs:
         model, held, run = classes.of_run[subgraph][0], _held(subgraph, flow), subgraph.its_run
         late = [one for node in describing for one in facts.executions[node] if one.start < run.time]
@@ -201,9 +204,7 @@ def _completion(
         if last is None or classes.of_unit.get(last) is not step.cls or any(one.start > last.start for one in held):
             return None
         unit = facts.units.by_node[last.node]
-        if unit in attributes.flags or not can_be_named_at(step, unit, flow):
-            return None
-        if not all(is_of_one_kind(given, facts) for given in step.inputs.values()):
+        if unit in attributes.flags or not is_uniform or not can_be_named(unit):
             return None
         if not _are_described(step, subgraph, last, flow) or not _has_all_where(unit, own, flow):
             return None
@@ -222,7 +223,8 @@ def _has_all_where(last: Unit, own: list[Execution], flow: Dataflow) -> bool:
     def models(unit: Unit) -> set[object]:
         return {flow.deps.model[execution] for execution in unit.executions}
 
-    return all(models(last) <= models(flow.facts.units.by_node[one.node]) for one in own)
+    passing = models(last)
+    return all(passing <= models(flow.facts.units.by_node[one.node]) for one in own)
 
 
 def _are_described(step: StepGraph, subgraph: Subgraph, last: Execution, flow: Dataflow) -> bool:
@@ -233,7 +235,7 @@ def _are_described(step: StepGraph, subgraph: Subgraph, last: Execution, flow: D
         description = given.description or Ref("")
         if description.root != "self" and not is_visible_at(description, step, last):
             return False
-        values = [value for value in given.values if not needed.isdisjoint(leaves(value))]
+        values = [value for value in dict.fromkeys(given.values) if not needed.isdisjoint(leaves(value))]
         for value in [*values, *(model for model in models if isinstance(model, Instance))]:
             for name in (description.first_name, *description.path):
                 bound = [made for made in facts.names_of[value] if made.name == name]

@@ -35,7 +35,8 @@ def _computes(subgraph: Subgraph, flow: Dataflow) -> bool:
 
 
 def operands_in(execution: Execution, subgraph: Subgraph, flow: Dataflow) -> list[Operand]:
-    return [one for one in flow.deps.operands[execution] if one.origin.owner not in subgraph.other_models]
+    operands, others = flow.deps.operands[execution], subgraph.other_models
+    return [one for one in operands if one.origin.owner not in others] if others else operands
 
 
 def maker_of(operand: Operand, flow: Dataflow) -> ModelObject | None:
@@ -43,7 +44,7 @@ def maker_of(operand: Operand, flow: Dataflow) -> ModelObject | None:
     if operand.makers and (maker := flow.facts.outermost(operand.makers[-1].execution)):
         return None if flow.goes_with_run(maker) else flow.deps.model[maker]
     owner = operand.read.owner
-    return owner if isinstance(owner, Instance) and owner in flow.facts.units.models else None
+    return owner if type(owner) is Instance and owner in flow.facts.units.models else None
 
 
 def named_by(operand: Operand, flow: Dataflow) -> ModelObject | None:

@@ -34,7 +34,7 @@ def shared_by_reuse(facts: Facts) -> Iterator[Problem]:
         is_reused = not reusing.isdisjoint(second.execution.chain()) and _way_to(first) != _way_to(second)
         return is_reused or any(first.time < time < second.time for time in switches)
 
-    for run in facts.trace.runs if reusing or switches else ():
+    for run in facts.distinct_runs if reusing or switches else ():
         effects = _awaited(upstream(run.nodes, run.fed), facts)
         for first, second in itertools.combinations(effects, 2):
             is_twin = first.site is second.site and not first.execution.excludes(second.execution)
@@ -52,10 +52,11 @@ def _is_ordered(first: Node, second: Node) -> bool:
 
 def read_beside_training(facts: Facts) -> Iterator[Problem]:
     """A fetched value that reads a trained variable, by a way that the gradient does not wait for."""
-    for run in facts.trace.runs:
+    for run in facts.distinct_runs:
         fetched = [node for node in run.nodes if node.kind == "tensor" and not _is_summary(node)]
         nodes = upstream(run.nodes, run.fed) if fetched and len(fetched) < len(run.nodes) else set()
-        steps = [node for node in nodes if node.op in ("minimize", "apply_gradients") and node not in upstream(fetched)]
+        steps = {node for node in nodes if node.op in ("minimize", "apply_gradients")}
+        steps -= upstream(fetched) if steps else set()
         before = upstream(steps, run.fed)  # Of several steps, the run may pick one, with its loss.
         for step in sorted(steps, key=lambda node: node.time):
             trained = {node for node in step.writes if node in before and not _counts_steps(node)}
@@ -110,7 +111,7 @@ def _way_to(variable: Node) -> list[object]:
 
 
 def in_general_form(facts: Facts) -> Iterator[Problem]:
-    for run in facts.trace.runs:
+    for run in facts.distinct_runs:
         nodes = upstream(run.nodes, run.fed)
         for effect in sorted((node for node in nodes if node.writes), key=lambda node: node.time):
             if any(variable in run.nodes for variable in effect.writes):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 from collections.abc import Iterator
+from functools import cache
 
 from migrator.analyse.trace import Problem, Run
 from migrator.analyse.values import Node, upstream
@@ -26,6 +27,7 @@ def restarted_draws(facts: Facts) -> Iterator[Problem]:
         return
     restoring = {special.source for special in trace.specials if special.kind == "restore"}
     random_starts = {node.graph for node in trace.nodes if node.kind == "variable" and _may_draw(node, draws)}
+    drawn_for = cache(lambda *fetched: draws & upstream(fetched))
     first: dict[object, Run] = {}  # to ask for each draw, and for each graph's initial values
     for session, runs in grouped(trace.runs, lambda run: run.session).items():
         for run in runs if session and session.execution else ():
@@ -33,7 +35,7 @@ def restarted_draws(facts: Facts) -> Iterator[Problem]:
             starts = (
                 [session.graph] if run.actions and session not in restoring and session.graph in random_starts else []
             )
-            earlier = [first.setdefault(one, run) for one in [*starts, *draws & upstream(run.nodes)]]
+            earlier = [first.setdefault(one, run) for one in [*starts, *drawn_for(*run.nodes)]]
             if any(one.session is not session and not one.execution.excludes(run.execution) for one in earlier):
                 cause = "under the graph's seed, each new session repeated the first one's random numbers"
                 yield problem_at(

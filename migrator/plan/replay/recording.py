@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Container, Mapping, Set
 from dataclasses import dataclass
+from itertools import accumulate
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Definition, Event, Execution, Read
@@ -172,9 +173,12 @@ class _Recorder:
         # An initial value is computed once anyway, unless the variable is initialized again.
         variables = (node for node in facts.nodes[execution] if node.op == "tf.Variable")
         initial = [node for node in variables if not (self.sessions.reinitializes and node.initial)]
+        initial.sort(key=lambda node: node.started)
+        starts, ends = [node.started for node in initial], list(accumulate((node.time for node in initial), max))
 
         def is_repeated(event: Event) -> bool:
-            return not any(node.started <= event.time <= node.time for node in initial)
+            before = bisect_right(starts, event.time)
+            return not before or ends[before - 1] < event.time
 
         for event in filter(is_repeated, facts.host_effects[execution]):
             if not any(special.site is event.node for special in facts.specials[execution]):

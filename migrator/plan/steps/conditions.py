@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from migrator.analyse.trace import Execution
 from migrator.dataflow.control import birth, doubts_about, is_called_again, rivals
 from migrator.dataflow.dependencies import ModelObject
@@ -22,11 +24,13 @@ class Conditions:
     def __init__(self, flow: Dataflow, classes: ModelClasses, replay: Replay, attributes: Attributes) -> None:
         self.flow, self.facts, self.model = flow, flow.facts, flow.deps.model
         self.classes, self.replay, self.attributes = classes, replay, attributes
+        self._birth = cache(birth)
+        self._passed = cache(lambda last, root: {*last.chain(), *birth(root)})
 
     def check(self, step: StepGraph, root: ModelObject, execution: Execution) -> None:
         subgraph, unit, model = step.subgraphs[0], self.facts.units.by_node[execution.node], self.model[execution]
-        last, born_in = subgraph.run.execution if subgraph.run else subgraph.executions[-1], birth(model)
-        doubts = doubts_about(execution, {*last.chain(), *birth(root)}, self.facts, self.flow.deps)
+        last, born_in = subgraph.run.execution if subgraph.run else subgraph.executions[-1], self._birth(model)
+        doubts = doubts_about(execution, self._passed(last, root), self.facts, self.flow.deps)
         has_twin = doubts and any(one.node is unit.node and self.model[one] != model for one in subgraph.executions)
         if any(doubt in born_in for doubt in doubts) and not has_twin:
             refuse(execution, "this model is made only under a condition, and run outside it; make it in every case")

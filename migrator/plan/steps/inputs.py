@@ -97,9 +97,9 @@ def _name(operand: Operand) -> str:
 
 def exists_at(given: StepInput, places: list[Execution], facts: Facts) -> bool:
     """Whether the input's name is bound on every way to these places, if only to None."""
-    shared = {outer for place in places for outer in place.chain()}
+    choices = [outer for made in given.read.definitions for outer in made.execution.chain() if outer.undecided]
+    shared = {outer for place in places for outer in place.chain()} if choices else set()
     targets = {made.node for made in given.read.definitions}
-    choices = (outer for made in given.read.definitions for outer in made.execution.chain() if outer.undecided)
     return all(isinstance(one.node, ast.If) and assigns(one.node, targets) for one in choices if one not in shared)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse.sources import walk
+from migrator.analyse.sources import File, per_node, walk
 from migrator.analyse.trace import Execution, Run
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import has_call
@@ -27,14 +27,17 @@ def feed_statement(run: Run, facts: Facts) -> ast.Assign | None:
     made = [one for ran in executions for one in facts.between(facts.trace.definitions, ran) if one.node is target]
     if not made or any(read.node is not run.feed for one in made for read in facts.symbols.of(one).reads):
         return None
-    named = {node for node in file.parents if isinstance(node, ast.Name) and node.id == target.id}
-    named -= {read.node for read in facts.trace.reads if read.name == target.id}
-    if named - {one.node for one in facts.trace.definitions if one.name == target.id}:
+    if not all(node in facts.reads_at or node in facts.bound_at for node in _mentions(target.id, file)):
         return None  # Code that the analysis never reached may read it.
     is_brief = sum(len(ast.unparse(value)) for value in values) <= _LONGEST
     has_comment = any("#" in text for text in file.lines[above.lineno - 1 : above.end_lineno])
     is_plain = all(_is_host_work(ran, values, facts) for ran in executions)
     return above if is_brief and is_plain and not has_comment and all(key.kind == "input" for key in run.fed) else None
+
+
+@per_node
+def _mentions(name: str, file: File) -> list[ast.Name]:
+    return [node for node in file.parents if type(node) is ast.Name and node.id == name]
 
 
 def _comes_first(run: Run, statement: ast.stmt) -> bool:

@@ -114,8 +114,10 @@ class References:
         spellings: dict[Instance, set[str]] = defaultdict(set)
         for execution in executions:
             for operand in operands_in(execution, self.subgraph, self.flow):
+                if type(operand.node) is not ast.Attribute or operand.escape:
+                    continue
                 model, read = named_by(operand, self.flow), operand.read
-                if not isinstance(model, Instance) or not isinstance(operand.node, ast.Attribute) or operand.escape:
+                if not isinstance(model, Instance):
                     continue
                 if self._varies_within(owner := operand.node.value, execution):
                     advice = "run each model on its own, or name them one by one"
