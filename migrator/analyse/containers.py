@@ -138,11 +138,11 @@ def note_key(vm: Machine, key: Value, site: ast.AST) -> None:
 
 
 def _may_equal(one: Value, other: Value) -> bool:
-    if isinstance(one, Choice) or isinstance(other, Choice):
+    if type(one) is Choice or type(other) is Choice:
         return any(_may_equal(a, b) for a in options(one) for b in options(other))
-    if isinstance(one, Node) or isinstance(other, Node):
+    if type(one) is Node or type(other) is Node:
         return one is other
-    return same(one, other) or not (isinstance(one, Const) and isinstance(other, Const))
+    return type(one) is not Const or type(other) is not Const or same(one, other)
 
 
 def found_under(mapping: Map, key: Value) -> list[Value]:
@@ -196,17 +196,17 @@ def _map_item(vm: Machine, mapping: Map, key: Value, site: ast.AST) -> Value:
 
 
 def get_item(vm: Machine, value: Value, index: Value, site: ast.AST) -> Value:
-    if isinstance(value, Choice):
-        return join(get_item(vm, option, index, site) for option in value.options if not isinstance(option, Const))
-    if isinstance(value, Seq):
+    if type(value) is Choice:
+        return join([get_item(vm, option, index, site) for option in value.options if type(option) is not Const])
+    if type(value) is Seq:
         return _sequence_item(vm, value, index)
-    if isinstance(value, Map):
+    if type(value) is Map:
         return _map_item(vm, value, index, site)
-    if isinstance(value, Node):
+    if type(value) is Node:
         return part_of(vm, value, site, index)
-    if isinstance(value, Special) and value.kind == "shape":
+    if type(value) is Special and value.kind == "shape":
         return dimensions.item_of(value, index)
-    if isinstance(value, Instance):
+    if type(value) is Instance:
         return vm.call(vm.attribute(value, "__getitem__", site), Arguments([index]), site, direct=False)
     return member_of(value)
 
@@ -268,8 +268,8 @@ def change_unnamed(vm: Machine, owner: Instance, site: ast.AST) -> None:
 def note_escape(vm: Machine, values: list[Value], site: ast.AST, receiver: str) -> None:
     """Graph values that reach code which the analysis cannot see make the program impossible to follow."""
     for leaf in leaves(*values):
-        lost_node = isinstance(leaf, Node) and leaf.kind != "variable"
-        if lost_node or (isinstance(leaf, Special) and leaf.kind == "session"):
+        lost_node = type(leaf) is Node and leaf.kind != "variable"
+        if lost_node or (type(leaf) is Special and leaf.kind == "session"):
             what = "a tensor" if lost_node else "the session"
             advice = "keep it in a plain list, dict or attribute, or port that call by hand"
             vm.report(site, Code.ESCAPE, f"{what} is handed to {receiver} that the analysis cannot follow; {advice}")

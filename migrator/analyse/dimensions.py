@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from migrator.analyse.values import Const, Host, Node, Seq, Special, Value, leaves, options
+from migrator.analyse.values import Choice, Const, Host, Node, Seq, Special, Value, leaves
 
 GIVE_SHAPES = ("with_rank", "with_rank_at_least", "with_rank_at_most", "merge_with", "concatenate")  # methods of one
 
@@ -51,7 +51,9 @@ def plain_item(sizes: Value, index: Value | int) -> Host | None:
 
 
 def is_dimension(value: Value) -> bool:
-    return any(type(option) is Special and option.kind == "dimension" for option in options(value))
+    if type(value) is Choice:
+        return any(map(is_dimension, value.options))
+    return type(value) is Special and value.kind == "dimension"
 
 
 def computed_from(values: Iterable[Value]) -> Special | None:

@@ -56,7 +56,7 @@ def _spread(vm: Machine, parts: Sequence[ast.expr]) -> tuple[list[Value], bool]:
     items: list[Value] = []
     exact = True
     for part in parts:
-        if isinstance(part, ast.Starred):
+        if type(part) is ast.Starred:
             more, known = containers.elements(vm, vm.evaluate(part.value), part)
             items += more
             exact = exact and known
@@ -67,9 +67,10 @@ def _spread(vm: Machine, parts: Sequence[ast.expr]) -> tuple[list[Value], bool]:
 
 def display(vm: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
     items, exact = _spread(vm, node.elts)
-    if isinstance(node, ast.Set):
+    if type(node) is ast.Set:
         vm.inspect(node, join(items), "identity")
-    return vm.sequence(items, exact and not isinstance(node, ast.Set), type(node).__name__.lower())
+        return vm.sequence(items, False, "set")
+    return vm.sequence(items, exact, "list" if type(node) is ast.List else "tuple")
 
 
 def _entry(vm: Machine, key: ast.expr, value: ast.expr, sure: bool = True) -> Entry:
@@ -143,16 +144,16 @@ def _unpacked_length(vm: Machine, node: ast.ListComp | ast.SetComp | ast.Generat
 
 
 def assign(vm: Machine, target: ast.expr, value: Value) -> None:
-    if isinstance(target, ast.Name):
+    if type(target) is ast.Name:
         vm.bind(vm.scope, target.id, value, target)
-    elif isinstance(target, ast.Attribute):
+    elif type(target) is ast.Attribute:
         set_attribute(vm, vm.evaluate(target.value), target.attr, value, target)
-    elif isinstance(target, ast.Subscript):
+    elif type(target) is ast.Subscript:
         containers.set_item(vm, vm.evaluate(target.value), vm.evaluate(target.slice), value, target)
-    elif isinstance(target, ast.Starred):
+    elif type(target) is ast.Starred:
         assign(vm, target.value, vm.sequence([value], False))
-    elif isinstance(target, ast.Tuple | ast.List):
-        if any(isinstance(part, ast.Starred) for part in target.elts):
+    elif isinstance(target, (ast.Tuple, ast.List)):
+        if ast.Starred in map(type, target.elts):
             value = vm.sequence(containers.elements(vm, value, target)[0], False)
         for part, item in zip(target.elts, containers.unpack(vm, value, len(target.elts), target), strict=True):
             assign(vm, part, item)
@@ -186,7 +187,7 @@ def conditional(vm: Machine, node: ast.IfExp) -> Value:
 
 def subscript(vm: Machine, node: ast.Subscript) -> Value:
     value, index = vm.evaluate(node.value), vm.evaluate(node.slice)
-    if isinstance(value, Const) and value.shim:
+    if type(value) is Const and value.shim:
         if isinstance(index, Seq):
             return fold(lambda whole, *bounds: whole[slice(*bounds)], value, *index.items)
         return fold(operator.getitem, value, index)
@@ -221,7 +222,8 @@ def yielded(vm: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
 
 
 def arguments_of(vm: Machine, node: ast.Call) -> Arguments:
-    arguments = Arguments([], {}, [], vm.tick())
+    vm.trace.clock += 1
+    arguments = Arguments([], {}, [], vm.trace.clock)
     for part in node.args:
         if type(part) is not ast.Starred:
             (arguments.more or arguments.positional).append(vm.evaluate(part))

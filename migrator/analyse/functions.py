@@ -123,11 +123,11 @@ def _bind_parameters(vm: Machine, function: Function, arguments: Arguments) -> N
 def _new_frame(vm: Machine, function: Function, arguments: Arguments, site: ast.AST, direct: bool) -> Frame:
     node = function.node
     first = arguments.get(0)
-    frame = Frame(function.file, node, function, site, vm.execution, vm.frame.file, direct, start=vm.tick())
-    frame.instance = first if isinstance(first, Instance) and function.owner in first.cls.lineage else None
-    frame.implicit = arguments.implicit
-    frame.speculative = vm.frame.speculative
-    frame.scope = Scope(vm.execution, outer=function.scope, frame=frame, born=frame.start)
+    frame = Frame(function.file, node, function, site, vm.execution, vm.frame.file, direct, arguments.implicit)
+    frame.instance = first if type(first) is Instance and function.owner in first.cls.lineage else None
+    frame.speculative, frame.start = vm.frame.speculative, vm.tick()
+    frame.scope = scope = Scope(vm.execution)
+    scope.outer, scope.frame, scope.born = function.scope, frame, frame.start
     frame.yields = [] if _is_generator(node, function.file) else None
     return frame
 

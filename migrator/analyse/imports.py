@@ -40,9 +40,17 @@ def _looked_up(dotted: str) -> tuple[str | None, Row | None]:
 
 def member_of(owner: Api, name: str) -> Value:
     """Generic code may ask a function for attributes that it does not have, on a path that it never takes."""
-    found = outside(f"{owner.spelling}.{name}")
-    is_function = owner.row is not None and owner.row.gives in ("tensor", "nest") and not owner.row.refusal
-    return Host("attribute") if is_function and isinstance(found, Api) and found.row is None else found
+    found = _member(owner.spelling, name)
+    if type(found) is Api and found.row is None:
+        is_function = owner.row is not None and owner.row.gives in ("tensor", "nest") and not owner.row.refusal
+        return Host("attribute") if is_function else found
+    return found
+
+
+@cache
+def _member(owner: str, name: str) -> Value:
+    """A name never changes, so all its mentions can share one value."""
+    return outside(f"{owner}.{name}")
 
 
 def is_there(value: Value) -> bool:

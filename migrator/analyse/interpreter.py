@@ -74,8 +74,6 @@ class Interpreter(Machine):
         return Flow.NEXT
 
     def evaluate(self, node: ast.expr) -> Value:
-        if type(node) is ast.Constant:
-            return Const(node.value)
         trace = self.trace
         started = trace.clock
         if type(node) is ast.Name:
@@ -84,6 +82,8 @@ class Interpreter(Machine):
             while owner is not None and name not in owner.names:
                 owner = owner.outer
             value = unbound(self, name) if owner is None else self.read(owner, name, node)
+        elif type(node) is ast.Constant:
+            return Const(node.value)
         elif type(node) is ast.Attribute:
             value = self.attribute(self.evaluate(node.value), node.attr, node)
         elif type(node) is ast.Call:
@@ -168,14 +168,14 @@ class Interpreter(Machine):
             return members.node_attribute(self, owner, name, site)
         if type(owner) is Special:
             return members.special_attribute(self, owner, name, site)
-        if isinstance(owner, Function) and name == "__name__":
+        if type(owner) is Function and name == "__name__":
             return Const(owner.own_name)
-        if isinstance(owner, Seq) and name in owner.fields:
+        if type(owner) is Seq and name in owner.fields:
             return owner.items[owner.fields.index(name)]
-        if isinstance(owner, (Seq, Map)) or (isinstance(owner, Function) and name == "setter"):
+        if type(owner) is Seq or type(owner) is Map or (type(owner) is Function and name == "setter"):
             return Method(owner, name)
         parent = self.frame.file.parents.get(site)
-        if isinstance(parent, ast.Call) and parent.func is site:
+        if type(parent) is ast.Call and parent.func is site:
             return Method(owner, name)
         if name == "value" and isinstance(site, ast.Attribute) and _is_dimension(site.value):
             self.inspect(site, Special("dimension"), name)
@@ -199,11 +199,11 @@ class Interpreter(Machine):
         return self._call_foreign(callee, arguments, site)
 
     def _call_foreign(self, callee: Value, arguments: Arguments, site: ast.AST) -> Value:
-        if type(callee) is Api and callee.row and "inherited" in callee.row.traits:
-            return subclasses.call_through_class(self, callee.name.rpartition(".")[2], arguments, site)
-        if type(callee) is Api and backward.takes_over(callee, arguments.get(0)):
-            return arguments.all[0]
         if type(callee) is Api:
+            if callee.row and "inherited" in callee.row.traits:
+                return subclasses.call_through_class(self, callee.name.rpartition(".")[2], arguments, site)
+            if callee.name == "tf.custom_gradient" and backward.takes_over(callee, arguments.get(0)):
+                return arguments.all[0]
             return operations.apply_row(self, callee.row, arguments, site) if callee.row else Host("refused")
         if type(callee) is External:
             if callee.name.endswith("app.run") and arguments.all:

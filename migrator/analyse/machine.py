@@ -272,7 +272,7 @@ class Machine:
         self.store(owner, name, merged([binding, owner.names.get(name)]) if is_weak else binding)
 
     def store(self, owner: Namespace, name: str, binding: Binding) -> None:
-        if self.recordings:
+        if self.recordings and (type(owner) is not Scope or owner.born <= self.recordings[-1].start):
             self.touch(owner, name)
         if self.journals:
             journal = self.journals[-1]
@@ -281,7 +281,7 @@ class Machine:
         owner.names[name] = binding
 
     def read(self, owner: Namespace, name: str, node: ast.AST) -> Value:
-        if self.recordings:
+        if self.recordings and (type(owner) is not Scope or owner.born <= self.recordings[-1].start):
             self.touch(owner, name)
         binding = owner.names[name]
         trace, frame, value = self.trace, self.frame, binding.value
@@ -292,10 +292,9 @@ class Machine:
     def touch(self, owner: Namespace, name: str) -> None:
         """Tells the open recordings of a name. A scope that is new to one is new to those around it too."""
         born = owner.born if type(owner) is Scope else 0
-        if born <= self.recordings[-1].start:
-            for recording in self.recordings:
-                if born <= recording.start:
-                    recording.touch(owner, name)
+        for recording in self.recordings:
+            if born <= recording.start and (owner, name) not in recording.before:
+                recording.touch(owner, name)
 
     def scope_with(self, name: str) -> Scope | None:
         scope: Scope | None = self.scope.declared.get(name, self.scope)
@@ -372,7 +371,7 @@ class Machine:
 
     def select(self, value: Value, before: int = FOREVER) -> Value:
         """Notes that host code picks among these nodes, so a run that may get one need not."""
-        for leaf in leaves(value):
+        for leaf in () if type(value) is Host else leaves(value):
             if type(leaf) is Node and leaf.time < before and "selected" not in leaf.traits:
                 leaf.traits |= {"selected"}
         return value
@@ -449,16 +448,14 @@ def _collect(make: Callable[[], Value], results: list[Value]) -> Flow:
 
 def merged(bindings: Iterable[Binding | None]) -> Binding:
     present: list[Binding] = []
+    values: list[Value] = []
+    reaching: tuple[Definition, ...] = ()
     for binding in bindings:
         if binding is not None and binding not in present:
             present.append(binding)
-    if len(present) == 1:
-        return present[0]
-    values, reaching = [], {}
-    for binding in present:
-        values.append(binding.value)
-        reaching.update(dict.fromkeys(binding.definitions))
-    return Binding(join(values), thinned(reaching))
+            values.append(binding.value)
+            reaching += binding.definitions
+    return present[0] if len(present) == 1 else Binding(join(values), thinned(dict.fromkeys(reaching)))
 
 
 def thinned(definitions: Collection[Definition]) -> tuple[Definition, ...]:

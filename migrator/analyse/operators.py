@@ -242,7 +242,9 @@ def compare(vm: Machine, node: ast.Compare) -> Value:
 
 
 def _mode_as_text(value: Value) -> Value:
-    owner, _, name = value.name.rpartition(".") if type(value) is Api else ("", "", "")
+    if type(value) is not Api:
+        return value
+    owner, _, name = value.name.rpartition(".")
     return Const(MODES[name]) if owner == "tf.estimator.ModeKeys" and name in MODES else value
 
 

@@ -295,15 +295,18 @@ def join(values: Iterable[Value]) -> Value:
     distinct: dict[Value, None] = {}
     for value in values:
         if type(value) is Choice:
-            distinct.update(dict.fromkeys(value.options))
+            for option in value.options:
+                distinct[option] = None
         else:
             distinct[value] = None
     if len(distinct) < 2:
-        return next(iter(distinct), None) or Host()
+        return distinct.popitem()[0] if distinct else Host()
     found: list[Value] = []
     plain: dict[object, Value] = {}
     for value in distinct:
-        if type(value) not in _PLAIN:
+        if type(value) is Host:
+            plain[value] = value
+        elif type(value) not in _PLAIN:
             found.append(value)
         else:
             plain.setdefault(_plain_key(value), value)
@@ -351,12 +354,14 @@ def is_data(value: Value) -> bool:
 
 def _blurred(plain: list[Value]) -> list[Value]:
     """Several pieces of data become one that is not known. None and names stay apart."""
-    data = [value for value in plain if type(value) is Host or (type(value) is Const and value.value is not None)]
-    if len(data) < 2:
-        return plain
-    unknown = next((value for value in data if type(value) is Host), None) or Host()
-    blurred = set(data)
-    return [value for value in plain if value not in blurred] + [unknown]
+    apart: list[Value] = []
+    unknown = None
+    for value in plain:
+        if type(value) is Host:
+            unknown = unknown or value
+        elif type(value) is not Const or value.value is None:
+            apart.append(value)
+    return plain if len(plain) - len(apart) < 2 else [*apart, unknown or Host()]
 
 
 def is_none(value: Value | None) -> bool:
@@ -377,7 +382,7 @@ def is_comprehension(owner: Namespace) -> bool:
 
 
 def text_of(value: Value | None) -> str | None:
-    return value.value if isinstance(value, Const) and isinstance(value.value, str) else None
+    return value.value if type(value) is Const and type(value.value) is str else None
 
 
 def leaves(*values: Value | None, keys: bool = False) -> Iterator[Value]:

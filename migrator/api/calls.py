@@ -16,9 +16,11 @@ def for_call(row: Row, n_positional: int, keywords: Iterable[str]) -> Row:
     if row is keras.MODEL:
         return keras.FUNCTIONAL
     keywords = set(keywords)
-    given = {*row.params[:n_positional], *keywords}
-    if native := _written_for_tf2(row, keywords):
+    if not keywords.issubset(row.params) and (native := _written_for_tf2(row, keywords)):
         return native
+    if not row.seeded_target and row.name != "tf.where":
+        return row
+    given = {*row.params[:n_positional], *keywords}
     if row.seeded_target and "seed" in given:
         return _plain(row, row.seeded_target, row.params, "records")
     if row.name == "tf.where" and given <= {"condition", "name"} and n_positional + len(keywords) > 0:
@@ -28,7 +30,7 @@ def for_call(row: Row, n_positional: int, keywords: Iterable[str]) -> Row:
 
 def _written_for_tf2(row: Row, keywords: set[str]) -> Row | None:
     """Recognize a call with keywords that only TF2 has, as in the output of `tf_upgrade_v2`."""
-    if keywords <= set(row.params) or not row.params or row.params[-1].startswith("**"):
+    if not row.params or row.params[-1].startswith("**"):
         return None
     if row.gives == "object" or row.traits & {"scopes", "variables", "records"}:
         return None

@@ -66,7 +66,9 @@ def _around(site: ast.AST, file: File) -> set[ast.AST]:
 
 def schedule_effects(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> tuple[Schedule, list[Obstacle]]:
     scheduler = _Scheduler(facts, deps)
-    alike = grouped(subgraphs, lambda one: (one.its_run.node, *one.its_run.nodes, *one.executions, frozenset(one.nodes)))
+    alike = grouped(
+        subgraphs, lambda one: (one.its_run.node, *one.its_run.nodes, *one.executions, frozenset(one.nodes))
+    )
     size = -1
     while size != len(scheduler.postponed):  # Postponing one changes the order of a step, which may postpone another.
         size = len(scheduler.postponed)
