@@ -247,6 +247,10 @@ class _Recorder:
         parent = file.parents.get(node)
         if isinstance(parent, ast.withitem) or not isinstance(node, ast.expr):
             refuse(event, "this does host work, such as reading a file, in the middle of graph code; move it before")
+        if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+            refuse(
+                event, "this changes a setting in the middle of graph code, as each trace would again; set it before"
+            )
         if not isinstance(parent, ast.Expr):
             self.frozen[node] = file
         elif self.changes.changes_own_object(event.execution):
