@@ -21,6 +21,7 @@ def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> N
     for subgraph in subgraphs:
         run = subgraph.its_run
         _check_gradients(run, subgraph)
+        _check_choices(run, subgraph, deps.selected)
         check_numbers(run, subgraph.nodes, facts)
         if any(facts.units.role_of(execution) != "compute" for execution in subgraph.executions):
             message = "this fetches a tensor that was made inside the arguments of another run"
@@ -65,6 +66,19 @@ def _check_gradients(run: Run, subgraph: Subgraph) -> None:
         if any(not gradient.sources or variable in gradient.sources for variable in variables):
             advice = "wrap the tensor in `tf.stop_gradient`, or give the optimizer a `var_list` without them"
             refuse(run, f"this trains variables through a tensor that it also feeds; {advice}", Code.UNKNOWN_FEED)
+
+
+def _check_choices(run: Run, subgraph: Subgraph, selected: Set[Node]) -> None:
+    """A step computes the tensors of every fetch that host code may pick, so it would take a batch for nothing."""
+    acting = [node for node in subgraph.nodes if node.kind == "tensor" and "stateful" in node.traits]
+    if not acting or selected.isdisjoint(run.nodes):
+        return
+    fixed = [node for node in run.nodes if node not in selected]
+    for roots in [fixed] if fixed else ([node] for node in run.nodes):
+        needed = upstream(roots, run.fed)
+        for node in sorted((one for one in acting if one not in needed), key=lambda node: node.time):
+            if node.op != "set_shape":
+                refuse(run, f"only some choices of this run's fetches need {place_of(node)}; write a run for each")
 
 
 def _check_fed_variables(run: Run, nodes: Set[Node]) -> None:
