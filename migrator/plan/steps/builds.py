@@ -159,11 +159,17 @@ class _Finder:
         while rest:
             reached = {step: [unit for model, unit in step.items if model == SELF and unit in rest] for step in usable}
             fitting = [step for step, units in reached.items() if units and self._is_start_of(rest, units)]
+            fitting = [step for step in fitting if not self._reads_from(step, rest[len(reached[step]) :])]
             if not fitting:
                 return []
             chosen.append(max(fitting, key=lambda step: (len(reached[step]), -len(step.items))))
             rest = rest[len(reached[chosen[-1]]) :]
         return chosen
+
+    def _reads_from(self, step: StepGraph, units: list[Unit]) -> bool:
+        """Whether it reads what one of them leaves, as a fetch does with the value of a metric."""
+        reads = (one.read for execution in step.executions.values() for one in self.flow.deps.operands[execution])
+        return any(self.facts.units.of(made.execution) in units for read in reads for made in read.definitions)
 
     def _is_start_of(self, pending: list[Unit], reached: list[Unit]) -> bool:
         """A step makes its summaries before it trains, which changes no name."""
