@@ -42,12 +42,20 @@ def item_of(shape: Special, index: Value | int | None = None) -> Special:
     return _about("dimension", shape.source, *((first, last) if axis is None else (axis, axis)))
 
 
-def plain_item(sizes: Value, index: Value | int) -> Host | None:
-    """An item or a slice of what `as_list()` gave, while that is as it was."""
+def _listed_sizes(sizes: Value) -> Host | None:
     only = sizes.items[0] if type(sizes) is Seq and len(sizes.items) == 1 and not sizes.mutations else None
-    if type(only) is Host and only.size and only.size.kind == "shape":
-        return Host(born=only.born, size=item_of(only.size, index))
-    return None
+    return only if type(only) is Host and only.size and only.size.kind == "shape" else None
+
+
+def listed_shape(sizes: Value) -> Special | None:
+    """The shape whose `as_list()` gave this, while that is as it was."""
+    return only.size if (only := _listed_sizes(sizes)) else None
+
+
+def plain_item(sizes: Value, index: Value | int) -> Host | None:
+    """An item or a slice of such a list."""
+    only = _listed_sizes(sizes)
+    return Host(born=only.born, size=item_of(only.size, index)) if only and only.size else None
 
 
 def is_dimension(value: Value) -> bool:

@@ -86,6 +86,8 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
     if _SHOWING.match(name):
         shown(vm, arguments.all, site)
     elif name in _HARMLESS:
+        if name in ("all", "any") and first and (sizes := dimensions.listed_shape(first)):
+            vm.inspect(site, sizes, "size test")
         for node in nodes_in(*arguments.all):
             vm.inspect(site, node, "shape")
     else:

@@ -134,7 +134,9 @@ def special_attribute(vm: Machine, special: Special, name: str, site: ast.AST) -
             vm.inspect(call, special, "size test")
         if name == "as_list" or name in dimensions.GIVE_SHAPES:
             return Method(special, name)
-        return Host() if name in ("dims", "ndims", "rank") else Method(Host(), "as_list")  # All its methods are pure.
+        if name in ("ndims", "rank"):
+            return Host(size=Special("rank", source=special.source))
+        return Host() if name == "dims" else Method(Host(), "as_list")  # All its methods are pure.
     if kind == "config":
         return special
     if kind == "session" and name == "graph":

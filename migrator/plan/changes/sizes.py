@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from migrator.analyse.dimensions import axes_of, is_dimension
 from migrator.analyse.sources import argument, dotted_parts, walk
 from migrator.analyse.trace import ApiCall, Use
-from migrator.analyse.values import Node, Seq, Special, Value, options, upstream
+from migrator.analyse.values import Node, Seq, Special, Value, nodes_in, options, upstream
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.forms import Forms
 from migrator.dataflow.syntax import elements, is_literal
@@ -83,6 +83,9 @@ def _operand(use: Use) -> ast.expr | None:
 
 
 def _may_be_unknown(value: Value) -> bool:
+    if isinstance(value, Special) and value.kind == "rank":
+        inputs = [node for node in upstream(nodes_in(value.source)) if node.kind == "input"]
+        return bool(inputs) and all(map(_has_no_shape, inputs))
     if isinstance(value, Special) and _is_shape(value):
         return _has_open_axis(value)
     sizes = (
@@ -107,11 +110,16 @@ def _has_open_axis(size: Special) -> bool:
     return False
 
 
+def _has_no_shape(source: Node) -> bool:
+    shape = argument(source.site, 1, "shape") if isinstance(source.site, ast.Call) else None
+    return shape is None or is_literal(shape, None)
+
+
 def _open_axes(source: Node, is_alone: bool) -> list[bool]:
     if source.kind != "input" or not isinstance(source.site, ast.Call):
         return [True]
     shape = argument(source.site, 1, "shape")
-    if shape is None or is_literal(shape, None):  # Beside other inputs, this is mostly a rate.
+    if shape is None or _has_no_shape(source):  # Beside other inputs, this is mostly a rate.
         return [is_alone] * _USUAL_RANK
     sizes = [size for part in walk(shape) for size in elements(part) or ()]
     return [is_literal(size, None) for size in sorted(sizes, key=lambda size: (size.lineno, size.col_offset))]
