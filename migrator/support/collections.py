@@ -60,7 +60,7 @@ def add_to_collection(name: str, value: Any, full_name: str = "") -> None:
         items = current_store().collections.setdefault(name, [])
         if step is None or not _belongs_to_step(value):
             items.append(value)
-        own = value.name.rpartition("/")[2] if tf.is_symbolic_tensor(value) else getattr(value, "op_name", "update")
+        own = getattr(value, "op_name", value.name.rpartition("/")[2] if tf.is_symbolic_tensor(value) else "update")
         return len(items), full_name or current_store().name_scope + own
 
     position, label = once(add)
@@ -81,7 +81,7 @@ def _penalty_of(variable: tf.Variable, name: str, regularizer: Callable, record:
     with replaying(record):
         value = regularizer(variable)
     if isinstance(value, tf.Tensor):
-        value.collected_as = f"{name}/Regularizer/value:0"
+        value.collected_as = f"{name}/Regularizer/{getattr(value, 'op_name', 'value')}:0"
     return value
 
 
@@ -90,9 +90,9 @@ def regularization(name: str, regularizer: Callable, variable: tf.Variable) -> C
     record = Record()
     regularizer = (step_state() or {}).get("as_it_is", lambda function: function)(regularizer)  # in a `@builder`
     compute = functools.partial(_penalty_of, variable, name, regularizer, record)  # `deepcopy` would share a closure.
-    if compute() is None:
+    if (first := compute()) is None:
         return None
-    penalty = Computed(f"{name}/Regularizer/", compute)
+    penalty = Computed(getattr(first, "collected_as", f"{name}/Regularizer/"), compute)
     current_store().collections.setdefault("regularization_losses", []).append(penalty)
     return penalty
 

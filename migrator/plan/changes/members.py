@@ -78,6 +78,20 @@ def _has_own_name(value: Value, tensors: list[Node]) -> bool:
     return is_collected and all(member.kind == "effect" and "postpones" in member.traits for member in members)
 
 
+def name_in_collection(found: Use) -> Change | None:
+    """For `.name` or `.op.name` of a tensor whose name the support module keeps."""
+    if not isinstance(found.node, ast.Attribute) or not all(map(_is_named_by_its_collection, options(found.value))):
+        return None
+    tensor, of_op = _named_tensor(found.node)
+    return change.CallInstead(found.node, f"support.collected_{'op_' * of_op}name", (tensor,))
+
+
+def _named_tensor(name: ast.Attribute) -> tuple[ast.expr, bool]:
+    """With whether the name is that of its op."""
+    owner = name.value
+    return (owner.value, True) if isinstance(owner, ast.Attribute) and owner.attr == "op" else (owner, False)
+
+
 def _label(found: Use, facts: Facts) -> Change:
     if isinstance(found.node, ast.Attribute) and is_only_a_key(found.node, found.file, facts):
         others = [
@@ -88,14 +102,10 @@ def _label(found: Use, facts: Facts) -> Change:
         )
         if all(getattr(value, "kind", "") == "tensor" for one in keys for value in options(one.value)):
             return change.CallInstead(found.node, "support.tensor_key", (found.node.value,))
-    if isinstance(found.node, ast.Attribute):
-        owner = found.node.value
-        of_op = isinstance(owner, ast.Attribute) and owner.attr == "op"
-        tensor = getattr(owner, "value", owner) if of_op else owner
-        if is_only_shown(found.node, found.file, facts, set()):
-            return change.LabelTensor(found.node, tensor, of_op)
-        if all(map(_is_named_by_its_collection, options(found.value))):
-            return change.CallInstead(found.node, f"support.collected_{'op_' * of_op}name", (tensor,))
+    if kept := name_in_collection(found):
+        return kept
+    if isinstance(found.node, ast.Attribute) and is_only_shown(found.node, found.file, facts, set()):
+        return change.LabelTensor(found.node, *_named_tensor(found.node))
     message = "tensors have no stable names in TensorFlow 2; pass the name that this needs as a string"
     refuse(found, message, Code.GRAPH_API)
 

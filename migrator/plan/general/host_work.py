@@ -18,6 +18,7 @@ from migrator.plan.replay.stability import is_iterator, is_set_between
 
 # A file that a builder opens is simply read again. Recording some of its reads would shift the others.
 _READING = frozenset(["open", "GFile", "FastGFile", "Open", "read", "readline", "readlines", "seek", "close", "reader"])
+_SHOWING = frozenset(["print", "pprint", "write", "debug", "info", "warn", "warning", "error"])
 _PARSING = (["json", "load"], ["pickle", "load"], ["yaml", "load"], ["yaml", "safe_load"])
 
 
@@ -105,7 +106,9 @@ def _record(call: ast.AST, file: File, code: GraphCode, facts: Facts) -> Change 
     if (name in _READING and not _writes(call)) or dotted_parts(call.func) in _PARSING:
         return None
     if isinstance(parent, ast.Expr):
-        return FirstTraceOnly(parent) if _makes_nothing_lasting(parent, code, facts) else None
+        if _makes_nothing_lasting(parent, code, facts):
+            return FirstTraceOnly(parent)
+        return Apply(call.func, "support.first_time") if name in _SHOWING else None
     if call in code.direct or any(frame.node in code.indirect for part in walk(call) for frame in facts.callees[part]):
         return None
     return Record(call, "frozen", as_list=isinstance(parent, ast.For | ast.comprehension) and parent.iter is call)

@@ -23,7 +23,7 @@ from migrator.support.general.description import (
 from migrator.support.general.heap import Snapshot
 from migrator.support.hints import DTypeLike, Nest, ShapeLike, TensorLike
 from migrator.support.nests import map_nest
-from migrator.support.replay import once, step_state
+from migrator.support.replay import first_call, once, step_state
 from migrator.support.store import Initialization
 
 P = ParamSpec("P")
@@ -137,6 +137,11 @@ def outputs_of(found: tf.Operation | tf.Variable) -> list[tf.Tensor | tf.Variabl
 def _as_named(handle: tf.Tensor) -> tf.Tensor:
     builders = (step_state() or {}).get("builders")
     return builders.named(handle) if builders else handle
+
+
+def first_time(show: Callable[P, object]) -> Callable[P, object]:
+    """A function that does nothing in a repeat of the builder. Its arguments are still computed."""
+    return show if first_call() else lambda *args, **kwargs: None
 
 
 def same_shuffle(shuffle: Callable[..., None]) -> Callable[..., None]:

@@ -174,8 +174,12 @@ def layer_variable(
     trainable: bool,
     constraint: TensorFunction | None = None,
     collections: list[str] | None = None,
+    role: str | None = None,
 ) -> tf.Variable:
-    """A variable of a layer. Its regularizer counts besides the scope's, not in place of it."""
+    """A variable of a layer. Its regularizer counts besides the scope's, not in place of it.
+
+    The penalty is named after the variable's `role`, or else its name, in the open name scope.
+    """
     store = current_store()
     known = len(store.created)
     weight = get_variable(name, shape, dtype, initializer, None, trainable, collections, constraint=constraint)
@@ -183,7 +187,7 @@ def layer_variable(
     def regularize() -> None:
         made = store.created[known] if len(store.created) > known else None
         if made is not None and regularizer is not None:
-            made.penalty = regularization(made.op.name, regularizer, made)
+            made.penalty = regularization(store.name_scope + (role or name), regularizer, made)
 
     once(regularize)
     return weight

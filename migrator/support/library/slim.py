@@ -28,6 +28,7 @@ from migrator.support.store import VariableScope, current_store
 
 XAVIER = xavier_initializer()
 ZEROS = zeros_initializer()
+_PENALTY_NAMES = {"weights": "kernel", "biases": "bias"}
 
 
 def slim_weight(
@@ -38,11 +39,18 @@ def slim_weight(
     regularizer: TensorFunction | None,
     trainable: bool,
     collections: Iterable[str] | None,
+    is_plain: bool = False,
 ) -> tf.Variable:
-    """A model variable. `collections` is a list of further keys, or a dict of such lists by the variable's role."""
+    """A model variable. `collections` is a list of further keys, or a dict of such lists by the variable's role.
+
+    The regularizer of a plain one replaces the scope's, and its penalty goes by the variable's own name.
+    """
     collections = get_variable_collections(collections, "weights" if name.endswith("_weights") else name)
     keys = list(dict.fromkeys(["variables", "model_variables", *(collections or ())]))
-    return layer_variable(name, shape, dtype, initializer, regularizer, trainable, collections=keys)
+    if is_plain:
+        return model_variable(name, shape, dtype, initializer, regularizer, trainable, keys)
+    role = "_".join(_PENALTY_NAMES.get(word, word) for word in name.split("_"))
+    return layer_variable(name, shape, dtype, initializer, regularizer, trainable, collections=keys, role=role)
 
 
 def get_variable_collections(variables_collections: Nest, name: str) -> Iterable[str] | None:
@@ -245,7 +253,7 @@ def slim_separable_conv2d(
         inputs = to_channels_last(tf.convert_to_tensor(inputs), data_format)
         channels = known_size(inputs.shape, -1)
         shape = [*per_axis(kernel_size, 2), channels, int(depth_multiplier)]
-        weights = slim_weight("depthwise_weights", shape, inputs.dtype, *weight_options)
+        weights = slim_weight("depthwise_weights", shape, inputs.dtype, *weight_options, is_plain=num_outputs is None)
         strides = [1, *per_axis(stride, 2), 1]
         outputs = tf.nn.depthwise_conv2d(inputs, weights, strides, padding.upper(), dilations=per_axis(rate, 2))
         if num_outputs is not None:
