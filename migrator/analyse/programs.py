@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -29,14 +29,25 @@ _OBJECTS_TO_SPARE = 9_000_000  # about 1 GiB; freeing a trace takes a quarter of
 _analysed: WeakKeyDictionary[Sources, dict[tuple[File, ...], tuple[set[ast.AST], Lessons]]] = WeakKeyDictionary()
 
 
-def analyse(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST] = (), force: bool = True) -> Trace:
-    """A branch that constants rule out is still the owner's code, so later passes run it too."""
+def analyse(
+    sources: Sources,
+    entries: Sequence[File],
+    stubs: Collection[ast.AST] = (),
+    force: bool = True,
+    ends_early: Callable[[Trace], object] = lambda scouted: False,
+) -> Trace:
+    """A branch that constants rule out is still the owner's code, so later passes run it too.
+
+    `ends_early` sees the trace of a pass that only scouted, and may make that the result.
+    """
     lessons = _lessons_for(sources, entries, stubs) if force else Lessons()
     for _ in range(_MAX_PASSES):
         trace, machines = _run_pass(sources, entries, lessons, stubs)
         is_large, has_scouted = machines[0].size > LARGE_TRACE, machines[0].is_scouting
         if len(entries) > 1 and machines[0].size > _MAX_GROUP:
             raise Refusal(_too_many(machines))
+        if has_scouted and ends_early(trace):
+            return trace
         skipped = (_skipped_branches(trace, lessons) | trace.counted) - lessons.forced if force else set()
         if not has_scouted and (not skipped or (is_large and skipped.isdisjoint(trace.counted))):
             break
@@ -81,6 +92,8 @@ def _run_pass(
             machines = [start(sources, entry, trace, lessons, stubs) for entry in entries]
             for phase in (_run_tests, _sweep, folding.check):
                 for vm in machines:
+                    if len(entries) > 1 and vm.size > _MAX_GROUP:
+                        return trace, machines
                     with vm.resumed():
                         phase(vm)
             return trace, machines

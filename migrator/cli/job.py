@@ -48,7 +48,7 @@ class Job:
     fallback: str | None
     jobs: int | None
 
-    def run(self, paths: Sequence[Path], shows_plans: bool = False) -> Result:
+    def run(self, paths: Sequence[Path], shows_plans: bool = False, lists_only: bool = False) -> Result:
         """Migrate in memory, after rolling back a run that was killed."""
         from migrator.cli import config
         from migrator.driver import pipeline
@@ -69,6 +69,7 @@ class Job:
                 fallback=None if fallback == "none" else fallback,
                 progress=lambda done, total: show(f"Migrating: file {done:,} of {total:,}"),
                 shows_plans=shows_plans,
+                lists_only=lists_only,
             )
             result = pipeline.run_job(paths, passes, settings.exclude + self.exclude, options)
         return replace(result, findings=[one for one in result.findings if one.code not in settings.ignore])

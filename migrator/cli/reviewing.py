@@ -25,7 +25,7 @@ def scan(paths: tuple[Path, ...], form: str, job: Job) -> None:
 
     from migrator.report import structured, text
 
-    result = job.run(paths)
+    result = job.run(paths, lists_only=True)
     if form == "text":
         click.echo(text.scan(result))
     else:

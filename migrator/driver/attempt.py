@@ -71,6 +71,7 @@ class _Attempt:
         self.files = [project.files[path] for path in paths if path in project.files]
         self.stubs: dict[ast.stmt, str] = {}
         self.stubbed: list[Problem] = []
+        self.early = Batch()  # what a scouting pass found to reword, which spares the full pass
         self.declined: tuple[Problem, ...] = ()  # why the plain and replayed forms do not fit this round's trace
 
     def convert(self, first: Failure | None) -> Conversion | Refused | Batch:
@@ -81,7 +82,9 @@ class _Attempt:
         for _ in range(_MAX_STUB_ROUNDS):
             trace = Trace()
             try:
-                trace = analyse(self.project, entries, self.stubs)
+                trace = analyse(self.project, entries, self.stubs, ends_early=self._finds_idioms)
+                if self.early.rewordings:
+                    return self.early
                 runs = runs or run_sites(trace)
                 if len(run_sites(trace)) * 2 < len(runs):  # Each stub cut off more, and little of the program is left.
                     break
@@ -96,6 +99,10 @@ class _Attempt:
                     return blame(self.programs, first, failure)
         assert first
         return Refused([problem.finding() for problem in first.problems])
+
+    def _finds_idioms(self, scouted: Trace) -> bool:
+        self.early = reword_idioms(scouted, is_partial=True)
+        return bool(self.early.rewordings)
 
     def _add_stubs(self, failure: Failure) -> bool:
         """Tells whether any of them is new."""

@@ -102,7 +102,7 @@ def run_job(path: Paths, passes: Sequence[Pass] | None, exclude: Sequence[str], 
                 project.withhold(finding)
         users = users_by_folder(project, conversion, conversion.support)
         project.sources |= supports
-        changes = _changes(project, conversion, support_module, users)
+        changes = _changes(project, conversion, options, users)
         return postprocessed(_result(project, conversion, changes), project)
     except OSError as error:
         raise MigrationError(f"cannot read {path} ({describe(error)})") from error
@@ -202,10 +202,8 @@ def _obstacles(project: Project, conversion: Conversion) -> Iterator[Finding]:
                 yield Finding(path, 1, 1, Code.UNREADABLE.value, f"cannot change this file: {cause}")
 
 
-def _changes(
-    project: Project, conversion: Conversion, support_module: str, users: dict[str, list[str]]
-) -> list[Change]:
-    changes = {}
+def _changes(project: Project, conversion: Conversion, options: Options, users: dict[str, list[str]]) -> list[Change]:
+    changes, support_module = {}, options.support_module
     for path, text in conversion.changed.items():
         source, real = project.sources[path], _inside(project, path)
         changes[real] = Change(real, source.data, source.encode(text))
@@ -216,7 +214,9 @@ def _changes(
         wanted.setdefault(path, set()).update(names)
         texts.setdefault(path, []).extend(users[folder])
     for path, names in wanted.items():
-        if names:
+        if names and options.lists_only and not os.path.lexists(project.root / path):
+            changes[path] = Change(path, None, b"")
+        elif names:
             changes[path] = _support_change(
                 project, path, partial(support_file.written, support_module, names, texts[path])
             )

@@ -25,9 +25,10 @@ from migrator.normalize.text import Batch, Rewording, name_of_tensorflow, replac
 from migrator.normalize.variable_lists import list_trained_variables
 
 
-def reword_idioms(trace: Trace) -> Batch:
+def reword_idioms(trace: Trace, is_partial: bool = False) -> Batch:
+    """A partial trace can show that a piece of code is a certain call, but not how the program uses its result."""
     batch = Batch()
-    for idiom in IDIOMS:
+    for idiom in _SHOWN_BY_ONE_PLACE if is_partial else IDIOMS:
         batch.add(idiom(trace, batch))
     return batch
 
@@ -81,6 +82,7 @@ def _test_flags_for_built_tensors(trace: Trace, batch: Batch) -> Iterator[Reword
         yield from filter(None, [with_flag(definitions, trace, batch)])
 
 
+_SHOWN_BY_ONE_PLACE = (check_tensors_by_instance, reorder_old_arguments, _list_cases, update_annotations)
 IDIOMS = (
     check_tensors_by_instance,
     reorder_old_arguments,

@@ -27,6 +27,7 @@ class Options:
     progress: Callable[[int, int], None] | None = None
     inner_passes: Sequence[Any] = ()  # the custom passes that run within `convert-graphs`
     shows_plans: bool = False
+    lists_only: bool = False  # only the names of new files are wanted, so a new support module is left empty
     forces_general_form: bool = False  # for tests of that form
     old_syntax: Mapping[str, Any] = field(default_factory=dict)  # the Python 2 files, in the syntax of Python 3
     headers: Mapping[str, str] = field(default_factory=dict)  # what notebooks say of their Python outside their text

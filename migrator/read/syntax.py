@@ -6,8 +6,10 @@ import ast
 import re
 import sys
 import warnings
+from contextlib import suppress
 
 from migrator.findings import Code, Finding
+from migrator.read.symbols import symbol_table
 
 # Tried on the line at which parsing stopped, once its strings are emptied and its comment is gone.
 _PYTHON2_FORMS = {
@@ -28,6 +30,9 @@ _NESTING_MESSAGES = ("too many nested", "too many levels of indentation", "too m
 
 def syntax_finding(path: str, text: str) -> Finding | None:
     """Why the running interpreter cannot parse `text`, or None if it can."""
+    with suppress(SyntaxError, RecursionError, MemoryError, ValueError):
+        if symbol_table(text, path):  # It takes half as long, and accepts only what parses.
+            return None
     try:
         parse(text)
     except SyntaxError as error:
