@@ -17,7 +17,6 @@ SCOPE_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 BLOCK_FIELDS = ("body", "orelse", "finalbody")
 per_node = lru_cache(maxsize=4096)  # for a fact about a piece of syntax, which the analysis meets again and again
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 _IMPORT_LINE = re.compile(r"(?:\bfrom\b[\w. \t]+?(?:\\\n\s*)?)?\bimport\b[ \t]*(?:\([^)]*\)|(?:.*\\\n)*.*)")
 _RELATIVE_IMPORT = re.compile(r"\bfrom[\s\\]*\.")
@@ -93,13 +92,13 @@ class File:
         """Every plain name that the file binds or reads."""
         found = set()
         for node in self.parents:
-            if isinstance(node, ast.Name):
+            if type(node) is ast.Name:
                 found.add(node.id)
-            elif isinstance(node, ast.arg):
+            elif type(node) is ast.arg:
                 found.add(node.arg)
-            elif isinstance(node, _DEFINITIONS):
+            elif type(node) is ast.FunctionDef or type(node) is ast.ClassDef or type(node) is ast.AsyncFunctionDef:
                 found.add(node.name)
-            elif isinstance(node, ast.alias):
+            elif type(node) is ast.alias:
                 found.add((node.asname or node.name).split(".")[0])
         return found
 

@@ -7,7 +7,7 @@ import builtins
 import re
 from collections.abc import Iterable
 
-from migrator.analyse.sources import File
+from migrator.analyse.sources import File, walk
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -41,6 +41,8 @@ class _Flow:
 
     def _visit_all(self, nodes: Iterable[ast.AST | None]) -> None:
         for node in nodes:
+            while type(node) is ast.Attribute or type(node) is ast.keyword or type(node) is ast.Expr:
+                node = node.value
             if type(node) is ast.Name:
                 if type(node.ctx) is ast.Store:
                     self._bound.add(node.id)
@@ -50,12 +52,16 @@ class _Flow:
                 self._visit(node)
 
     def _visit(self, node: ast.AST) -> None:
-        if isinstance(node, ast.Call):
-            self._visit_all([node.func, *node.args, *(one.value for one in node.keywords)])
-        elif isinstance(node, ast.Attribute):
-            self._visit_all([node.value])
-        elif isinstance(node, ast.Assign):
+        if type(node) is ast.Call:
+            self._visit_all([node.func, *node.args, *node.keywords])
+        elif type(node) is ast.Assign:
             self._visit_all([node.value, *node.targets])
+        elif type(node) is ast.BinOp:
+            self._visit_all([node.left, node.right])
+        elif type(node) is ast.Tuple or type(node) is ast.List:
+            self._visit_all(node.elts)
+        elif type(node) is ast.Subscript:
+            self._visit_all([node.value, node.slice])
         elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             self._visit_all([ast.Name(node.target.id, ast.Load()), node.value, node.target])
         elif isinstance(node, ast.AnnAssign | ast.NamedExpr):
@@ -102,4 +108,4 @@ class _Flow:
         loops = [part for loop in node.generators for part in (loop.iter, loop.target, *loop.ifs)]
         results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
         self._visit_inner([loops[0]] if isinstance(node, ast.GeneratorExp) else [*loops, *results])
-        self._bound.update(one.target.id for one in ast.walk(node) if isinstance(one, ast.NamedExpr))
+        self._bound.update(one.target.id for one in walk(node) if type(one) is ast.NamedExpr)

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Mapping
 
-from migrator.analyse.sources import File
+from migrator.analyse.sources import File, per_node
 from migrator.passes.imports import Imports
 from migrator.passes.names import Names
 from migrator.passes.numpy_calls import may_have_old_calls, with_new_calls
@@ -134,14 +134,19 @@ def _member(qualified: str | None) -> str | None:
     return name if name in _OLD and module in ("numpy", "pylab") else None
 
 
+@per_node
+def _renamed_imports(file: File) -> set[str | None]:
+    return {alias.asname for statement in file.imports for alias in statement.names if alias.name in _OLD}
+
+
 def _old_name(names: Names, file: File, node: ast.AST) -> str | None:
     if isinstance(node, ast.alias):
         return _member(names.qualified(file, node)) if node.name in _OLD else None
     if isinstance(node, ast.Attribute):
         return _member(names.qualified(file, node)) if node.attr in _OLD and isinstance(node.ctx, ast.Load) else None
-    if not isinstance(node, ast.Name) or not isinstance(node.ctx, ast.Load):
+    if type(node) is not ast.Name or type(node.ctx) is not ast.Load:
         return None
-    if node.id not in _OLD and not any(a.asname == node.id and a.name in _OLD for s in file.imports for a in s.names):
+    if node.id not in _OLD and node.id not in _renamed_imports(file):
         return None
     if binders := names.binders(file, node):
         return _member(names.qualified(file, node)) if isinstance(binders[0], ast.alias) else None

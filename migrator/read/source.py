@@ -63,7 +63,7 @@ class Source:
         encoding = "utf-8" if mark else self.encoding
         body = self.data[len(mark) :]
         old_lines = body.splitlines(keepends=True)
-        endings = Counter(filter(None, map(_ending, old_lines)))
+        endings = Counter(filter(None, map(_ending, old_lines if b"\r" in body else ())))
         usual = max(endings, key=endings.__getitem__, default=b"\n")
 
         def uniform(plain: str) -> bytes:

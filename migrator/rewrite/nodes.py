@@ -19,18 +19,6 @@ _SEVERAL = cst.FlattenSentinel
 _NO_CODE = ("whitespace", "lpar", "rpar", "comma", "dot", "equal", "bracket", "brace", "lines", "semicolon", "operator")
 
 
-def _hash_quickly(kind: Any) -> None:
-    """libcst's nodes hash by identity, but through a method in Python, which makes a lookup four times as slow."""
-    if kind.__hash__ is _LIBCST_HASH:
-        kind.__hash__ = object.__hash__
-    for subclass in kind.__subclasses__():
-        _hash_quickly(subclass)
-
-
-_LIBCST_HASH = cst.CSTNode.__hash__
-_hash_quickly(cst.CSTNode)
-
-
 class Kinds(dict[type, bool]):
     """`kinds[type(node)]` is `isinstance`, which takes ten times as long for libcst's abstract classes."""
 

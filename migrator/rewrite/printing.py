@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import libcst as cst
 from libcst._nodes.internal import CodegenState
 
+from migrator.rewrite.shortcuts import IGNORE
+
 _OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
 
 
@@ -40,12 +42,8 @@ class Printed(NamedTuple):
     breaks: list[Break]
 
 
-# It takes any arguments and does nothing, in a third of the time that a function written in Python needs for that.
-_IGNORE: Any = "".format
-
-
 class _NoRecord:
-    __enter__ = __exit__ = _IGNORE
+    __enter__ = __exit__ = IGNORE
 
 
 _NO_RECORD = _NoRecord()
@@ -54,7 +52,7 @@ _NO_RECORD = _NoRecord()
 class _Printer(CodegenState):
     """The hooks for positions, which libcst calls several times for each node, took half of the time."""
 
-    before_codegen = after_codegen = _IGNORE
+    before_codegen = after_codegen = IGNORE
 
     def __init__(self, indent: str, newline: str) -> None:
         super().__init__(indent, newline)

@@ -12,6 +12,7 @@ from migrator.analyse.sources import File, inner_blocks, walk
 from migrator.rewrite.matching import match
 from migrator.rewrite.notes import is_note
 from migrator.rewrite.printing import Verbatim
+from migrator.rewrite.shortcuts import unvalidated
 
 _PLAIN = (ast.Assign, ast.AugAssign, ast.Expr, ast.Return, ast.Assert, ast.Raise)
 _name = lru_cache(maxsize=4096)(cst.Name)
@@ -37,7 +38,8 @@ def parse_without(idle: list[ast.stmt], file: File) -> tuple[cst.Module, dict[as
     for statement in idle:
         before, texts[statement], after = split_line(statement, file)
         lines[statement.lineno - 1] = f"{before}pass{after}"
-    module = cst.parse_module("\n".join(lines))
+    with unvalidated():
+        module = cst.parse_module("\n".join(lines))
     pairs = match(file.tree, module, texts)
     for statement, text in texts.items():
         names = [_name(node.id) for node in walk(statement) if type(node) is ast.Name]

@@ -23,8 +23,8 @@ from migrator.rewrite.statements import block
 
 Node = TypeVar("Node", bound=cst.CSTNode)
 
-# Wider than what libcst is known to drop: a form feed, the space in `except E :`, and a blank line at the end.
-_MAY_BE_DROPPED = re.compile(r"[\f\r]|\s:(?![\],])|\\\n\s*[\\\n]|\n[ \t]+\Z")
+# Wider than what libcst is known to drop: a form feed, the space in `except E :` and `{x!r :2}`, a last blank line.
+_MAY_BE_DROPPED = re.compile(r"[\f\r]|except[^:]*\s:|(?:![rsa]|=)\s+:|\\\n\s*[\\\n]|\n[ \t]+\Z")
 
 
 class Origin(NamedTuple):
