@@ -24,7 +24,7 @@ def computed_imports(file: File) -> Iterator[ast.Call]:
 
 def candidates(call: ast.Call, file: File, files: Mapping[str, File]) -> list[str]:
     """The files whose dotted name fits what is known of it, and which define all that the result is asked for."""
-    pattern, members = _pattern(call.args[0]), _members_used(call, file)
+    pattern, members = name_pattern(call.args[0]), _members_used(call, file)
     if not members and not re.search(r"\w", pattern.replace(r"[\w.]*", "")):
         return []
     fitting = [
@@ -52,19 +52,19 @@ def _stem(path: str) -> str:
     return re.escape(_dotted(path).rpartition(".")[2])
 
 
-def _pattern(name: ast.AST) -> str:
+def name_pattern(name: ast.AST) -> str:
     """A regular expression for the text, with any name in place of each part that is not written out."""
     match name:
         case ast.Constant(str(text)):
-            return r"[\w.]*".join(map(re.escape, re.split(r"%s|\{\w*\}", text.lstrip("."))))
+            return r"[\w.]*".join(map(re.escape, re.split(r"%[^a-z]*[a-z]|\{[^}]*\}", text.lstrip("."))))
         case ast.BinOp(left, ast.Add(), right):
-            return _pattern(left) + _pattern(right)
+            return name_pattern(left) + name_pattern(right)
         case ast.BinOp(template, ast.Mod()) | ast.Call(ast.Attribute(template, "format")):
-            return _pattern(template)
+            return name_pattern(template)
         case ast.JoinedStr(parts):
-            return "".join(map(_pattern, parts))
+            return "".join(map(name_pattern, parts))
         case ast.Call(ast.Attribute(ast.Constant("."), "join"), [ast.List(parts) | ast.Tuple(parts)]):
-            return r"\.".join(map(_pattern, parts))
+            return r"\.".join(map(name_pattern, parts))
     return r"[\w.]*"
 
 

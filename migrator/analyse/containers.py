@@ -32,6 +32,7 @@ from migrator.analyse.values import (
 from migrator.findings import Code
 
 _MAX_UNKNOWN_KEYS = 4
+_MAX_LISTS_SLICED = 2
 
 
 def elements(vm: Machine, value: Value, site: ast.AST) -> tuple[list[Value], bool]:
@@ -195,9 +196,23 @@ def _map_item(vm: Machine, mapping: Map, key: Value, site: ast.AST) -> Value:
     return join(found) if isinstance(key, Const) and mapping.exact else vm.select(_any_of(found))
 
 
+def _with_lists_pooled(vm: Machine, alternatives: list[Value], index: Value) -> list[Value]:
+    """A slice is a new list. One for each of many alternatives would double them in every `rest = rest[n:]`."""
+    if not (isinstance(index, Seq) and index.kind == "slice"):
+        return alternatives
+    lists = [one for one in alternatives if type(one) is Seq and one.kind == "list" and not one.exact]
+    lists = [one for one in lists if not dimensions.plain_item(one, index)]
+    if len(lists) <= _MAX_LISTS_SLICED:
+        return alternatives
+    items = [item for one in lists for item in one.items]
+    pooled = vm.sequence(options(join(items)) if items else [], False)
+    return [pooled, *(one for one in alternatives if one not in lists)]
+
+
 def get_item(vm: Machine, value: Value, index: Value, site: ast.AST) -> Value:
     if type(value) is Choice:
-        return join([get_item(vm, option, index, site) for option in value.options if type(option) is not Const])
+        alternatives = _with_lists_pooled(vm, value.options, index)
+        return join([get_item(vm, option, index, site) for option in alternatives if type(option) is not Const])
     if type(value) is Seq:
         return _sequence_item(vm, value, index)
     if type(value) is Map:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
 from functools import partial
 
 from migrator.analyse import containers, rounds
-from migrator.analyse.chosen_modules import candidates
+from migrator.analyse.chosen_modules import candidates, name_pattern
 from migrator.analyse.dimensions import is_dimension
 from migrator.analyse.expressions import set_attribute
 from migrator.analyse.imports import is_there, load, outside
 from migrator.analyse.machine import Machine
+from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Binding, Use
 from migrator.analyse.values import (
     NONE,
@@ -155,6 +157,8 @@ def _getattr(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
         holders = [owner, *owner.cls.lineage] if isinstance(owner, Instance) else [owner]
         known = [key for holder in holders for key in holder.names if not key.startswith("__")]
         known = [key for key in known if not key.startswith("_") or _is_written_out(vm, key)]
+        if written := isinstance(site, ast.Call) and dotted_parts(site.func) == ["getattr"] and site.args[1:2]:
+            known = [key for key in known if re.fullmatch(name_pattern(written[0]), key)]
         return join([Host(), *(vm.attribute(owner, key, site) for key in known)])
     if isinstance(owner, Instance) and name and default:
         vm.inspect(site, owner, "hasattr")

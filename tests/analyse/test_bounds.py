@@ -41,6 +41,26 @@ def test_a_list_that_keeps_doubling_loses_its_length_and_keeps_its_tensor(step):
     assert not doubled.exact and nodes_in(doubled) == trace.nodes
 
 
+def test_slices_of_slices_do_not_double_the_alternatives():
+    rest = value_of(
+        traced("rest = [tf.zeros(1), 1]\n" + "if input(): rest = rest[n:]\n" * 12 + "end = rest[n:]"), "end"
+    )
+    assert len(options(rest)) <= 3
+    assert [node.op for node in nodes_in(rest)] == ["tf.zeros"]
+
+
+@pytest.mark.parametrize("name", ["'out_' + input()", "'out_%d' % n", "'out_{:02}'.format(n)", "f'o{n}_1'"])
+def test_a_computed_attribute_is_one_that_fits_the_written_part_of_its_name(name):
+    source = f"""
+        class Net:
+            def __init__(self):
+                self.out_1, self.loss = tf.zeros(1), tf.ones(1)
+            def train(self): ...
+        result = getattr(Net(), {name})
+    """
+    assert result(source) == {"?", "tf.zeros"}
+
+
 def test_many_tuples_of_data_become_one_and_tuples_of_tensors_stay():
     trace = traced("h = (tf.zeros(1), 0)\n" + "if n:\n    h = (n + 1, 2)\n" * 100 + "result = h")
     found = value_of(trace, "result")

@@ -58,6 +58,7 @@ _TRAINING = (
     ),
 )
 
+_TRIANGULAR = "LinearOperatorLowerTriangular"
 
 ROWS = (
     *(
@@ -109,6 +110,7 @@ ROWS = (
 )
 
 ALIASES = {
+    **same_names("contrib.linalg", "linalg", f"{_TRIANGULAR} LinearOperatorTriL={_TRIANGULAR}"),
     **same_names("contrib.slim", "contrib.framework", "assign_from_checkpoint assign_from_checkpoint_fn"),
     **same_names("contrib.slim.learning", "contrib.training", "clip_gradient_norms multiply_gradients"),
     **{f"tf.contrib.deprecated.{kind}_summary": f"tf.{kind}_summary" for kind in ("scalar", "histogram", "image")},
