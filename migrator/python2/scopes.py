@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from migrator.analyse.sources import SCOPE_NODES, File, dotted_parts
+from migrator.dataflow.lists import paired
 from migrator.passes.names import bound_name
 
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -38,14 +39,21 @@ class Scopes:
 
     def bindings(self, node: ast.AST, name: str) -> list[ast.AST]:
         """What gives `name` its values, as seen from `node`. A builtin has none."""
-        binders = self.binders.get(name, [])
-        for scope in self._visible(node) if binders else ():
-            if found := [binder for binder in binders if self.home(binder, name) is scope]:
-                return found
-        return []
+        visible = self._visible(node) if self.binders.get(name) else ()
+        return next(filter(None, (self._bound_in.get((scope, name)) for scope in visible)), [])
 
     def reads(self, binder: ast.AST, name: str) -> list[ast.Name]:
-        return [load for load in self.file.loads.get(name, ()) if binder in self.bindings(load, name)]
+        return self._read_from.get((self.home(binder, name), name), [])
+
+    @cached_property
+    def _bound_in(self) -> dict[tuple[ast.AST, str], list[ast.AST]]:
+        return paired(((self.home(one, name), name), one) for name, binders in self.binders.items() for one in binders)
+
+    @cached_property
+    def _read_from(self) -> dict[tuple[ast.AST, str], list[ast.Name]]:
+        loads = (load for same in self.file.loads.values() for load in same)
+        bound = ((binder, load) for load in loads for binder in self.bindings(load, load.id)[:1])
+        return paired(((self.home(binder, load.id), load.id), load) for binder, load in bound)
 
     def home(self, binder: ast.AST, name: str) -> ast.AST:
         scope = next(self._visible(binder))
