@@ -102,7 +102,7 @@ def test_names_that_tf1_lacks_have_no_row(name):
         ("tf.train.maybe_batch", Code.QUEUE),
         ("tf.train.LooperThread", Code.QUEUE),
         ("tf.train.SessionManager", Code.MANAGED_SESSION),
-        ("tf.train.ClusterSpec", Code.DISTRIBUTED),
+        ("tf.tpu.initialize_system", Code.DISTRIBUTED),
         ("tf.graph_util.extract_sub_graph", Code.GRAPH_FILE),
         ("tf.keras.optimizers.Adam", Code.KERAS_SESSION),
         ("tf.add_check_numerics_ops", Code.GRAPH_API),

@@ -93,6 +93,12 @@ def test_a_process_that_starts_after_its_parent_has_built_a_graph_is_refused():
     assert errors(convert({"main.py": f"import tensorflow as tf\n{WORKER}{late}"})) == ["TM306"]
 
 
+@pytest.mark.parametrize("name", ["LinearOperatorTriL", "LinearOperatorLowerTriangular"])
+def test_the_triangular_mask_of_contrib_is_that_of_linalg(name):
+    source = f"t = tf.contrib.linalg.{name}(x * w).to_dense()\nSTART\nsess.run(t, {{x: [[1.0]]}})"
+    assert "tf.linalg.LinearOperatorLowerTriangular(x * self.w).to_dense()" in converted(source).changed["main.py"]
+
+
 def test_compiled_ops_keep_their_calls_and_gradients():
     source = """
         ops = tf.load_op_library("ops.so")

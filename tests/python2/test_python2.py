@@ -10,7 +10,7 @@ from tests.python2.programs import PRINTED, PROGRAMS, printed_by
 from tests.read.test_notebooks import make
 
 GRAPH = "import tensorflow as tf\nx = tf.placeholder(tf.float32)\ny = tf.log(x)\n"
-REFUSED = "import tensorflow as tf\ntf.train.ClusterSpec({})\n"
+REFUSED = "import tensorflow as tf\ntf.tpu.initialize_system()\n"
 
 
 def places(result):
