@@ -12,6 +12,7 @@ import click
 
 from migrator import __version__
 from migrator.cli import migrating, reviewing, verifying
+from migrator.cli.startup import lazy_dataclass_methods
 from migrator.errors import MigrationError, describe
 from migrator.workers import rare_collections
 
@@ -21,7 +22,7 @@ class _Commands(click.Group):
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """This is the whole process, so nothing is gained by collecting its garbage on the way out."""
-        with rare_collections():
+        with rare_collections(), lazy_dataclass_methods():
             try:
                 return super().__call__(*arguments, **options)
             finally:
