@@ -9,7 +9,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from migrator.analyse.sources import Sources
+from migrator.analyse.sources import File, Sources
 from migrator.analyse.versions import is_tf1
 from migrator.driver.attempt import attempt
 from migrator.driver.blame import Failure, Programs, Refused, refuse
@@ -20,6 +20,7 @@ from migrator.passes.workspace import Options
 from migrator.workers import on_deep_stack, shares, spread
 
 _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
+_DOTTED_TEXT = re.compile(r"""['"](\w+(?:\.\w+)+)[.:]\w+['"]""")
 _LOADS_GRAPH = "import_meta_graph"
 _CHARACTERS_TRIED_ALONE = 400_000  # at one go, of the programs of a refused group
 _USUAL = Options()
@@ -51,7 +52,7 @@ def independent_parts(sources: Mapping[str, str], unreadable: Collection[str] = 
     A file that cannot change, and imports none that can, ties nothing: it is in each group that imports it.
     """
     project = Sources(sources, unreadable)
-    imports = {path: project.maybe_imported_by(file) for path, file in project.files.items()}
+    imports = {path: project.maybe_imported_by(file) | _named_in(file, project) for path, file in project.files.items()}
     importers: dict[str, list[str]] = {}
     for path, imported in imports.items():
         for other in imported:
@@ -69,6 +70,13 @@ def independent_parts(sources: Mapping[str, str], unreadable: Collection[str] = 
     return [part for part in parts if any("tensorflow" in sources[path] for path in part)]
 
 
+def _named_in(file: File, project: Sources) -> set[str]:
+    """The modules that a text such as "models.small.build" names, also in a comment, since settings are chosen so."""
+    names = _DOTTED_TEXT.findall(file.text) if project.mention("import_module") or project.mention("__import__") else ()
+    stems = (project.stem_of(name, 0, file, file) for name in names)
+    return {path for stem in stems if stem and (path := project.path_of(stem))}
+
+
 def _reached(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
     reached, pending = set(), list(starts)
     while pending:
@@ -82,7 +90,8 @@ def convert(sources: Mapping[str, str], options: Options = _USUAL) -> Conversion
     project = Sources(sources, options.unreadable)
     grouping = _Grouping(project, _find_programs(project), options)
     result = Conversion()
-    for piece in grouping.keep_graph_writers(on_deep_stack(lambda: grouping.convert_groups(options.workers))):
+    pieces = on_deep_stack(lambda: grouping.convert_groups(options.workers))
+    for piece in grouping.keep_graph_writers(list(grouping.keep_named_modules(pieces))):
         result.add(piece)
     if any(program.status == "refused" for program in result.programs):
         from migrator.fallback import fall_back, mark_candidates
@@ -202,6 +211,19 @@ class _Grouping:
 
     def _settle(self, entries: list[str], outcome: Conversion | Refused) -> Conversion:
         return refuse(self._programs_of(entries), outcome.findings) if isinstance(outcome, Refused) else outcome
+
+    def keep_named_modules(self, pieces: list[Conversion]) -> Iterator[Conversion]:
+        """A refused program holds back the modules that it may load by name."""
+        files = self.project.files
+        refused = (program for piece in pieces for program in piece.programs if program.status == "refused")
+        stuck = {path: program.entry for program in refused for path in program.files if path in files}
+        named = {module: entry for path, entry in stuck.items() for module in _named_in(files[path], self.project)}
+        for piece in pieces:
+            if path := min(named.keys() & piece.changed.keys(), default=None):
+                reason = f"the refused {named[path]} may load {path} by its name"
+                yield self._blocked([program.entry for program in piece.programs], reason, named[path])
+            else:
+                yield piece
 
     def keep_graph_writers(self, pieces: list[Conversion]) -> Iterator[Conversion]:
         """A script that stays on TF1 and loads a `.meta` file holds back those beside it that save."""

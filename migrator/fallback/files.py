@@ -10,7 +10,7 @@ from migrator.analyse.sources import File, argument, statements_in
 from migrator.analyse.versions import is_upgraded
 from migrator.api import canonical
 from migrator.api.signatures import new_symbol, old_symbol
-from migrator.fallback.old_code import is_in_shim, updated_call
+from migrator.fallback.old_code import flags_as_sizes, is_in_shim, updated_call
 from migrator.fallback.packages import TFLEARN, UNUSABLE, mends, without_mends
 from migrator.fallback.places import SLIM, SUPPORT, V1, advice_for, is_private, place_of, successor_of
 from migrator.normalize.text import Splice
@@ -126,6 +126,8 @@ class CompatFile:
             place = _with_new_meaning(place)
         if isinstance(call := self.file.parents[node], ast.Call) and call.func is node:
             place = _for_call(place, call)
+            sizes = flags_as_sizes(call, self.file, self._names)
+            self._edits += [edit for size in sizes if (edit := (size, f"int({size.id})")) not in self._edits]
             if place == f"{V1}.ConfigProto" and {"graph_options", None}.isdisjoint(one.arg for one in call.keywords):
                 self._configs.append(call)
         if place == _CRF and not (isinstance(call, ast.Call) and _has_transitions(call)):

@@ -84,6 +84,10 @@ REWRITES = {
         TF + "a = tf.contrib.layers.xavier_initializer(seed=1)\n",
         V1 + OFF + "a = tf.glorot_uniform_initializer(seed=1)\n",
     ),
+    "a flag as a size": (
+        TF + "def f(n, noisy=True):\n    shape = [n, noisy]\n    return tf.get_variable('v', shape=shape)\n",
+        V1 + OFF + "def f(n, noisy=True):\n    shape = [n, int(noisy)]\n    return tf.get_variable('v', shape=shape)\n",
+    ),
     "cells": (
         TF + "from tensorflow.contrib import rnn\nrnn.static_rnn(rnn.GRUCell(2), x)\n",
         KERAS + V1 + OFF + "from tensorflow.compat.v1.nn import rnn_cell as rnn\ntf.nn.static_rnn(rnn.GRUCell(2), x)\n",
@@ -236,6 +240,13 @@ def test_a_module_that_only_pythonpath_finds_must_be_able_to_move(migrate):
     files = {"src/store": store, "tools/user": TF + "import store\ntf.Session().run(store.cell(tf.constant(1)))\n"}
     result, _ = migrate(**files)
     assert statuses(result)["tools/user"] == "refused" and "GridLSTMCell" in messages(result, "TM211")
+
+
+def test_a_module_that_a_setting_names_moves_with_its_loader(migrate):
+    loader = TF + "from importlib import import_module\nNET = 'nets.small.build'\n" + REFUSED
+    net = TF + "def build(x):\n    return tf.log(x)\n"
+    result, _ = migrate(**{"main": loader, "nets/small": net, "nets/other": net})
+    assert statuses(result) == {"main": "compat", "nets/small": "compat", "nets/other": "migrated"}
 
 
 def test_a_program_tied_to_a_refused_one_moves_with_it(migrate):
