@@ -1,9 +1,10 @@
-"""Modules of the project that an import does not find, though it would under the owner's `PYTHONPATH`."""
+"""Modules that no import statement leads to: those under the owner's `PYTHONPATH`, and those that a text names."""
 
 from __future__ import annotations
 
 import ast
 import posixpath
+import re
 import sys
 from collections.abc import Iterator
 
@@ -11,6 +12,8 @@ from migrator.analyse.sources import File, Sources, names_in
 from migrator.analyse.trace import Problem, Trace
 from migrator.analyse.versions import is_tf1, tensorflow_imports
 from migrator.findings import Code
+
+_DOTTED_TEXT = re.compile(r"""['"](\w+(?:\.\w+)+)[.:]\w+['"]""")
 
 
 def unseen_graph_code(trace: Trace, sources: Sources) -> Iterator[Problem]:
@@ -33,6 +36,17 @@ def maybe_imported(file: File, entry: File, sources: Sources) -> Iterator[File]:
             if sources.locate(name.partition(".")[0], file, entry) is None:
                 found = _namesakes(name, sources)
                 yield from (module for _, module, members in found if not members or prefix and len(members) == 1)
+
+
+def imports_by_name(sources: Sources) -> bool:
+    return sources.mention("import_module") or sources.mention("__import__")
+
+
+def named_in(file: File, sources: Sources) -> set[str]:
+    """The modules that a text such as "models.small.build" names, also in a comment, since settings are chosen so."""
+    names = _DOTTED_TEXT.findall(file.text) if imports_by_name(sources) else ()
+    stems = (sources.stem_of(name, 0, file, file) for name in names)
+    return {path for stem in stems if stem and (path := sources.path_of(stem))}
 
 
 def _namesakes(name: str, sources: Sources) -> Iterator[tuple[str, File, list[str]]]:

@@ -9,7 +9,8 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from migrator.analyse.sources import File, Sources
+from migrator.analyse.off_path import named_in
+from migrator.analyse.sources import Sources
 from migrator.analyse.versions import is_tf1
 from migrator.driver.attempt import attempt
 from migrator.driver.blame import Failure, Programs, Refused, refuse
@@ -20,7 +21,6 @@ from migrator.passes.workspace import Options
 from migrator.workers import on_deep_stack, shares, spread
 
 _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
-_DOTTED_TEXT = re.compile(r"""['"](\w+(?:\.\w+)+)[.:]\w+['"]""")
 _LOADS_GRAPH = "import_meta_graph"
 _CHARACTERS_TRIED_ALONE = 400_000  # at one go, of the programs of a refused group
 _USUAL = Options()
@@ -52,7 +52,7 @@ def independent_parts(sources: Mapping[str, str], unreadable: Collection[str] = 
     A file that cannot change, and imports none that can, ties nothing: it is in each group that imports it.
     """
     project = Sources(sources, unreadable)
-    imports = {path: project.maybe_imported_by(file) | _named_in(file, project) for path, file in project.files.items()}
+    imports = {path: project.maybe_imported_by(file) | named_in(file, project) for path, file in project.files.items()}
     importers: dict[str, list[str]] = {}
     for path, imported in imports.items():
         for other in imported:
@@ -68,13 +68,6 @@ def independent_parts(sources: Mapping[str, str], unreadable: Collection[str] = 
                 links[path].add(f"{file.folder}/")
     parts = (sorted(_reached(group, imports) & sources.keys()) for group in _components(links))
     return [part for part in parts if any("tensorflow" in sources[path] for path in part)]
-
-
-def _named_in(file: File, project: Sources) -> set[str]:
-    """The modules that a text such as "models.small.build" names, also in a comment, since settings are chosen so."""
-    names = _DOTTED_TEXT.findall(file.text) if project.mention("import_module") or project.mention("__import__") else ()
-    stems = (project.stem_of(name, 0, file, file) for name in names)
-    return {path for stem in stems if stem and (path := project.path_of(stem))}
 
 
 def _reached(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[str]:
@@ -217,7 +210,7 @@ class _Grouping:
         files = self.project.files
         refused = (program for piece in pieces for program in piece.programs if program.status == "refused")
         stuck = {path: program.entry for program in refused for path in program.files if path in files}
-        named = {module: entry for path, entry in stuck.items() for module in _named_in(files[path], self.project)}
+        named = {module: entry for path, entry in stuck.items() for module in named_in(files[path], self.project)}
         for piece in pieces:
             if path := min(named.keys() & piece.changed.keys(), default=None):
                 reason = f"the refused {named[path]} may load {path} by its name"

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 from functools import cached_property
 
+from migrator.analyse.off_path import imports_by_name
 from migrator.analyse.sources import File, argument, statements_in
 from migrator.analyse.versions import is_upgraded
 from migrator.api import canonical
@@ -76,6 +77,9 @@ class CompatFile:
             self._move_use(node, root, members)
         for statement in file.imports:
             self._move_import(statement)
+        for node in file.parents if imports_by_name(names.sources) else ():
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                self._move_text(node, node.value)
 
     def text(self, is_entry: bool, with_tf_keras: bool, as_written: bool, mended: list[str]) -> str:
         """An entry point also throws the switches, which must precede all else that touches TensorFlow.
@@ -142,6 +146,17 @@ class CompatFile:
             # Before Python 3.12, positions inside some f-strings are wrong.
             raise Obstacle(self.file, node, f"`{ast.unparse(node)}` must change. Move it out of the f-string")
         self._edits.append((node, self._spelled(place)))
+
+    def _move_text(self, node: ast.Constant, text: str) -> None:
+        """A name that the program looks up while it runs. One that it compares, or uses as a key, is only a label."""
+        package, _, rest = text.partition(".")
+        name, parent = f"tf.{rest}", self.file.parents[node]
+        is_label = isinstance(parent, ast.Compare | ast.Subscript) or node in getattr(parent, "keys", ())
+        is_gone = package in ("tf", "tensorflow") and old_symbol(name) and not new_symbol(name)
+        if is_gone and not is_label and (place := place_of(f"tensorflow.{rest}") or "").startswith(V1):
+            self.places.add(place)
+            new = package + place.removeprefix("tensorflow")
+            self._edits.append((node, self._splices.source(node).replace(text, new)))
 
     def _updated(self, node: ast.expr, qualified: str) -> str:
         """Code from before 1.0 gets the names and keywords of 1.15, unless it asks which version it has."""

@@ -25,6 +25,9 @@ TF = "import tensorflow as tf\n"
 V1 = "import tensorflow.compat.v1 as tf\n"
 OFF = "tf.disable_v2_behavior()\n"
 KERAS = 'import os\n\nos.environ["TF_USE_LEGACY_KERAS"] = "1"  # Read when TensorFlow loads.\n\n'
+AS_WRITTEN = (
+    """tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # Keeps TF1's gradients.\n"""
+)
 REFUSED = "tf.train.SessionManager()\n"
 NATIVE = "with tf.Session() as sess:\n    print(sess.run(helper.double(tf.constant(1.0))))\n"
 
@@ -87,6 +90,10 @@ REWRITES = {
     "a flag as a size": (
         TF + "def f(n, noisy=True):\n    shape = [n, noisy]\n    return tf.get_variable('v', shape=shape)\n",
         V1 + OFF + "def f(n, noisy=True):\n    shape = [n, int(noisy)]\n    return tf.get_variable('v', shape=shape)\n",
+    ),
+    "a name in a text": (
+        TF + "__import__\nfind('tf.train.AdamOptimizer', 'tf.add', kind == 'tf.log')\n",
+        V1 + OFF + AS_WRITTEN + "__import__\nfind('tf.compat.v1.train.AdamOptimizer', 'tf.add', kind == 'tf.log')\n",
     ),
     "cells": (
         TF + "from tensorflow.contrib import rnn\nrnn.static_rnn(rnn.GRUCell(2), x)\n",
