@@ -12,7 +12,7 @@ from migrator.analyse.versions import is_upgraded
 from migrator.api import canonical
 from migrator.api.signatures import new_symbol, old_symbol
 from migrator.fallback.old_code import flags_as_sizes, is_in_shim, updated_call
-from migrator.fallback.packages import TFLEARN, UNUSABLE, mends, without_mends
+from migrator.fallback.packages import TFLEARN, UNUSABLE, mends, moved_import, without_mends
 from migrator.fallback.places import SLIM, SUPPORT, V1, advice_for, is_private, place_of, successor_of
 from migrator.normalize.text import Splice
 from migrator.passes.imports import Imports
@@ -77,9 +77,9 @@ class CompatFile:
             self._move_use(node, root, members)
         for statement in file.imports:
             self._move_import(statement)
-        for node in file.parents if imports_by_name(names.sources) else ():
-            if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                self._move_text(node, node.value)
+        for text in file.parents if imports_by_name(names.sources) else ():
+            if isinstance(text, ast.Constant) and isinstance(text.value, str):
+                self._move_text(text, text.value)
 
     def text(self, is_entry: bool, with_tf_keras: bool, as_written: bool, mended: list[str]) -> str:
         """An entry point also throws the switches, which must precede all else that touches TensorFlow.
@@ -181,6 +181,9 @@ class CompatFile:
     def _import_of(self, statement: Import, qualified: str, alias: ast.alias) -> str | None:
         """The statement that binds the alias's name from now on, or None if it stays or goes."""
         name = bound_name(alias) or ""
+        if (moved := moved_import(qualified)) and (alias.asname or isinstance(statement, ast.ImportFrom)):
+            module, _, member = moved.rpartition(".")
+            return f"from {module} import {member}" + f" as {name}" * (name != member)
         if not canonical(qualified):
             self._check_other_import(qualified, alias)
             return None

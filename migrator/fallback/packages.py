@@ -37,6 +37,12 @@ _OPENING = "from importlib import import_module  # Puts back what packages for T
 _MENDS = re.compile(rf"^{re.escape(_OPENING)}\n(?:vars\(import_module\(.*\n)+", re.MULTILINE)
 
 
+def moved_import(qualified: str) -> str | None:
+    """TensorBoard 2 keeps its summaries for graphs one level down."""
+    found = re.fullmatch(r"tensorboard\.summary(\.(?!v[12]$)[\w*]+)?", qualified)
+    return found and f"tensorboard.summary.v1{found[1] or ''}"
+
+
 def needing_mends(places: Iterable[str]) -> list[str]:
     """The packages in which one of these places would fail."""
     return sorted({place.partition(".")[0] for place in places if f"{place}.".startswith(_BROKEN)})

@@ -95,6 +95,10 @@ REWRITES = {
         TF + "__import__\nfind('tf.train.AdamOptimizer', 'tf.add', kind == 'tf.log')\n",
         V1 + OFF + AS_WRITTEN + "__import__\nfind('tf.compat.v1.train.AdamOptimizer', 'tf.add', kind == 'tf.log')\n",
     ),
+    "tensorboard's summaries": (
+        TF + "from tensorboard import summary\nfrom tensorboard.summary import pr_curve\n",
+        V1 + OFF + "from tensorboard.summary import v1 as summary\nfrom tensorboard.summary.v1 import pr_curve\n",
+    ),
     "cells": (
         TF + "from tensorflow.contrib import rnn\nrnn.static_rnn(rnn.GRUCell(2), x)\n",
         KERAS + V1 + OFF + "from tensorflow.compat.v1.nn import rnn_cell as rnn\ntf.nn.static_rnn(rnn.GRUCell(2), x)\n",
