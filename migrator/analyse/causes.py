@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from migrator.analyse.sources import Sources
 from migrator.analyse.trace import Problem, Trace
+from migrator.analyse.values import External, Host, Value
 from migrator.findings import Code
 
 # Packages that take tensors as they take any object. Another one may be written for TensorFlow 1.
@@ -18,6 +19,13 @@ _BUILDING = ("keras", "tflearn", "tensorlayer", "sonnet", "tensorpack", "prettyt
 
 def builds_graphs(package: str) -> bool:
     return package in _BUILDING or package.startswith(("tensorflow_", "tf_"))
+
+
+def is_from_a_library(value: Value) -> bool:
+    """What another package made of TensorFlow 1's graph, it would now compute once, or not at all."""
+    origin = value.origin if isinstance(value, Host) else value.name if isinstance(value, External) else ""
+    package, _, member = origin.partition(".")
+    return bool(member) and package not in (*NEUTRAL, "tf")
 
 
 def with_causes(trace: Trace, sources: Sources) -> list[Problem]:

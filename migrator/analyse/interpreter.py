@@ -17,6 +17,7 @@ from migrator.analyse import (
     members,
     operations,
     subclasses,
+    unseen_callees,
 )
 from migrator.analyse.expressions import EVALUATORS, arguments_of, unbound
 from migrator.analyse.machine import Flow, Lessons, Machine
@@ -228,7 +229,8 @@ class Interpreter(Machine):
             return callee
         if isinstance(callee, Host):
             self.host_effect(site)
-            libraries.hand_over(self, "a function", arguments, site)
+            if libraries.hand_over(self, "a function", arguments, site):
+                return unseen_callees.result_of(self, callee, "", arguments, site) or self.host()
         return self.host()
 
     def _is_open_function(self, callee: Value) -> bool:

@@ -6,7 +6,7 @@ import ast
 import re
 from functools import cache, partial
 
-from migrator.analyse import containers, dimensions, processes, rounds
+from migrator.analyse import containers, dimensions, processes, rounds, unseen_callees
 from migrator.analyse.machine import Machine
 from migrator.analyse.operators import fold, fold_format, shown
 from migrator.analyse.standard import HANDLERS
@@ -180,7 +180,7 @@ def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments,
         containers.change_host(vm, owner, arguments.all, site)
         return vm.host()
     elif hand_over(vm, f"`{name}`, a method", arguments, site):
-        return Host("refused")
+        return unseen_callees.result_of(vm, owner, name, arguments, site) or Host("refused")
     is_in_place = getattr(arguments.keywords.get("inplace"), "value", None) is True
     if isinstance(owner, Host) and (name in _REFITTING or is_in_place):  # as in scikit-learn and pandas
         containers.change_host(vm, owner, [], site)

@@ -84,6 +84,12 @@ def test_a_fetch_that_a_library_made_is_refused(fetches):
     assert errors(convert({"main.py": script(f"import outside\nSTART\nsess.run({fetches})")})) == ["TM301"]
 
 
+@pytest.mark.parametrize("call", ["outside.Attack().generate(x)", "outside.Layer()(x)"])
+def test_a_tensor_that_goes_to_an_object_of_a_library_is_refused(call):
+    source = f"import outside\nt = tf.square({call})\nSTART\nsess.run(t, {{x: 1}})"
+    assert errors(convert({"main.py": script(source)})) == ["TM303"]
+
+
 def test_a_list_of_fetches_may_hold_a_library_object_under_another_setting():
     converted("import outside\nt = outside.Scorer() if flag else w * 2\nSTART\nif not flag:\n    sess.run(t)")
 

@@ -21,7 +21,8 @@ def plan_blocks(
     per_scope = [scope_around(statements[0], file) for file, statements in groups]
     for (file, statements), scope in zip(groups, per_scope, strict=True):
         bound = list(dict.fromkeys(name for statement in statements for name in _bound_by(statement, removed)))
-        stem = "build_graph" if per_scope.count(scope) == 1 or not bound else f"build_{bound[-1].strip('_').lower()}"
+        words = [word for name in bound if (word := name.strip("_").lower())]
+        stem = "build_graph" if per_scope.count(scope) == 1 or not words else f"build_{words[-1]}"
         names = (f"{stem}_{number}" if number > 1 else stem for number in itertools.count(1))
         name = next(name for name in names if name not in taken[file])
         taken[file].update([name] if stem != "build_graph" or scope is file.tree else [])

@@ -4,28 +4,21 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse.causes import NEUTRAL, builds_graphs
+from migrator.analyse.causes import NEUTRAL, builds_graphs, is_from_a_library
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Problem, Run, Trace
-from migrator.analyse.values import External, Host, Map, Seq, Value, leaves
+from migrator.analyse.values import Map, Seq, Value, leaves
 from migrator.findings import OF_STRUCTURE, Code
 
 # With these, the plain and replayed forms only say that they do not fit.
 DECLINING = (*OF_STRUCTURE, Code.GRAPH_API, Code.CHECK)
 
 
-def _is_from_a_library(value: Value) -> bool:
-    """What another package made of TensorFlow 1's graph, it would now compute once, or not at all."""
-    origin = value.origin if isinstance(value, Host) else value.name if isinstance(value, External) else ""
-    package, _, member = origin.partition(".")
-    return bool(member) and package not in (*NEUTRAL, "tf")
-
-
 def _takes_from_a_library(run: Run) -> bool:
     """A name that holds a tensor under one setting may hold a library's object under another, with no run of it."""
-    foreign = any(map(_is_from_a_library, leaves(run.fetch, *run.keys)))
+    foreign = any(map(is_from_a_library, leaves(run.fetch, *run.keys)))
     return foreign and (
-        not run.nodes or _is_exactly_listed(run.fetch) or any(map(_is_from_a_library, leaves(*run.keys)))
+        not run.nodes or _is_exactly_listed(run.fetch) or any(map(is_from_a_library, leaves(*run.keys)))
     )
 
 
@@ -35,7 +28,7 @@ def _is_exactly_listed(fetch: Value) -> bool:
         return fetch.exact and any(map(_is_exactly_listed, fetch.items))
     if isinstance(fetch, Map):
         return any(_is_exactly_listed(entry.value) for entry in fetch.entries)
-    return _is_from_a_library(fetch)
+    return is_from_a_library(fetch)
 
 
 def settled_at_run_time(trace: Trace) -> set[Problem]:

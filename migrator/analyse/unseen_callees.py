@@ -1,0 +1,39 @@
+"""Calls that give a tensor to a function which the analysis could not find, such as one that `exec` imported."""
+
+from __future__ import annotations
+
+import ast
+
+from migrator.analyse.causes import is_from_a_library
+from migrator.analyse.graphs import special_of
+from migrator.analyse.machine import Machine
+from migrator.analyse.values import Arguments, Host, Map, Node, Seq, Value, leaves, options
+
+
+def result_of(vm: Machine, owner: Value, method: str, arguments: Arguments, site: ast.AST) -> Value | None:
+    """The project's own function builds on the tensor, unless it also gets a session to run it in.
+
+    `owner` is the callee itself if there is no `method`. The call has been reported, so this serves the general form.
+    """
+    if not isinstance(owner, Host) or not isinstance(site, ast.Call) or not any(map(_holds_tensor, arguments.all)):
+        return None
+    if is_from_a_library(owner):  # The report then stands, as for one of that library's functions.
+        vm.trace.externals[site.func] = vm.frame.file, f"{owner.origin}.{method or '__call__'}"
+    if "." in owner.origin or any(special_of(leaf, "session") for leaf in leaves(*arguments.all)):
+        return None
+    is_statement = isinstance(vm.frame.file.parents.get(site), ast.Expr)
+    if is_statement and method and not vm.sources.mention(f"def {method}("):
+        return None
+    return vm.node("tensor", site, arguments.all, "unknown", ["nest"])
+
+
+def _holds_tensor(value: Value) -> bool:
+    """Whichever way the program goes. A name that may also hold an array is no sign of graph code."""
+    if isinstance(value, Seq | Map):
+        items = value.items if isinstance(value, Seq) else [entry.value for entry in value.entries]
+        return value.exact and any(map(_is_tensor, items))
+    return _is_tensor(value)
+
+
+def _is_tensor(value: Value) -> bool:
+    return all(isinstance(option, Node) and option.kind != "variable" for option in options(value))
