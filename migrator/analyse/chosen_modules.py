@@ -73,7 +73,8 @@ def _members_used(call: ast.Call, file: File) -> set[str]:
     holders: list[ast.AST] = [call]
     if isinstance(statement := file.parents[call], ast.Assign):
         target = statement.targets[0]
-        twins = [one for one in file.parents if type(one) is type(target) and ast.unparse(one) == ast.unparse(target)]
+        alike = (one for one in file.parents if type(one) is type(target) and _last_name(one) == _last_name(target))
+        twins = [one for one in alike if ast.unparse(one) == ast.unparse(target)]
         lines = {one: getattr(one, "lineno", 0) for one in twins}
         stores = (line for one, line in lines.items() if isinstance(getattr(one, "ctx", None), ast.Store))
         end = min((line for line in stores if line > statement.lineno), default=math.inf)
@@ -83,6 +84,10 @@ def _members_used(call: ast.Call, file: File) -> set[str]:
             if lines[one] < end and (call.lineno < lines[one] or file.scope_of(one) is not file.scope_of(call))
         ]
     return {name for one in holders if (name := _member(file.parents[one])) and not name.startswith("__")}
+
+
+def _last_name(node: ast.AST) -> str | None:
+    return getattr(node, "id", None) or getattr(node, "attr", None)
 
 
 def _member(user: ast.AST) -> str | None:

@@ -229,6 +229,22 @@ def _on_edited_path(stems: set[str], *files: File) -> str | None:
     return min(stems) if len(stems) == 1 else None
 
 
+@lru_cache(maxsize=4096)
+def _places_for(name: str, *folders: str) -> list[str]:
+    """In these folders, and in those above the last."""
+    roots = list(folders)
+    while roots[-1]:
+        roots.append(posixpath.dirname(roots[-1]))
+    return [posixpath.join(root, name) for root in roots]
+
+
+@per_node
+def _modules_passed(file: File) -> set[tuple[str, int]]:
+    """The names that its imports may load, with the packages on the way."""
+    named = ((name.split("."), level) for statement in file.imports for name, level in _modules_named(statement))
+    return {(".".join(parts[: end + 1]), level) for parts, level in named for end in range(len(parts))}
+
+
 def _modules_named(statement: ast.Import | ast.ImportFrom) -> list[tuple[str, int]]:
     """The dotted names that may be modules, each with its number of leading dots."""
     if isinstance(statement, ast.Import):
@@ -246,6 +262,7 @@ class Sources:
         self._folders = {""}
         self._mentions: dict[str, bool] = {}
         self._chosen: dict[File, set[str]] = {}
+        self._homes: dict[str, str | None] = {}
         self._by_ending: dict[str, set[str]] = {}
         for path in self._paths:
             parts = path.removesuffix(".py").split("/")
@@ -267,8 +284,10 @@ class Sources:
 
     def path_of(self, stem: str) -> str | None:
         """The file that holds the module `stem`, a path without its suffix."""
-        candidates = (posixpath.join(stem, "__init__.py"), f"{stem}.py")
-        return next((path for path in candidates if path in self._paths), None)
+        if stem not in self._homes:
+            candidates = (posixpath.join(stem, "__init__.py"), f"{stem}.py")
+            self._homes[stem] = next((path for path in candidates if path in self._paths), None)
+        return self._homes[stem]
 
     def namesakes(self, name: str) -> list[str]:
         """The stems of the modules and packages that have this name, in any folder."""
@@ -285,10 +304,7 @@ class Sources:
         stems = self._by_ending.get(name)
         if not stems or name == "tensorflow":
             return None
-        roots = [entry.folder, importer.folder]
-        while roots[-1]:
-            roots.append(posixpath.dirname(roots[-1]))
-        nearby = [stem for root in roots if (stem := posixpath.join(root, name)) in stems]
+        nearby = [stem for stem in _places_for(name, entry.folder, importer.folder) if stem in stems]
         nearby = [stem for stem in nearby if self.path_of(stem) != importer.path or self._is_top_package(stem)]
         nearby = [stem for stem in nearby if inner and self.exists(f"{stem}/{inner}")] or nearby
         if nearby:
@@ -322,13 +338,11 @@ class Sources:
 
     def imported_by(self, file: File, entry: File) -> set[str]:
         found = set()
-        for statement in file.imports:
-            for name, level in _modules_named(statement):
-                parts = name.split(".")
-                for end in range(1, len(parts) + 1):
-                    stem = self.stem_of(".".join(parts[:end]), level, file, entry)
-                    if stem is not None and (path := self.path_of(stem)):
-                        found.add(path)
+        for name, level in _modules_passed(file):
+            if level or name.partition(".")[0] in self._by_ending:
+                stem = self.stem_of(name, level, file, entry)
+                if stem is not None and (path := self.path_of(stem)):
+                    found.add(path)
         return (found | self.chosen_by(file)) - {file.path}
 
     def chosen_by(self, file: File) -> set[str]:

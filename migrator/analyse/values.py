@@ -426,12 +426,21 @@ def nodes_in(*values: Value | None) -> list[Node]:
             break
     else:
         return found
-    found = []
-    for leaf in leaves(*values):
+    return _nodes_under(values, {})
+
+
+def _nodes_under(values: Iterable[Value | None], known: dict[Special, list[Node]]) -> list[Node]:
+    """Objects are `known` once they are met: optional wrappers around a cell all hold the same inner ones."""
+    held: dict[Value, None] = {}
+    _gather(values, False, held, set())
+    found: list[Node] = []
+    for leaf in held:
         if type(leaf) is Node:
             found.append(leaf)
         elif type(leaf) is Special and leaf.held:
-            found += nodes_in(*leaf.held)
+            if leaf not in known:
+                known[leaf] = _nodes_under(leaf.held, known)
+            found += known[leaf]
     return found
 
 

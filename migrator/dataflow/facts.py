@@ -48,14 +48,25 @@ class Facts:
         # What happens during each execution of a unit.
         self.nodes = units.index(trace.nodes)
         self.specials = units.index(trace.specials)
-        self.definitions = units.index(trace.definitions)
         self.mutations = units.index(trace.mutations)
         self.host_effects = units.index(trace.host_effects)
         self.inspections = units.index(trace.inspections)
         self.api_calls = units.index(trace.api_calls)
-        self.uses = units.index(trace.uses)
-        self.reads = units.index(trace.reads)
         self.outer_reads = cache(self._outer_reads)
+
+    # The same for the longest lists, which the general form does without.
+
+    @cached_property
+    def definitions(self) -> dict[Execution, list[Definition]]:
+        return self.units.index(self.trace.definitions)
+
+    @cached_property
+    def uses(self) -> dict[Execution, list[Use]]:
+        return self.units.index(self.trace.uses)
+
+    @cached_property
+    def reads(self) -> dict[Execution, list[Read]]:
+        return self.units.index(self.trace.reads)
 
     @cached_property
     def distinct_runs(self) -> list[Run]:

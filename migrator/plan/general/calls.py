@@ -123,7 +123,7 @@ def change_members(marked: Marked, sessions: Sessions, facts: Facts) -> Iterator
     kept = {one.node: one for one in names if one}
     yield from kept.values()
     for found in facts.trace.inspections:
-        node, tensors = found.node, [one for one in nodes_in(found.value) if one.kind != "variable"]
+        node = found.node
         if node in kept or (found.how == "op" and found.file.parents.get(node) in kept):
             continue
         match found.value, found.how, node:
@@ -137,8 +137,12 @@ def change_members(marked: Marked, sessions: Sessions, facts: Facts) -> Iterator
                     yield change.Substitute(node.func, Ref(getattr(node.func, "value", node), ("initialize",)))
             case _, "outputs", ast.Attribute(owner):
                 yield change.CallInstead(node, "support.outputs_of", (owner,))
-            case _, "name" | "name as key" | "op", ast.Attribute() if tensors:
+            case _, "name" | "name as key" | "op", ast.Attribute() if _holds_tensor(found):
                 yield from _of_operation(node, found) if marked.covers(node, found.file, found.frame) else ()
+
+
+def _holds_tensor(found: Use) -> bool:
+    return any(one.kind != "variable" for one in nodes_in(found.value))
 
 
 def _is_callee(one: Change | Problem, call: ast.AST) -> bool:

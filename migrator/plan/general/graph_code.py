@@ -6,7 +6,7 @@ import ast
 from collections.abc import Container, Iterator, Set
 from dataclasses import dataclass
 
-from migrator.analyse.sources import SCOPE_NODES, File, walk
+from migrator.analyse.sources import SCOPE_NODES, File, per_node, walk
 from migrator.analyse.trace import ApiCall, Execution, Frame, Trace
 from migrator.analyse.values import Node, nodes_in
 from migrator.dataflow.facts import Facts
@@ -47,15 +47,16 @@ def find_graph_code(facts: Facts, removed: Container[ast.AST], has_many_stores: 
     return GraphCode(sites, direct, indirect, _running(facts, removed, has_many_stores, direct))
 
 
-def within_scope(node: ast.AST, file: File) -> Iterator[ast.AST]:
+@per_node
+def within_scope(node: ast.AST, file: File) -> list[ast.AST]:
     """What lies around the node, up to the function, lambda or class in whose body it is evaluated."""
-    inner = node
+    inner, found = node, []
     for outer in file.ancestors(node):
         body = getattr(outer, "body", None)
         if isinstance(outer, SCOPE_NODES) and (inner is body or (isinstance(body, list) and inner in body)):
-            return
-        yield outer
-        inner = outer
+            break
+        found.append(inner := outer)
+    return found
 
 
 def scope_around(node: ast.AST, file: File) -> ast.AST:
@@ -74,8 +75,8 @@ def _making(trace: Trace) -> Iterator[tuple[ast.AST, Execution]]:
     yield from ((node.site, node.execution) for node in trace.nodes if _is_made(node))
     yield from ((call.node, call.execution) for call in trace.api_calls if _reads_tensors(call))
     for one in (one for one in trace.specials if one.row and one.kind not in _ON_THE_HOST):
-        holds_tensor = any(node.kind != "variable" for node in nodes_in(*one.held))
-        if one.site and one.execution and (one.kind in _HOLD_TENSORS or holds_tensor):
+        holds_tensor = one.kind in _HOLD_TENSORS or any(node.kind != "variable" for node in nodes_in(*one.held))
+        if one.site and one.execution and holds_tensor:
             yield one.site, one.execution
 
 
