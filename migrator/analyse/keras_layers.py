@@ -27,6 +27,7 @@ from migrator.api.row import Row
 from migrator.findings import Code
 
 _PHASED = ("BatchNormalization", "Dropout")
+_RECURRENT = ("LSTM", "GRU", "SimpleRNN", "Bidirectional")
 _UPDATE = "keras_update"
 _EXPLICIT = "pass a placeholder of your own to the layers as `training`, and feed that"
 
@@ -64,7 +65,7 @@ def call(vm: Machine, layer: Special, arguments: Arguments, site: ast.AST, since
     held, tensors = [value for one in layers for value in one.held], nodes_in(*arguments.all)
     parts = call_back(vm, Arguments(held), site, lambda: vm.node("tensor", site, tensors, "part"))
     traits = {*row.traits, *["random"] * any(_is_a(one, "Dropout") for one in layers)}
-    traits |= {"nest"} if _is_a(layer, "LSTM", "GRU") or isinstance(layer.keywords.get("output"), Seq) else set()
+    traits |= {"nest"} if _is_a(layer, *_RECURRENT) or isinstance(layer.keywords.get("output"), Seq) else set()
     weights = vm.node("variable", site, (), row.name)
     node = vm.node("tensor", site, [*arguments.all, layer, *parts, weights], row.name, traits)
     vm.trace.layer_calls[node] = layer.source or layer, nodes_in(arguments.get(0, "inputs"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,12 @@ _MAKERS = {
     **{name.title(): f"tf.nn.{name}" for name in ("relu", "relu6", "elu", "selu")},
     **dict.fromkeys(["PyFunc", "PyFuncStateless"], "tf.py_func"),
 }
+_ACTIVATIONS = {*(f"tf.nn.{name}" for name in ("relu", "relu6", "elu", "selu")), "tf.tanh", "tf.sigmoid"}
+# These hold no such op but their activation.
+_PLAIN_LAYER = re.compile(
+    r"tf\.(layers|contrib\.layers|contrib\.slim)\."
+    r"(dense|fully_connected|\w*conv(olution)?(\dd)?(_transpose)?|batch_norm(alization)?|\w+_pool(ing)?\dd|dropout|flatten)"
+)
 _COMPOUNDS = ("tf.nn.crelu", "tf.nn.relu_layer", "tf.nn.swish")
 
 
@@ -31,7 +38,7 @@ def decorate(vm: Machine, decorator: Special, arguments: Arguments) -> Value:
 
 @contextmanager
 def overriding(vm: Machine, block: Special) -> Iterator[Value]:
-    """What `with graph.gradient_override_map(...)` does. Each op that it affects must be a call by name."""
+    """What `with graph.gradient_override_map(...)` does. Each op that it affects is a call by name, or a layer's."""
     site, given = block.site, block.held[0] if block.held else None
     assert site
     entries = given.entries if isinstance(given, Map) and given.exact else []
@@ -46,6 +53,9 @@ def overriding(vm: Machine, block: Special) -> Iterator[Value]:
         if node.op in makers and _is_called_by_name(vm, node):
             vm.trace.overridden.add(node.site)
             node.inputs += needed
+        elif _PLAIN_LAYER.fullmatch(node.op) and makers <= _ACTIVATIONS:
+            node.traits |= {"overridden"}
+            node.inputs += needed * (node.kind == "tensor")
         elif node.op in makers or _may_hide_ops(node, "tf.identity" in makers):
             advice = "call the ops to override by name, and move the rest out of the block"
             vm.report(site, Code.GRAPH_API, f"this may also override ops inside `{node.op}`; {advice}")

@@ -71,7 +71,8 @@ def _is_single(examples: Value | None) -> bool:
 
 def _source(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     """A producer takes its rows once, where a thread took them again for each epoch."""
-    if any(node.kind != "tensor" or node.traits & _CHANGING for node in upstream(nodes_in(*arguments.all))):
+    sources = (node for node in upstream(nodes_in(*arguments.all)) if "assert" not in node.op.lower())
+    if any(node.kind != "tensor" or node.traits & _CHANGING for node in sources):
         return vm.report(site, Code.QUEUE, "this producer's input changes from run to run; give it constants")
     is_finite = not is_none(arguments.named(row, "num_epochs"))
     producer = vm.special(

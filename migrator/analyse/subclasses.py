@@ -11,7 +11,7 @@ from migrator.analyse.machine import Machine
 from migrator.analyse.trace import ApiCall
 from migrator.analyse.values import NONE, Api, Arguments, Function, Host, Instance, Method, Special, Value, nodes_in
 from migrator.api import lookup
-from migrator.api.library.bases import BASES, OPTIMIZER_HOOKS, PRIVATE_MEMBERS, SLOT_MAKERS
+from migrator.api.library.bases import BASES, LOOP_EVENTS, OPTIMIZER_HOOKS, PRIVATE_MEMBERS, SLOT_MAKERS
 from migrator.findings import Code
 
 _LAYERS = ("cell", "layer", "keras_layer")
@@ -23,6 +23,9 @@ _TRAINING = ("minimize", "compute_gradients", "apply_gradients")
 def adopt(vm: Machine, instance: Instance, arguments: Arguments, site: ast.AST) -> None:
     """Gives an instance the part that TensorFlow's base class makes."""
     for base in instance.cls.foreign_bases:
+        if isinstance(base, Api) and base.name.endswith(("Hook", "Listener")):
+            methods = (cls.names[name].value for cls in instance.cls.lineage for name in cls.names.keys() & LOOP_EVENTS)
+            vm.trace.called_back.update(one.node for one in methods if isinstance(one, Function))
         if isinstance(base, Api) and base.row and base.row.object_type in BASES and not is_left_to_keras(vm, base.row):
             kind = base.row.object_type
             held = [] if instance.cls.defines("__init__") and kind in _LAYERS else arguments.all

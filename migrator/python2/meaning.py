@@ -150,6 +150,9 @@ def _port_leftovers(scopes: Scopes, edits: Edits) -> Iterator[tuple[ast.expr | a
         positional = call.args[last_word(call.func) == "sorted" :]
         if any(keyword.arg == "cmp" for keyword in call.keywords) or any(isinstance(a, ast.Lambda) for a in positional):
             yield call, "Python 3 does not sort by a comparison; pass `key=functools.cmp_to_key(...)`"
+    for call in scopes.calls["round"]:
+        if scopes.is_builtin(call.func, "round") and len(call.args) == 1 and not call.keywords:
+            yield call, "`round` took a half away from zero in Python 2, and now to the even neighbour, as an integer"
     for read in file.loads.get("cmp", ()):
         if scopes.is_builtin(read, "cmp"):
             yield read, "Python 3 has no `cmp`; write `(a > b) - (a < b)`"

@@ -91,7 +91,7 @@ class Module(tf.Module):
                     # A restore stops every tape in its thread. A step that the options leave out may fail to trace.
                     with ThreadPoolExecutor() as pool, contextlib.suppress(Exception):
                         for trace in pool.submit(step._list_all_concrete_functions).result():
-                            adopt(self, trace.variables)
+                            adopt(self, trace)
 
     def _trackable_children(self, *args: object, **kwargs: object) -> dict[str, object]:
         """TensorFlow asks for these before it saves or restores."""

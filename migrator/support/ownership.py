@@ -49,18 +49,19 @@ class _Used(tf.Module):
         return _Used()  # The copy's code finds the originals, if they are globals.
 
 
-def adopt(module: object, used: Iterable[tf.Variable]) -> None:
-    """Let a module own the variables that one of its steps uses."""
+def adopt(module: object, trace: tf.types.experimental.ConcreteFunction) -> None:
+    """Let a module own the variables and lookup tables that one of its steps uses."""
+    owners = (getattr(handle, "_parent_trackable", object)() for handle in trace.captured_inputs)
+    adopt_state(module, [*map(whole_variable, trace.variables), *filter(holds_state, owners)])
+
+
+def adopt_state(module: object, used: Iterable[tf.Variable]) -> None:
     if not isinstance(module, tf.Module):
         return
-    held = set(map(id, held_by(module, set())))
-    for variable in map(whole_variable, used):
-        if id(variable) not in held:
-            held.add(id(variable))
-            if "_used_variables" not in vars(module):
-                module._used_variables = _Used()
-            setattr(
-                module._used_variables,
-                unused_name(variable.name.removesuffix(":0"), vars(module._used_variables)),
-                variable,
-            )
+    list(held_by(module, held := set[int]()))
+    for one in (one for one in used if id(one) not in held):
+        held.add(id(one))
+        if "_used_variables" not in vars(module):
+            module._used_variables = _Used()
+        name = (one.name or "table").removesuffix(":0")
+        setattr(module._used_variables, unused_name(name, vars(module._used_variables)), one)

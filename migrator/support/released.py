@@ -127,7 +127,7 @@ class _TracedStep(_FedStep, type(tf.function(lambda: None))):  # type: ignore[mi
         if not hasattr(variant, "function"):
             with self._tracing:
                 function = self.get_concrete_function(list(self._variants).index(key), *[one.spec for one in tensors])
-                adopt(self._owner, function.variables)
+                adopt(self._owner, function)
                 variant.function = functools.partial(function, list(self._variants).index(key))
         outputs = iter(variant.function(*tensors.values()))
         return map_nest(lambda one: next(outputs) if one is ... else one, variant.results)

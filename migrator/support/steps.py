@@ -77,5 +77,5 @@ def build(method: Callable, *inputs: Nest) -> Nest:
             results.append(map_nest(describe, method(*map_nest(lambda one: symbol_of.get(id(one), one), inputs))))
 
     signature = [getattr(one, "spec", one) for one in specs.values()]
-    adopt(_module_of(method), tf.function(trace, autograph=False).get_concrete_function(*signature).variables)
+    adopt(_module_of(method), tf.function(trace, autograph=False).get_concrete_function(*signature))
     return results[0]

@@ -26,7 +26,7 @@ OVERRIDE = "with tf.get_default_graph().gradient_override_map({}):\n    out = {}
         ("net = layers.Dense(1)\nout = net(x)\nprint(net.get_weights())", "TM209"),
         ("out = layers.Dropout(0.5)(x, training=None) * tf.cast(K.learning_phase(), tf.float32)", "TM209"),
         ("out = layers.LSTM(1, stateful=True)(x[None])", "TM203"),
-        (OVERRIDE.format("{'Relu': 'Identity'}", "tf.layers.dense(x, 1, tf.nn.relu)"), "TM210"),
+        (OVERRIDE.format("{'Relu': 'Identity'}", "tf.nn.relu_layer(x, [[1.], [1.]], [0.])"), "TM210"),
         (OVERRIDE.format("{'Mul': 'Add'}", "x * x"), "TM210"),
         (OVERRIDE.format("{'Sign': 'Later'}", "tf.sign(x)"), "TM210"),
         ("out = tf.contrib.lookup.index_table_from_tensor(tf.as_string(x[0])).size()", "TM203"),

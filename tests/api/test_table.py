@@ -103,7 +103,7 @@ def test_names_that_tf1_lacks_have_no_row(name):
         ("tf.train.LooperThread", Code.QUEUE),
         ("tf.train.SessionManager", Code.MANAGED_SESSION),
         ("tf.tpu.initialize_system", Code.DISTRIBUTED),
-        ("tf.graph_util.extract_sub_graph", Code.GRAPH_FILE),
+        ("tf.graph_util.must_run_on_cpu", Code.GRAPH_FILE),
         ("tf.keras.optimizers.Adam", Code.KERAS_SESSION),
         ("tf.add_check_numerics_ops", Code.GRAPH_API),
         ("tf.raw_ops.AssignAdd", Code.GRAPH_API),

@@ -87,7 +87,7 @@ def test_writing_a_graph_that_is_no_sessions_keeps_the_plain_form():
 )
 def test_a_raise_never_lies_where_the_defaults_of_options_lead(option, test, status):
     start = f"import argparse\np = argparse.ArgumentParser()\np.add_argument({option})\nargs = p.parse_args()\n"
-    source = f"{start}{SCRIPT}    if {test}:\n        tf.graph_util.remove_training_nodes(None)\n"
+    source = f"{start}{SCRIPT}    if {test}:\n        tf.graph_util.must_run_on_cpu(None)\n"
     assert statuses(convert({"main.py": source})) == {"main.py": status}
 
 
@@ -95,24 +95,24 @@ def test_unsupported_code_behind_an_option_becomes_a_raise():
     source = (
         "import sys\n"
         + SCRIPT
-        + "    if sys.flags.debug:\n        tf.graph_util.remove_training_nodes(None)  # for viewing\n"
+        + "    if sys.flags.debug:\n        tf.graph_util.must_run_on_cpu(None)  # for viewing\n"
     )
     conversion = convert({"main.py": source})
     assert statuses(conversion) == {"main.py": "partial"}
     assert codes(conversion) == [("main.py", 10, "TM308")]
     assert (
-        "# tf.graph_util.remove_training_nodes(None)  # for viewing\n    raise NotImplementedError"
+        "# tf.graph_util.must_run_on_cpu(None)  # for viewing\n    raise NotImplementedError"
         in conversion.changed["main.py"]
     )
 
 
 def test_a_stub_of_several_statements_raises_once():
-    source = SCRIPT + "def export():\n    name = 'g'\n    tf.graph_util.extract_sub_graph(None, [name])\n"
+    source = SCRIPT + "def export():\n    name = 'g'\n    tf.graph_util.must_run_on_cpu(None, [name])\n"
     assert convert({"main.py": source}).changed["main.py"].count("raise NotImplementedError") == 1
 
 
 def test_unsupported_code_on_the_main_path_is_refused():
-    conversion = convert({"main.py": SCRIPT + "    tf.graph_util.remove_training_nodes(None)\n"})
+    conversion = convert({"main.py": SCRIPT + "    tf.graph_util.must_run_on_cpu(None)\n"})
     assert codes(conversion) == [("main.py", 8, "TM208")]
     assert not conversion.changed
 

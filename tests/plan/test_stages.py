@@ -260,3 +260,16 @@ def test_methods_are_named_after_the_scopes_that_they_fill():
     runs = "sess.run([train_P, train_C], {z: [[1]], real: [[2]]})\nsess.run(art, {z: [[1]]})"
     text = migrator.migrate_source(script(f"{halves}{trains}START\n{runs}")).text
     assert all(f"def {name}(self" in text for name in ("painter", "critic", "train_step"))
+
+
+def test_code_that_a_hook_calls_never_gets_a_stub():
+    hook = "class Watch(tf.train.SessionRunHook):\n    def end(self, session):\n        helper()\n"
+    loop = "with tf.train.MonitoredSession(hooks=[Watch()]) as sess:\n    sess.run(w * x, {x: 1})"
+    result = migrator.migrate_source(script(f"def helper():\n    tf.train.SessionManager()\n{hook}{loop}"))
+    assert [finding.code for finding in result.findings] == ["TM206"]
+
+
+@pytest.mark.parametrize("hook", ["FeedFnHook(dict)", "SessionRunArgs([], feed_dict={1: 2})", "Scaffold(init_op=[1])"])
+def test_an_estimator_takes_no_feed_and_no_initializer_from_its_hooks(hook):
+    source = f"import tensorflow as tf\nhook = tf.train.{hook}\ntf.estimator.Estimator(print).train(print, [hook])\n"
+    assert not migrator.migrate_source(source).ok

@@ -69,7 +69,7 @@ def test_a_file_that_both_versions_import_keeps_its_division(tmp_path):
 
 @pytest.mark.parametrize(
     "line",
-    ["text.decode('utf-8')", "sorted(a, cmp=f)", "cmp(a, b)", "n = input()", "a = [i for i in b]; f(i)"],
+    ["text.decode('utf-8')", "sorted(a, cmp=f)", "cmp(a, b)", "round(a)", "n = input()", "a = [i for i in b]; f(i)"],
 )
 def test_what_needs_a_decision_is_reported(line):
     result = migrator.migrate_source(f"print 1\n{line}\n")

@@ -13,6 +13,8 @@ BASES = {
 }
 OPTIMIZER_HOOKS = """_create_slots _prepare _apply_dense _resource_apply_dense _apply_sparse _resource_apply_sparse
     _apply_sparse_duplicate_indices _apply_sparse_shared _finish""".split()  # noqa: SIM905
+# What a training loop calls on a hook or a listener.
+LOOP_EVENTS = ("begin", "after_create_session", "before_run", "after_run", "end", "before_save", "after_save")
 SLOT_MAKERS = """_zeros_slot _get_or_make_slot _get_or_make_slot_with_initializer _create_non_slot_variable
     _get_non_slot_variable""".split()  # noqa: SIM905
 

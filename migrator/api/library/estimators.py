@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
+from migrator.api.library import sessions
 from migrator.api.library.rows import marked, members, same_names
 from migrator.api.row import Row
 from migrator.findings import Code
@@ -161,11 +162,25 @@ ALIASES = {
 }
 
 _RESOLVER = "tf.distribute.cluster_resolver.TPUClusterResolver"
+_OF_LOOPS = frozenset(["feed_dict", "init_op", "init_feed_dict", "local_init_op"])
 # These take the place of the table's rows in a program that an estimator drives.
 WITH_ESTIMATORS = {
     row.name: row
     for row in (
         *(_row(f"{package}.CrossShardOptimizer", "", "single_shard") for package in ("contrib.tpu", "tpu")),
         *(_row(name, "", _RESOLVER) for name in ("contrib.cluster_resolver.TPUClusterResolver", _RESOLVER[3:])),
+        *(
+            replace(row, rejected=row.rejected | _OF_LOOPS)
+            for row in sessions.ROWS
+            if _OF_LOOPS.intersection(row.params)
+        ),
+        *(
+            Row(
+                f"tf.{package}.{name}",
+                refusal=(Code.ESTIMATOR, "The trainer takes no feed. Ask for tensors in `before_run`."),
+            )
+            for name in sessions.LOOP_HOOKS
+            for package in ("train", "estimator")
+        ),
     )
 }

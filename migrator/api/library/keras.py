@@ -15,6 +15,7 @@ _RECURRENT = """units activation recurrent_activation !use_bias kernel_initializ
     bias_initializer !unit_forget_bias kernel_regularizer recurrent_regularizer !bias_regularizer !activity_regularizer
     !kernel_constraint !recurrent_constraint !bias_constraint !dropout !recurrent_dropout ~implementation
     return_sequences return_state go_backwards !stateful ~unroll !time_major !reset_after"""
+_POOLS = [f"{kind}Pooling{n}D" for kind in ("Max", "Average") for n in (1, 2)]
 _LAYERS = {
     "Layer": "",
     "Dense": f"units {_WEIGHTS}",
@@ -25,8 +26,8 @@ _LAYERS = {
     "BatchNormalization": """axis momentum epsilon center scale beta_initializer gamma_initializer
         moving_mean_initializer moving_variance_initializer beta_regularizer gamma_regularizer beta_constraint
         gamma_constraint !renorm !renorm_clipping !renorm_momentum fused !virtual_batch_size !adjustment""",
-    **{f"{kind}Pooling{n}D": "pool_size strides padding data_format" for kind in ("Max", "Average") for n in (1, 2)},
-    **{f"Global{kind}": "!data_format" for kind in ("AveragePooling1D", "AveragePooling2D", "MaxPooling1D")},
+    **dict.fromkeys(_POOLS, "pool_size strides padding data_format"),
+    **{f"Global{kind}": "!data_format" for kind in _POOLS},
     "Embedding": """input_dim output_dim embeddings_initializer embeddings_regularizer !activity_regularizer
         !embeddings_constraint !mask_zero input_length""",
     "Activation": "activation",
@@ -40,6 +41,15 @@ _LAYERS = {
     "UpSampling2D": "size !data_format !interpolation",
     "LSTM": _RECURRENT,
     "GRU": _RECURRENT,
+    "SimpleRNN": _RECURRENT.replace(" recurrent_activation", "").replace(" !unit_forget_bias", ""),
+    "Bidirectional": "layer merge_mode !weights !backward_layer",
+    "TimeDistributed": "layer",
+    "LayerNormalization": """!axis epsilon center scale !beta_initializer !gamma_initializer !beta_regularizer
+        !gamma_regularizer !beta_constraint !gamma_constraint""",
+    "Softmax": "axis",
+    "Permute": "dims",
+    "RepeatVector": "n",
+    "ZeroPadding2D": "padding !data_format",
 }
 # target: (names, parameters)
 _INITIALIZERS = {
@@ -145,7 +155,9 @@ ROWS = (
 )
 
 _SHORT = " ".join(
-    f"{short}Pool{n}D={long}Pooling{n}D" for short, long in (("Max", "Max"), ("Avg", "Average")) for n in (1, 2)
+    f"{start}{name.replace('Average', 'Avg').replace('Pooling', 'Pool')}={start}{name}"
+    for start in ("", "Global")
+    for name in _POOLS
 )
 ALIASES = {
     **same_names("keras.layers", "keras.layers", f"{_SHORT} Convolution1D=Conv1D Convolution2D=Conv2D"),

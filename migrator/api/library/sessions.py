@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from migrator.api.library.rows import marked, members, same_names
 from migrator.api.row import Row
 
 _RUNS = "general runs"
 _WAITING = "-config -wait_for_checkpoint -max_wait_secs"
 _SIGNATURES = "saved_model.signature_def_utils"
+_SIGNATURE_MAKERS = "predict_signature_def classification_signature_def regression_signature_def"
+_GRAPH_TOOLS = "convert_variables_to_constants extract_sub_graph remove_training_nodes"
 _CONSTANTS = {
     "tag_constants": "SERVING TRAINING GPU",
     "signature_constants": """DEFAULT_SERVING_SIGNATURE_DEF_KEY PREDICT_INPUTS PREDICT_OUTPUTS PREDICT_METHOD_NAME
@@ -20,7 +24,9 @@ _EXPORT = (
 _SAVING = "checkpoint_dir save_secs save_steps saver checkpoint_basename scaffold listeners"
 _HOOK_ROWS = {
     "SessionRunHook": ("Hook", ""),
-    "SessionRunArgs": ("HookArgs", "fetches !feed_dict -options"),
+    "SessionRunArgs": ("HookArgs", "fetches feed_dict=feed -options"),
+    "SecondOrStepTimer": ("StepTimer", ""),
+    "StepCounterHook": ("SpeedHook", ""),
     "StopAtStepHook": ("StopHook", ""),
     "LoggingTensorHook": ("LoggingHook", ""),
     "NanTensorHook": ("NanHook", ""),
@@ -29,6 +35,7 @@ _HOOK_ROWS = {
     "CheckpointSaverHook": ("CheckpointHook", _SAVING),
     "CheckpointSaverListener": ("SaveListener", ""),
 }
+LOOP_HOOKS = {"FeedFnHook": ("FeedHook", ""), "FinalOpsHook": ("FinalHook", "final_ops final_ops_feed_dict=feed")}
 
 
 def _method(name: str, params: str, target: str = "", traits: str = _RUNS) -> Row:
@@ -41,11 +48,19 @@ ROWS = (
         for name, (target, params) in _HOOK_ROWS.items()
         for package in ("train", "estimator")
     ),
-    marked(
-        "train.Scaffold",
-        """!init_op !init_feed_dict init_fn -ready_op -ready_for_local_init_op !local_init_op summary_op saver
-            !copy_from_scaffold""",
-        "ModelScaffold",
+    *(
+        marked(f"{package}.{name}", params, target, traits="general")
+        for name, (target, params) in LOOP_HOOKS.items()
+        for package in ("train", "estimator")
+    ),
+    replace(
+        marked(
+            "train.Scaffold",
+            """init_op init_feed_dict=init_feed init_fn -ready_op -ready_for_local_init_op local_init_op summary_op
+            saver !copy_from_scaffold""",
+            "ModelScaffold",
+        ),
+        same_positions=0,
     ),
     marked(
         "train.MonitoredTrainingSession",
@@ -113,6 +128,8 @@ ROWS = (
         "freeze_graph",
         traits=_RUNS,
     ),
+    marked("graph_util.extract_sub_graph", "graph_def dest_nodes", "sub_graph", traits="general"),
+    marked("graph_util.remove_training_nodes", "input_graph protected_nodes", "without_identities", traits="general"),
     marked("saved_model.load", "sess tags export_dir import_scope", "load_saved_model", traits=_RUNS),
     marked(
         "saved_model.simple_save", "session export_dir inputs outputs -legacy_init_op", "export_model", traits=_RUNS
@@ -126,6 +143,10 @@ ROWS = (
     _method("export.save", "as_text"),
     marked("saved_model.build_tensor_info", "tensor", "tensor_info", traits="general"),
     marked("saved_model.build_signature_def", "inputs outputs method_name", "signature_of", traits="general"),
+    marked(
+        "saved_model.classification_signature_def", "examples classes scores", "classifying_signature", traits="general"
+    ),
+    marked("saved_model.regression_signature_def", "examples predictions", "regressing_signature", traits="general"),
     marked("saved_model.predict_signature_def", "inputs outputs", "signature_of", traits="general"),
     *(
         marked(f"saved_model.{name}", "", f"tf.saved_model.{name}", gives="value")
@@ -135,13 +156,13 @@ ROWS = (
 )
 
 ALIASES = {
-    **same_names("python.framework.graph_util", "graph_util", "convert_variables_to_constants"),
+    **same_names("python.framework.graph_util", "graph_util", _GRAPH_TOOLS),
     **same_names("python.framework.importer", "graph_util", "import_graph_def"),
     **same_names("python.saved_model.builder", "saved_model", "SavedModelBuilder=Builder"),
     **same_names("python.saved_model.loader", "saved_model", "load"),
     **same_names("python.saved_model.utils", "saved_model", "build_tensor_info"),
-    **same_names(f"python.{_SIGNATURES}", "saved_model", "build_signature_def predict_signature_def"),
-    **same_names("python.saved_model.signature_def_utils_impl", "saved_model", "predict_signature_def"),
+    **same_names(f"python.{_SIGNATURES}", "saved_model", f"build_signature_def {_SIGNATURE_MAKERS}"),
+    **same_names("python.saved_model.signature_def_utils_impl", "saved_model", _SIGNATURE_MAKERS),
     **same_names("core.protobuf.saver_pb2.SaverDef", "train.SaverDef", "V1 V2"),
     "tf.core.framework.graph_pb2.GraphDef": "tf.GraphDef",
     **{

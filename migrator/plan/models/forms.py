@@ -43,7 +43,7 @@ def choose_form(
     stability = Stability(flow.facts, flow.subgraphs)
     usual = Form(sessions, stability, hoisted.keys())
     plain = find_storeless(flow) if sessions.uses_store else Storeless(set(), [], [])
-    if plain is None or sessions.reinitializes:
+    if plain is None or sessions.reinitializes or any("overridden" in node.traits for node in flow.facts.trace.nodes):
         return usual
     holdings = Holdings(flow, find_attributes(flow, classes, stability, hoisted, plain.lifted))
     known = find_known_optimizers(classes, holdings)

@@ -16,9 +16,11 @@ from migrator.support.collections import global_variables
 from migrator.support.general.builders import find_by_name
 from migrator.support.general.description import Description, current_description
 from migrator.support.general.graph_defs import source_node
+from migrator.support.general.graph_editing import nodes_needed
 from migrator.support.general.graph_reading import NAMED_GRAPH
 from migrator.support.general.model import BuilderModule
 from migrator.support.hints import IntLike, Nest
+from migrator.support.ownership import adopt
 from migrator.support.store import VariableStore, current_store
 
 Signature: TypeAlias = meta_graph_pb2.SignatureDef
@@ -108,10 +110,7 @@ def freeze_graph(sess: None, input_graph_def: graph_pb2.GraphDef | None, output_
     owners = (one for one in Description.all if set(pending) <= {operation.name for operation in one.operations()})
     store = [current_store(), *(one.store for one in owners)][-1]
     graph = graph_definition(store) if input_graph_def is None else input_graph_def
-    nodes, needed = {node.name: node for node in graph.node}, set(pending)
-    for name in pending:
-        pending += (sources := set(map(source_node, nodes[name].input)) - needed)
-        needed |= sources
+    needed = nodes_needed(graph, pending)
     frozen = graph_pb2.GraphDef(versions=graph.versions, library=graph.library)
     values = {_variable_node(one): tf.identity(one) for one in store.created if _variable_node(one) in needed}
     resources: set[str] = set()  # that something other than a plain read takes, such as a loop
@@ -157,6 +156,17 @@ def signature_of(inputs: Mapping | None = None, outputs: Mapping | None = None, 
     return Signature(inputs=inputs, outputs=outputs, method_name=method_name or tf.saved_model.PREDICT_METHOD_NAME)
 
 
+def classifying_signature(examples: tf.Tensor, classes: tf.Tensor | None, scores: tf.Tensor | None) -> Nest:
+    outputs = {tf.saved_model.CLASSIFY_OUTPUT_CLASSES: classes, tf.saved_model.CLASSIFY_OUTPUT_SCORES: scores}
+    given = {key: one for key, one in outputs.items() if one is not None}
+    return signature_of({tf.saved_model.CLASSIFY_INPUTS: examples}, given, tf.saved_model.CLASSIFY_METHOD_NAME)
+
+
+def regressing_signature(examples: tf.Tensor, predictions: tf.Tensor) -> Nest:
+    outputs = {tf.saved_model.REGRESS_OUTPUTS: predictions}
+    return signature_of({tf.saved_model.REGRESS_INPUTS: examples}, outputs, tf.saved_model.REGRESS_METHOD_NAME)
+
+
 class ModelExport:
     """Writes a SavedModel with one function for each signature."""
 
@@ -173,7 +183,8 @@ class ModelExport:
         root.format_version = tf.Variable(CHECKPOINT_FORMAT, trainable=False, name="tf_support")
         root.named = {one.full_name: one for one in global_variables()}
         functions = {key: _served(signature).get_concrete_function() for key, signature in signatures.items()}
-        root.used = [variable for function in functions.values() for variable in function.variables]
+        for function in functions.values():
+            adopt(root, function)
         tf.saved_model.save(root, self._folder, functions)
         meta = meta_graph()
         for key, signature in signatures.items():

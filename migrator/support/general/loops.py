@@ -18,6 +18,7 @@ from migrator.support.hints import IntLike, Nest
 from migrator.support.library.estimator.hooks import (
     CheckpointHook,
     Hook,
+    HookArgs,
     HookContext,
     HookValues,
     Interval,
@@ -71,11 +72,13 @@ class MonitoredLoop:
                 hook.saver = hook.saver or saver
 
         def initialize() -> None:
-            global_variables_initializer()()
+            start = global_variables_initializer() if scaffold.init_op is None else scaffold.init_op
+            BuilderModule.latest.compute(start, scaffold.init_feed)
             if scaffold.init_fn:
                 scaffold.init_fn(scaffold, None)
 
-        restore_or_initialize(saver, checkpoint_filename_with_path or checkpoint_dir, initialize)
+        local = _USUAL if scaffold.local_init_op is None else scaffold.local_init_op
+        restore_or_initialize(saver, checkpoint_filename_with_path or checkpoint_dir, initialize, local)
         for hook in self.hooks:
             hook.after_create_session(None, None)
         self._is_open = True
@@ -83,8 +86,13 @@ class MonitoredLoop:
     def compute(self, outputs: Nest, feed: Mapping | None = None) -> Nest:
         if self.should_stop():
             raise RuntimeError("Run called even after should_stop requested.")
-        asked = [getattr(hook.before_run(self._context), "fetches", None) for hook in self.hooks]
-        results, seen = BuilderModule.latest.compute((outputs, asked), feed)
+        self._context.original_args = HookArgs(outputs, feed)
+        asked = [hook.before_run(self._context) or HookArgs(None) for hook in self.hooks]
+        feeds = [feed or {}, *(one.feed or {} for one in asked)]
+        merged = {key: value for one in feeds for key, value in one.items()}
+        if len(merged) < sum(map(len, feeds)):
+            raise RuntimeError("Same tensor is fed by a hook and by the loop or another hook.")
+        results, seen = BuilderModule.latest.compute((outputs, [one.fetches for one in asked]), merged)
         for hook, values in zip(self.hooks, seen, strict=True):
             hook.after_run(self._context, HookValues(values))
         return results

@@ -16,7 +16,7 @@ from migrator.support.general.repetition import repeat_builders
 from migrator.support.hints import Nest
 from migrator.support.inputs import Input
 from migrator.support.nests import map_nest, to_numpy
-from migrator.support.ownership import adopt
+from migrator.support.ownership import adopt, adopt_state
 from migrator.support.store import Initialization
 
 _COMPOSITES = (tf.SparseTensor, tf.IndexedSlices, tf.RaggedTensor)
@@ -78,7 +78,7 @@ class BuilderModule(tf.Module):
         self._adopt_variables()
 
     def _adopt_variables(self) -> None:
-        adopt(self, [variable for description in Description.all for variable in description.store.created])
+        adopt_state(self, [variable for description in Description.all for variable in description.store.created])
 
     def repeat(self, choice: int, inputs: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         """Call the builders that this choice of outputs needs, on these inputs."""
@@ -134,7 +134,7 @@ class BuilderModule(tf.Module):
             with tracing_lock, tf.init_scope():
                 specs = [tf.TensorSpec(handle.shape, handle.dtype) for handle in inputs]
                 traces.functions[number] = self.step.get_concrete_function(number, *specs)
-                adopt(self, traces.functions[number].variables)
+                adopt(self, traces.functions[number])
         return traces.functions[number](number, *inputs.values())
 
 

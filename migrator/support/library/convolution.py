@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from migrator.support.hints import DTypeLike, InitializerLike, Sizes, TensorFunction, TensorLike
+from migrator.support.library.activations import activate
 from migrator.support.library.layer import Layer, activation_function, apply_layer, known_size, refuse_arguments
 from migrator.support.library.spatial import (
     convolve,
@@ -67,7 +68,7 @@ class Conv(Layer):
         outputs = self._convolve(to_channels_last(inputs, self.data_format))
         if self.use_bias:
             outputs = tf.nn.bias_add(outputs, self.bias)
-        return self.activation(from_channels_last(outputs, self.data_format))
+        return activate(self.activation, from_channels_last(outputs, self.data_format))
 
     def _add_kernel(self, channels: int) -> None:
         self.kernel = self.add_weight(

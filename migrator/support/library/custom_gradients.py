@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from migrator.support.control import py_func
 from migrator.support.hints import DTypeLike, Nest, TensorLike
+from migrator.support.library.activations import activation_stand_ins
 
 _gradient_functions: dict[str, Callable[..., Nest]] = {"Identity": lambda op, gradient: gradient}
 _gradient_overrides: contextvars.ContextVar[dict[str, str]] = contextvars.ContextVar("gradient_overrides")
@@ -49,9 +50,12 @@ def register_gradient(op_type: str) -> Callable[[Callable[..., Nest]], Callable[
 def gradient_override_map(op_type_map: Mapping[str, str]) -> Iterator[None]:
     """In this block, the `overridable` ops of these types get the gradients with these names."""
     token = _gradient_overrides.set({**_gradient_overrides.get({}), **op_type_map})
+    names = ("relu", "relu6", "elu", "selu", "tanh", "sigmoid")
+    stand_ins = activation_stand_ins.set({id(getattr(tf.nn, name)): getattr(overridable, name) for name in names})
     try:
         yield
     finally:
+        activation_stand_ins.reset(stand_ins)
         _gradient_overrides.reset(token)
 
 

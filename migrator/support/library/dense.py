@@ -9,6 +9,7 @@ import tensorflow as tf
 from migrator.support.control import cond
 from migrator.support.draws import seeded_dropout
 from migrator.support.hints import BoolLike, DTypeLike, InitializerLike, ShapeLike, TensorFunction, TensorLike
+from migrator.support.library.activations import activate
 from migrator.support.library.layer import Layer, activation_function, apply_layer, known_size, refuse_arguments
 
 
@@ -56,7 +57,7 @@ class Dense(Layer):
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         outputs = project(inputs, self.kernel)
-        return self.activation(tf.nn.bias_add(outputs, self.bias) if self.use_bias else outputs)
+        return activate(self.activation, tf.nn.bias_add(outputs, self.bias) if self.use_bias else outputs)
 
 
 def dense(inputs: TensorLike, *args: Any, **kwargs: Any) -> tf.Tensor:

@@ -11,6 +11,7 @@ import tensorflow as tf
 from migrator.support.collections import add_to_collections
 from migrator.support.hints import BoolLike, InitializerLike, Nest, ShapeLike, Sizes, TensorFunction, TensorLike
 from migrator.support.initializers import xavier_initializer, zeros_initializer
+from migrator.support.library.activations import activate
 from migrator.support.library.arg_scope import add_arg_scope
 from migrator.support.library.dense import dropout_layer, flatten_layer, project
 from migrator.support.library.layer import known_size, layer_variable
@@ -68,7 +69,7 @@ def slim_outputs(
     outputs: tf.Tensor, activation_fn: TensorFunction | None, collections: Iterable[str] | None
 ) -> tf.Tensor:
     """Activate a layer's outputs, and collect them under the name of the open scope."""
-    outputs = outputs if activation_fn is None else activation_fn(outputs)
+    outputs = outputs if activation_fn is None else activate(activation_fn, outputs)
     return collect_named_outputs(collections, current_store().scope.name, outputs)
 
 

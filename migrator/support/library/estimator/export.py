@@ -13,6 +13,7 @@ import tensorflow as tf
 from migrator.support.hints import DTypeLike, Nest, ShapeLike
 from migrator.support.library.estimator.specs import EstimatorSpec
 from migrator.support.library.estimator.step import ModelStep
+from migrator.support.ownership import adopt
 from migrator.support.replay import running, step_state
 
 
@@ -141,6 +142,8 @@ def write_saved_model(
         for name, output in exported.items()
         if are_examples or not output.takes_examples
     }
+    for function in signatures.values():
+        adopt(model, function)
     folders = (os.path.join(parent, str(second)) for second in itertools.count(time.time_ns() // 10**9))
     folder = next(one for one in folders if not tf.io.gfile.exists(one))
     unfinished = os.path.join(parent, f"temp-{os.path.basename(folder)}")  # A server must not load half a model.

@@ -23,6 +23,7 @@ class HookArgs:
     """What a hook wants to see of the next step: tensors that it holds, or variables."""
 
     fetches: Nest
+    feed: Mapping | None = None
 
 
 @dataclasses.dataclass
@@ -32,6 +33,7 @@ class HookValues:
 
 class HookContext:
     stop_requested = False
+    original_args = HookArgs(None)  # what the loop itself asks of this step
 
     def request_stop(self) -> None:
         self.stop_requested = True
@@ -76,6 +78,51 @@ class Interval:
 
     def restart(self, step: int | None) -> None:
         self.step, self.time = step, time.monotonic()
+
+
+class StepTimer(Interval):
+    """An `Interval` under the names that a program's own hooks use."""
+
+    def reset(self) -> None:
+        self.restart(None)
+
+    def should_trigger_for_step(self, step: int) -> bool:
+        return self.is_due(step)
+
+    def update_last_triggered_step(self, step: int) -> tuple[float, int] | tuple[None, None]:
+        """The seconds and the steps since the last time."""
+        elapsed = (None, None) if self.step is None else (time.monotonic() - self.time, step - self.step)
+        self.restart(step)
+        return elapsed
+
+    def last_triggered_step(self) -> int | None:
+        return self.step
+
+
+class SpeedHook(Hook):
+    """Logs the steps per second, and writes them as a summary."""
+
+    def __init__(
+        self,
+        every_n_steps: int | None = 100,
+        every_n_secs: float | None = None,
+        output_dir: str | None = None,
+        summary_writer: FileWriter | None = None,
+    ) -> None:
+        self._timer, self._folder, self._writer = StepTimer(every_n_secs, every_n_steps), output_dir, summary_writer
+
+    def begin(self) -> None:
+        self._step = get_or_create_global_step()
+
+    def after_run(self, run_context: HookContext, run_values: HookValues) -> None:
+        if self._timer.is_due(step := int(self._step)):
+            seconds, steps = self._timer.update_last_triggered_step(step)
+            if seconds and steps is not None:
+                tf.get_logger().info("global_step/sec: %g", steps / seconds)
+                self._writer = self._writer or (FileWriter(self._folder) if self._folder else None)
+                if self._writer:
+                    speed = tf.raw_ops.ScalarSummary(tags="global_step/sec", values=steps / seconds)
+                    self._writer.add_summary(speed.numpy(), step)
 
 
 class StopHook(Hook):

@@ -23,6 +23,9 @@ class ModelScaffold:
     init_fn: Callable[..., object] | None = None
     summary_op: Nest = None
     saver: VariableCheckpoints | None = None
+    init_op: Nest = None  # These three are for monitored loops alone.
+    init_feed: dict | None = None
+    local_init_op: Nest = None
 
 
 @dataclasses.dataclass

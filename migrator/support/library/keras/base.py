@@ -87,8 +87,6 @@ class KerasLayer(Layer):
 
     def __call__(self, inputs: Nest, *args: Nest, **kwargs: Nest) -> Nest:
         inputs = tf.nest.map_structure(tf.convert_to_tensor, inputs)
-        self._made.setdefault("_build_record", once(Record))
-        self.dtype = self._made.setdefault("dtype", self.dtype or tf.nest.flatten(inputs)[0].dtype)
         names, call = list(inspect.signature(self.call).parameters)[1:], LayerCall(self, inputs, args, {**kwargs}, [])
         given = [dict(zip(names, args, strict=False)).get("training"), kwargs.pop("training", None)]
         training = next((one for one in (*given, _outer_training.get()) if one is not None), None)
@@ -97,8 +95,7 @@ class KerasLayer(Layer):
         token = _outer_training.set(training)
         try:
             with name_scope(self.name):
-                if self._needs_build:
-                    self._build(inputs)
+                self.prepare(inputs)
                 for weight in self._made["_held"]:
                     always_watch(weight)
                 outputs = self.call(inputs, *args, **kwargs)
@@ -107,6 +104,13 @@ class KerasLayer(Layer):
         return _traceable(outputs, call)
 
     apply = __call__
+
+    def prepare(self, inputs: Nest) -> None:
+        """Build the layer for such inputs, in the open name scope."""
+        self._made.setdefault("_build_record", once(Record))
+        self.dtype = self._made.setdefault("dtype", self.dtype or tf.nest.flatten(inputs)[0].dtype)
+        if self._needs_build:
+            self._build(inputs)
 
     def add_weight(
         self,

@@ -218,3 +218,45 @@ class KerasUpSampling2D(_Stateless):
             return tf.ensure_shape(outputs, [None, *sizes, None])
 
         super().__init__(enlarge, **kwargs)
+
+
+class KerasGlobalMaxPooling2D(_Stateless):
+    def __init__(self, **kwargs: Nest) -> None:
+        super().__init__(functools.partial(tf.reduce_max, axis=[1, 2]), **kwargs)
+
+
+class KerasSoftmax(_Stateless):
+    def __init__(self, axis: int = -1, **kwargs: Nest) -> None:
+        super().__init__(functools.partial(tf.nn.softmax, axis=axis), **kwargs)
+
+
+class KerasPermute(_Stateless):
+    def __init__(self, dims: Sequence[int], **kwargs: Nest) -> None:
+        super().__init__(functools.partial(tf.transpose, perm=[0, *dims]), **kwargs)
+
+
+class KerasRepeatVector(_Stateless):
+    def __init__(self, n: int, **kwargs: Nest) -> None:
+        super().__init__(lambda inputs: tf.tile(inputs[:, None], [1, n, 1]), **kwargs)
+
+
+class KerasZeroPadding2D(_Stateless):
+    def __init__(self, padding: Nest = 1, **kwargs: Nest) -> None:
+        sides = [per_axis(one, 2) for one in ([padding] * 2 if isinstance(padding, int) else padding)]
+        super().__init__(functools.partial(tf.pad, paddings=[[0, 0], *sides, [0, 0]]), **kwargs)
+
+
+class KerasLayerNormalization(KerasLayer):
+    """Over the last axis."""
+
+    def __init__(self, *, epsilon: float = 1e-3, center: bool = True, scale: bool = True, **kwargs: Nest) -> None:
+        super().__init__(**kwargs)
+        self.epsilon, self.center, self.scale = epsilon, center, scale
+
+    def build(self, input_shape: tf.TensorShape) -> None:
+        self.gamma = self.add_weight("gamma", input_shape[-1:], initializer="ones") if self.scale else None
+        self.beta = self.add_weight("beta", input_shape[-1:], initializer="zeros") if self.center else None
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        mean, variance = tf.nn.moments(inputs, [-1], keepdims=True)
+        return tf.nn.batch_normalization(inputs, mean, variance, self.beta, self.gamma, self.epsilon)

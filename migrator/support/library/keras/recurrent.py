@@ -80,3 +80,10 @@ class KerasGRU(_KerasRecurrent):
         (hidden,), kernels, (stay, reset, news) = state, tf.split(self.recurrent_kernel, 3, 1), tf.split(given, 3, 1)
         stay, reset = self._gate(stay + hidden @ kernels[0]), self._gate(reset + hidden @ kernels[1])
         return [stay * hidden + (1 - stay) * self.activation(news + (reset * hidden) @ kernels[2])]
+
+
+class KerasSimpleRNN(_KerasRecurrent):
+    gates, states = 1, 1
+
+    def _step(self, state: Sequence[tf.Tensor], given: tf.Tensor) -> list[tf.Tensor]:
+        return [self.activation(given + state[0] @ self.recurrent_kernel)]
