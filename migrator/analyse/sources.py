@@ -18,7 +18,9 @@ BLOCK_FIELDS = ("body", "orelse", "finalbody")
 per_node = lru_cache(maxsize=4096)  # for a fact about a piece of syntax, which the analysis meets again and again
 
 _EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
-_IMPORT_LINE = re.compile(r"(?:\bfrom\b[\w. \t]+?(?:\\\n\s*)?)?\bimport\b[ \t]*(?:\([^)]*\)|(?:.*\\\n)*.*)")
+_IMPORT_LINE = re.compile(  # A search is several times as fast if each alternative starts with a letter.
+    r"(?:from(?<=\bfrom)\b[\w. \t]+?(?:\\\n\s*)?\bimport|import(?<=\bimport))\b[ \t]*(?:\([^)]*\)|(?:.*\\\n)*.*)"
+)
 _RELATIVE_IMPORT = re.compile(r"\bfrom[\s\\]*\.")
 _FIRST_WORD = re.compile(r"(?<!\.)(?<!\bas )\b\w+")
 _CHILDLESS_FIELDS = frozenset(["ctx", "op", "ops", "id", "attr", "arg", "kind", "type_comment"])

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from migrator.analyse import keras_layers, members, operations
 from migrator.analyse.keras_layers import is_left_to_keras
 from migrator.analyse.machine import Machine
+from migrator.analyse.sources import attributes_set_in
 from migrator.analyse.trace import ApiCall
 from migrator.analyse.values import NONE, Api, Arguments, Function, Host, Instance, Method, Special, Value, nodes_in
 from migrator.api import lookup
@@ -66,8 +67,7 @@ def inherited(vm: Machine, instance: Instance, name: str, site: ast.AST) -> Valu
 
 
 def _is_set_later(instance: Instance, name: str) -> bool:
-    parts = (part for cls in instance.cls.lineage if cls.node for part in ast.walk(cls.node))
-    return any(isinstance(one, ast.Attribute) and one.attr == name and isinstance(one.ctx, ast.Store) for one in parts)
+    return any(name in attributes_set_in(cls.node) for cls in instance.cls.lineage if cls.node)
 
 
 def call_through_class(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -> Value:

@@ -27,5 +27,5 @@ def imported_from(module: str, text: str) -> frozenset[str] | None:
     """The words that follow `from module import`, or None if the text does not import the module at all."""
     if module not in text or not re.search(rf"\b(?:from|import)\s+[\w.]*\b{module}\b", text):
         return None
-    clauses = re.findall(rf"\bfrom\s+[\w.]*\b{module}\s+import\s*(\([^)]*|(?:\\\n|.)*)", text)
+    clauses = re.findall(rf"from(?<=\bfrom)\s+[\w.]*\b{module}\s+import\s*(\([^)]*|(?:\\\n|.)*)", text)
     return frozenset(word for clause in clauses for word in re.findall(r"\w+", clause))
