@@ -23,6 +23,7 @@ from migrator.analyse.values import (
     upstream,
 )
 from migrator.api import lookup
+from migrator.api.library.sessions import FREEZING_TOOL
 from migrator.findings import Code
 
 _ASSIGNING = frozenset(["assign", "assign_add", "assign_sub"])
@@ -254,7 +255,8 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
         if name in ("get_tensor_by_name", "get_operation_by_name"):
             return graphs.by_name(vm, arguments.get(0, "name"), site, "operation" in name)
         user = getattr(vm.frame.file.parents.get(site), "func", None)
-        if name == "as_graph_def" and getattr(user, "attr", "") in _GRAPH_WRITERS:
+        writer = getattr(user, "attr", "") if name == "as_graph_def" else ""
+        if writer in _GRAPH_WRITERS and not (writer == "write_graph" and vm.sources.mention(FREEZING_TOOL)):
             return vm.special("config", site)
         if name == "list_devices":
             return vm.host()

@@ -224,6 +224,7 @@ class Trace:
     learning_phases: list[Use] = field(default_factory=list)  # where Keras's is asked for, or a layer needs it
     usual_branches: set[ast.stmt] = field(default_factory=set)  # the first statements of those that constants choose
     layer_calls: dict[Node, tuple[Value | None, list[Node]]] = field(default_factory=dict)  # Keras's, with the inputs
+    graphs_to_freeze: dict[ast.AST, File] = field(default_factory=dict)  # calls of `write_graph` that must stay
     called_back: set[ast.AST] = field(default_factory=set)  # functions that only TensorFlow calls
     overridden: set[ast.AST] = field(default_factory=set)  # calls under `gradient_override_map` that it affects
     fetched: dict[Value, Value] = field(default_factory=dict)  # what a run gave, and what it was asked for

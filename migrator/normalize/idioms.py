@@ -41,6 +41,15 @@ def _call_graph_methods_as_functions(trace: Trace, batch: Batch) -> Iterator[Rew
             yield replacing(file, {call.func.value: tf for call in calls if isinstance(call.func, ast.Attribute)})
 
 
+def _write_graph_definitions(trace: Trace, batch: Batch) -> Iterator[Rewording]:
+    """A graph that is written only to be looked at is dropped. `as_graph_def` asks for the real one."""
+    for call, file in trace.graphs_to_freeze.items():
+        if isinstance(call, ast.Call) and (graph := argument(call, 0, "graph_or_graph_def")):
+            text = source_of(file, graph)
+            if text.endswith((".graph_def", "graph", "graph()")):
+                yield replacing(file, {graph: f"{text.removesuffix('_def')}.as_graph_def()"})
+
+
 def _list_cases(trace: Trace, batch: Batch) -> Iterator[Rewording]:
     """TensorFlow 2's tensors cannot key a dict. Where cases exclude each other, their order does not matter."""
     for call in trace.api_calls:
@@ -92,6 +101,7 @@ IDIOMS = (
     name_learning_phase,
     _call_graph_methods_as_functions,
     _list_cases,
+    _write_graph_definitions,
     _list_lazy_effects,
     _test_flags_for_built_tensors,
     list_trained_variables,

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from migrator.api.library.rows import members, same_names, supplied
 from migrator.api.row import Row
+from migrator.findings import Code
 
 _ADAM = "learning_rate beta1 beta2 epsilon use_locking name"
 _OPTIMIZERS = {
@@ -15,6 +18,7 @@ _OPTIMIZERS = {
     "AdamW": f"weight_decay {_ADAM}",
     "MomentumW": "weight_decay learning_rate momentum use_locking name use_nesterov",
 }
+_DECAY = "this decayed the weights at any moment of a run, even before the loss; it now does so after the gradients"
 _LOSSES = {
     "compute_weighted_loss": "losses weights scope",
     "absolute_difference": "predictions labels weights scope",
@@ -62,7 +66,10 @@ _TRIANGULAR = "LinearOperatorLowerTriangular"
 
 ROWS = (
     *(
-        supplied(f"contrib.opt.{name}Optimizer", name, params, makes="optimizer")
+        replace(
+            supplied(f"contrib.opt.{name}Optimizer", name, params, makes="optimizer"),
+            warning=(Code.RACE, _DECAY) if "weight_decay" in params else None,
+        )
         for name, params in _OPTIMIZERS.items()
     ),
     *(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from migrator.api.library.rows import marked, members, same_names
 from migrator.api.row import Row
 
+FREEZING_TOOL = "tools import freeze_graph"  # A project with these words needs the graphs that it writes.
 _RUNS = "general runs"
 _WAITING = "-config -wait_for_checkpoint -max_wait_secs"
 _SIGNATURES = "saved_model.signature_def_utils"
@@ -22,6 +23,19 @@ _EXPORT = (
     "filename !collection_list !as_text !export_scope -clear_devices -clear_extraneous_savers -strip_default_attrs"
 )
 _SAVING = "checkpoint_dir save_secs save_steps saver checkpoint_basename scaffold listeners"
+# What would initialize never ran, since a checkpoint is always restored.
+_EVALUATION = """num_evals -initial_op -initial_op_feed_dict {} eval_op eval_op_feed_dict=eval_feed final_op
+    final_op_feed_dict=final_feed summary_op summary_op_feed_dict=summary_feed variables_to_restore"""
+# A supervisor's methods, by the names that they had before 1.0.
+OLD_SUPERVISOR_METHODS = {
+    "PrepareSession": "prepare_or_wait_for_session",
+    "StartStandardServices": "start_standard_services",
+    "StartQueueRunners": "start_queue_runners",
+    "SummaryComputed": "summary_computed",
+    "ShouldStop": "should_stop",
+    "RequestStop": "request_stop",
+    "Stop": "stop",
+}
 _HOOK_ROWS = {
     "SessionRunHook": ("Hook", ""),
     "SessionRunArgs": ("HookArgs", "fetches feed_dict=feed -options"),
@@ -97,6 +111,7 @@ ROWS = (
     _method("supervisor.prepare_or_wait_for_session", f"-master {_WAITING} start_standard_services"),
     _method("supervisor.stop", "threads close_summary_writer -ignore_live_threads"),
     *members("supervisor", "should_stop request_stop stop_on_exception summary_computed start_queue_runners", "host"),
+    *members("supervisor", "start_standard_services", "host"),
     *members("supervisor", "coord global_step init_op is_chief save_path summary_op summary_writer", "value"),
     marked(
         "contrib.slim.learning.train",
@@ -108,6 +123,35 @@ ROWS = (
         traits=_RUNS,
     ),
     *(Row(f"tf.train.SaverDef.{name}", gives="engine", traits=frozenset({"choice"})) for name in ("V1", "V2")),
+    marked(
+        "contrib.training.train",
+        """train_op logdir -master -is_chief scaffold hooks chief_only_hooks save_checkpoint_secs save_summaries_steps
+        -config -max_wait_secs !run_metadata""",
+        "train_until_stopped",
+        traits=_RUNS,
+    ),
+    marked(
+        "contrib.slim.evaluation.evaluate_once",
+        f"-master checkpoint_path logdir {_EVALUATION.format('')} -session_config hooks",
+        "evaluate_checkpoint",
+        traits=_RUNS,
+    ),
+    marked(
+        "contrib.slim.evaluation.evaluation_loop",
+        f"""-master checkpoint_dir logdir {_EVALUATION.format("-init_fn")} eval_interval_secs max_number_of_evaluations
+        -session_config timeout timeout_fn hooks""",
+        "evaluate_checkpoints",
+        traits=_RUNS,
+    ),
+    marked(
+        "python.tools.freeze_graph.freeze_graph",
+        """input_graph -input_saver input_binary input_checkpoint output_node_names -restore_op_name
+        -filename_tensor_name output_graph -clear_devices -initializer_nodes -variable_names_whitelist
+        -variable_names_blacklist !input_meta_graph !input_saved_model_dir -saved_model_tags -checkpoint_version""",
+        "freeze_files",
+        traits="general",
+    ),
+    Row("tf.python.tools.freeze_graph", gives="namespace"),
     marked("GraphDef", "", "GraphDef", traits="general"),
     marked("MetaGraphDef", "", "MetaGraphDef", traits="general"),
     marked(
@@ -156,6 +200,7 @@ ROWS = (
 )
 
 ALIASES = {
+    **{f"supervisor.{old}": f"supervisor.{new}" for old, new in OLD_SUPERVISOR_METHODS.items()},
     **same_names("python.framework.graph_util", "graph_util", _GRAPH_TOOLS),
     **same_names("python.framework.importer", "graph_util", "import_graph_def"),
     **same_names("python.saved_model.builder", "saved_model", "SavedModelBuilder=Builder"),

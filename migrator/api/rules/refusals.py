@@ -42,7 +42,7 @@ _GROUPS: tuple[tuple[Code, str, str], ...] = (
     (
         Code.MANAGED_SESSION,
         """train.Session* train.WorkerSessionCreator train.basic_train_loop contrib.slim.learning.train_step
-        contrib.slim.evaluation contrib.training.train contrib.training.evaluate_*""",
+        contrib.slim.evaluation contrib.training.evaluate_*""",
         "This way to start or drive a session is not migrated. Use tf.train.MonitoredTrainingSession, or open a plain "
         "tf.Session and write the loop with a tf.train.Saver, and migrate again.",
     ),

@@ -78,8 +78,9 @@ def change_managed(has_graph_reader: bool, has_many_stores: bool, facts: Facts) 
     writes_graph = has_graph_reader or any(call.row.name.endswith("export_meta_graph") for call in trace.api_calls)
     for call in (call for call in trace.api_calls if isinstance(call.node, ast.Call)):
         function: Any = getattr(call.node, "func", call.node)
-        if call.row.name.startswith("supervisor.") and function.attr in _METHODS:
-            yield Substitute(function, Ref(function.value, (_METHODS[function.attr],)))
+        kind, _, method = call.row.name.partition(".")
+        if kind == "supervisor" and (method := _METHODS.get(method, method)) != function.attr:
+            yield Substitute(function, Ref(function.value, (method,)))
         elif call.row.name == "tf.train.Saver" and writes_graph and function in trace.references:
             yield Rename(function, "support.GraphCheckpoints")
         elif call.row.name.startswith("graph."):

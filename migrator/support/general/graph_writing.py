@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 import tensorflow as tf
+from google.protobuf import text_format
 from tensorflow.core.framework import graph_pb2, variable_pb2
 from tensorflow.core.protobuf import meta_graph_pb2
 
-from migrator.support.checkpoints import CHECKPOINT_FORMAT, Checkpoints
+from migrator.support.checkpoints import CHECKPOINT_FORMAT, CheckpointReader, Checkpoints
 from migrator.support.collections import global_variables
 from migrator.support.general.builders import find_by_name
 from migrator.support.general.description import Description, current_description
@@ -111,8 +112,34 @@ def freeze_graph(sess: None, input_graph_def: graph_pb2.GraphDef | None, output_
     store = [current_store(), *(one.store for one in owners)][-1]
     graph = graph_definition(store) if input_graph_def is None else input_graph_def
     needed = nodes_needed(graph, pending)
-    frozen = graph_pb2.GraphDef(versions=graph.versions, library=graph.library)
     values = {_variable_node(one): tf.identity(one) for one in store.created if _variable_node(one) in needed}
+    return _with_constants(graph, needed, values)
+
+
+def freeze_files(
+    input_graph: str, input_binary: bool, input_checkpoint: str, output_node_names: str, output_graph: str | None
+) -> graph_pb2.GraphDef:
+    """Freeze the graph in one file with the values in a checkpoint, and write it to another."""
+    content, graph = tf.io.read_file(os.fspath(input_graph)).numpy(), graph_pb2.GraphDef()
+    graph.ParseFromString(content) if input_binary else text_format.Parse(content, graph)
+    needed, values = nodes_needed(graph, output_node_names.replace(" ", "").split(",")), {}
+    reader = CheckpointReader(input_checkpoint)
+    for node in (node for node in graph.node if node.name in needed):
+        node.device = ""
+        if node.op == "VarHandleOp":
+            values[node.name] = tf.constant(reader.get_tensor(node.name.removesuffix("/handle")))
+        elif node.op in ("Variable", "VariableV2"):  # of TensorFlow 1
+            node.ClearField("attr")
+            _make_constant(node, tf.constant(reader.get_tensor(node.name)))
+    frozen = _with_constants(graph, needed, values)
+    if output_graph:
+        tf.io.write_file(os.fspath(output_graph), frozen.SerializeToString())
+    return frozen
+
+
+def _with_constants(graph: graph_pb2.GraphDef, needed: set[str], values: dict[str, tf.Tensor]) -> graph_pb2.GraphDef:
+    """The needed nodes, with `values` in place of the variables of those names."""
+    frozen = graph_pb2.GraphDef(versions=graph.versions, library=graph.library)
     resources: set[str] = set()  # that something other than a plain read takes, such as a loop
     for node in (node for node in graph.node if node.name in needed and node.name not in values):
         held = values.get(source_node(node.input[0])) if node.input else None

@@ -29,7 +29,7 @@ from migrator.support.library.summaries import FileWriter, merge_all_summaries
 from migrator.support.store import VariableStore, current_store
 
 _END_OF_INPUT = (tf.errors.OutOfRangeError, StopIteration)
-_USUAL = 0  # stands for what TensorFlow 1 chose by itself
+USUAL = 0  # stands for what TensorFlow 1 chose by itself
 
 
 def _default_saver() -> VariableCheckpoints:
@@ -37,7 +37,7 @@ def _default_saver() -> VariableCheckpoints:
 
 
 def restore_or_initialize(
-    saver: VariableCheckpoints | None, path: str | None, initialize: Callable[[], object], local: Nest = _USUAL
+    saver: VariableCheckpoints | None, path: str | None, initialize: Callable[[], object], local: Nest = USUAL
 ) -> None:
     """`path` is a checkpoint, or a folder whose latest one counts."""
     latest = tf.train.get_checkpoint_state(path) if path and saver and tf.io.gfile.isdir(path) else None
@@ -48,7 +48,7 @@ def restore_or_initialize(
         saver.restore(path)
     else:
         initialize()
-    BuilderModule.latest.compute(local_variables_initializer() if local is _USUAL else local)
+    BuilderModule.latest.compute(local_variables_initializer() if local is USUAL else local)
     for runner in current_store().collections.get("queue_runners", ()):
         runner.create_threads(None, start=True)
 
@@ -77,7 +77,7 @@ class MonitoredLoop:
             if scaffold.init_fn:
                 scaffold.init_fn(scaffold, None)
 
-        local = _USUAL if scaffold.local_init_op is None else scaffold.local_init_op
+        local = USUAL if scaffold.local_init_op is None else scaffold.local_init_op
         restore_or_initialize(saver, checkpoint_filename_with_path or checkpoint_dir, initialize, local)
         for hook in self.hooks:
             hook.after_create_session(None, None)
@@ -155,32 +155,32 @@ def monitored_training(
 class SupervisedLoop:  # bundle: members in use
     """Saves and writes summaries between steps, whenever their time has come."""
 
-    USE_DEFAULT = _USUAL
+    USE_DEFAULT = USUAL
 
     def __init__(
         self,
         graph: VariableStore | None = None,
-        init_op: Nest = _USUAL,
+        init_op: Nest = USUAL,
         init_feed: Mapping | None = None,
-        local_init_op: Nest = _USUAL,
+        local_init_op: Nest = USUAL,
         logdir: str | None = None,
-        summary_op: Nest = _USUAL,
-        saver: Nest = _USUAL,
-        global_step: Nest = _USUAL,
+        summary_op: Nest = USUAL,
+        saver: Nest = USUAL,
+        global_step: Nest = USUAL,
         save_summaries_secs: float | None = 120,
         save_model_secs: float | None = 600,
         checkpoint_basename: str = "model.ckpt",
-        summary_writer: Nest = _USUAL,
+        summary_writer: Nest = USUAL,
         init_fn: Callable[[None], object] | None = None,
     ) -> None:
         self._store, self._folder, self.coord = graph or current_store(), logdir, tf.train.Coordinator(_END_OF_INPUT)
         with self._store.as_default():
-            self.init_op = global_variables_initializer() if init_op is _USUAL else init_op
-            self.saver = _default_saver() if saver is _USUAL else saver
-            self.summary_op = built(merge_all_summaries) if summary_op is _USUAL else summary_op
+            self.init_op = global_variables_initializer() if init_op is USUAL else init_op
+            self.saver = _default_saver() if saver is USUAL else saver
+            self.summary_op = built(merge_all_summaries) if summary_op is USUAL else summary_op
             steps = [one for one in global_variables() if one.name == "global_step:0"]
-        self.global_step: tf.Variable = next(iter(steps), None) if global_step is _USUAL else global_step
-        self.summary_writer = (FileWriter(logdir) if logdir else None) if summary_writer is _USUAL else summary_writer
+        self.global_step: tf.Variable = next(iter(steps), None) if global_step is USUAL else global_step
+        self.summary_writer = (FileWriter(logdir) if logdir else None) if summary_writer is USUAL else summary_writer
         self.save_path = os.path.join(logdir or "", checkpoint_basename)
         self._feed, self._local, self._init_fn = init_feed, local_init_op, init_fn
         self._saving, self._summarizing = Interval(save_model_secs), Interval(save_summaries_secs)
@@ -197,7 +197,11 @@ class SupervisedLoop:  # bundle: members in use
         with self._store.as_default():
             restore_or_initialize(self.saver, self._folder, initialize, self._local)
             self._after_step = current_description().after_step
-        if start_standard_services and self._folder:
+        if start_standard_services:
+            self.start_standard_services(None)
+
+    def start_standard_services(self, sess: None) -> None:
+        if self._folder and self._between_steps not in self._after_step:
             self._summarizing.restart(0)
             self._after_step.append(self._between_steps)
             self._between_steps()
@@ -245,34 +249,3 @@ class SupervisedLoop:  # bundle: members in use
 
     def stop_on_exception(self) -> contextlib.AbstractContextManager[None]:
         return self.coord.stop_on_exception()
-
-
-def train_for_steps(
-    train_op: tf.Tensor,
-    logdir: str | None,
-    log_every_n_steps: int = 1,
-    graph: VariableStore | None = None,
-    global_step: tf.Variable | None = None,
-    number_of_steps: int | None = None,
-    init_op: Nest = _USUAL,
-    init_feed: Mapping | None = None,
-    local_init_op: Nest = _USUAL,
-    init_fn: Callable[[None], object] | None = None,
-    summary_op: Nest = _USUAL,
-    save_summaries_secs: float = 600,
-    saver: VariableCheckpoints | None = None,
-    save_interval_secs: float = 600,
-) -> Nest:
-    """Run `train_op` until the global step is `number_of_steps`, or the input ends. Gives the last loss."""
-    step = _USUAL if global_step is None else global_step
-    starting = (graph, init_op, init_feed, local_init_op, logdir, summary_op, saver or _USUAL, step)
-    loop, loss = SupervisedLoop(*starting, save_summaries_secs, save_interval_secs, init_fn=init_fn), None
-    with loop.running():
-        with contextlib.suppress(tf.errors.OutOfRangeError):
-            while loss is None or not number_of_steps or int(loop.global_step) < number_of_steps:
-                loss = BuilderModule.latest.compute(train_op)
-                if log_every_n_steps and int(loop.global_step) % log_every_n_steps == 0:
-                    tf.get_logger().info("global step %d: loss = %.4f", int(loop.global_step), loss)
-        if logdir:
-            loop.saver.save(loop.save_path, loop.global_step)
-    return loss
