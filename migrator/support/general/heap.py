@@ -207,6 +207,12 @@ class Snapshot:
         self._arrays: dict[int, np.ndarray] = {}
         _changed((roots, *(saved for _, saved in self._places[:_MAX_ITEMS])), self._keep_array)
 
+    def reaches_code(self) -> bool:
+        """Whether any of the program's own functions can be called from here."""
+        return any(
+            isinstance(one, types.FunctionType) and _is_project(one.__module__) for one in self._objects.values()
+        )
+
     def keep_flags(self) -> None:
         """Add the command-line flags, as soon as they are parsed."""
         if absl_flags.FLAGS.is_parsed() and not self._has_flags:

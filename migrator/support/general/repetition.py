@@ -20,6 +20,7 @@ from migrator.support.general.description import (
     effect_result,
     tracing_lock,
 )
+from migrator.support.general.heap import Snapshot
 from migrator.support.hints import Nest
 from migrator.support.replay import replaying
 from migrator.support.seeds import separate_stream
@@ -73,10 +74,16 @@ class _Repetition:
         if timing == "now":
             return self._act(effect, action)
         if timing == "later":
-            self.later.append(functools.partial(contextvars.copy_context().run, self._act, effect, action))
+            act = functools.partial(contextvars.copy_context().run, self._act, effect, action)
+            self.later.append(functools.partial(self._act_later, Snapshot((action,)), act))
         result = tf.nest.map_structure(self._stand_in, effect.result, expand_composites=True)
         self.tensors.update(zip(map(id, _parts(effect.result)), _parts(result), strict=True))
         return result
+
+    def _act_later(self, snapshot: Snapshot, act: Callable[[], Nest]) -> None:
+        """The program's functions that the effect calls must find their objects as they were where it stood."""
+        with snapshot.restored(self.tensor_for) if snapshot.reaches_code() else contextlib.nullcontext():
+            act()
 
     def _stand_in(self, handle: object) -> object:
         """Only what this step does not need is computed from it."""
