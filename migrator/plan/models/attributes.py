@@ -164,6 +164,10 @@ class Captures:
                 self.attributes.own(symbol, cls)
             else:
                 node = chain_around(read) if is_changed else read.node
+                if isinstance(getattr(node, "ctx", None), ast.Store):
+                    refuse(
+                        read, f"graph code changes `{ast.unparse(node)}`, as each trace would again; change it before"
+                    )
                 mentions[node] = SELF.then(self._capture(node, read, execution))
 
     def _stays(self, read: Read, execution: Execution, cls: ModelClass) -> bool:

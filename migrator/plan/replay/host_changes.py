@@ -49,6 +49,24 @@ class HostChanges:
         own = (definition for definition in read.definitions if execution.covers(definition.time))
         return any(isinstance(made.execution.node, ast.AugAssign) or self.call_around(_as_event(made)) for made in own)
 
+    def is_set_again(self, definition: Definition) -> bool:
+        """Whether a unit's own text sets host state, and a trace that repeats it would undo a value that is read."""
+        facts = self.facts
+        if not self.is_host_state(definition) or not facts.is_lexical(definition):
+            return False
+        bindings = facts.rebindings[definition.owner, definition.name]
+        if facts.held_nodes(definition.value, "variable") or any(facts.holds_traced(one.value) for one in bindings):
+            return False  # Then each trace binds it anew for its own statements.
+        unit = facts.outermost(definition.execution)
+        later = (one for one in bindings if one.time > definition.time and facts.outermost(one.execution) is not unit)
+        return any(
+            one.node is not definition.node and one.value is not definition.value and self._is_read(one)
+            for one in later
+        )
+
+    def _is_read(self, definition: Definition) -> bool:
+        return any(definition in read.definitions for read in self.facts.symbols.of(definition).reads)
+
     def is_host_state(self, mention: Read | Definition) -> bool:
         return self.facts.symbols.of(mention).kind in LASTING and not self.facts.holds_traced(mention.value)
 

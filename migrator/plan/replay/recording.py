@@ -189,6 +189,9 @@ class _Recorder:
                 refuse(found, "this keeps state on a function, which each trace would change again; keep it in a dict")
             if found.how == "hasattr" and not facts.units.in_step(getattr(found.value, "creator", None)):
                 self.freeze(found, found.node)
+        for made in filter(changes.is_set_again, facts.definitions[execution]):
+            cause = f"each trace would set `{made.name}` again, after other code has changed it"
+            refuse(made, f"{cause}; set it outside the graph code")
         hosts = changes.outer_hosts(execution)
         for change in filter(is_repeated, changes.to_arrays(execution, hosts)):
             if not changes.call_around(change):
