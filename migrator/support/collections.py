@@ -88,7 +88,7 @@ def _penalty_of(variable: tf.Variable, name: str, regularizer: Callable, record:
 def regularization(name: str, regularizer: Callable, variable: tf.Variable) -> Computed | None:
     """Add a variable's penalty to the regularization losses. It has a record, so `frozen` keeps its values."""
     record = Record()
-    regularizer = (step_state() or {}).get("as_it_is", lambda function: function)(regularizer)  # in a `@builder`
+    regularizer = (step_state() or {}).get("as_it_is", lambda function: function)(regularizer)
     compute = functools.partial(_penalty_of, variable, name, regularizer, record)  # `deepcopy` would share a closure.
     if (first := compute()) is None:
         return None

@@ -23,6 +23,18 @@ class ModelEffects:
         self.graph = tf.constant(True).graph
         self.waiting: dict[tf.Operation, Update] = {}  # by the operation that the block's tensors depend on
 
+    def only_once(self, function: Callable[[tf.Variable], Nest]) -> Callable[[tf.Variable], Nest]:
+        """A regularizer is called where its variable is made, since the values that it reads may change later."""
+        results: list[Nest] = []
+
+        def call(variable: tf.Variable) -> Nest:
+            if not results:
+                with self.graph.as_default(), tf.control_dependencies(None):
+                    results.append(function(variable))
+            return results[0]
+
+        return call
+
     def run(self, outputs: Nest) -> Nest:
         """Run the effects among `outputs`, and those that any of it waits for. Gives the values."""
         known = len(self.graph.get_operations())

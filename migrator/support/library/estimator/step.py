@@ -73,7 +73,7 @@ class ModelStep(Module):
         def step(*given: Nest) -> Nest:
             effects = ModelEffects()
             effects.graph.value_of = self.value_of = InitialValues(effects.graph, {}).value_of
-            with _describing(effects=effects):
+            with _describing(effects=effects, as_it_is=effects.only_once):
                 self.spec = spec = describe(*given)
                 described = global_variables()
                 outputs = wanted(spec)
