@@ -74,10 +74,10 @@ def _check_choices(run: Run, subgraph: Subgraph, selected: Set[Node]) -> None:
     if not acting or selected.isdisjoint(run.nodes):
         return
     fixed = [node for node in run.nodes if node not in selected]
-    for roots in [fixed] if fixed else ([node] for node in run.nodes):
+    for roots in [fixed] if fixed else map(nodes_in, options(run.fetch)):
         needed = upstream(roots, run.fed)
         for node in sorted((one for one in acting if one not in needed), key=lambda node: node.time):
-            if node.op != "set_shape":
+            if node.op != "set_shape" and not any(root.execution.excludes(node.execution) for root in roots):
                 refuse(run, f"only some choices of this run's fetches need {place_of(node)}; write a run for each")
 
 
