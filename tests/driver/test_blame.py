@@ -17,7 +17,7 @@ def scaled(x):
 
 
 def save_graph():
-    tf.graph_util.extract_sub_graph(None, [])
+    tf.graph_util.must_run_on_cpu(None)
 
 
 def fetch(sess, wanted):
@@ -46,9 +46,9 @@ def analysed(monkeypatch):
     """The entry points of each analysis."""
     calls, analyse = [], attempt.analyse
 
-    def counted(sources, entries, *rest):
+    def counted(sources, entries, *rest, **options):
         calls.append([entry.path for entry in entries])
-        return analyse(sources, entries, *rest)
+        return analyse(sources, entries, *rest, **options)
 
     monkeypatch.setattr(attempt, "analyse", counted)
     return calls
