@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from migrator.passes.workspace import Workspace
 from migrator.python2.tables import SUSPECT
+from migrator.python2.text import OnlyRenamed
 from migrator.workers import for_each_file
 
 
 def port_to_python3(workspace: Workspace) -> None:
     options = workspace.options
-    old_syntax = {path: new for path, new in options.old_syntax.items() if path in workspace.sources}
+    admitted = ((path, new) for path, new in options.old_syntax.items() if not isinstance(new, OnlyRenamed))
+    old_syntax = {path: new for path, new in admitted if path in workspace.sources}
     suspects = [path for path, text in workspace.sources.items() if SUSPECT.search(text)]
     if not suspects and not old_syntax:
         return

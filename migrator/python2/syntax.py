@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 
 from fissix.pgen2 import token
 
 from migrator.python2 import fixers
-from migrator.python2.text import Traced
+from migrator.python2.text import OnlyRenamed, Traced
 from migrator.read.syntax import parse
 
 # Each fixer, and a pattern without which it has no work.
@@ -32,10 +33,13 @@ def with_new_syntax(text: str, header: str = "") -> Traced:
     """Raises SyntaxError if Python 2 could not parse it either. `header` holds a notebook's `__future__` imports."""
     futures = " ".join(re.findall(r"from __future__ import (?:\([^)]*|.*)", f"{header}\n{text}"))
     tree = fixers.parse(text, "print_function" in futures)
+    _rename_keywords(tree)
+    with suppress(SyntaxError):
+        parse(renamed := fixers.written(tree, Traced.of(text)).text)
+        return OnlyRenamed(renamed, Traced.of(text).origins)
     for leaf in tree.leaves():
         if leaf.type == token.STRING:
             leaf.value = _literal(leaf.value, "unicode_literals" in futures)
-    _rename_keywords(tree)
     wanted = [name for name, pattern in _FIXERS.items() if re.search(pattern, text)]
     fixers.run(tree, [name for name in wanted if name != "print" or _prints_by_statement(tree)])
     new = fixers.written(tree, Traced.of(text))

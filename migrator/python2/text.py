@@ -23,6 +23,10 @@ class Traced:
         return Traced(text, tuple(self.origins[min(line, len(self.origins)) - 1] for line in lines))
 
 
+class OnlyRenamed(Traced):
+    """It had `async` or `await` as a name, which Python 3.6 allowed too. So it is no sign of Python 2."""
+
+
 class Edits(Splices):
     """Changes to single tokens, and text around nodes, so that edits inside each other do not clash."""
 

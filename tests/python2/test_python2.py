@@ -36,6 +36,11 @@ def test_only_lines_that_need_it_change():
     assert (result.text, result.findings) == (same + "print(1)\n", [])
 
 
+def test_async_as_a_name_is_no_sign_of_python_2():
+    result = migrator.migrate_source("async = 1\nprint(async / 2, 2)\n")
+    assert (result.text, result.findings) == ("async_ = 1\nprint(async_ / 2, 2)\n", [])
+
+
 def test_a_division_of_unknown_types_is_reported_at_its_own_line_unless_only_an_integer_fits():
     result = migrator.migrate_source("def f((a, b)):\n    print reduce(max, a)\n    return a / b, a[: b / 2]\n")
     assert "return a / b, a[: b // 2]" in result.text
