@@ -26,10 +26,8 @@ class ExponentialMovingAverage(tf.Module):  # bundle: members in use
         zero_debias: bool = False,
         name: str = "ExponentialMovingAverage",
     ) -> None:
-        if zero_debias:
-            raise NotImplementedError("`zero_debias` is not supported")
         super().__init__()
-        self.decay, self.num_updates, self.name = decay, num_updates, name
+        self.decay, self.num_updates, self.zero_debias, self.name = decay, num_updates, zero_debias, name
         self._shadows = once(Slots)  # shared with the copies that later traces construct
         self._of_tensors = TraceCache()
 
@@ -46,7 +44,12 @@ class ExponentialMovingAverage(tf.Module):  # bundle: members in use
                 shape, dtype = value.shape, value.dtype
                 name = value.op.name if tf.is_symbolic_tensor(value) else "Tensor"
                 name = f"{current_store().name_scope}{name}/{self.name}"
-                self._of_tensors[value.ref()] = create_slot(name, lambda: tf.zeros(shape, dtype))
+                shadow = self._of_tensors[value.ref()] = create_slot(name, lambda: tf.zeros(shape, dtype))
+                if self.zero_debias:
+                    name = shadow.name.removesuffix(":0")
+                    biased = create_slot(f"{name}/biased", lambda: tf.zeros(shape, dtype))
+                    steps = create_slot(f"{name}/local_step", lambda: tf.zeros([], dtype))
+                    self._shadows.add(shadow, {"biased": biased, "local_step": steps})
             return self._of_tensors[value.ref()]
 
         if not isinstance(value, tf.Variable):
@@ -64,7 +67,14 @@ class ExponentialMovingAverage(tf.Module):  # bundle: members in use
             count = tf.cast(self.num_updates, decay.dtype)
             decay = tf.minimum(decay, (1 + count) / (10 + count))
         for value, shadow in self.create_shadows(var_list):
-            shadow.assign_sub((shadow - value) * tf.cast(1 - decay, shadow.dtype))
+            rate = tf.cast(1 - decay, shadow.dtype)
+            if self.zero_debias and (
+                state := self._shadows.find(shadow)
+            ):  # It is corrected for its start at zero, as in Adam.
+                biased = state["biased"].assign_sub((state["biased"] - value) * rate)
+                shadow.assign(biased / (1 - (1 - rate) ** state["local_step"].assign_add(1)))
+            else:
+                shadow.assign_sub((shadow - value) * rate)
 
     def average(self, var: tf.Variable | tf.Tensor) -> tf.Variable | None:
         if isinstance(var, tf.Variable):
