@@ -131,7 +131,9 @@ train = tf.train.AdamOptimizer(rate).minimize(loss)
 
 def test_an_optimizer_is_made_in_init_if_its_arguments_are_known_there():
     assert "self.optimizer = Adam(rate)" in migrated(LATE_OPTIMIZER.replace("CHANGE", ""))
-    assert "model.optimizer = Adam(rate)" in migrated(LATE_OPTIMIZER.replace("CHANGE", "rate = 0.2"))
+    changed = LATE_OPTIMIZER.replace("CHANGE", "rate = 0.2")
+    assert "rate = 0.2\n        self.optimizer = Adam(rate)" in migrated(changed)
+    assert "model.optimizer = Adam(rate)" in migrated(f"{changed}print(rate)\n")
 
 
 TWO_NETWORKS = """
