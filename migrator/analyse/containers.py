@@ -176,12 +176,13 @@ def _sequence_item(vm: Machine, sequence: Seq, index: Value) -> Value:
         return vm.select(vm.sequence(sequence.items, False, sequence.kind))
     at = _position(sequence, index)
     if at is None and isinstance(index, Const):
-        _ask_to_unroll(vm, [item for item in leaves(*sequence.items) if _has_inputs(item)])
+        _ask_to_unroll(vm, [item for item in leaves(*sequence.items) if _has_inputs(vm, item)])
     return vm.select(_any_of(sequence.items)) if at is None else sequence.items[at]
 
 
-def _has_inputs(value: Value) -> bool:
-    held = (item for _, item in value.history) if isinstance(value, Instance) else [value]
+def _has_inputs(vm: Machine, value: Value) -> bool:
+    held = [item for _, item in value.history] if isinstance(value, Instance) else [value]
+    vm.spend(len(held))
     return any(isinstance(item, Node) and item.kind == "input" for item in held)
 
 

@@ -57,7 +57,8 @@ def absorbed(vm: Machine, owner: Instance, name: str, value: Value) -> Value:
 
 def look_for_crowds(vm: Machine, choice: Choice) -> None:
     offered = set(choice.options)
-    looped = (instance for made in vm.looped.values() for instance in made if instance in offered)
+    looped = [instance for made in vm.looped.values() for instance in made if instance in offered]
+    vm.spend(sum(len(instance.history) for instance in looped))
     sizes = Counter(instance.cls.node for instance in looped if _is_link(instance) and not holds_graph(instance))
     crowds = {node for node, size in sizes.items() if node and size > MAX_ALTERNATIVES}
     if crowds := crowds - vm.lessons.folded - vm.lessons.unfolded:

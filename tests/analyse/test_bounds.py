@@ -184,3 +184,12 @@ def test_each_entry_point_has_a_budget_of_its_own(monkeypatch):
     script = HEAD + "h = n\n" * 150 + "def unused():\n    return tf.zeros(1)\n"
     sources = Sources({f"main{at}.py": script for at in range(5)})
     assert len(analyse(sources, list(sources.files.values())).nodes) == 5
+
+
+def test_the_budget_counts_what_the_objects_in_a_list_have_held(monkeypatch):
+    monkeypatch.setattr(machine, "MAX_WORK", 5000)
+    start, reads = "class A:\n    pass\na = A()\ns = [a for _ in n]\n", "t = s[0]\n" * 100
+    traced(start + reads)
+    with pytest.raises(Refusal) as refusal:
+        traced(start + "a.size = n\n" * 100 + reads)
+    assert refusal.value.problems[0].code is Code.LIMIT
