@@ -147,7 +147,8 @@ def once(make: Callable[[], T]) -> T:
 
 def frozen(compute: Callable[[], T]) -> T:
     """A host value as it was on the method's first call."""
-    return _snapshot(once(lambda: _snapshot(compute())))
+    keep = (step_state() or {}).get("keep", lambda value: value)  # The general form also rewinds objects.
+    return _snapshot(once(lambda: keep(_snapshot(compute()))))
 
 
 def _snapshot(value: Any) -> Any:

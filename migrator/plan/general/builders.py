@@ -75,7 +75,9 @@ class _Marker:
         self._divided: set[ast.AST] = set()
         self._runs = {run.node for run in facts.trace.runs}
         self._runs |= {frame.call for frame in facts.trace.frames if frame.call and frame.node in code.running}
-        self._busy = {event.execution.node for event in facts.trace.host_effects}
+        # A print is made on the first call only, and should not cut a builder in two.
+        effects = (event for event in facts.trace.host_effects if not _is_print(event.node, event.execution.node))
+        self._busy = {event.execution.node for event in effects}
         self._busy |= {frame.caller.node for frame in facts.trace.frames if frame.caller}
         self._effects = {
             node.site for node in facts.trace.nodes if node.kind == "effect" and not node.traits - {"valued"}
@@ -146,6 +148,11 @@ class _Marker:
         parts = walk(node)
         is_plain = not any(_needs_own_frame(part) or isinstance(part, ast.NamedExpr) for part in parts)
         return isinstance(node, ast.expr) and is_plain and self._runs.isdisjoint(parts)
+
+
+def _is_print(call: ast.AST, statement: ast.AST) -> bool:
+    is_whole = isinstance(statement, ast.Expr) and statement.value is call
+    return is_whole and isinstance(call, ast.Call) and dotted_parts(call.func) == ["print"]
 
 
 def _needs_own_frame(node: ast.AST) -> bool:

@@ -16,6 +16,7 @@ import numpy as np
 import tensorflow as tf
 
 from migrator.support.collections import trainable_variables
+from migrator.support.creation import T
 from migrator.support.general.heap import Snapshot
 from migrator.support.general.initial_values import InitialValues
 from migrator.support.gradients import _tapes
@@ -91,6 +92,13 @@ class BuilderCall:
         self.operations: list[tf.Operation] = []
         self.handles: dict[Hashable, tf.Tensor] = {}  # by where the call left them
         self.collected_from: list[BuilderCall] = []
+        self._kept: list[Snapshot] = []
+
+    def keep(self, value: T) -> T:
+        """A repeat gets this host value again, and must find it as it is now."""
+        if type(value) is not np.ndarray and not np.isscalar(value):
+            self._kept.append(Snapshot((value,), self.snapshot.names))
+        return value
 
     def repeat(self, tensor_for: Callable[[tf.Tensor], tf.Tensor]) -> dict[Hashable, tf.Tensor]:
         """Gives the tensors that the builder made this time, by where it left them."""
@@ -98,8 +106,10 @@ class BuilderCall:
         present = store.scope, store.name_scope, random.getstate(), np.random.get_state()
         self._enter(copy.copy(self.scopes[0]), self.scopes[1], *self.draws)
         try:
-            with self.snapshot.restored(tensor_for) as roots, store.as_default(), replaying(self.record):
-                function, args, kwargs = roots
+            with contextlib.ExitStack() as stack, store.as_default(), replaying(self.record):
+                for later in reversed(self._kept):  # Where they overlap, the earliest state counts.
+                    stack.enter_context(later.restored(lambda tensor: tensor))
+                function, args, kwargs = roots = stack.enter_context(self.snapshot.restored(tensor_for))
                 result = self.context.copy().run(function, *args, **kwargs)
                 if _running.replay.position != len(self.record.results):
                     raise RuntimeError(f"called again, the builder {function.__name__} did less than the first time")
@@ -220,7 +230,7 @@ class Description:
         call, first, variables = BuilderCall(function, args, kwargs), len(self.operations()), len(self.store.created)
         sizes = {key: len(items) for key, items in self.collections.items()}
         self.collections.read, result = set(), None
-        step = {"builders": self, "collections": self.collections}
+        step = {"builders": self, "collections": self.collections, "keep": call.keep}
         try:
             with self.graph.as_default(), building(step, self.tape), replaying(call.record):
                 result = function(*args, **kwargs)

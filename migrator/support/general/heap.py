@@ -10,7 +10,7 @@ import os
 import sys
 import sysconfig
 import types
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -195,10 +195,10 @@ class _Walk:
 class Snapshot:
     """What a call can reach, as it was when the call began."""
 
-    def __init__(self, roots: tuple) -> None:
-        self._roots, self._names = roots, set[str]()
-        while not (walk := _Walk(roots, self._names, lambda _: True)).mentioned <= self._names:
-            self._names |= walk.mentioned
+    def __init__(self, roots: tuple, names: Iterable[str] = ()) -> None:
+        self._roots, self.names = roots, set(names)
+        while not (walk := _Walk(roots, self.names, lambda _: True)).mentioned <= self.names:
+            self.names |= walk.mentioned
         self._objects, self.handles = walk.objects, list(walk.tensors.values())
         self._places = [(place, _contents(place) if is_own else None) for place, is_own in walk.places]
         self._has_flags = False
@@ -216,7 +216,7 @@ class Snapshot:
     def keep_flags(self) -> None:
         """Add the command-line flags, as soon as they are parsed."""
         if absl_flags.FLAGS.is_parsed() and not self._has_flags:
-            flags = (_Attributes(absl_flags.FLAGS[name], {"_value"}) for name in self._names & set(absl_flags.FLAGS))
+            flags = (_Attributes(absl_flags.FLAGS[name], {"_value"}) for name in self.names & set(absl_flags.FLAGS))
             self._places += [(flag, _contents(flag)) for flag in flags]
             self._has_flags = True
 
@@ -227,7 +227,7 @@ class Snapshot:
 
     def tensors(self, *found: object) -> dict[Hashable, tf.Tensor]:
         """The tensors that can be reached now, from `found` or from the call's arguments, by the way to each."""
-        return _Walk(found, self._names, lambda value: id(value) in self._objects).tensors
+        return _Walk(found, self.names, lambda value: id(value) in self._objects).tensors
 
     @contextlib.contextmanager
     def restored(self, tensor_for: Callable[[tf.Tensor], tf.Tensor], rewinds: bool = True) -> Iterator[tuple]:
