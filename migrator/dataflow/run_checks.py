@@ -6,7 +6,7 @@ import ast
 from collections.abc import Set
 
 from migrator.analyse.trace import Run
-from migrator.analyse.values import Host, Node, nodes_in, options, upstream
+from migrator.analyse.values import Host, Node, Special, nodes_in, options, upstream
 from migrator.dataflow.dependencies import Dependencies, Operand
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
@@ -29,6 +29,7 @@ def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> N
     for subgraph in subgraphs:
         _check_placeholders(subgraph.its_run, subgraph)
     _check_containers(subgraphs, deps)
+    _check_iterators(facts)
 
 
 def check_passed_fetches(facts: Facts, deps: Dependencies) -> None:
@@ -79,6 +80,21 @@ def _check_choices(run: Run, subgraph: Subgraph, selected: Set[Node]) -> None:
         for node in sorted((one for one in acting if one not in needed), key=lambda node: node.time):
             if node.op != "set_shape" and not any(root.execution.excludes(node.execution) for root in roots):
                 refuse(run, f"only some choices of this run's fetches need {place_of(node)}; write a run for each")
+
+
+def _check_iterators(facts: Facts) -> None:
+    """Host code starts an iterator on its dataset, and one that a step makes exists only in that trace."""
+    units = facts.units
+    for found in (one for one in facts.trace.inspections if one.how == "initializer"):
+        iterator = found.value
+        if (
+            not isinstance(iterator, Special)
+            or iterator.kind != "iterator"
+            or units.role_of(found.execution) == "compute"
+        ):
+            continue
+        if all(units.in_step(getattr(made, "execution", None)) for made in (iterator, iterator.source)):
+            refuse(found, "this starts an iterator whose dataset each step would make anew; make the dataset apart")
 
 
 def _check_fed_variables(run: Run, nodes: Set[Node]) -> None:
