@@ -52,7 +52,8 @@ class _Used(tf.Module):
 def adopt(module: object, trace: tf.types.experimental.ConcreteFunction) -> None:
     """Let a module own the variables and lookup tables that one of its steps uses."""
     owners = (getattr(handle, "_parent_trackable", object)() for handle in trace.captured_inputs)
-    adopt_state(module, [*map(whole_variable, trace.variables), *filter(holds_state, owners)])
+    tables = (one for one in owners if isinstance(one, tf.saved_model.experimental.TrackableResource))
+    adopt_state(module, [*map(whole_variable, trace.variables), *tables])
 
 
 def adopt_state(module: object, used: Iterable[tf.Variable]) -> None:
