@@ -121,7 +121,7 @@ def _writes(call: ast.Call) -> bool:
 
 def _makes_nothing_lasting(statement: ast.stmt, code: GraphCode, facts: Facts) -> bool:
     """Plain tensors, which it can only show, may be left out with it."""
-    if statement not in code.indirect:
-        return True
-    calls = (call for one in facts.executions[statement] for call in facts.between(facts.trace.api_calls, one))
+    calls = [call for one in facts.executions[statement] for call in facts.between(facts.trace.api_calls, one)]
+    if statement not in code.indirect:  # Reading a collection takes a place in the builder's record.
+        return not any("records" in call.row.traits for call in calls)
     return isinstance(statement, ast.Expr) and not any(call.row.traits or call.row.gives == "engine" for call in calls)
