@@ -37,10 +37,12 @@ def record_host_work(marked: Marked, code: GraphCode, files: list[File], facts: 
     ]
     kept = {event.node for event in events}
     changes: dict[ast.AST, tuple[File, Change]] = {}
+    decided = set(with_tensors)  # Each decision looks at all the executions of its statement.
     for event in (*events, *trace.host_effects):
         node, file = event.node, event.file
-        if node in changes or node in with_tensors or not marked.covers(node, file, event.frame):
+        if node in decided or not marked.covers(node, file, event.frame):
             continue
+        decided.add(node)
         if node in kept:
             changes[node] = file, Record(node, "once")
         elif _is_outside(node, own, facts) and (change := _record(node, file, code, facts)):
