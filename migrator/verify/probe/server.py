@@ -23,9 +23,10 @@ def serve(imports: list[str]) -> None:
 
     for name in imports:
         with contextlib.suppress(ImportError):
-            importlib.import_module(name)
+            dir(importlib.import_module(name))  # TensorFlow 1 loads a package only when it is looked into.
     program.warm_up()
     gc.freeze()  # Or each child's collector would walk all of TensorFlow, and so copy its pages.
+    gc.set_threshold(50_000)  # Building a graph makes many objects, and little garbage.
     answers.write(program.VERSION + "\n")
     for line in sys.stdin:
         ended, alive = os.pipe()
