@@ -26,7 +26,7 @@ from migrator.analyse.values import (
 
 Item = TypeVar("Item")
 
-_GRAPH_RECORDS = ("nodes", "specials", "runs", "problems")
+_GRAPH_RECORDS = ("nodes", "specials", "runs", "freezings", "problems")
 _HOST_RECORDS = (
     "executions",
     "frames",

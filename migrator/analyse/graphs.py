@@ -235,7 +235,8 @@ def run(
     actions = [leaf for leaf in found if isinstance(leaf, Special) and leaf.kind == "action"]
     strays = [leaf for leaf in found if not isinstance(leaf, Node) and leaf not in actions and not is_none(leaf)]
     is_unknown = any(not isinstance(stray, Const) for stray in strays) and not (nodes and _are_placeless(strays))
-    if is_unknown and not any(_is_from(stray, "refused") for stray in strays):
+    is_spare_read = is_unknown and not (nodes or feed) and _reads_for_no_caller(vm, call)
+    if is_unknown and not is_spare_read and not any(_is_from(stray, "refused") for stray in strays):
         advice = "pass tensors that the program builds itself, through plain variables, attributes or containers"
         vm.report(executions[0].node, Code.UNKNOWN_FETCH, f"cannot tell what this fetches; {advice}")
     session = _session_of(vm, owner)
@@ -246,6 +247,13 @@ def run(
     vm.trace.runs.append(record)
     vm.host_effect(call)
     return _fetched(vm, fetch, call)
+
+
+def _reads_for_no_caller(vm: Machine, call: ast.Call) -> bool:
+    """Whether a function that no code uses takes the run's value. A later caller will pass variables or values."""
+    function, is_taken = vm.frame.function, not isinstance(vm.frame.file.parents[call], ast.Expr)
+    is_free = function is not None and function.owner is None and not getattr(function.node, "decorator_list", True)
+    return is_taken and is_free and vm.frame.speculative and vm.sources.never_use(getattr(vm.frame.node, "name", ""))
 
 
 def _is_picked(key: Value) -> bool:

@@ -20,6 +20,7 @@ from migrator.analyse import (
     unseen_callees,
 )
 from migrator.analyse.expressions import EVALUATORS, arguments_of, unbound
+from migrator.analyse.freezing import freezing_run
 from migrator.analyse.machine import Flow, Lessons, Machine
 from migrator.analyse.sources import File, Sources, argument
 from migrator.analyse.statements import EXECUTORS
@@ -52,6 +53,7 @@ from migrator.analyse.values import (
     nodes_in,
     options,
 )
+from migrator.api.library.sessions import FREEZE
 
 _NOTED = frozenset([Api, External, Seq, Method, Node, Special, Choice])
 _MANY_CALLEES = 12  # as from a `getattr` with a name that is not known
@@ -129,6 +131,8 @@ class Interpreter(Machine):
                 return graphs.session_run(self, NONE, call)
         elif type(callee) is Api and callee.name == "tf.train.global_step":
             return graphs.step_count(self, call)
+        elif type(callee) is Api and callee.row is FREEZE:
+            return freezing_run(self, call)
         return self.call(callee, arguments_of(self, call), call)
 
     def _maybe_run(self, receiver: Value, execution: Execution, func: ast.Attribute, call: ast.Call) -> Value | None:

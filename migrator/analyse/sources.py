@@ -256,6 +256,15 @@ def _modules_named(statement: ast.Import | ast.ImportFrom) -> list[tuple[str, in
     return [(name, statement.level) for name in (module, *members)]
 
 
+def _may_use(node: ast.AST, name: str) -> bool:
+    match node:
+        case ast.Name(word) | ast.Attribute(attr=word) | ast.alias(word, str()):
+            return word == name
+        case ast.Constant(str(text)):
+            return text.endswith(name)
+    return False
+
+
 class Sources:
     def __init__(self, texts: Mapping[str, str], withheld: Collection[str] = ()) -> None:
         self.files = {path: File(path, text) for path, text in texts.items()}
@@ -283,6 +292,11 @@ class Sources:
         if word not in self._mentions:
             self._mentions[word] = any(word in file.text for file in self.files.values())
         return self._mentions[word]
+
+    def never_use(self, name: str) -> bool:
+        """Whether no code reads this name or an attribute of this name, or holds it in a string."""
+        nodes = (node for file in self.files.values() if name in file.text for node in file.parents)
+        return not any(_may_use(node, name) for node in nodes)
 
     def path_of(self, stem: str) -> str | None:
         """The file that holds the module `stem`, a path without its suffix."""

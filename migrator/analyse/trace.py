@@ -156,10 +156,18 @@ class Batching(Event):
 
 
 @dataclass(eq=False, repr=False, slots=True)
+class Freezing(Event):
+    """A call that freezes the graph up to the tensors that it names."""
+
+    # For each name, the expressions that give its tensor there. False marks one on a way that makes no such tensor.
+    holders: list[dict[str, bool]]
+
+
+@dataclass(eq=False, repr=False, slots=True)
 class Run(Event):
     """One execution of `Session.run`, `eval` or the like."""
 
-    form: str  # run, eval, global_step or scipy
+    form: str  # run, eval, global_step, scipy or freeze
     session: Special | None
     fetch: Value
     fetching: list[Execution]  # one for each expression that names fetches
@@ -221,6 +229,7 @@ class Trace:
     default_graph_calls: dict[ast.Call, File] = field(default_factory=dict)  # of methods that are functions too
     lazy_effects: dict[ast.expr, File] = field(default_factory=dict)  # iterators that make effects as they go
     batchings: list[Batching] = field(default_factory=list)
+    freezings: list[Freezing] = field(default_factory=list)
     learning_phases: list[Use] = field(default_factory=list)  # where Keras's is asked for, or a layer needs it
     usual_branches: set[ast.stmt] = field(default_factory=set)  # the first statements of those that constants choose
     layer_calls: dict[Node, tuple[Value | None, list[Node]]] = field(default_factory=dict)  # Keras's, with the inputs

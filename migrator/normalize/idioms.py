@@ -10,6 +10,7 @@ from migrator.analyse.trace import Trace
 from migrator.normalize.examples import gather_examples
 from migrator.normalize.flags import with_flag
 from migrator.normalize.forwarded_runs import spell_out_runs, wrap_handed_runs
+from migrator.normalize.freezing import name_frozen_tensors
 from migrator.normalize.indirect_names import (
     call_members_as_functions,
     check_tensors_by_instance,
@@ -99,6 +100,7 @@ IDIOMS = (
     gather_examples,
     store_examples,
     name_learning_phase,
+    name_frozen_tensors,
     _call_graph_methods_as_functions,
     _list_cases,
     _write_graph_definitions,

@@ -51,12 +51,16 @@ _HOOK_ROWS = {
 }
 LOOP_HOOKS = {"FeedFnHook": ("FeedHook", ""), "FinalOpsHook": ("FinalHook", "final_ops final_ops_feed_dict=feed")}
 
+# Only a rewording writes this name. It takes a session, the tensors to freeze, and their names.
+FREEZE = Row("tf.graph_util.freeze_tensors", gives="engine", traits=frozenset({"internal"}))
+
 
 def _method(name: str, params: str, target: str = "", traits: str = _RUNS) -> Row:
     return marked(name, params, target, traits=traits, prefix="")
 
 
 ROWS = (
+    FREEZE,
     *(
         marked(f"{package}.{name}", params, target)
         for name, (target, params) in _HOOK_ROWS.items()

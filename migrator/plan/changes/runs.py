@@ -10,6 +10,7 @@ from migrator.analyse.trace import Run
 from migrator.analyse.values import Special, leaves, options
 from migrator.api.rules.rule import names
 from migrator.dataflow.facts import Facts
+from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import has_call
 from migrator.plan.data.changes import (
     Argument,
@@ -70,7 +71,7 @@ def _trim_targets(run: Run, fetches: Fetches) -> Iterator[Change]:
     statement, kept = run.file.parents[run.node], [at for at, part in enumerate(fetches.parts) if part.how == "value"]
     if fetches.subscript:
         yield Substitute(fetches.subscript, fetches.subscript.value)
-    elif isinstance(statement, ast.Assign) and run.form != "scipy":
+    elif isinstance(statement, ast.Assign) and run.form not in ("scipy", "freeze"):
         if fetches.shape == "nothing":
             yield Expand(statement, (Evaluate(statement.value),))
         elif fetches.shape == "unpacked" and (len(kept) < len(fetches.parts) or len(kept) == 1):
@@ -84,6 +85,8 @@ def _read_in_place(runs: list[Run], fetches: Fetches, sessions: Sessions) -> Cha
         feed = run.feed if sessions.feeds_initializer else None
         lines = tuple(line for part in fetches.parts for line in _perform(part, feed, sessions))
         return Expand(statement, lines) if lines else Remove(statement)
+    if run.form == "freeze":
+        refuse(run, "this freezes tensors that need no input, and so have no step")
     if run.form == "global_step":
         return ReadValues(run.node, whole, "int")
     # Each fetch must have a `numpy` method, and none may write a variable beside another fetch.

@@ -69,7 +69,7 @@ def call_signed(
         is_whole = bool(parts) and (parts[0].node is run.fetching[0].node or fetched.shape == "unpacked")
         if run.form == "scipy":
             yield replace(calls[site], arguments=arguments, to_numpy="nested")
-        elif not parts or run.form == "global_step" or isinstance(run.file.parents[site], ast.Expr):
+        elif not parts or run.form in ("global_step", "freeze") or isinstance(run.file.parents[site], ast.Expr):
             yield replace(calls[site], arguments=arguments)
         elif are_tensors and is_whole and (not parts[1:] or _is_brief(arguments)):
             yield replace(calls[site], arguments=arguments, to_numpy="each" if parts[1:] else "one")

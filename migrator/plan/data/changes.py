@@ -165,7 +165,7 @@ class CallStep(Replacement):
     model: Ref
     step: str
     arguments: tuple[Argument, ...]
-    form: str  # of the run: run, eval, global_step or scipy
+    form: str  # of the run: run, eval, global_step, scipy or freeze
     callbacks: tuple[Argument, ...] = ()  # of SciPy
     to_numpy: Literal["", "one", "each", "nested"] = ""  # how host code converts what the step gives
 

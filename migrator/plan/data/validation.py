@@ -53,6 +53,8 @@ def _call_faults(plan: Plan, methods: list[Method]) -> Iterator[Fault]:
 
 
 def _fits(call: CallStep, step: Step) -> bool:
+    if call.form == "freeze":  # Its first argument lists the step's inputs.
+        return len(getattr(call.arguments[0].value, "items", ())) == len(step.parameters)
     keywords = [argument.keyword for argument in call.arguments]
     spread = (one.value.inputs for one in call.arguments if isinstance(one.value, FedInputs))
     positional = keywords.count(None) + sum(len(inputs) - 1 for inputs in spread)

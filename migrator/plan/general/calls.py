@@ -101,6 +101,9 @@ def replace_runs(instances: Mapping[File, str], sessions: Sessions, facts: Facts
         if is_idle(runs, sessions) and not any(facts.callees[part] for part in ast.walk(site)):
             yield change.Remove(statement) if isinstance(statement, ast.Expr) else change.Substitute(site, NONE)
             continue
+        if run.form == "freeze":
+            yield change.CallInstead(site, "support.freeze_graph", (NONE, NONE, site.args[2]))
+            continue
         callbacks = []
         given = [change.Argument(None, outputs)]
         if run.form == "scipy":

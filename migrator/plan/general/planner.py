@@ -90,6 +90,7 @@ def make_general_plan(
         raise Refusal(*problems)
 
     steps = [change.node for change in found.changes() if isinstance(change, CallStep)]
+    steps += [run.node for run in trace.runs if run.form == "freeze"]
     steps += [call.node for call in trace.api_calls if "runs" in call.row.traits]
     functions = tuple(one for one in marked.functions if isinstance(one, ast.FunctionDef))
     modules = tuple(

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
+from functools import cache
 
+from migrator.analyse.graph_names import GraphNames
 from migrator.analyse.sources import argument, dotted_parts, walk
 from migrator.analyse.trace import Run
 from migrator.analyse.values import (
@@ -15,6 +17,7 @@ from migrator.analyse.values import (
     Node,
     Seq,
     Value,
+    is_none,
     leaves,
     nodes_in,
     options,
@@ -25,7 +28,7 @@ from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import has_call
 from migrator.findings import Code
 from migrator.plan.data.changes import Argument, FedInputs
-from migrator.plan.data.values import NONE, Ref
+from migrator.plan.data.values import NONE, Container, Ref
 from migrator.plan.steps.graph import Key, StepGraph, StepInput
 from migrator.plan.steps.inputs import VARYING_INPUTS, exists_at, is_visible_at, local_names
 from migrator.plan.steps.runs import StepCall
@@ -103,6 +106,8 @@ def arguments_for(
 ) -> tuple[tuple[Argument, ...], set[Key]] | None:
     """The arguments of a step with a signature, and the inputs whose descriptions they mention. None if none fit."""
     step, run = call.own, call.own.run
+    if run.form == "freeze":
+        return _frozen_inputs(step, facts), set()
     keys, at_run = (
         dict(zip(parameters, step.inputs, strict=True)),
         {key: _at_run(step, key, facts) for key in step.inputs},
@@ -137,6 +142,8 @@ def converted_arguments(
 ) -> tuple[Argument, ...]:
     """The same for a step without a signature. Each input is None if it has no value, and converts it otherwise."""
     step, run, size = call.own, call.own.run, len(call.feed or ())
+    if run.form == "freeze":
+        return _frozen_inputs(step, facts)
     keys = dict(zip(parameters, step.inputs, strict=False))
 
     def description(key: Key, is_fed: bool) -> Ref:
@@ -158,6 +165,20 @@ def converted_arguments(
         else:
             arguments.append(replace(fed.get(name, Argument(name, NONE)), like=description(keys[name], name in fed)))
     return *arguments, *old[size:]
+
+
+def _frozen_inputs(step: StepGraph, facts: Facts) -> tuple[Argument, ...]:
+    """The arguments of `freeze_step`: each input's description under its TF1 name, and the names of the outputs."""
+    described, names_in = {}, cache(lambda graph: GraphNames(graph, facts.trace))
+    for key, given in step.inputs.items():
+        values = [one for value in given.values for one in options(value) if not is_none(one)]
+        names = {names_in(one.graph).of(one) if isinstance(one, Node) and one.op == DENSE else None for one in values}
+        if len(names) != 1 or not (name := names.pop()) or not (description := _at_run(step, key, facts)):
+            refuse(step.run, f"cannot tell what the frozen graph must call its input `{given.name}`")
+        described[name] = description
+    assert isinstance(step.run.node, ast.Call)
+    inputs = Container("dict", tuple(described.values()), tuple(described))
+    return Argument(None, inputs), Argument(None, step.run.node.args[2])
 
 
 def _from_feed(inputs: tuple[Ref, ...], run: Run) -> tuple[Argument, ...]:

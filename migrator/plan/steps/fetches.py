@@ -45,6 +45,8 @@ def _plan(runs: list[Run], unread: Set[ast.AST], ops: Set[ast.AST], flow: Datafl
     nodes = [execution.node for execution in run.fetching if isinstance(execution.node, ast.expr)]
     if run.form == "scipy":
         return Fetches(tuple(Fetch(node, "value", ()) for node in nodes), "unpacked")
+    if run.form == "freeze":
+        return Fetches(tuple(Fetch(node, "value", ()) for node in elements(nodes[0]) or ()), "unpacked")
 
     def is_unread(target: ast.AST | None, name: str | None = None) -> bool:
         return isinstance(target, ast.Name) and target in unread and name in (None, target.id)

@@ -33,6 +33,8 @@ class SessionsAndRuns(PlanPass):
 
     def _call_step(self, one: change.CallStep) -> Expression:
         step = self.value(one.model.then(one.step))
+        if one.form == "freeze":
+            return self.support("freeze_step", step, *map(self._argument, one.arguments))
         result = call(step, *map(self._argument, one.arguments))
         if one.form == "scipy":
             values = function_of(self._read(result, one.to_numpy) if one.to_numpy else result)

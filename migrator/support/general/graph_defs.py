@@ -8,6 +8,8 @@ from collections.abc import Iterable
 import tensorflow as tf
 from tensorflow.core.framework import graph_pb2, node_def_pb2
 
+from migrator.support.freezing import source_node
+
 VARIABLE_OPS = ("Variable", "VariableV2", "VarHandleOp")
 _ON_RESOURCES = {
     "Assign": "AssignVariableOp",
@@ -15,10 +17,6 @@ _ON_RESOURCES = {
     "AssignSub": "AssignSubVariableOp",
     "IsVariableInitialized": "VarIsInitializedOp",
 }
-
-
-def source_node(tensor_name: str) -> str:
-    return tensor_name.lstrip("^").partition(":")[0]
 
 
 def _in_order(graph_def: graph_pb2.GraphDef) -> list[node_def_pb2.NodeDef]:

@@ -6,16 +6,7 @@ from collections.abc import Iterable
 
 from tensorflow.core.framework import graph_pb2
 
-from migrator.support.general.graph_defs import source_node
-
-
-def nodes_needed(graph_def: graph_pb2.GraphDef, outputs: Iterable[str]) -> set[str]:
-    nodes, pending = {node.name: node for node in graph_def.node}, list(outputs)
-    needed = set(pending)
-    for name in pending:
-        pending += (sources := set(map(source_node, nodes[name].input)) - needed)
-        needed |= sources
-    return needed
+from migrator.support.freezing import nodes_needed, source_node
 
 
 def sub_graph(graph_def: graph_pb2.GraphDef, dest_nodes: Iterable[str]) -> graph_pb2.GraphDef:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import uuid
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
@@ -14,10 +13,9 @@ from tensorflow.core.protobuf import meta_graph_pb2
 
 from migrator.support.checkpoints import CHECKPOINT_FORMAT, CheckpointReader, Checkpoints
 from migrator.support.collections import global_variables
+from migrator.support.freezing import make_constant, nodes_needed, with_constants
 from migrator.support.general.builders import find_by_name
 from migrator.support.general.description import Description, current_description
-from migrator.support.general.graph_defs import source_node
-from migrator.support.general.graph_editing import nodes_needed
 from migrator.support.general.graph_reading import NAMED_GRAPH
 from migrator.support.general.model import BuilderModule
 from migrator.support.hints import IntLike, Nest
@@ -53,15 +51,10 @@ def graph_definition(store: VariableStore | None = None, add_shapes: bool = Fals
                 node.attr["dtype"]
             )
         elif outer is not None and outer.dtype.is_numpy_compatible:
-            _make_constant(result.node.add(name=node.name), outer)
+            make_constant(result.node.add(name=node.name), outer)
         else:
             result.node.append(node)
     return result
-
-
-def _make_constant(node: Nest, value: tf.Tensor) -> None:
-    node.op, node.attr["dtype"].type = "Const", value.dtype.as_datatype_enum
-    node.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value.numpy(), value.dtype))
 
 
 def meta_graph(filename: str | None = None) -> meta_graph_pb2.MetaGraphDef:
@@ -113,7 +106,7 @@ def freeze_graph(sess: None, input_graph_def: graph_pb2.GraphDef | None, output_
     graph = graph_definition(store) if input_graph_def is None else input_graph_def
     needed = nodes_needed(graph, pending)
     values = {_variable_node(one): tf.identity(one) for one in store.created if _variable_node(one) in needed}
-    return _with_constants(graph, needed, values)
+    return with_constants(graph, needed, values)
 
 
 def freeze_files(
@@ -130,43 +123,11 @@ def freeze_files(
             values[node.name] = tf.constant(reader.get_tensor(node.name.removesuffix("/handle")))
         elif node.op in ("Variable", "VariableV2"):  # of TensorFlow 1
             node.ClearField("attr")
-            _make_constant(node, tf.constant(reader.get_tensor(node.name)))
-    frozen = _with_constants(graph, needed, values)
+            make_constant(node, tf.constant(reader.get_tensor(node.name)))
+    frozen = with_constants(graph, needed, values)
     if output_graph:
         tf.io.write_file(os.fspath(output_graph), frozen.SerializeToString())
     return frozen
-
-
-def _with_constants(graph: graph_pb2.GraphDef, needed: set[str], values: dict[str, tf.Tensor]) -> graph_pb2.GraphDef:
-    """The needed nodes, with `values` in place of the variables of those names."""
-    frozen = graph_pb2.GraphDef(versions=graph.versions, library=graph.library)
-    resources: set[str] = set()  # that something other than a plain read takes, such as a loop
-    for node in (node for node in graph.node if node.name in needed and node.name not in values):
-        held = values.get(source_node(node.input[0])) if node.input else None
-        if held is not None and node.op == "Identity":
-            values[node.name] = held
-        elif held is not None and node.op == "ReadVariableOp":
-            frozen.node.add(op="Identity", name=node.name, input=[f"{node.input[0]}/value"])
-            frozen.node[-1].attr["T"].CopyFrom(node.attr["dtype"])
-        else:
-            frozen.node.append(node)
-            resources.update(values.keys() & map(source_node, node.input))
-    for name in resources | {one.input[0].removesuffix("/value") for one in frozen.node if one.input} & values.keys():
-        _make_constant(frozen.node.add(name=f"{name}/value"), values[name])
-    for name in resources:
-        _add_filled_variable(frozen, name, values[name])
-    return frozen
-
-
-def _add_filled_variable(graph: graph_pb2.GraphDef, name: str, value: tf.Tensor) -> None:
-    """A resource that gets its constant whenever it is used."""
-    handle = graph.node.add(op="VarHandleOp", name=f"{name}/empty")
-    handle.attr["shape"].shape.CopyFrom(value.shape.as_proto())
-    handle.attr["shared_name"].s = uuid.uuid4().hex.encode()
-    fill = graph.node.add(op="AssignVariableOp", name=f"{name}/fill", input=[handle.name, f"{name}/value"])
-    handle.attr["dtype"].type = fill.attr["dtype"].type = value.dtype.as_datatype_enum
-    filled = graph.node.add(op="Identity", name=name, input=[handle.name, f"^{fill.name}"])
-    filled.attr["T"].type = tf.resource.as_datatype_enum
 
 
 def tensor_info(tensor: tf.Tensor) -> meta_graph_pb2.TensorInfo:
