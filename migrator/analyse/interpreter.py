@@ -54,6 +54,7 @@ from migrator.analyse.values import (
     options,
 )
 from migrator.api.library.sessions import FREEZE
+from migrator.api.members import is_old_member
 
 _NOTED = frozenset([Api, External, Seq, Method, Node, Special, Choice])
 _MANY_CALLEES = 12  # as from a `getattr` with a name that is not known
@@ -179,6 +180,8 @@ class Interpreter(Machine):
             return owner.items[owner.fields.index(name)]
         if type(owner) is Seq or type(owner) is Map or (type(owner) is Function and name == "setter"):
             return Method(owner, name)
+        if type(owner) is Host and not owner.whole and is_old_member(owner.origin, name):
+            self.inspect(site, owner, "member")
         parent = self.frame.file.parents.get(site)
         if type(parent) is ast.Call and parent.func is site:
             return Method(owner, name)

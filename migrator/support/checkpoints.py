@@ -11,6 +11,7 @@ import time
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.framework import types_pb2
 
 from migrator.support.collections import global_variables
 from migrator.support.hints import IntLike, Nest
@@ -55,6 +56,13 @@ class CheckpointReader:  # bundle: members in use
     def get_variable_to_dtype_map(self) -> dict[str, tf.DType]:
         dtypes = self._reader.get_variable_to_dtype_map()
         return {name: dtypes[key] for name, key in self._keys.items()}
+
+    def debug_string(self) -> bytes:
+        """A line for each variable, with its type and shape."""
+        shapes, dtypes = self.get_variable_to_shape_map(), self.get_variable_to_dtype_map()
+        kinds = {name: types_pb2.DataType.Name(dtype.as_datatype_enum) for name, dtype in dtypes.items()}
+        lines = (f"{name} ({kinds[name]}) [{','.join(map(str, shapes[name]))}]\n" for name in sorted(shapes))
+        return "".join(lines).encode()
 
 
 def load_checkpoint(ckpt_dir_or_file: str | os.PathLike) -> CheckpointReader:

@@ -36,6 +36,7 @@ class GraphKeys:
     SAVEABLE_OBJECTS = "saveable_objects"
     TABLE_INITIALIZERS = "table_initializer"
     QUEUE_RUNNERS = "queue_runners"
+    ASSET_FILEPATHS = "asset_filepaths"
 
 
 class Computed(NamedTuple):

@@ -46,6 +46,8 @@ class HParams:
             self.set_hparam(name, value)
         return self
 
+    set_from_map = override_from_dict
+
     def parse(self, values: str) -> HParams:
         """Override from a text such as `rate=0.1,sizes=[2,3]`."""
         for name, text in re.findall(r"([^=,\s]+)\s*=\s*(\[[^\]]*\]|[^,]*)", values):

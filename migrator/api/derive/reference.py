@@ -41,6 +41,7 @@ Giving an argument that is marked *refused* is finding TM203. A *dropped* argume
 | --- | --- |
 | Correct or add a row | Edit a rule in `migrator/api/rules/`. Add a call to `tests/api/calls.txt`, and run `tests/api/record_calls.py` on TF 1.15 |
 | Compare with a newer TF2 | `python -m migrator.api.derive.compare TF1_PYTHON TF2_PYTHON` |
+| Record the members of a class that the support module now replaces | `python -m migrator.api.derive.members TF1_PYTHON`. `tests/api/test_members.py` then checks that each exists, or that reading it is a finding |
 | Write this page again | `python -m migrator.api.derive.reference` |
 """  # noqa: E501
 

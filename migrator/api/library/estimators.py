@@ -136,7 +136,12 @@ ROWS = (
         _row("estimator.tpu.RunConfig", f"tpu_config evaluation_master master cluster {_CONFIG}", "TPURunConfig"),
         same_positions=0,
     ),
-    _row("estimator.tpu.TPUConfig", "iterations_per_loop num_shards *args **kwargs"),
+    _row(
+        "estimator.tpu.TPUConfig",
+        """iterations_per_loop num_shards num_cores_per_replica per_host_input_for_training tpu_job_name
+        initial_infeed_sleep_secs input_partition_dims eval_training_input_configuration
+        experimental_host_call_every_n_steps""",
+    ),
     _row("estimator.tpu.InputPipelineConfig", "", gives="value"),
     *(_row(f"feature_column.{name}", "", f"tf.feature_column.{name}", traits="") for name in _COLUMNS.split()),
     _row(

@@ -137,9 +137,14 @@ class CustomHelper(Helper):
         sample_ids_shape: ShapeLike | None = None,
         sample_ids_dtype: DTypeLike | None = None,
     ) -> None:
-        self.initialize, self.next_inputs, self._sample_fn = initialize_fn, next_inputs_fn, sample_fn
+        self._initialize_fn, self.next_inputs, self._sample_fn = initialize_fn, next_inputs_fn, sample_fn
         self.sample_ids_shape = tf.TensorShape(sample_ids_shape or [])
         self.sample_ids_dtype = sample_ids_dtype or tf.int32
+
+    def initialize(self, name: str | None = None) -> Nest:
+        finished, inputs = self._initialize_fn()
+        self.batch_size = tf.size(finished)
+        return finished, inputs
 
     def sample(self, time: tf.Tensor, outputs: tf.Tensor, state: Nest, name: str | None = None) -> tf.Tensor:
         return self._sample_fn(time=time, outputs=outputs, state=state)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import tensorflow as tf
@@ -65,5 +66,5 @@ def op_scope(values: Nest, name: str | None, default_name: str | None = None) ->
 
 def variable_op_scope(
     values: Nest, name_or_scope: VariableScope | str | None, default_name: str | None = None, *args: Any, **kwargs: Any
-) -> Nest:
+) -> AbstractContextManager[VariableScope]:
     return variable_scope(name_or_scope, default_name, values, *args, **kwargs)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import types
 from collections.abc import Callable
 
 from migrator.support.hints import Nest
@@ -15,11 +14,19 @@ class InputPipelineConfig:
     PER_SHARD_V1, PER_HOST_V1, PER_HOST_V2, BROADCAST, SLICED = range(1, 6)
 
 
-class TPUConfig(types.SimpleNamespace):
+@dataclasses.dataclass
+class TPUConfig:
     """Nothing reads these settings."""
 
-    def __init__(self, iterations_per_loop: int = 2, num_shards: int | None = None, *args: Nest, **rest: Nest) -> None:
-        super().__init__(iterations_per_loop=iterations_per_loop, num_shards=num_shards, **rest)
+    iterations_per_loop: int = 2
+    num_shards: int | None = None
+    num_cores_per_replica: int | None = None
+    per_host_input_for_training: int = InputPipelineConfig.PER_HOST_V1
+    tpu_job_name: str | None = None
+    initial_infeed_sleep_secs: float | None = None
+    input_partition_dims: Nest = None
+    eval_training_input_configuration: int = InputPipelineConfig.PER_HOST_V1
+    experimental_host_call_every_n_steps: int = 1
 
 
 @dataclasses.dataclass(kw_only=True)

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from migrator.support.hints import InitializerLike, Sizes, TensorFunction, TensorLike
 from migrator.support.initializers import (
+    Initializer,
     glorot_normal_initializer,
     glorot_uniform_initializer,
     he_normal,
@@ -28,15 +29,15 @@ from migrator.support.library.layer import activation_function
 _FUZZ = 1e-7
 
 
-def keras_random_uniform(minval: float = -0.05, maxval: float = 0.05, seed: int | None = None) -> InitializerLike:
+def keras_random_uniform(minval: float = -0.05, maxval: float = 0.05, seed: int | None = None) -> Initializer:
     return random_uniform_initializer(minval, maxval, seed)
 
 
-def keras_random_normal(mean: float = 0.0, stddev: float = 0.05, seed: int | None = None) -> InitializerLike:
+def keras_random_normal(mean: float = 0.0, stddev: float = 0.05, seed: int | None = None) -> Initializer:
     return random_normal_initializer(mean, stddev, seed)
 
 
-def keras_truncated_normal(mean: float = 0.0, stddev: float = 0.05, seed: int | None = None) -> InitializerLike:
+def keras_truncated_normal(mean: float = 0.0, stddev: float = 0.05, seed: int | None = None) -> Initializer:
     return truncated_normal_initializer(mean, stddev, seed)
 
 
