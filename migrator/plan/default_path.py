@@ -3,28 +3,15 @@
 from __future__ import annotations
 
 import ast
-import operator
 from collections import defaultdict
-from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
+from migrator.analyse.operators import COMPARISONS
 from migrator.analyse.sources import argument, dotted_parts
 from migrator.analyse.trace import Execution, Trace
 from migrator.analyse.values import Const
 
 _UNKNOWN = object()
-_COMPARE: dict[type, Callable[..., object]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Is: operator.is_,
-    ast.IsNot: operator.is_not,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.In: lambda item, whole: item in whole,
-    ast.NotIn: lambda item, whole: item not in whole,
-}
 _paths: WeakKeyDictionary[Trace, set[ast.AST]] = WeakKeyDictionary()
 
 
@@ -68,7 +55,7 @@ def _value(node: ast.expr, constants: dict[ast.AST, object], defaults: dict[str,
         case ast.Compare(left, [op], [right]):
             sides = [_value(side, constants, defaults) for side in (left, right)]
             try:
-                return _UNKNOWN if _UNKNOWN in sides else _COMPARE[type(op)](*sides)
+                return _UNKNOWN if _UNKNOWN in sides else COMPARISONS[type(op)](*sides)
             except TypeError:
                 return _UNKNOWN
     return _literal(node)

@@ -26,7 +26,7 @@ from migrator.plan.changes.models import change_bases, change_places, finish_mod
 from migrator.plan.changes.runs import initialize_directly, replace_runs
 from migrator.plan.changes.session_flags import rename_session_flags
 from migrator.plan.changes.shared_sites import shared_site_problems
-from migrator.plan.changes.signatures import call_signed, describe_by_specs, sign_steps
+from migrator.plan.changes.signatures import call_signed, describe_by_specs, drop_key_parameters, sign_steps
 from migrator.plan.changes.sizes import change_sizes, filled_constants
 from migrator.plan.changes.support_members import missing_members
 from migrator.plan.changes.variables import change_variables, unseeded_draws
@@ -101,7 +101,7 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
     found.add(Concern.CHECKPOINTS, [*change_checkpoints(sessions, trace), *restart_iterators(trace)])
     found.supersede(Concern.CHECKPOINTS, [*initialize_directly(fetches, steps, sessions)])
     found.add(Concern.RUNS, replace_runs(steps, methods.of_step, fetches, sessions, facts))
-    passed_on, unused = change_escapes(fates, steps, classes, facts)
+    passed_on, unused = change_escapes(fates, steps, classes, flow)
     dead, still_meant = find_dead(unused, sessions, facts)
     found.add(Concern.RUNS, [*passed_on, *still_meant])
     found.add_unless_replaced(Concern.API, supplied_calls(found.engine_calls, ordering.vanished, facts))
@@ -121,6 +121,7 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
     methods, layout = sign_steps(methods, layout, signatures, specs.keys(), attributes)
     found.withdraw({getattr(site, "func", site) for site in specs})
     found.supersede(Concern.RUNS, [*specs.values(), *call_signed(calls, signatures, fetches, facts)])
+    found.add_unless_replaced(Concern.RUNS, drop_key_parameters(steps, specs.keys(), classes, facts))
 
     plain = set() if sessions.uses_store else families_with_plain_base(classes, Holdings(flow, attributes))
     models = tuple(finish_models(methods, layout, plain, classes, attributes, facts))

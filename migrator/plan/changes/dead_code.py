@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Mapping, Set
 
-from migrator.analyse.sources import File, FunctionNode, argument, dotted_parts, inner_blocks, walk
+from migrator.analyse.sources import File, FunctionNode, dotted_parts, inner_blocks, walk
 from migrator.analyse.trace import Frame
 from migrator.api.rules.tuning import SETTINGS
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.symbols import Symbol
-from migrator.dataflow.syntax import call_of, has_call, has_spread, is_elif
-from migrator.plan.changes.returns import around_call, unpacked_results
+from migrator.dataflow.syntax import call_of, has_call, is_elif
+from migrator.plan.changes.call_sites import arguments_of, around_call, unpacked_results
 from migrator.plan.data.changes import Change, DoNothing, EnterNothing, KeepItems, Remove, Replacement, Substitute
 from migrator.plan.data.values import NONE, Container
 from migrator.plan.models.attributes import Attributes
@@ -143,9 +143,8 @@ class _DeadCode:
                 [*function.args.args, *function.args.kwonlyargs] if isinstance(function, FunctionNode) else ()
             ):
                 assert isinstance(function, FunctionNode)
-                if (given := self._dead_arguments(function, parameter, frames)) and self._is_unused(
-                    parameter, frames[0]
-                ):
+                given = arguments_of(function, parameter, self.facts)
+                if given and all(map(self.is_removable, given.values())) and self._is_unused(parameter, frames[0]):
                     droppable[function, parameter] = given
         size = -1
         while size != len(droppable):  # One call may reach several functions, and all must lose the parameter.
@@ -157,24 +156,6 @@ class _DeadCode:
         self.removed.update(
             node for (_, parameter), given in droppable.items() for node in (parameter, *given.values())
         )
-
-    def _dead_arguments(
-        self, function: FunctionNode, parameter: ast.arg, frames: list[Frame]
-    ) -> dict[ast.Call, ast.expr]:
-        """What the calls give for the parameter, if all of it can go. Otherwise nothing."""
-        position, given = (
-            function.args.args.index(parameter) if parameter in function.args.args else -1,
-            dict[ast.Call, ast.expr](),
-        )
-        for frame in frames:
-            call = frame.call
-            if not frame.direct or not isinstance(call, ast.Call) or call in self.facts.trace.foreign_calls:
-                return {}
-            node = argument(call, max(position - frame.implicit, -1), parameter.arg)
-            if has_spread(call) or (node and not self.is_removable(node)):
-                return {}
-            given |= {call: node} if node else {}
-        return given
 
     def _is_unused(self, parameter: ast.arg, frame: Frame) -> bool:
         bound = next(one for one in self.facts.rebindings[frame.scope, parameter.arg] if one.node is parameter)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from migrator.analyse.sources import File
-from migrator.analyse.trace import Read
-from migrator.analyse.values import Module
+from migrator.analyse.trace import Definition, Execution, Read
+from migrator.analyse.values import Module, Value
+from migrator.dataflow.dependencies import ModelObject
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
-from migrator.plan.changes.returns import unpacked_results
+from migrator.dataflow.stages import Dataflow
+from migrator.plan.changes.call_sites import parameter_with_arguments, unpacked_results
 from migrator.plan.data.changes import Change, Remove, RenameImport, Substitute
 from migrator.plan.data.values import ModelName, Ref
 from migrator.plan.models.attributes import Attributes
@@ -20,14 +23,24 @@ from migrator.plan.steps.graph import StepGraph
 from migrator.plan.steps.runs import Steps
 
 
+class _Held(NamedTuple):
+    """The model that takes a tensor's place."""
+
+    name: str
+    model: ModelObject
+
+
 def change_escapes(
-    fates: Fates, steps: Steps, classes: ModelClasses, facts: Facts
+    fates: Fates, steps: Steps, classes: ModelClasses, flow: Dataflow
 ) -> tuple[list[Change], dict[ast.AST, File]]:
     """Also gives the mentions that are left without a use."""
-    class_of = {read: _class_of(read, classes, facts) for read, fate in fates.of.items() if fate == "model"}
+    facts = flow.facts
+    makers = {read: _maker_of(read, classes, facts) for read, fate in fates.of.items() if fate == "model"}
+    class_of = {read: classes.of_unit[maker] for read, maker in makers.items()}
     renamed, dropped = _return_model_once(class_of, classes, facts)
-    models = {read: cls for read, cls in class_of.items() if read.node not in dropped}
-    renamed |= _rename_receivers(models, renamed, steps, classes, facts)
+    held = {read.value: _Held(cls.instance_name, flow.deps.model[makers[read]]) for read, cls in class_of.items()}
+    receivers, surplus = _rename_receivers(held, renamed, steps, classes, facts)
+    renamed |= receivers
     unused = {**fates.unused, **dropped}
     changes: dict[ast.AST, Change] = {
         node: RenameImport(node, name, None) if isinstance(node, ast.alias) else Substitute(node, Ref(name))
@@ -42,13 +55,14 @@ def change_escapes(
         elif isinstance(node, ast.alias) and node in unused:
             del unused[node]
             changes.setdefault(node, Remove(node))
+    changes |= {node: Remove(node) for node in surplus}
     return list(changes.values()), unused
 
 
-def _class_of(read: Read, classes: ModelClasses, facts: Facts) -> ModelClass:
-    """That of the unit which makes the tensor."""
+def _maker_of(read: Read, classes: ModelClasses, facts: Facts) -> Execution:
+    """The unit that makes the tensor."""
     makers = (facts.outermost(made.execution) for made in reversed(read.definitions))
-    return next(classes.of_unit[maker] for maker in makers if maker and maker in classes.of_unit)
+    return next(maker for maker in makers if maker and maker in classes.of_unit)
 
 
 def _owner(read: Read, cls: ModelClass) -> Ref:
@@ -83,25 +97,39 @@ def _return_model_once(
 
 
 def _rename_receivers(
-    models: Mapping[Read, ModelClass], renamed: Mapping[ast.AST, str], steps: Steps, classes: ModelClasses, facts: Facts
-) -> dict[ast.AST, str]:
-    """A parameter or an import that now holds a model is named so, where it is the only one and the name is free."""
-    held = {read.value: cls.instance_name for read, cls in models.items()}
+    held: Mapping[Value, _Held], renamed: Mapping[ast.AST, str], steps: Steps, classes: ModelClasses, facts: Facts
+) -> tuple[dict[ast.AST, str], list[ast.AST]]:
+    """A parameter or an import that now holds a model is named so, where the name is free.
+
+    Parameters that always hold the same model become one. The second result has the others, with their arguments.
+    """
     given = (one for one in facts.symbols.all if isinstance(one.definitions[0].node, ast.arg | ast.alias))
     in_host = (one for one in given if not facts.units.in_step(one.definitions[0].execution))
     holding = [one for one in in_host if all(made.value in held for made in one.definitions)] if held else []
     receivers = [one.definitions[0] for one in holding if len({made.node for made in one.definitions}) == 1]
     used = {site: call.own.receiver.first_name for site, call in steps.calls.items() if _is_by_name(call.own)}
     found: dict[ast.AST, str] = {}
+    surplus: list[ast.AST] = []
     for scope, (first, *others) in grouped(receivers, lambda made: made.file.scope_of(made.node)).items():
-        name, calls = held[first.value], (frame.call for frame in facts.calls_of[scope])
+        name, calls = held[first.value].name, (frame.call for frame in facts.calls_of[scope])
         is_keyword = any(given.arg == first.name for call in calls for given in getattr(call, "keywords", ()))
         mentions = (node for node, other in {**used, **renamed, **found}.items() if other == name)
         is_taken = any(node in first.file.parents and first.file.contains(scope, node) for node in mentions)
         is_taken |= any(cls.node is scope and cls.instance_name == name for cls in classes.all)
-        if name and not (others or is_keyword or is_taken):
-            found |= dict.fromkeys(facts.symbols.of(first).mentions, name)
-    return found
+        repeats = [_repeating(first, other, held, facts) for other in others]
+        if name and all(repeats) and not (is_keyword or is_taken):
+            found |= {node: name for made in (first, *others) for node in facts.symbols.of(made).mentions}
+            surplus += [node for nodes in repeats for node in nodes]
+    return found, surplus
+
+
+def _repeating(first: Definition, other: Definition, held: Mapping[Value, _Held], facts: Facts) -> list[ast.AST]:
+    """The parameter `other` and its arguments, if each call gives it the model that `first` gets. Otherwise nothing."""
+    function, parameter = first.file.scope_of(first.node), other.node
+    if not isinstance(function, ast.FunctionDef) or not isinstance(parameter, ast.arg):
+        return []
+    ours, theirs = ([held[made.value] for made in facts.symbols.of(one).definitions] for one in (first, other))
+    return parameter_with_arguments(function, parameter, facts) if ours == theirs else []
 
 
 def _is_by_name(step: StepGraph) -> bool:

@@ -11,12 +11,14 @@ from migrator.analyse.values import Node, Value, nodes_in
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.inspections import EXISTENCE_TESTS
 from migrator.dataflow.lists import paired
-from migrator.plan.data.changes import Argument, CallStep, DescribeInput, FedInputs
+from migrator.plan.changes.call_sites import parameter_with_arguments
+from migrator.plan.data.changes import Argument, CallStep, DescribeInput, FedInputs, Remove
 from migrator.plan.data.models import Build, Input, InputForm, Line, SetSignature, Step
 from migrator.plan.data.values import Ref
 from migrator.plan.methods.assembly import Methods
 from migrator.plan.methods.signatures import Signature
 from migrator.plan.models.attributes import Attributes
+from migrator.plan.models.classes import ModelClasses
 from migrator.plan.models.layout import Layout
 from migrator.plan.steps.feeds import DENSE
 from migrator.plan.steps.fetches import Fetches, is_one_tensor
@@ -56,6 +58,24 @@ def describe_by_specs(steps: Steps, signatures: Signatures, facts: Facts) -> dic
 def _is_spelled_out(call: ast.Call) -> bool:
     is_starred = any(isinstance(one, ast.Starred) for one in call.args) or any(not one.arg for one in call.keywords)
     return not is_starred and isinstance(call.func, ast.Attribute) and call.func.attr == "placeholder"
+
+
+def drop_key_parameters(steps: Steps, specs: Set[ast.AST], classes: ModelClasses, facts: Facts) -> Iterator[Remove]:
+    """A parameter goes if it only brought a placeholder to feeds that are now the arguments of steps."""
+    homes = {cls.node for cls in classes.all}  # A class that is made in a function may name its inputs by these.
+    gone = set(steps.feed_keys)
+    for symbol in reversed(facts.symbols.all) if specs else ():  # Callees first, which frees their callers' parameters.
+        first = symbol.definitions[0]
+        if not isinstance(first.node, ast.arg) or not symbol.reads:
+            continue
+        is_spec = all(isinstance(made.value, Node) and made.value.site in specs for made in symbol.definitions)
+        function = first.file.scope_of(first.node)
+        if not is_spec or not isinstance(function, ast.FunctionDef) or function in homes:
+            continue
+        mentions = (name for name in first.file.loads.get(first.name, ()) if first.file.contains(function, name))
+        if gone.issuperset(mentions):
+            gone.update(removed := parameter_with_arguments(function, first.node, facts))
+            yield from map(Remove, removed)
 
 
 def call_signed(

@@ -8,7 +8,7 @@ from collections.abc import Container
 _MAX_SUBJECT = 22
 _TRAINING_WORD = re.compile(
     r"(train(ing|er)?|opt(im(i[sz]er?)?)?|step|solver|updates?|minimize|ops?|my|fetch(es)?|run|to|list|apply"
-    r"|gradients?|grads?)?",
+    r"|gradients?|grads?|result)?",
     re.IGNORECASE,
 )
 _DECORATION = re.compile(r"^_*(my_)?|(_ops?|_tf)?_*$")

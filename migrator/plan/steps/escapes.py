@@ -14,6 +14,7 @@ from migrator.dataflow.facts import Facts
 from migrator.dataflow.inspections import ADVICE_TO_KEEP_A_FLAG, EXISTENCE_TESTS, host_inspections
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
+from migrator.dataflow.subgraphs import offered_tensors
 from migrator.dataflow.symbols import Symbol
 from migrator.plan.models.receivers import operands_in
 from migrator.plan.steps.builds import BuildPoint
@@ -42,6 +43,7 @@ def find_escapes(steps: Steps, flow: Dataflow) -> Escapes:
     uses = _host_uses(reads, steps.feed_keys, facts)
     run_later = {operand.escape.node for operand in flow.deps.all_operands() if operand.escape}
     described = {read.node for read in reads if _is_looked_at(read, read.node in run_later, uses, facts)}
+    described |= _handed_to_feeds(reads, steps.feed_keys, flow)
     _check_questions({read.value for read in reads if read.node not in described}, facts)
     exported = {facts.symbols.of(read) for read in reads if read.node in described}
     for subgraph in (subgraph for subgraph in flow.subgraphs if subgraph.cut):
@@ -71,6 +73,18 @@ def decide_fates(escapes: Escapes, steps: Steps, builds: list[BuildPoint], flow:
         elif fate.get(read.node) != "model":
             fate[read.node] = "model" if read.node in as_model or uses[read] & EXISTENCE_TESTS else "nothing"
     return Fates({read: fate[read.node] for read in reads}, _unused(reads, fate, flow))
+
+
+def _handed_to_feeds(reads: list[Read], feed_keys: Set[ast.AST], flow: Dataflow) -> set[ast.AST]:
+    """The mentions that may pass a fed tensor on to a run. Unlike a placeholder, only a build can describe it there."""
+    trace = flow.facts.trace
+    if not (fed := {node for run in trace.runs for node in offered_tensors(run)}):
+        return set()
+    keys, direct = {*feed_keys, *(one.node for one in trace.inspections if one.how == "key")}, set(flow.deps.escapes)
+    keyed = (read for read in trace.reads if read.node in keys and read not in direct)
+    last_keyed = {node: read.time for read in keyed for node in options(read.value) if node in fed}
+    handed_on = filter(_is_handed_on, reads)
+    return {read.node for read in handed_on if any(read.time < last_keyed.get(one, 0) for one in nodes_in(read.value))}
 
 
 def _host_uses(reads: list[Read], feed_keys: Set[ast.AST], facts: Facts) -> dict[Read, set[str]]:
