@@ -74,6 +74,16 @@ def test_a_row_has_the_parameters_of_tensorflow_1_and_its_target_their_defaults(
         assert old[name] in ("...", new[name].default) or not old[name], name
 
 
+@pytest.mark.parametrize("kind", ["custom", "canned"])
+def test_the_latest_model_is_a_module_with_all_that_tensorflow_1_saved(program, kind, tmp_path):
+    estimator = program["make"](kind, str(tmp_path / "run")).train(program["input_fn"], steps=3)
+    path = tf.train.Checkpoint(model=estimator.model).write(str(tmp_path / "own"))
+    saved, old = tf.train.load_checkpoint(path), tf.train.load_checkpoint(str(FOLDER / kind))
+    values = [saved.get_tensor(key) for key in saved.get_variable_to_shape_map() if key.endswith("VARIABLE_VALUE")]
+    expected = [old.get_tensor(name) for name in old.get_variable_to_shape_map()]
+    assert sorted(np.shape(one) for one in values) == sorted(np.shape(one) for one in expected)
+
+
 def test_exporters_keep_the_best_the_latest_and_the_final_model(program, tmp_path):
     support, receive = sys.modules["tf_support"], program["receive"]
     config = support.RunConfig(str(tmp_path), save_checkpoints_steps=1)

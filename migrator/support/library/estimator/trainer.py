@@ -39,6 +39,8 @@ def _call_with_wanted(function: Callable[..., Nest], **offered: Nest) -> Nest:
 
 
 class Estimator:  # bundle: members in use
+    model: ModelStep | None = None  # the `tf.Module` of the latest call, with its variables and its optimizer's state
+
     def __init__(
         self,
         model_fn: Callable[..., EstimatorSpec],
@@ -52,6 +54,10 @@ class Estimator:  # bundle: members in use
         self.config = config.replace(model_dir=self.model_dir)
         self._model_fn, self._params = model_fn, copy.deepcopy(params or {})
         self._warm_start = WarmStartSettings(warm_start_from) if isinstance(warm_start_from, str) else warm_start_from
+
+    def _new_model(self) -> ModelStep:
+        self.model = ModelStep(self.config)
+        return self.model
 
     @property
     def params(self) -> Nest:
@@ -99,7 +105,7 @@ class Estimator:  # bundle: members in use
         """Takes `steps` more steps, or goes on until the global step is `max_steps`, or until the input ends."""
         if any(count is not None and count <= 0 for count in (steps, max_steps)):
             raise ValueError("steps and max_steps must be positive")
-        latest, model = self.latest_checkpoint(), ModelStep(self.config)
+        latest, model = self.latest_checkpoint(), self._new_model()
         if latest and max_steps and max_steps <= load_variable(latest, "global_step"):
             tf.get_logger().info("Skipping training since max_steps has already saved.")
             return self
@@ -151,7 +157,7 @@ class Estimator:  # bundle: members in use
         """The metrics, the mean of the batches' losses, and the global step."""
         if steps is not None and steps <= 0:
             raise ValueError("steps must be positive")
-        model, values = ModelStep(self.config), dict[str, Nest]()
+        model, values = self._new_model(), dict[str, Nest]()
 
         def wanted(spec: EstimatorSpec) -> Nest:
             model.add_hooks(hooks, spec.evaluation_hooks)
@@ -180,7 +186,7 @@ class Estimator:  # bundle: members in use
         checkpoint_path: str | None = None,
         yield_single_examples: bool = True,
     ) -> Iterator[Nest]:
-        model = ModelStep(self.config)
+        model = self._new_model()
 
         def wanted(spec: EstimatorSpec) -> Nest:
             model.add_hooks(hooks, spec.prediction_hooks)
@@ -213,7 +219,7 @@ class Estimator:  # bundle: members in use
         checkpoint = checkpoint_path or self.latest_checkpoint()
         if not checkpoint and not self._warm_start:
             raise ValueError(f"Couldn't find trained model at {self.model_dir}.")
-        model = ModelStep(self.config)
+        model = self._new_model()
         return write_saved_model(
             model,
             serving_input_receiver_fn,
