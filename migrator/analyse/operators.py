@@ -37,18 +37,22 @@ from migrator.analyse.values import (
 from migrator.api import is_in_last_version
 from migrator.api.library.estimators import MODES
 
-_FOLDED: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
+COMPARISONS: dict[type, Callable[..., Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
-    ast.USub: operator.neg,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
     ast.In: lambda item, whole: item in whole,
     ast.NotIn: lambda item, whole: item not in whole,
+}
+_FOLDED: dict[type, Callable[..., Any]] = COMPARISONS | {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.USub: operator.neg,
 }
 _ON_SIZES = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
 _MAX_CONSTANT = 1000  # characters, items or bits

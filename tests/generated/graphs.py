@@ -314,7 +314,8 @@ class GraphMaker(GraphWriter):
     def sensitivity(self) -> None:
         loss = self.choose.among(self.losses).node
         reads = frozenset(network.scope for network in self.networks)
-        self.value("saliency", f"tf.gradients({loss}, {self.x})[0]", beside=[loss], reads=reads)
+        zeros = ', unconnected_gradients="zero"' * ("cells" in self.parts)  # A cell may read the input as indices.
+        self.value("saliency", f"tf.gradients({loss}, {self.x}{zeros})[0]", beside=[loss], reads=reads)
 
     def summary(self) -> None:
         if not self.counts["merged"]:

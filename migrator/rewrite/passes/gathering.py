@@ -6,13 +6,16 @@ so only the names must keep their meaning.
 
 from __future__ import annotations
 
+import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import Any
 
 import libcst as cst
 
+from migrator.analyse.sources import File
 from migrator.rewrite.base import Walker
 from migrator.rewrite.nodes import call, dotted, walk
 from migrator.rewrite.notes import is_cell_border
@@ -31,6 +34,7 @@ from migrator.rewrite.statements import GAP, WIDE_GAP, as_gaps, is_nothing, line
 
 _NUMBER_MAKERS = ("int", "float", "len", "prod", "as_list", "ones", "zeros")
 _TIED_TO_ITS_PLACE = re.compile(r"\b(self|super|__\w*[^\W_])\b|:=")
+_words = re.compile(r"\w+").findall
 _FIND_NAMES_BY_TEXT = frozenset(["globals", "locals", "eval", "exec"])
 
 
@@ -70,11 +74,8 @@ class Gathering(Walker):
             bound.update(name for target in _targets(part) for name in _own(target))
         earlier = [one for one in body[: start - 1] if one is not cls]
         functions = [one for one in walk(earlier) if _may_run_later(one)]
-        users = (one for one in self.plan.files if one is not self.file and self._is_imported_by(one.text))
-        elsewhere = {
-            *self._names([*functions, *body[end:]]),
-            *(re.findall(r"\w+", " ".join(one.text for one in users))),
-        }
+        users = (one for one in self.plan.files if one is not self.file and self._is_imported_by(one))
+        elsewhere = {*self._names([*functions, *body[end:]]), *(word for one in users for word in _words(one.text))}
         if bound.keys() & (read | elsewhere) or instance in self._names([cls, *functions]):
             return False  # Until `__init__` returns, the instance has no name.
         setup = next((outer_names(one) for one in methods_of(cls) if one.name.value == "__init__"), (set(), set()))
@@ -86,9 +87,9 @@ class Gathering(Walker):
         rebound = set().union(*(outer_names(one)[1] for one in methods_of(cls)))
         return all(name in numbers - taken - rebound and bound[name] == 1 for name in self._kept(cls, parts))
 
-    def _is_imported_by(self, text: str) -> bool:
-        stem = self.file.path.rpartition("/")[2].partition(".")[0]
-        return bool(re.search(rf"(?m)^\s*(import|from)\b.*\b{re.escape(stem)}\b", text))
+    def _is_imported_by(self, file: File) -> bool:
+        stem = PurePosixPath(self.file.path).stem
+        return any(stem in _words(ast.unparse(statement)) for statement in file.imports)
 
     def _kept(self, cls: cst.ClassDef, parts: list[Any]) -> set[str]:
         """The names that the methods read, and that become attributes."""
