@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from migrator.analyse import containers
 from migrator.analyse.machine import Machine
-from migrator.analyse.values import Api, Arguments, Const, Map, Special, Value, join, leaves, options
+from migrator.analyse.values import Api, Arguments, Const, Function, Map, Partial, Special, Value, join, leaves, options
 from migrator.api.row import Row
 
 
@@ -27,6 +27,13 @@ def given_argument(vm: Machine, function: str, name: str) -> Value | None:
         if name in scope.keywords and any(one.endswith(function) for one in listed):
             return scope.keywords[name]
     return None
+
+
+def given_functions(vm: Machine, row: Row, arguments: Arguments) -> list[Value]:
+    """The program's own functions that this call gets from the scopes, such as a regularizer."""
+    names = dict.fromkeys(name for scope in vm.argument_scopes for name in scope.keywords)
+    given = (given_argument(vm, row.name, name) for name in names if not arguments.named(row, name))
+    return [leaf for leaf in leaves(*given) if isinstance(leaf, Function | Partial)]
 
 
 def training_flag(vm: Machine, row: Row, arguments: Arguments) -> Value | None:

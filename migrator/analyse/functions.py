@@ -27,7 +27,9 @@ from migrator.analyse.values import (
     TupleType,
     Value,
     join,
+    nodes_in,
 )
+from migrator.findings import Code
 
 _MAX_OPEN_CLOSURES = 8  # of one `def`, as when a decorator wraps functions that call each other
 _CHANGE_A_DICT = ("__setitem__", "update", "setdefault", "pop", "clear")
@@ -47,12 +49,19 @@ def define(vm: Machine, node: FunctionNode) -> Function:
     return function
 
 
+def _caches(decorator: ast.expr) -> bool:
+    name = "".join(dotted_parts(getattr(decorator, "func", decorator))[-1:])
+    return "cache" in name or "memo" in name
+
+
 def decorated(vm: Machine, value: Value, decorators: list[ast.expr]) -> Value:
     for node in reversed(decorators):
         decorator = vm.evaluate(node)
         style = decorator.name.rpartition(".")[2] if isinstance(decorator, External) else ""
         if style in _STYLES and isinstance(value, Function):
             value.style = style.removeprefix("cached_")
+        elif isinstance(value, Function) and isinstance(decorator, External | Host) and _caches(node):
+            value.style = "cached"
         elif isinstance(decorator, Method) and isinstance(decorator.owner, Function):  # A property's setter.
             value = decorator.owner
         elif not backward.takes_over(decorator, value) and not isinstance(decorator, External | Host | Api):
@@ -180,6 +189,9 @@ def _interpret(vm: Machine, function: Function, frame: Frame, arguments: Argumen
     vm.stack.pop()
     vm.frame, vm.scope = saved
     frame.end = vm.tick()
+    if function.style == "cached" and frame.call and nodes_in(*frame.results):
+        message = "this function's cache would hand the tensors of one trace to the next; keep them in a dict instead"
+        vm.report(frame.call, Code.GRAPH_API, message)
     if frame.yields is None:
         return vm.select(join(frame.results), frame.start) if len(frame.results) > 1 else join(frame.results)
     return join(frame.yields) if function.style == "contextmanager" else vm.sequence(frame.yields, False, "iterator")

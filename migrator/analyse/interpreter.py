@@ -182,6 +182,8 @@ class Interpreter(Machine):
             return Method(owner, name)
         if type(owner) is Host and not owner.whole and is_old_member(owner.origin, name):
             self.inspect(site, owner, "member")
+        elif type(owner) is Host and owner.origin in ("", "attribute"):  # It may be one of the project's objects.
+            self.trace.unknown_members.add((self.frame.node, name))
         parent = self.frame.file.parents.get(site)
         if type(parent) is ast.Call and parent.func is site:
             return Method(owner, name)

@@ -16,6 +16,7 @@ from migrator.analyse.values import (
     Function,
     Host,
     Instance,
+    Node,
     Partial,
     Seq,
     Special,
@@ -23,6 +24,7 @@ from migrator.analyse.values import (
     leaves,
     nodes_in,
 )
+from migrator.findings import Code
 
 
 def _words(text: str) -> frozenset[str]:
@@ -62,6 +64,7 @@ _PURE_METHODS = _words("""
     std strip sum toarray tocoo todense tolist transpose upper values
 """)
 _SHOWING = re.compile(r"(print|str|repr|format|\w*(Error|Exception)|(logging|warnings|pprint|absl\.logging)\..*)$")
+_OF_ANY_OBJECT = (".shape", ".ndim", ".isscalar")
 _MAX_COUNTED = 8
 _CASTS = {"int": int, "float": float, "str": str}
 _HARMLESS = frozenset(["len", "type", "id", "callable", "hash", "issubclass", "any", "all", "bool", "range", "int"])
@@ -81,6 +84,9 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
         return numbers
     if first and (known := _known_result(vm, name, first, site)):
         return known
+    if name.startswith("numpy.") and not name.endswith(_OF_ANY_OBJECT) and any(map(_is_variable, arguments.all)):
+        advice = "use TensorFlow's own function, or fetch the value first"
+        return vm.report(site, Code.GRAPH_API, f"`{name}` took a variable for an object, and now reads it; {advice}")
     if not _is_pure(name):
         vm.host_effect(site)
     if _SHOWING.match(name):
@@ -95,6 +101,12 @@ def call_external(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
         if hand_over(vm, f"`{name}`, a function", arguments, site):
             return Host("refused")
     return vm.host(name)
+
+
+def _is_variable(value: Value) -> bool:
+    """Or a list of them."""
+    items = value.items if isinstance(value, Seq) else [value]
+    return bool(items) and all(type(one) is Node and one.kind == "variable" for one in items)
 
 
 def _counted_range(vm: Machine, arguments: Arguments) -> Value | None:
@@ -116,6 +128,8 @@ def _known_result(vm: Machine, name: str, first: Value, site: ast.AST) -> Value 
         return Const(len(first.items))
     if name == "type" and isinstance(first, Instance):
         return first.cls
+    if name == "type" and isinstance(first, Node) and ("nest" in first.traits or first.op == "part"):
+        return vm.attribute(first, "__class__", site)
     if name in ("numpy.array", "numpy.asarray") and isinstance(first, Special) and first.kind == "shape":
         return first
     if name in _CASTS and isinstance(first, Const):

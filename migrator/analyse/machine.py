@@ -194,6 +194,9 @@ class Machine:
         self.trace.problems.append(Problem(self.frame.file, node, code, message, self.execution))
         return Host("refused")
 
+    def need_general_form(self, node: ast.AST, reason: str) -> None:
+        self.trace.for_general_form[node] = Problem(self.frame.file, node, Code.GENERAL_FORM, reason)
+
     def spend(self, work: int) -> None:
         self.deadline -= work
         if self.trace.clock > self.deadline:

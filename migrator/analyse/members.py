@@ -24,6 +24,7 @@ from migrator.analyse.values import (
 )
 from migrator.api import lookup
 from migrator.api.library.sessions import FREEZING_TOOL
+from migrator.api.members import is_old_member
 from migrator.findings import Code
 
 _ASSIGNING = frozenset(["assign", "assign_add", "assign_sub"])
@@ -72,6 +73,9 @@ def node_attribute(vm: Machine, node: Node, name: str, site: ast.AST) -> Value:
     if name in ("shape", "dtype", "name", "device", "trainable"):
         vm.inspect(site, node, "name" if name == "name" else "shape")
         return dimensions.shape_of(node) if name == "shape" else Host()
+    if name == "__class__" and ("nest" in node.traits or node.op == "part"):
+        vm.inspect(site, node, "shape")
+        return Host("attribute")  # Calling it packs tensors again, as into a cell's state.
     if name == "op":
         vm.inspect(site, node, "op")
         return node
@@ -273,6 +277,8 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
             return vm.special("overrides", site, arguments.all)
         if name.startswith(_GRAPH_FUNCTIONS) and special is vm.graphs[-1] and isinstance(site, ast.Call):
             vm.trace.default_graph_calls[site] = vm.frame.file
+        if kind == "session" and not special.row and name[0] != "_" and not is_old_member("tf.Session", name):
+            return Host("undefined")  # It is meant for another kind of argument, and failed on a session.
         if not lookup(f"{kind}.{name}"):
             return _unsupported(vm, f"{kind}.{name}", site)
     if kind == "saver" and (name in ("save", "restore") or "_last_checkpoints" in name):

@@ -224,7 +224,7 @@ def _own_hooks(vm: Machine, values: list[Value], site: ast.AST) -> list[Value]:
 
 def _inputs(vm: Machine, row: Row, arguments: Arguments, receiver: Special | None, site: ast.AST) -> list[Value]:
     """The operands, what the functions among them build, and the variables and collections that the op reads."""
-    operands = _operands(receiver, arguments)
+    operands = [*_operands(receiver, arguments), *arg_scopes.given_functions(vm, row, arguments)]
     # The function of a `py_func` is host code, and runs with each step.
     if "py_func" not in row.name and not _INERT.issuperset(map(type, leaves(*operands))):
         reached, tensors = _with_held(operands), nodes_in(*operands)

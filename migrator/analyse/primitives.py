@@ -101,7 +101,14 @@ def _variable(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Val
     trainable = arguments.named(row, "trainable")
     is_trainable = is_none(trainable) or isinstance(trainable, Api) or getattr(trainable, "value", False)
     traits = [] if is_trainable else ["untrainable"]
+    for key in () if is_trainable else leaves(arguments.named(row, "collections")):
+        _note_training_by_collection(vm, key, site)
     return vm.node("variable", site, (), row.name, traits, name=name, initial=initial, started=arguments.started)
+
+
+def _note_training_by_collection(vm: Machine, key: Value, site: ast.AST) -> None:
+    if collection_key(key) == "trainable_variables":
+        vm.need_general_form(site, "a variable that is not trainable cannot be trained through its collection")
 
 
 def _with_static_sizes(initial: list[Node]) -> list[Node]:
@@ -260,6 +267,8 @@ def _add_to_collection(vm: Machine, row: Row, arguments: Arguments, site: ast.AS
         added = node if node.kind == "variable" else vm.node("tensor", site, [node], "collected", ["records"])
         for key in leaves(arguments.get(0, "name", "names")):
             vm.graphs[-1].collections.setdefault(collection_key(key) or "", []).append(added)
+            if "untrainable" in node.traits:
+                _note_training_by_collection(vm, key, site)
     return NONE
 
 

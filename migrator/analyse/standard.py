@@ -13,6 +13,7 @@ from migrator.analyse.dimensions import is_dimension
 from migrator.analyse.expressions import set_attribute
 from migrator.analyse.imports import is_there, load, outside
 from migrator.analyse.machine import Machine
+from migrator.analyse.names_by_text import by_text
 from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Binding, Use
 from migrator.analyse.values import (
@@ -135,8 +136,13 @@ def _pick(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
 
 
 def _next(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    vm.host_effect(site)
-    if isinstance(source := arguments.get(0), Seq) and nodes_in(source):
+    source = arguments.get(0)
+    tensors = [node for node in nodes_in(source) if node.kind != "variable"]
+    if any(node.execution.frame.yields is not None for node in tensors):
+        return vm.report(site, Code.GRAPH_API, "this resumes a generator that makes tensors; make a list of it first")
+    if not tensors:
+        vm.host_effect(site)
+    if isinstance(source, Seq) and nodes_in(source):
         containers.extend(vm, source, [], False, site)
     return join(_first(vm, arguments, site)[0] + arguments.positional[1:])
 
@@ -285,11 +291,6 @@ def _namespace(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     return instance
 
 
-def _dynamic(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
-    vm.inspect(site, Host(), "dynamic")
-    return Host()
-
-
 HANDLERS: dict[str, Handler] = {
     "list": partial(_copy, "list", True),
     "tuple": partial(_copy, "tuple", True),
@@ -335,8 +336,5 @@ HANDLERS: dict[str, Handler] = {
     "dir": _dir,
     "six.iteritems": partial(_call_method, "items"),
     "six.itervalues": partial(_call_method, "values"),
-    "eval": _dynamic,
-    "exec": _dynamic,
-    "globals": _dynamic,
-    "locals": _dynamic,
+    **dict.fromkeys(["eval", "exec", "globals", "locals"], by_text),
 }

@@ -5,12 +5,24 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from migrator.analyse import keras_layers, members, operations
+from migrator.analyse import dimensions, keras_layers, members, operations
 from migrator.analyse.keras_layers import is_left_to_keras
 from migrator.analyse.machine import Machine
 from migrator.analyse.sources import attributes_set_in
 from migrator.analyse.trace import ApiCall
-from migrator.analyse.values import NONE, Api, Arguments, Function, Host, Instance, Method, Special, Value, nodes_in
+from migrator.analyse.values import (
+    NONE,
+    Api,
+    Arguments,
+    Function,
+    Host,
+    Instance,
+    Method,
+    Node,
+    Special,
+    Value,
+    nodes_in,
+)
 from migrator.api import lookup
 from migrator.api.library.bases import BASES, LOOP_EVENTS, OPTIMIZER_HOOKS, PRIVATE_MEMBERS, SLOT_MAKERS
 from migrator.findings import Code
@@ -119,7 +131,9 @@ def _train(vm: Machine, optimizer: Instance, name: str, arguments: Arguments, si
 def _own_part(vm: Machine, cell: Instance, arguments: Arguments, site: ast.AST) -> Iterator[Value]:
     vm.name_scopes.append(None)  # The cell opens a scope, whose name may get a number.
     try:
-        for name, given in ("build", Arguments([Special("shape")])), ("call", arguments):
+        first = arguments.get(0)
+        shape = dimensions.shape_of(first) if isinstance(first, Node) else Special("shape")
+        for name, given in ("build", Arguments([shape])), ("call", arguments):
             if cell.cls.defines(name):
                 yield vm.call(vm.attribute(cell, name, site), given, site, direct=False)
     finally:

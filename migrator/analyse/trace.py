@@ -234,7 +234,9 @@ class Trace:
     usual_branches: set[ast.stmt] = field(default_factory=set)  # the first statements of those that constants choose
     layer_calls: dict[Node, tuple[Value | None, list[Node]]] = field(default_factory=dict)  # Keras's, with the inputs
     graphs_to_freeze: dict[ast.AST, File] = field(default_factory=dict)  # calls of `write_graph` that must stay
+    for_general_form: dict[ast.AST, Problem] = field(default_factory=dict)  # what only that form can do
     called_back: set[ast.AST] = field(default_factory=set)  # functions that only TensorFlow calls
+    unknown_members: set[tuple[ast.AST, str]] = field(default_factory=set)  # each with the function that asks for it
     overridden: set[ast.AST] = field(default_factory=set)  # calls under `gradient_override_map` that it affects
     fetched: dict[Value, Value] = field(default_factory=dict)  # what a run gave, and what it was asked for
     backward: dict[Node, list[Node]] = field(default_factory=dict)  # what only a custom gradient of each one needs

@@ -195,7 +195,7 @@ class Function(Value):
     defaults: dict[str, Value]
     execution: Execution | None
     owner: Class | None = None
-    style: str = "plain"  # or staticmethod, classmethod, property, contextmanager, custom_gradient
+    style: str = "plain"  # or staticmethod, classmethod, property, contextmanager, custom_gradient, cached
 
     @property
     def own_name(self) -> str:

@@ -1,4 +1,4 @@
-"""The public members of the classes of TensorFlow 1.15 that the support module replaces.
+"""The public members of the classes of TensorFlow 1.15 that the support module replaces, and of `Session`.
 
 Each line of `members.tsv` has names of rows, a tab, and the members of the objects that those give, or a dash.
 """

@@ -215,8 +215,18 @@ class _Scheduler:
         if user.kind == "tensor" and self._can_wait(effect, user):
             self._note_scope(effect)
             self.postponed.add(effect.site)
-        elif effect.site is not user.site and effect not in self.deps.selected:
+        elif effect.site is not user.site and not self._may_be_apart(effect, user):
             self._warn(subgraph, effect, "is also used by")
+
+    def _may_be_apart(self, effect: Node, user: Node) -> bool:
+        """In a loop over variables each round has its own, though the analysis takes any of them for each."""
+        facts, loops = self.facts, {one for one in effect.execution.chain() if one.repeats or one is user.execution}
+        loop = next((outer for outer in user.execution.chain() if outer in loops), None)
+        if effect in self.deps.selected or not loop:
+            return effect in self.deps.selected
+        is_later_round = any(loop.start <= twin.time < effect.time for twin in facts.nodes_at[user.site])
+        bound = (made.value for made in facts.between(facts.trace.definitions, loop))
+        return is_later_round and (len(effect.writes) > 1 or not set(effect.writes).isdisjoint(nodes_in(*bound)))
 
     def _can_wait(self, effect: Node, reader: Node) -> bool:
         """Not if the reader's statement makes an effect from it, and later ones make nothing but effects."""

@@ -16,7 +16,7 @@ from migrator.dataflow.syntax import elements
 ANY = ...  # an index that is not known
 ALL_AXES = (ANY,) * 6
 _MAX_VISITS = 200
-_KEEP_THE_ITEMS = ("array", "asarray", "copy", "list", "tuple", "reversed", "sorted", "flatten", "ravel", "reshape")
+_KEEP_THE_ITEMS = "array asarray copy list tuple iter islice reversed sorted flatten ravel reshape".split()  # noqa: SIM905
 _KEEP_THE_SHAPE = ("abs", "sqrt", "exp", "log", "log10", "round", "square", "clip", "astype", "tanh", "float64")
 
 
@@ -127,6 +127,8 @@ def _through_library(call: ast.Call, origin: Origin, facts: Facts) -> Iterator[O
         yield origin.to(given[0], *(ALL_AXES if axis is None else [ANY]))
     elif dotted_parts(call.func) == ["sum"] or (name in ("sum", "mean", "argmax") and axis is not None):
         yield origin.operand(given[0], ANY)
+    elif name == "next":
+        yield origin.to(given[0], ANY)
     elif name == "enumerate" and origin.indices[1:2] == (1,):
         yield origin.item(call).item(call).to(given[0], ANY)
     elif name == "zip" and len(origin.indices) > 1 and type(at := origin.indices[1]) is int:

@@ -23,7 +23,7 @@ _MATRICES = _names("matmul xw_plus_b dense fully_connected conv1d conv2d flatten
 _GIVE_A_SCALAR = re.compile(r"losses|metrics|summary|regulariz|collect|(l2_loss|global_norm|size|rank|sequence_loss)$")
 _DROP_AN_AXIS = ("entropy_with_logits", "entropy_with_logits_v2", "squeeze", "gather_nd")
 _KEEP_THE_TYPE = _names("""
-    operator part add subtract multiply identity abs negative square maximum minimum clip_by_value add_n cumsum
+    operator part row add subtract multiply identity abs negative square maximum minimum clip_by_value add_n cumsum
     reduce_sum reduce_prod reduce_max reduce_min reshape squeeze expand_dims transpose concat stack tile slice gather
     boolean_mask assign assign_add assign_sub read_value
 """)
@@ -53,6 +53,8 @@ class Forms:
             return 0
         if name in _MATRICES:
             return 2 * (node.kind == "tensor")
+        if name == "row":  # of a batch
+            return max(given) - 1
         if name == "part":
             return given[0] - len(single_indices(call)) if isinstance(call, ast.Subscript) else 0
         if not isinstance(call, ast.Call):

@@ -32,6 +32,11 @@ def host_inspections(facts: Facts, ignored: Container[ast.AST] = ()) -> dict[Nod
 def check_questions(facts: Facts, deps: Dependencies) -> None:
     """Host code cannot ask any more whether a tensor was built, or which one it has."""
     inspected = host_inspections(facts)
+    for node in (node for node, uses in inspected.items() if "shape" in uses):
+        maker = facts.outermost(node.execution)
+        for marker in (one for one in node.inputs if one.op == "set_shape"):
+            if facts.outermost(marker.execution) is not maker:
+                refuse(marker, "host code asks for the shape that this sets; use `tf.ensure_shape` where it is made")
     for read in deps.escapes:
         uses = {how for node in nodes_in(read.value) for how in inspected[node]}
         values = (value for made in facts.symbols.of(read).definitions for value in options(made.value))

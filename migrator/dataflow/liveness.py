@@ -68,7 +68,8 @@ def computed_too_late(trace: Trace, live: Set[Node]) -> Iterator[Problem]:
     """What is made once, before any step, cannot come from a live node."""
     for node in trace.nodes:
         is_variable = node.kind == "variable"
-        is_computed = any(first in live and (is_variable or first.kind != "input") for first in node.initial)
+        sources = upstream(node.initial) if is_variable else [one for one in node.initial if one.kind != "input"]
+        is_computed = any(source in live for source in sources)
         if is_computed and not is_fed_at_start(node):
             what = "this initial value" if is_variable else "this placeholder's default or shape"
             yield problem_at(node, f"{what} comes from a tensor that steps compute; give it an expression of its own")

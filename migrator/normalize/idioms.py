@@ -12,6 +12,7 @@ from migrator.normalize.flags import with_flag
 from migrator.normalize.forwarded_runs import spell_out_runs, wrap_handed_runs
 from migrator.normalize.freezing import name_frozen_tensors
 from migrator.normalize.indirect_names import (
+    call_casts_in_lambdas,
     call_members_as_functions,
     check_tensors_by_instance,
     update_annotations,
@@ -110,6 +111,7 @@ IDIOMS = (
     spell_out_runs,
     wrap_handed_runs,
     write_out_lookups,
+    call_casts_in_lambdas,
     call_members_as_functions,
     update_annotations,
     import_keras_data_from_tensorflow,

@@ -10,6 +10,7 @@ from migrator.analyse.sources import File
 from migrator.analyse.trace import Trace
 from migrator.analyse.values import Special
 from migrator.api import is_in_last_version
+from migrator.dataflow.syntax import call_of
 from migrator.findings import Code
 from migrator.normalize.text import Batch, Rewording, name_of_tensorflow, replacing, source_of
 
@@ -43,6 +44,16 @@ def write_out_lookups(trace: Trace, batch: Batch) -> Iterator[Rewording]:
                     indent = "\n" + re.split(r"\S", file.lines[call.lineno - 1])[0]
                     entries = "".join(f'{indent}    "{member}": {module}.{member},' for member in members)
                     yield replacing(file, {call: f"{{{entries}{indent}}}[{source_of(file, name)}]"})
+
+
+def call_casts_in_lambdas(trace: Trace, batch: Batch) -> Iterator[Rewording]:
+    """`tf.to_float` becomes `tf.cast` with a type, and only a call has a place for that."""
+    for node, (file, api) in trace.references.items():
+        is_cast = api.row is not None and api.row.target == "tf.cast" and api.row.defaults
+        if is_cast and isinstance(node, ast.expr) and not call_of(node, file):
+            text = f"lambda value: {source_of(file, node)}(value)"
+            is_alone = isinstance(file.parents[node], ast.Call | ast.keyword | ast.Assign | ast.List | ast.Dict)
+            yield replacing(file, {node: text if is_alone else f"({text})"})
 
 
 def call_members_as_functions(trace: Trace, batch: Batch) -> Iterator[Rewording]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from migrator.analyse.sources import argument, dotted_parts
 from migrator.analyse.trace import Event, Trace, Use
-from migrator.analyse.values import Node, upstream
+from migrator.analyse.values import Node, options, upstream
 from migrator.dataflow.lists import grouped
 from migrator.dataflow.syntax import has_spread, is_literal
 from migrator.normalize.text import Batch, Positioned, Rewording, name_of_tensorflow, span
@@ -41,6 +41,8 @@ def _shows_unused(use: Use, trace: Trace) -> bool:
     if use.how != "compute_gradients" or not _may_be_counted(use, trace):
         return False
     made = [node for node in trace.nodes if node.site is use.node and node.execution is use.execution]
+    if any(found.how == "none" and not set(made).isdisjoint(options(found.value)) for found in trace.inspections):
+        return True  # One layer in a loop stands for all its rounds, of which the loss may use only some.
     reached = {node.site for node in upstream(made)}  # A layer that shares its variables has a node for each call.
     earlier = (node for gradient in made for node in gradient.graph.nodes if node.time < use.time)
     return any(_is_trainable(node) and node.site not in reached for node in earlier)

@@ -6,6 +6,7 @@ import ast
 import re
 
 from migrator.analyse.sources import File
+from migrator.passes.imports import Imports
 from migrator.passes.names import Names
 from migrator.passes.text import Splices
 
@@ -20,11 +21,12 @@ KEYWORDS = {
 def may_have_old_calls(text: str) -> bool:
     """Whether the file is worth parsing."""
     pairs = [*KEYWORDS, ("reshape", "newshape")]
-    return "tostring" in text or "fromstring" in text or any(name in text and word in text for name, word in pairs)
+    has_method = any(name in text for name in ("tostring", "fromstring", ".ptp("))
+    return has_method or any(name in text and word in text for name, word in pairs)
 
 
 def with_new_calls(names: Names, file: File) -> str:
-    splices = Splices(file.text)
+    splices, imports = Splices(file.text), Imports(names, file)
     has_own_method = "tostring" in file.text and names.sources.mention("def tostring")
     for call in file.parents:
         if not isinstance(call, ast.Call):
@@ -32,9 +34,11 @@ def with_new_calls(names: Names, file: File) -> str:
         module, _, function = (names.qualified(file, call.func) or "").rpartition(".")
         if module == "numpy":
             _update(call, function, splices)
+        elif isinstance(call.func, ast.Attribute) and call.func.attr == "ptp" and not names.sources.mention("def ptp"):
+            _call_function(call, call.func, f"{imports.require('numpy')}.ptp", splices)
         elif not call.args and not call.keywords and not has_own_method:
             _rename_method(call, "tostring", "tobytes", splices)
-    return splices.result()
+    return imports.settle(splices.result(), is_gone=lambda name: False)
 
 
 def _update(call: ast.Call, function: str, splices: Splices) -> None:
@@ -49,6 +53,14 @@ def _update(call: ast.Call, function: str, splices: Splices) -> None:
     for given in call.keywords:
         if new := KEYWORDS.get((function, given.arg or "")):
             _replace_keyword(given, f"{new}=", splices)
+
+
+def _call_function(call: ast.Call, method: ast.Attribute, function: str, splices: Splices) -> None:
+    """The method's owner becomes the first argument."""
+    start, end = splices.span(method)
+    if splices.data[start : end + 1].endswith(opening := f".{method.attr}(".encode()):
+        splices.replace(start, start, f"{function}(")
+        splices.replace(end + 1 - len(opening), end + 1, ", " if call.args or call.keywords else "")
 
 
 def _replace_keyword(given: ast.keyword, text: str, splices: Splices) -> None:

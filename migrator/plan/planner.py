@@ -118,7 +118,7 @@ def make_plan(flow: Dataflow, files: list[File], stubs: Mapping[ast.stmt, str]) 
     calls = {change.node: change for change in found.changes(Concern.RUNS) if isinstance(change, CallStep)}
     signatures = find_signatures(steps, calls, methods, builds, layout, flow, classes, attributes)
     specs = describe_by_specs(steps, signatures, facts)
-    methods, layout = sign_steps(methods, layout, signatures, specs.keys(), attributes)
+    methods, layout = sign_steps(methods, layout, signatures, specs.keys(), attributes, facts)
     found.withdraw({getattr(site, "func", site) for site in specs})
     found.supersede(Concern.RUNS, [*specs.values(), *call_signed(calls, signatures, fetches, facts)])
     found.add_unless_replaced(Concern.RUNS, drop_key_parameters(steps, specs.keys(), classes, facts))

@@ -57,12 +57,18 @@ def find_sessions(facts: Facts) -> Sessions:
     # One that a library hands to its callers must work for them.
     is_offered = any(_is_in_library(initializer) and initializer not in were_run for initializer in initializers)
     # A second initialization draws again only if the first one has happened, so all are kept or none.
-    are_kept = feeds or is_offered or _initializes_again(trace, separate, asks)
+    are_kept = feeds or is_offered or _starts_from_inputs(trace) or _initializes_again(trace, separate, asks)
     kept = {initializer.site for initializer in initializers if are_kept}
     uses_store = bool(kept) or needs_store(facts)
     lists = any(word in name for name in called if not name.endswith("_initializer") for word in _LISTINGS)
     sees_slots = bool(kept) or lists or any(found.how in SLOT_METHODS for found in trace.inspections)
     return Sessions(kept, feeds, asks, uses_store, uses_store and has_many_graphs(trace), sees_slots)
+
+
+def _starts_from_inputs(trace: Trace) -> bool:
+    """As in weight normalization, where the first batch decides the initial scales."""
+    initial = (one for node in trace.nodes for one in node.initial)
+    return any(run.actions and run.feed for run in trace.runs) and any(one.kind == "input" for one in upstream(initial))
 
 
 def has_op_seeds(trace: Trace) -> bool:
@@ -150,6 +156,10 @@ def has_many_graphs(trace: Trace) -> bool:
 
 
 def _check_fed_initial_values(facts: Facts) -> None:
+    for node in (node for node in facts.trace.nodes if node.kind == "variable"):
+        if any("finite" in one.traits or one.op.endswith("get_next") for one in upstream(node.initial)):
+            advice = "fetch a batch first, and start the variable from that array"
+            refuse(node, f"this initial value takes a batch from an input pipeline; {advice}", Code.FED_INITIAL_VALUE)
     for node in filter(is_fed_at_start, facts.trace.nodes):
         runs = [run for run in facts.trace.runs if run.actions and node.initial[0] in run.fed]
         if (

@@ -23,7 +23,9 @@ def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt,
     """The statements to comment out, each with the message of the `raise` after it; or None if any problem has none."""
     if (called := _called.get(trace)) is None:
         called = _called[trace] = {frame.node for frame in trace.frames if not frame.speculative}
-        called |= trace.called_back | _called_from_outside(trace)
+        called |= trace.called_back
+        while more := _called_out_of_sight(trace, called) - called:
+            called |= more
     stubs: dict[ast.stmt, str] = {}
     findings = []
     for problem in problems:
@@ -42,14 +44,16 @@ def stubs_for(problems: Iterable[Problem], trace: Trace) -> tuple[dict[ast.stmt,
     return (stubs, findings) if _leaves_enough_runs(stubs, trace) else None
 
 
-def _called_from_outside(trace: Trace) -> set[ast.AST]:
-    """The functions that TensorFlow calls or that a text such as "train.main" names, and all that they call."""
+def _called_out_of_sight(trace: Trace, called: set[ast.AST]) -> set[ast.AST]:
+    """What TensorFlow calls, a text such as "train.main" names, or an unknown object may have; with its callees."""
     files = {frame.file for frame in trace.frames}
     texts = {name for file in files for name in _DOTTED_TEXT.findall(file.text)}
     stems = {file: file.path.removesuffix(".py").rpartition("/")[2] for file in files}
+    asked = {name for function, name in trace.unknown_members if function in called and not name.startswith("__")}
     reached: set[Frame] = set()
-    for frame in trace.frames if texts or trace.called_back else ():  # A caller comes before its callees.
-        is_named = (stems[frame.file], getattr(frame.node, "name", "")) in texts
+    for frame in trace.frames:  # A caller comes before its callees.
+        name = getattr(frame.node, "name", "")
+        is_named = (stems[frame.file], name) in texts or name in asked
         if is_named or frame.node in trace.called_back or (frame.caller and frame.caller.frame in reached):
             reached.add(frame)
     return {frame.node for frame in reached}

@@ -152,8 +152,8 @@ class VariableCheckpoints:  # bundle: members in use
         if write_meta_graph:  # There is no graph to put in it, but scripts look for this file before they resume.
             open(f"{path}.{meta_graph_suffix}", "wb").close()
         if write_state:
-            self._written.pop(path, None)
             if self.max_to_keep:
+                self._written.pop(path, None)
                 self._written[path] = time.monotonic()
             excess = self.last_checkpoints[: -self.max_to_keep][:1] if self.max_to_keep else []  # one for each save
             expired = {old: self._written.pop(old) for old in excess}
@@ -166,7 +166,8 @@ class VariableCheckpoints:  # bundle: members in use
         """Write the file that `tf.train.latest_checkpoint` reads."""
         folder = os.path.dirname(path)
         entries = [("model_checkpoint_path", path)]
-        entries += [("all_model_checkpoint_paths", one) for one in self.last_checkpoints or [path]]
+        entries += [("all_model_checkpoint_paths", one) for one in self.last_checkpoints]
+        entries += [("all_model_checkpoint_paths", path)] * (self.last_checkpoints[-1:] != [path])
         state = os.path.join(folder, filename)
         with open(f"{state}.tmp", "w", encoding="utf-8") as file:
             for key, one in entries:

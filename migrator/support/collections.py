@@ -79,7 +79,7 @@ def collect_in_scope(name: str, value: Any, scope: str) -> None:
 
 
 def _penalty_of(variable: tf.Variable, name: str, regularizer: Callable, record: Record) -> tf.Tensor | None:
-    with replaying(record):
+    with replaying(record), tf.name_scope(f"{name}/Regularizer/"):
         value = regularizer(variable)
     if isinstance(value, tf.Tensor):
         value.collected_as = f"{name}/Regularizer/{getattr(value, 'op_name', 'value')}:0"
@@ -100,7 +100,7 @@ def regularization(name: str, regularizer: Callable, variable: tf.Variable) -> C
 
 def collected_name(item: tf.Tensor) -> str:
     """The name that a tensor from a collection goes by. A tensor's own is of no use, and an eager one has none."""
-    return item.collected_as
+    return getattr(item, "collected_as", None) or item.name  # The same code may look at variables.
 
 
 def collected_op_name(item: tf.Tensor) -> str:

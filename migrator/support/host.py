@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import logging
+import operator
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -87,8 +88,9 @@ def get_temp_dir() -> str:
 
 def maybe_ragged(arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray] | np.ndarray:
     """Arrays of different shapes as one array of objects, which NumPy no longer makes unasked."""
-    if len({np.shape(one) for one in arrays}) < 2:
-        return arrays
+    rows = [maybe_ragged(one) if isinstance(one, (list, tuple)) else one for one in arrays]
+    if len({np.shape(one) for one in rows}) < 2:
+        return rows if any(map(operator.is_not, rows, arrays)) else arrays
     return np.fromiter(arrays, object, len(arrays))
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 from collections import namedtuple
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+import numpy as np
 import tensorflow as tf
 
 from migrator.support.hints import Nest
@@ -52,3 +53,10 @@ def _host_value(value: object) -> object:
 def to_numpy(results: Nest) -> Nest:
     """The results, in the same containers, as NumPy values. Updates among them run before variables are read."""
     return map_nest(_host_value, map_nest(lambda one: one() if hasattr(one, "is_update") else one, results))
+
+
+def as_it_is_now(argument: object) -> object:
+    """For a call that is made later. The caller may go on to change the iterators and arrays that it passed."""
+    if isinstance(argument, np.ndarray):
+        return argument.copy()
+    return list(argument) if isinstance(argument, Iterator) else argument

@@ -125,6 +125,7 @@ class Optimizer(tf.Module):  # bundle: members in use
         if not pairs:
             raise ValueError("No gradients provided for any variable")
         gradients = [g if isinstance(g, tf.IndexedSlices) else tf.convert_to_tensor(g, v.dtype) for g, v in pairs]
+        gradients = [tf.identity(one) for one in gradients]  # The update must not wait for what a feed replaces.
         variables = [variable for _, variable in pairs]
         slots = self._slots_for(variables)
         self._apply(zip(gradients, variables, slots, strict=True), global_step)

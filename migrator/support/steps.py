@@ -76,6 +76,7 @@ def build(method: Callable, *inputs: Nest) -> Nest:
         with running(step={"is_build": True}), _one_replica():
             results.append(map_nest(describe, method(*map_nest(lambda one: symbol_of.get(id(one), one), inputs))))
 
+    tf.constant(0)  # Started from within a trace, TensorFlow would not move ops off a device that is missing.
     signature = [getattr(one, "spec", one) for one in specs.values()]
     adopt(_module_of(method), tf.function(trace, autograph=False).get_concrete_function(*signature))
     return results[0]

@@ -142,6 +142,7 @@ class NamedVariable:  # bundle: members in use
     unused_draw: tf.Tensor | None
     assign: Callable[[tf.Tensor], object]
     _initialized: tf.Variable | bool = False
+    reads = 0  # of all variables
 
     __hash__ = object.__hash__
     name = property(lambda self: f"{self.full_name}:0")
@@ -170,6 +171,10 @@ class NamedVariable:  # bundle: members in use
 
     def __bool__(self) -> bool:
         return True
+
+    def value(self) -> tf.Tensor:  # bundle: with Initialization
+        NamedVariable.reads += 1
+        return super().value()  # type: ignore[misc]
 
     def initialized_value(self) -> tf.Tensor:
         return tf.identity(self)
@@ -238,10 +243,11 @@ def create_variable(
             source = value = outside_trace(lambda: tf.convert_to_tensor(value, dtype))
         return tf.convert_to_tensor(value, dtype)
 
-    first = draw()
+    reads, first = NamedVariable.reads, draw()
+    is_lasting = NamedVariable.reads == reads  # A variable that it read may change before the initialization.
     made = _named_variable(first, trainable=bool(trainable), **options)
     made.store, made.position, made.full_name = store, len(store.created), store.claim(name)
-    made.draw, made.unused_draw = draw, first
+    made.draw, made.unused_draw = draw, first if is_lasting else None
     store.created.append(made)
     keys = ["variables"] if collections is None else list(collections)
     for key in dict.fromkeys(keys + ["trainable_variables"] * bool(trainable)):

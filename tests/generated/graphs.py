@@ -315,7 +315,9 @@ class GraphMaker(GraphWriter):
         loss = self.choose.among(self.losses).node
         reads = frozenset(network.scope for network in self.networks)
         zeros = ', unconnected_gradients="zero"' * ("cells" in self.parts)  # A cell may read the input as indices.
-        self.value("saliency", f"tf.gradients({loss}, {self.x}{zeros})[0]", beside=[loss], reads=reads)
+        # One of several outputs of an op gets None even then.
+        term = f" + tf.reduce_sum({self.x})" * bool(zeros and {"data", "queues"} & set(self.parts))
+        self.value("saliency", f"tf.gradients({loss}{term}, {self.x}{zeros})[0]", beside=[loss], reads=reads)
 
     def summary(self) -> None:
         if not self.counts["merged"]:

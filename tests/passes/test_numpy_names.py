@@ -35,6 +35,10 @@ def updated(files, **statuses):
         (NP + "x = np.reshape([np.NaN], newshape=(1, 1))\n", NP + "x = np.reshape([np.nan], (1, 1))\n"),
         (NP + "x = np.reshape(a=[1], newshape=1, order='C')\n", NP + "x = np.reshape([1], 1, order='C')\n"),
         (NP + "x = np.quantile([1], 1, interpolation='lower')\n", NP + "x = np.quantile([1], 1, method='lower')\n"),
+        (
+            NP + "x = np.ones(2).ptp() / (np.eye(2) + 1).ptp(axis=0)\n",
+            NP + "x = np.ptp(np.ones(2)) / np.ptp((np.eye(2) + 1), axis=0)\n",
+        ),
         (NP + "x = np.fromstring(np.ones(2).tostring())\n", NP + "x = np.frombuffer(np.ones(2).tobytes()).copy()\n"),
         ("if 1:\n  from numpy import float\nx = float\n", "if 1:\n  pass\nx = float\n"),
         ("from numpy import *\nx = product([2]), int\n", "from numpy import *\n" + NP + "x = np.prod([2]), int\n"),

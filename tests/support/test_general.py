@@ -1,6 +1,8 @@
 """Models of the general form are ordinary TensorFlow 2 objects. The expected numbers follow from the formulas."""
 
+import sys
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import tensorflow as tf
 
 from migrator.support.general.builders import builder, postponed, symbolic_input
 from migrator.support.general.graph_writing import export_model
+from migrator.support.general.heap import Snapshot
 from migrator.support.general.model import BuilderModule
 from migrator.support.optimizers import Momentum
 from migrator.support.store import VariableStore, variable
@@ -81,3 +84,14 @@ def test_an_export_has_its_signature_in_tensorflow_2(line, tmp_path):
     export_model(None, tmp_path / "served", {"size": line.x}, {"price": line.out})
     served = tf.saved_model.load(str(tmp_path / "served")).signatures["serving_default"]
     assert served(size=tf.constant([1.0, 4.0]))["price"].numpy().tolist() == [2, 8]
+
+
+@pytest.mark.parametrize("folder", ["home/.local/lib/python3/site-packages", "usr/lib/python3/dist-packages"])
+def test_a_library_is_not_rewound_wherever_it_is_installed(folder, tmp_path, monkeypatch):
+    library = types.ModuleType(f"counting_in_{folder.partition('/')[0]}")
+    library.__file__, library.calls = str(tmp_path / folder / "counting.py"), 0
+    monkeypatch.setitem(sys.modules, library.__name__, library)
+    snapshot = Snapshot((library,), ["calls"])
+    library.calls = 1
+    with snapshot.restored(lambda tensor: tensor):
+        assert library.calls == 1

@@ -1,4 +1,4 @@
-"""Write the public members of each class of TensorFlow 1.15 that the support module replaces.
+"""Write the public members of each class of TensorFlow 1.15 that the support module replaces, and of `Session`.
 
 Usage: python -m migrator.api.derive.members TF1_PYTHON
 
@@ -45,7 +45,7 @@ def replaced() -> dict[str, str]:
 
 
 def main(tf1_python: str) -> None:
-    names = replaced()
+    names = replaced() | {"tf.Session": "tf.Session"}
     command = [tf1_python, str(Path(__file__).with_name("describe_members.py"))]
     done = subprocess.run(command, input=" ".join(names.values()), capture_output=True, text=True)
     if done.returncode:

@@ -86,6 +86,9 @@ def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineC
         if call and variant is None:
             message = "this calls several functions whose arguments change differently; call each by name"
             yield Problem(file, call, Code.ARGUMENT, message)
+        elif (row.wrapped or row.defaults) and not call and _goes_to_a_library(node, file, trace):
+            message = f"`{row.name}` is passed as a value, and its arguments change; pass a lambda that calls it"
+            yield Problem(file, node, Code.ARGUMENT, message)
         elif call in trace.overridden:
             yield Rename(node, f"support.overridable.{row.name.rpartition('.')[2]}")
         elif "choice" in row.traits:
@@ -108,6 +111,12 @@ def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineC
     for site, executed in calls.items():
         if isinstance(site, ast.Call) and site.func not in trace.references and site not in skipped:
             yield from _indirect_call(site, executed, trace)
+
+
+def _goes_to_a_library(node: ast.AST, file: File, trace: Trace) -> bool:
+    parent = file.parents[node]
+    call = file.parents[parent] if isinstance(parent, ast.keyword) else parent
+    return isinstance(call, ast.Call) and not any(frame.call is call and frame.direct for frame in trace.frames)
 
 
 def _silences(node: ast.AST | None) -> bool:

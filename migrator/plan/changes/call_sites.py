@@ -14,7 +14,7 @@ def unpacked_results(function: ast.AST, facts: Facts) -> list[ast.Tuple | ast.Li
     """The one tuple that it returns, and what each call unpacks that into. Nothing if a call may do anything else."""
     body = function.body if isinstance(function, ast.FunctionDef) else []
     results = [one.value for one in statements_in(body, enter_scopes=False) if isinstance(one, ast.Return)]
-    if len(results) != 1 or not (returned := elements(results[0])):
+    if len(results) != 1 or _may_be_called_unseen(function, facts) or not (returned := elements(results[0])):
         return []
     for frame in facts.calls_of[function]:
         statement = around_call(frame)
@@ -28,6 +28,12 @@ def unpacked_results(function: ast.AST, facts: Facts) -> list[ast.Tuple | ast.Li
     return [display for display in dict.fromkeys(results) if isinstance(display, ast.Tuple | ast.List)]
 
 
+def _may_be_called_unseen(function: ast.AST, facts: Facts) -> bool:
+    """As a method of an object that the analysis has lost."""
+    is_method = any(frame.instance for frame in facts.calls_of[function][:1])
+    return is_method and any(name == getattr(function, "name", "") for _, name in facts.trace.unknown_members)
+
+
 def around_call(frame: Frame) -> ast.AST | None:
     """The node that holds the call, if that call names the frame's function."""
     return frame.call_file.parents.get(frame.call) if frame.call and frame.call_file and frame.direct else None
@@ -37,6 +43,8 @@ def arguments_of(function: FunctionNode, parameter: ast.arg, facts: Facts) -> di
     """What each call that gives the parameter writes for it. Nothing, unless all calls can be seen."""
     position = function.args.args.index(parameter) if parameter in function.args.args else -1
     given: dict[ast.Call, ast.expr] = {}
+    if _may_be_called_unseen(function, facts):
+        return {}
     for frame in facts.calls_of[function]:
         call = frame.call
         if not frame.direct or not isinstance(call, ast.Call) or call in facts.trace.foreign_calls or has_spread(call):

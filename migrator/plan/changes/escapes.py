@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from migrator.analyse.sources import File
@@ -13,7 +13,7 @@ from migrator.dataflow.dependencies import ModelObject
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
 from migrator.dataflow.stages import Dataflow
-from migrator.plan.changes.call_sites import parameter_with_arguments, unpacked_results
+from migrator.plan.changes.call_sites import arguments_of, parameter_with_arguments, unpacked_results
 from migrator.plan.data.changes import Change, Remove, RenameImport, Substitute
 from migrator.plan.data.values import ModelName, Ref
 from migrator.plan.models.attributes import Attributes
@@ -39,7 +39,7 @@ def change_escapes(
     class_of = {read: classes.of_unit[maker] for read, maker in makers.items()}
     renamed, dropped = _return_model_once(class_of, classes, facts)
     held = {read.value: _Held(cls.instance_name, flow.deps.model[makers[read]]) for read, cls in class_of.items()}
-    receivers, surplus = _rename_receivers(held, renamed, steps, classes, facts)
+    receivers, surplus = _rename_receivers(held, fates, renamed, steps, classes, facts)
     renamed |= receivers
     unused = {**fates.unused, **dropped}
     changes: dict[ast.AST, Change] = {
@@ -97,7 +97,12 @@ def _return_model_once(
 
 
 def _rename_receivers(
-    held: Mapping[Value, _Held], renamed: Mapping[ast.AST, str], steps: Steps, classes: ModelClasses, facts: Facts
+    held: Mapping[Value, _Held],
+    fates: Fates,
+    renamed: Mapping[ast.AST, str],
+    steps: Steps,
+    classes: ModelClasses,
+    facts: Facts,
 ) -> tuple[dict[ast.AST, str], list[ast.AST]]:
     """A parameter or an import that now holds a model is named so, where the name is free.
 
@@ -107,6 +112,8 @@ def _rename_receivers(
     in_host = (one for one in given if not facts.units.in_step(one.definitions[0].execution))
     holding = [one for one in in_host if all(made.value in held for made in one.definitions)] if held else []
     receivers = [one.definitions[0] for one in holding if len({made.node for made in one.definitions}) == 1]
+    without_model = {made for made in receivers if not fates.unused.keys().isdisjoint(_arguments_for(made, facts))}
+    receivers.sort(key=without_model.__contains__)
     used = {site: call.own.receiver.first_name for site, call in steps.calls.items() if _is_by_name(call.own)}
     found: dict[ast.AST, str] = {}
     surplus: list[ast.AST] = []
@@ -117,10 +124,17 @@ def _rename_receivers(
         is_taken = any(node in first.file.parents and first.file.contains(scope, node) for node in mentions)
         is_taken |= any(cls.node is scope and cls.instance_name == name for cls in classes.all)
         repeats = [_repeating(first, other, held, facts) for other in others]
-        if name and all(repeats) and not (is_keyword or is_taken):
+        if name and all(repeats) and not (is_keyword or is_taken or first in without_model):
             found |= {node: name for made in (first, *others) for node in facts.symbols.of(made).mentions}
             surplus += [node for nodes in repeats for node in nodes]
     return found, surplus
+
+
+def _arguments_for(made: Definition, facts: Facts) -> Iterable[ast.expr]:
+    function, parameter = made.file.scope_of(made.node), made.node
+    if isinstance(function, ast.FunctionDef) and isinstance(parameter, ast.arg):
+        return arguments_of(function, parameter, facts).values()
+    return ()
 
 
 def _repeating(first: Definition, other: Definition, held: Mapping[Value, _Held], facts: Facts) -> list[ast.AST]:

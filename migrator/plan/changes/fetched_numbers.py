@@ -22,7 +22,10 @@ from migrator.plan.data.changes import Change, ChangeArguments, Convert
 _FIELD = re.compile(r"%[-+ #0-9.]*[hlL]?(.)")
 _NUMERIC = "diouxXeEfFgG"
 _CONVERTING = frozenset([ast.Call, ast.BinOp, ast.Assign, ast.AugAssign])
-_MAKE_AN_ARRAY = {"numpy.array": 0, "numpy.asarray": 0, "numpy.save": 1}  # from this argument
+_MAKE_AN_ARRAY = {  # from this argument
+    **{f"numpy.{name}": 0 for name in ("array", "asarray", "mean", "sum", "average")},
+    "numpy.save": 1,
+}
 _TAKE_A_SHAPE = ("numpy.zeros", "numpy.ones", "numpy.empty", "numpy.full")
 _NAMES_A_SHAPE = re.compile(r"(shape|dims|sizes)(?!\[-?\w+\])")
 
@@ -48,7 +51,7 @@ def _stored(call: ast.Call, function: str, forms: Forms, facts: Facts) -> Iterat
     if given is None:
         return
     if function in _MAKE_AN_ARRAY and not argument(call, -1, "dtype"):
-        lists = (fetch for fetch in _fetches(given, facts) if isinstance(fetch, Seq))
+        lists = (fetch for fetch in (*_fetches(given, facts), *_listed_fetches(given, facts)) if isinstance(fetch, Seq))
         if any(_may_be_ragged(fetch, forms) for fetch in lists) or _has_mixed_rows(given, facts):
             yield Convert(given, "support.maybe_ragged")
     elif function in ("json.dump", "json.dumps") and not isinstance(given, ast.Call):
@@ -154,3 +157,11 @@ def _fetches(node: ast.AST, facts: Facts) -> list[Value]:
     results = [one for frame in facts.callees.get(node, ()) for one in frame.results]
     results += [read.value for read in facts.reads_at.get(node, ())]
     return [facts.trace.fetched[one] for result in results for one in options(result) if one in facts.trace.fetched]
+
+
+def _listed_fetches(node: ast.expr, facts: Facts) -> list[Value]:
+    """The same for each item, where the expression is a list of results."""
+    written = [node.elt] if isinstance(node, ast.ListComp) else elements(node) or []
+    lists = (one for read in facts.reads_at.get(node, ()) for one in options(read.value) if isinstance(one, Seq))
+    held = (facts.trace.fetched.get(option) for one in lists for item in one.items for option in options(item))
+    return [*(fetch for item in written for fetch in _fetches(item, facts)), *filter(None, held)]

@@ -86,6 +86,11 @@ def name_in_collection(found: Use) -> Change | None:
     return change.CallInstead(found.node, f"support.collected_{'op_' * of_op}name", (tensor,))
 
 
+def names_in_collections(facts: Facts) -> list[Change]:
+    names = (name_in_collection(found) for found in facts.trace.inspections if found.how == "name")
+    return [one for one in names if one]
+
+
 def _named_tensor(name: ast.Attribute) -> tuple[ast.expr, bool]:
     """With whether the name is that of its op."""
     owner = name.value

@@ -105,7 +105,7 @@ def _is_brief(arguments: tuple[Argument, ...]) -> bool:
 
 
 def sign_steps(
-    methods: Methods, layout: Layout, signatures: Signatures, specs: Set[ast.AST], attributes: Attributes
+    methods: Methods, layout: Layout, signatures: Signatures, specs: Set[ast.AST], attributes: Attributes, facts: Facts
 ) -> tuple[Methods, Layout]:
     attributes = attributes.copy()
     of_class = {cls: list(entries) for cls, entries in methods.of_class.items()}
@@ -121,9 +121,10 @@ def sign_steps(
             if signature and signature.after:
                 # The statement may run again for a new graph, and must then start from the plain method.
                 wishes = f"_{method.name}", f"_plain_{method.name}"
-                method = replace(method, defined_as=attributes.fresh(cls.family, *wishes) if cls.authors else "")
                 anchor = layout.anchors.get(cls)
                 has_sunk = anchor and _comes_before(signature.after, anchor)
+                if cls.authors or (not has_sunk and len(facts.executions[signature.after]) > 1):
+                    method = replace(method, defined_as=attributes.fresh(cls.family, *wishes))
                 _add_before_build(
                     SetSignature(cls.this, method), setups[cls] if has_sunk else builds.setdefault(signature.after, [])
                 )

@@ -7,6 +7,7 @@ import itertools
 import re
 from collections.abc import Container, Iterable, Iterator
 
+from migrator.analyse.names_by_text import patterns_looked_up
 from migrator.analyse.sources import SCOPE_NODES, File, per_node, statements_in, walk
 from migrator.plan.data.builders import Block
 from migrator.plan.general.graph_code import scope_around
@@ -37,6 +38,7 @@ def _block(
     from_functions = {node.id for node in mentions if _is_free(node, scope, file)}
     used = (node for node in mentions if not isinstance(node.ctx, ast.Store) or _is_augmented(node, file))
     needed = {node.id for node in used if scope_around(node, file) is scope} | from_functions
+    needed.update(one for one in bound for pattern in patterns_looked_up(file) if re.fullmatch(pattern, one))
     if scope is file.tree:
         stem = file.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
         needed.update(*(_words_in(other) for other in files if other is not file and stem in other.text))

@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
+from migrator.analyse.names_by_text import is_setting
 from migrator.analyse.sources import SCOPE_NODES, File, dotted_parts, inner_blocks, statements_in, walk
 from migrator.analyse.trace import Execution, Frame, Problem, Refusal
 from migrator.dataflow.facts import Facts
@@ -16,8 +17,6 @@ from migrator.plan.general.graph_code import GraphCode, scope_around, within_sco
 
 _CELL_BORDER = "# %%tf2-migrate"
 _STAY = (*SCOPE_NODES, ast.Import, ast.ImportFrom, ast.Global, ast.Nonlocal, ast.Return, ast.Delete)
-_LEAVING = (ast.Yield, ast.YieldFrom, ast.Await)
-_OF_THE_FRAME = ("super", "locals", "vars", "eval", "exec")  # They would mean something else in an inner function.
 
 
 @dataclass(eq=False)
@@ -138,6 +137,9 @@ class _Marker:
             elif node in self.code.sites and isinstance(node, ast.Call):  # Its arguments are evaluated first.
                 self.marked.callees.update([] if node in self._effects else [node.func])
                 pending += ast.iter_child_nodes(node)
+            elif node in self.code.sites and self._runs.isdisjoint(walk(node)):
+                message = "this makes a tensor from `eval`, `locals`, `super` or `yield`; give that value a name first"
+                raise Refusal(Problem(file, node, Code.BUILT_FROM_RUN, message))
             elif node in self.code.sites:
                 message = "this makes a tensor from the result of a run, in one expression; give that result a name"
                 raise Refusal(Problem(file, node, Code.BUILT_FROM_RUN, message))
@@ -156,10 +158,13 @@ def _is_print(call: ast.AST, statement: ast.AST) -> bool:
 
 
 def _needs_own_frame(node: ast.AST) -> bool:
-    is_bare_call = isinstance(node, ast.Call) and (not node.args or dotted_parts(node.func) in (["eval"], ["exec"]))
-    return isinstance(node, _LEAVING) or (
-        is_bare_call and getattr(getattr(node, "func", None), "id", "") in _OF_THE_FRAME
-    )
+    """Whether it would mean something else in an inner function."""
+    match node:
+        case ast.Call(ast.Name("eval"), [text]):
+            return not is_setting(text)
+        case ast.Call(ast.Name("super" | "locals" | "vars"), []) | ast.Call(ast.Name("eval" | "exec")):
+            return True
+    return isinstance(node, ast.Yield | ast.YieldFrom | ast.Await)
 
 
 def _imports_all(statement: ast.stmt) -> bool:

@@ -14,7 +14,7 @@ from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import call_of
 from migrator.findings import Code
 from migrator.plan.changes.api_names import EngineCall
-from migrator.plan.changes.members import name_in_collection, object_member
+from migrator.plan.changes.members import names_in_collections, object_member
 from migrator.plan.data import changes as change
 from migrator.plan.data.changes import Change
 from migrator.plan.data.values import NONE, Ref
@@ -122,8 +122,7 @@ def replace_runs(instances: Mapping[File, str], sessions: Sessions, facts: Facts
 
 
 def change_members(marked: Marked, sessions: Sessions, facts: Facts) -> Iterator[Change | Problem]:
-    names = (name_in_collection(found) for found in facts.trace.inspections if found.how == "name")
-    kept = {one.node: one for one in names if one}
+    kept = {one.node: one for one in names_in_collections(facts)}
     yield from kept.values()
     for found in facts.trace.inspections:
         node = found.node

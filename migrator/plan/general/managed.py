@@ -24,6 +24,7 @@ def general_only(trace: Trace, has_graph_reader: bool) -> Iterator[Problem]:
     calls = {call.row.name: call for call in reversed(trace.api_calls) if "general" in call.row.traits}
     for name, call in reversed(calls.items()):
         yield call.problem(Code.GENERAL_FORM, f"there is no `{name.removeprefix('tf.')}`")
+    yield from trace.for_general_form.values()
     for save in [one for one in trace.specials if one.kind == "save" and has_graph_reader][:1]:
         assert save.execution and save.site
         yield Problem(save.execution.file, save.site, Code.GENERAL_FORM, "this writes no graph, and a script loads one")

@@ -57,7 +57,7 @@ def find_signatures(
     attributes: Attributes,
 ) -> dict[StepGraph, Signature]:
     found: dict[StepGraph, Signature] = {}
-    for step in steps.all:
+    for step in sorted(steps.all, key=lambda step: -len(getattr(step.cls.authors, "lineage", ()))):  # Subclasses first.
         method, facts = methods.of_step[step], flow.facts
         assert isinstance(method, Step)
         # Where one call reaches several steps, each must take what that call passes.
@@ -78,7 +78,9 @@ def find_signatures(
             if _can_decorate(step, methods.of_step, layout, flow, attributes):
                 found[step] = Signature("decorator", arguments, mentioned)
             elif after := _completion(step, builds, built, flow, classes, attributes):
-                found[step] = Signature("attribute", arguments, mentioned, after)
+                namesakes = {one: found[one] for one in found if methods.of_step[one].name == method.name}
+                if not _hides_override(step, after, namesakes, flow):
+                    found[step] = Signature("attribute", arguments, mentioned, after)
         if step not in found:
             for build in (build for build in built if not can_be_named_at(step, build.last, flow)):
                 refuse(build.last.executions[0], f"the inputs that this needs {VARYING_INPUTS}")
@@ -89,7 +91,22 @@ def find_signatures(
     for site, call in steps.calls.items():
         if len({_spelling(found[step].arguments[site]) for step in call.steps}) > 1:
             refuse(call.own.run, "this run serves models with different inputs; write one run for each")
-    return found
+    return {step: found[step] for step in steps.all}
+
+
+def _hides_override(step: StepGraph, after: ast.stmt, others: Mapping[StepGraph, Signature], flow: Dataflow) -> bool:
+    """Whether an attribute that is set there would take the place of a subclass's step of the same name."""
+
+    def last_time(statement: ast.stmt | None, model: object) -> int:
+        passed = flow.facts.executions[statement] if statement else ()
+        return max((one.start for one in passed if flow.deps.model.get(one) is model), default=-1)
+
+    return any(
+        last_time(after, model) > last_time(signature.after, model)
+        for other, signature in others.items()
+        for model in flow.facts.units.models
+        if other.cls.family is step.cls.family and any(base.node is other.cls.node for base in model.cls.lineage)
+    )
 
 
 def _spelling(arguments: tuple[Argument, ...]) -> tuple[object, ...]:

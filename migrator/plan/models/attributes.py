@@ -23,7 +23,7 @@ from migrator.plan.data.values import SELF, Index, Ref
 from migrator.plan.models.classes import ModelClass, ModelClasses
 from migrator.plan.models.optimizers import optimizer_names
 from migrator.plan.models.setups import can_become_attribute
-from migrator.plan.replay.stability import Stability, chain_around, is_iterator
+from migrator.plan.replay.stability import Stability, chain_around, is_iterator, reaches_flags
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,7 +134,7 @@ def is_session_like(read: Read) -> bool:
 
 def is_spelled_out(read: Read) -> bool:
     """Whether it names a part of TensorFlow by an import, or by an alias that goes and is written out instead."""
-    if not isinstance(read.value, Api):
+    if not isinstance(read.value, Api) or reaches_flags(read):  # The program may set those.
         return False
     is_gone = read.value.row is not None and not read.value.row.target
     return is_gone or all(isinstance(definition.node, ast.alias) for definition in read.definitions)

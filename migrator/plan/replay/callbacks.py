@@ -64,9 +64,9 @@ def _is_called_back(event: Event, variable: Node) -> bool:
 def _changes_later(read: Read, start: int, end: int, facts: Facts) -> bool:
     if read.definitions[-1].time > start or facts.held_nodes(read.value, "variable"):
         return False
-    value = read.value
-    changes = [change.end for change in value.root.changes] if isinstance(value, Host) else []
-    changes += [change.time for change in value.mutations] if isinstance(value, Holder) else []
+    held = list(facts.contents(read.value))
+    changes = [change.end for value in held if isinstance(value, Host) for change in value.root.changes]
+    changes += [change.time for value in held if isinstance(value, Holder) for change in value.mutations]
     return any(time > end for time in [*changes, *(made.time for made in facts.bindings_of(read))])
 
 

@@ -90,9 +90,18 @@ class Stability:
 
 def is_set_between(outside: Api | External, read: Read, until: int, facts: Facts) -> bool:
     """Whether the program sets the part of an outside object, such as `FLAGS`, that the read reaches."""
-    name = ".".join([outside.name, *dotted_parts(chain_around(read))[1:], ""])
-    settings = (times for owner, times in facts.trace.settings.items() if name.startswith(f"{owner}."))
+    name = _one_spelling(".".join([outside.name, *dotted_parts(chain_around(read))[1:], ""]))
+    settings = (times for owner, times in facts.trace.settings.items() if name.startswith(_one_spelling(f"{owner}.")))
     return any(read.time < time < until for times in settings for time in times)
+
+
+def _one_spelling(name: str) -> str:
+    """TensorFlow's flags are absl's, under several names."""
+    return name[max(name.find(".FLAGS."), 0) :]
+
+
+def reaches_flags(read: Read) -> bool:
+    return "FLAGS" in (*getattr(read.value, "name", "").split("."), *dotted_parts(chain_around(read)))
 
 
 def chain_around(read: Read) -> ast.AST:

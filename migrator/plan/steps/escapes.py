@@ -108,7 +108,12 @@ def _is_looked_at(read: Read, is_run_later: bool, uses: Mapping[Read, set[str]],
         return not (is_run_later and _is_handed_on(read) and is_named_directly)
     values = (value for value in options(read.value) if not is_none(value))
     are_tensors = all(isinstance(value, Node) and facts.is_traced(value) for value in values)
+    are_tensors &= not (uses[read] and any(map(_is_gradient, nodes_in(read.value))))  # One may be None.
     return not is_run_later and not (are_tensors and (_is_handed_on(read) or bool(uses[read])))
+
+
+def _is_gradient(node: Node) -> bool:
+    return "gradient" in node.traits or (node.op == "part" and any(map(_is_gradient, node.inputs[:1])))
 
 
 def _is_handed_on(read: Read) -> bool:

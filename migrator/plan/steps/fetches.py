@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Set
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +14,11 @@ from migrator.analyse.values import Node, Seq, Special, Value, leaves, nodes_in,
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.syntax import elements
+
+# A sparse or ragged tensor has no `numpy` that gives what a run gave.
+_GIVES_PARTS = re.compile(r"parse|string_split|strings\.\w*split|sets\.|[rR]agged|IndexedSlices")
+_GIVES_DENSE = re.compile(r"entropy|matmul|to_dense|segment|lookup")
+_KEEPS_SPARSE = re.compile(r"operator|tf\.(math\.)?(identity|cast|to_\w+|abs|negative|sign|square|sqrt|tanh)")
 
 
 @dataclass(frozen=True)
@@ -121,8 +127,14 @@ def _is_void(value: Value) -> bool:
     return isinstance(value, Special) and value.kind == "action"
 
 
+def _may_be_sparse(node: Node) -> bool:
+    while _KEEPS_SPARSE.fullmatch(node.op) and node.inputs:
+        node = node.inputs[0]
+    return bool(_GIVES_PARTS.search(node.op)) and not _GIVES_DENSE.search(node.op)
+
+
 def is_one_tensor(value: Value) -> bool:
-    if not isinstance(value, Node) or value.traits & {"nest", "optional", "postpones"} or "parse" in value.op:
+    if not isinstance(value, Node) or value.traits & {"nest", "optional", "postpones"} or _may_be_sparse(value):
         return False
     is_whole = value.op != "part" or all(map(is_one_tensor, value.inputs[:1]))
     return is_whole and (value.kind != "effect" or "valued" in value.traits)

@@ -15,7 +15,7 @@ from migrator.dataflow.units import encloses
 from migrator.plan.data.models import Assign
 from migrator.plan.data.values import SELF, Ref
 from migrator.plan.models.attributes import Attributes, is_session_like, is_spelled_out
-from migrator.plan.replay.stability import chain_around
+from migrator.plan.replay.stability import chain_around, is_set_between
 from migrator.plan.steps.graph import StepGraph
 
 _ARITHMETIC = (ast.Name, ast.Attribute, ast.Constant, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare)
@@ -42,7 +42,8 @@ class HostValues:
         if read.value is root and all(map(self.never_changes, reads[1:])):
             step.host_mentions[read.node] = SELF
         elif not (all(map(self.never_changes, reads)) and step.cls.sees_name(read) and read.node.id != "self"):
-            chain = read.node if isinstance(read.value, External | Module | Class) else chain
+            is_namespace = isinstance(read.value, External | Module | Class) and not self._is_set_later(read)
+            chain = read.node if is_namespace else chain
             varies = reads[-1].node is not chain or not all(map(self._can_key_a_trace, options(reads[-1].value)))
             wish = (dotted_parts(chain) or [read.name])[-1]
             if varies and (test := self._condition_around(read, unit, step.run)):
@@ -98,12 +99,18 @@ class HostValues:
             cause = f"`{read.name}` changes between this statement and the run that uses its result"
             refuse(read, f"{cause}; move the two together")
 
+    def _is_set_later(self, read: Read) -> bool:
+        """As a flag may be."""
+        outside = read.value
+        return isinstance(outside, values.Api | External) and is_set_between(outside, read, values.FOREVER, self.facts)
+
     def never_changes(self, read: Read) -> bool:
         """Whether all runs see one value. A trace keeps the first that it sees."""
         if read not in self._is_constant:
             alike = (one for one in self.facts.symbols.of(read).reads if one.node is read.node)
             self._is_constant[read] = not (
                 is_comprehension(read.owner)
+                or self._is_set_later(read)
                 or any(made.time > read.time or _is_looped(made) for made in self.facts.bindings_of(read))
                 or any(other.owner is read.owner and other.value is not read.value for other in alike)
                 or any(_changes_after(held, read.time) for held in self.facts.contents(read.value))

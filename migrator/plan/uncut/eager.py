@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from migrator.analyse.sources import File, names_in, names_set_in, statements_in, walk
 from migrator.analyse.trace import Problem, Trace
+from migrator.analyse.values import Node, Value, options
 from migrator.api.eager import SWITCHES, eager_row
 from migrator.dataflow.syntax import call_of
 from migrator.findings import Code
@@ -64,7 +65,7 @@ def plan_eager(trace: Trace, files: list[File]) -> Plan:
 
     uncut.engine_calls(own)
     uncut.found.add(Concern.VARIABLES, _schedules(uncut.trace))
-    uncut.found.add(Concern.API, _optimizer_calls(uncut.trace, files))
+    uncut.found.add(Concern.API, [*_optimizer_calls(uncut.trace, files), *_by_identity(trace)])
     models = list(_keras_models(uncut.trace))
     uncut.found.withdraw({one.node for one in models if isinstance(one, Change)})
     uncut.found.add(Concern.API, [*models, *_keras_warnings(uncut.trace, models)])
@@ -78,6 +79,21 @@ def _schedules(trace: Trace) -> Iterator[Change]:
         is_schedule = api.name.startswith("tf.train.") and ("_decay" in api.name or "piecewise" in api.name)
         if is_schedule and (call := call_of(node, file)):
             yield change.Defer(call)
+
+
+def _by_identity(trace: Trace) -> Iterator[Change | Problem]:
+    """TensorFlow 1 told variables apart by identity, also in eager mode."""
+    for use in trace.inspections:
+        if use.how in ("equality", "identity", "key") and all(map(_is_variable, options(use.value))):
+            if use.how == "equality" and isinstance(use.node, ast.Compare):
+                yield change.CompareIdentity(use.node)
+            else:
+                advice = "TensorFlow 2 compares their values; use `is`, or `.ref()` as a key"
+                yield use.problem(Code.GRAPH_API, f"this tells variables apart by identity, and {advice}")
+
+
+def _is_variable(value: Value) -> bool:
+    return isinstance(value, Node) and value.kind == "variable"
 
 
 def _optimizer_calls(trace: Trace, files: list[File]) -> Iterator[Change]:

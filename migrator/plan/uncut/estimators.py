@@ -6,9 +6,9 @@ import ast
 import sys
 from collections.abc import Iterator, Set
 
-from migrator.analyse.sources import File, argument
+from migrator.analyse.sources import File, argument, walk
 from migrator.analyse.trace import Problem, Trace
-from migrator.analyse.values import Node, Special, nodes_in, text_of, upstream
+from migrator.analyse.values import Node, Special, nodes_in, options, upstream
 from migrator.api.library.estimators import MODES, WITH_ESTIMATORS
 from migrator.api.row import Row
 from migrator.dataflow.effects import GROUPS
@@ -16,9 +16,14 @@ from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import call_of
 from migrator.findings import Code
 from migrator.plan.changes.api_names import EngineCall
+from migrator.plan.changes.fetched_numbers import convert_fetched
+from migrator.plan.changes.loop_lookups import loop_lookups
+from migrator.plan.changes.members import names_in_collections
 from migrator.plan.data import changes as change
 from migrator.plan.data.changes import Change
 from migrator.plan.data.plan import Concern, Plan
+from migrator.plan.oddities.search import find_common_oddities
+from migrator.plan.uncut.estimator_runs import fetched_in, mode_of, with_runs
 from migrator.plan.uncut.planner import OTHER_DRAWS, Uncut, references_to
 
 _SUPPLIED = {
@@ -29,11 +34,6 @@ _SUPPLIED = {
     "tf.placeholder": "serving_input",
     "tf.placeholder_with_default": "with_shape",
     "tf.control_dependencies": "depends_on",
-}
-_FETCHED = {
-    "train": ("loss", "train_op"),
-    "eval": ("loss", "eval_metric_ops", "eval_metrics"),
-    "infer": ("predictions", "export_outputs"),
 }
 _ACTING_METHODS = ("assign", "assign_add", "assign_sub", "minimize", "apply_gradients")
 _CALLING_PYTHON = ("tf.py_func", "tf.py_function", "tf.numpy_function", "tf.Print")
@@ -69,9 +69,11 @@ def estimators_beside_session(trace: Trace, skipped: Set[ast.AST]) -> Iterator[P
 
 
 def plan_estimators(trace: Trace, files: list[File]) -> Plan:
-    uncut = Uncut(trace, files, _row_for, [*_runs(trace), *trace.problems])
-    uncut.found.add(Concern.API, [*_graph_libraries(trace), *_seeds(files)])
-    effects = _Effects(uncut.facts)
+    uncut = Uncut(with_runs(trace), files, _row_for, [*_runs(trace), *trace.problems])
+    facts, effects = uncut.facts, _Effects(uncut.facts)
+    uncut.found.add(Concern.API, [*_graph_libraries(trace), *_seeds(files), *find_common_oddities(facts)])
+    uncut.found.add(Concern.API, [*convert_fetched(facts), *names_in_collections(facts)])
+    uncut.found.supersede(Concern.API, list(loop_lookups(facts)))
 
     def own(call: EngineCall) -> list[Change] | None:
         target = "control_dependencies" if call.node in effects.in_place else _SUPPLIED.get(call.row.name)
@@ -157,7 +159,11 @@ class _Effects:
     def _users(self, node: Node) -> list[Node]:
         """The tensors that need its value."""
         tensors = (one for one in self.facts.consumers[node] if one.kind == "tensor" and "collect" not in one.op)
-        return [user for user in tensors if (node, user) not in self._waiting]
+        return [user for user in tensors if (node, user) not in self._waiting or self._mentions(user, node)]
+
+    def _mentions(self, user: Node, node: Node) -> bool:
+        reads = (read for part in walk(user.site) for read in self.facts.reads_at.get(part, ()))
+        return any(node in options(read.value) for read in reads)
 
     def _in(self, block: Special) -> list[Node]:
         nodes = self.facts.between(self.facts.trace.nodes, block.execution) if block.execution else []
@@ -172,9 +178,8 @@ class _Effects:
     def unfetched(self, end: Special) -> Iterator[Problem]:
         """An effect whose value is an operand runs there, and so does one whose result a block reads."""
         assert isinstance(end.source, Special)
-        mode, during, trace = text_of(end.source.held[0]) or "", range(end.source.time, end.time), self.facts.trace
-        specs = [one for one in trace.specials if one.kind == "spec" and one.time in during]
-        fetched = upstream(nodes_in(*(spec.keywords.get(field) for spec in specs for field in _FETCHED[mode])))
+        mode, during, trace = mode_of(end), range(end.source.time, end.time), self.facts.trace
+        fetched = upstream(fetched_in(end, trace))
         name = next(name for name, text in MODES.items() if text == mode)
         for node in (one for one in trace.nodes if one.time in during and mode != MODES["TRAIN"]):
             if {"stateful", "adds:update_ops"} <= node.traits and node.kind == "tensor":

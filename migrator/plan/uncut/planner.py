@@ -10,7 +10,6 @@ from types import MappingProxyType
 from migrator.analyse.sources import File, argument
 from migrator.analyse.trace import Problem, Refusal, Trace
 from migrator.analyse.values import Special, is_none, nodes_in, options
-from migrator.api import lookup
 from migrator.api.row import Row
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.units import Units
@@ -18,13 +17,13 @@ from migrator.findings import OF_STRUCTURE, Code
 from migrator.plan.changes.api_names import EngineCall, name_problems, rename_api
 from migrator.plan.changes.collected import Collected
 from migrator.plan.changes.dead_code import remove_dead_code
+from migrator.plan.changes.members import object_member
 from migrator.plan.changes.sizes import change_sizes, filled_constants
 from migrator.plan.changes.support_members import missing_members
 from migrator.plan.changes.variables import assignment
 from migrator.plan.data import changes as change
 from migrator.plan.data.changes import Change
 from migrator.plan.data.plan import Concern, Plan
-from migrator.plan.data.values import NONE
 from migrator.plan.stubs import left_out
 
 _WITHOUT_EFFECT = ("disable_v2_behavior", "disable_eager_execution", "reset_default_graph")
@@ -54,7 +53,7 @@ class Uncut:
         self.facts = Facts(self.trace, set(), Units(self.trace, set(), set()))
         self.found, self.dead = Collected([]), dict(_settings(self.trace))
         self.found.add(Concern.API, [change.KeepBranch(shim, tuple(kept)) for shim, (_, kept) in trace.shims.items()])
-        self.found.add(Concern.API, [*rename_api(self.trace, self.skipped), *_members(self.trace)])
+        self.found.add(Concern.API, [*rename_api(self.trace, self.skipped), *_members(self.facts)])
         self.found.supersede(Concern.API, list(filled_constants(self.facts)))
         self.found.add(Concern.API, [*change_sizes(self.facts), *missing_members(self.trace)])
 
@@ -96,21 +95,14 @@ def _settings(trace: Trace) -> Iterator[tuple[ast.AST, File]]:
             yield use.node, use.file
 
 
-def _members(trace: Trace) -> Iterator[Change]:
-    for use in trace.inspections:
-        row = lookup(use.how.removeprefix("row ")) if use.how.startswith("row ") else None
-        match getattr(use.value, "kind", ""), use.how, use.node:
-            case "dimension", "value", ast.Attribute(owner):
-                yield change.Substitute(use.node, owner)
-            case _, _, ast.Attribute(owner) if row:
-                yield change.CallInstead(use.node, row.target, (owner,))
-            case "config", "set", _:
-                yield change.Remove(use.file.statement_of(use.node))
-            case "device", _, ast.Call():
-                yield change.CallInstead(use.node, "tf.device", (NONE,))
-            case _, "load", ast.Call(func=ast.Attribute(variable)) as load if value := argument(load, 0, "value"):
+def _members(facts: Facts) -> Iterator[Change | Problem]:
+    for use in facts.trace.inspections:
+        if isinstance(use.value, Special) and use.how not in ("initializer", "make_initializer"):
+            yield from object_member(use, use.value, facts)
+        match use.how, use.node:
+            case "load", ast.Call(func=ast.Attribute(variable)) as load if value := argument(load, 0, "value"):
                 yield change.UpdateVariable(load, "assign", variable, value)
-            case _, "augment", ast.AugAssign() if any(node.kind == "variable" for node in nodes_in(use.value)):
+            case "augment", ast.AugAssign() if any(node.kind == "variable" for node in nodes_in(use.value)):
                 yield change.RebindToResult(use.node)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Iterator, MutableSequence
+from collections.abc import Callable, MutableSequence
 from typing import ParamSpec
 
 import numpy as np
@@ -22,7 +22,7 @@ from migrator.support.general.description import (
 )
 from migrator.support.general.heap import Snapshot
 from migrator.support.hints import DTypeLike, Nest, ShapeLike, TensorLike
-from migrator.support.nests import map_nest
+from migrator.support.nests import as_it_is_now, map_nest
 from migrator.support.replay import first_call, once, step_state
 from migrator.support.store import Initialization
 
@@ -54,19 +54,12 @@ def built(expression: Callable[[], T]) -> T:
         return builder(expression)()
 
 
-def _as_it_is_now(argument: object) -> object:
-    """The builder may go on to change the lists and arrays that it passed."""
-    if isinstance(argument, np.ndarray):
-        return argument.copy()
-    return list(argument) if isinstance(argument, Iterator) else argument
-
-
 def postponed(function: Callable[P, Nest]) -> Callable[P, Nest]:
     """A function that acts. In a builder it does so only for the steps that ask for its result."""
 
     @builder
     def postponing(*args: P.args, **kwargs: P.kwargs) -> Nest:
-        given, options = map_nest(_as_it_is_now, (args, kwargs))
+        given, options = map_nest(as_it_is_now, (args, kwargs))
         name = options.get("name")
         return Description.postpone(lambda: function(*given, **options), name if isinstance(name, str) else None)
 

@@ -67,7 +67,9 @@ class SymbolicTape:
         self.is_used = True
         self.sources += [one for one in sources if not isinstance(one, tf.Variable)]
         weights = None if output_gradients is None else tf.nest.flatten(output_gradients)
-        return tf.gradients(list(map(tf.convert_to_tensor, tf.nest.flatten(target))), sources, weights)
+        # The gradient may use no tensor of the builder that made its target, which must still be repeated.
+        targets = [tf.identity(tf.convert_to_tensor(one), "target") for one in tf.nest.flatten(target)]
+        return tf.gradients(targets, sources, weights)
 
 
 class _Collections(dict):

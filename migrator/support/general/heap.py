@@ -24,7 +24,8 @@ from migrator.support.store import VariableStore
 _CONTAINERS = (list, dict, set, collections.deque)
 _ATOMS = (type(None), str, bytes, int, float, np.generic, np.ndarray, tf.Variable, tf.Tensor, tf.Operation, tf.Graph)
 _REFLECTION = {"getattr", "setattr", "vars", "globals", "__dict__"}
-_INSTALLED = tuple({sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")})
+_BESIDE_TENSORFLOW = os.path.dirname(os.path.dirname(tf.__file__))
+_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, _BESIDE_TENSORFLOW + os.sep)
 _SUPPORT = __name__.partition(".")[0]
 # Anything larger is taken for data, which holds no tensor and does not change under a builder.
 _MAX_ITEMS, _MAX_ARRAY_SIZE = 10_000, 4_000_000
@@ -34,9 +35,13 @@ _MAX_ITEMS, _MAX_ARRAY_SIZE = 10_000, 4_000_000
 def _is_project(module: str) -> bool:
     """Whether the module is the program's own, and no library."""
     path = getattr(sys.modules.get(module), "__file__", None)
-    if module.partition(".")[0] in (_SUPPORT, *sys.builtin_module_names):
+    if module.partition(".")[0] in (_SUPPORT, "tensorflow", *sys.builtin_module_names):
         return False
-    return not path or not path.startswith(_INSTALLED) or os.path.dirname(__file__) in _package_roots(module, path)
+    return not path or not _is_installed(path) or os.path.dirname(__file__) in _package_roots(module, path)
+
+
+def _is_installed(path: str) -> bool:
+    return path.startswith(_LIBRARY_FOLDERS) or not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
 
 
 def _package_roots(module: str, path: str) -> list[str]:
@@ -184,7 +189,7 @@ class _Walk:
     def _globals(self, table: dict) -> Iterator[tuple[Hashable, object, bool]]:
         if id(table) not in self.objects:
             self.objects[id(table)] = table
-            yield from self._attributes(table, None if "globals" in self.names else self.names, True)
+            yield from self._attributes(table, self.names if self.names.isdisjoint(["globals", "eval"]) else None, True)
 
     def _attributes(self, owner: Any, names: set[str] | None, is_own: bool) -> Iterator[tuple[Hashable, object, bool]]:
         place = _Attributes(owner, names)
@@ -240,14 +245,14 @@ class Snapshot:
                 return arrays[id(value)]
             return tensor_for(value) if isinstance(value, tf.Tensor) else value
 
-        present = [_contents(place) for place, _ in self._places]
+        present = [(place, saved, _contents(place)) for place, saved in self._places]  # The block may add flags.
         try:
-            for (place, saved), now in zip(self._places, present, strict=True):
+            for place, saved, now in present:
                 wanted = tuple(_changed(item, as_it_was) for item in (saved if rewinds and saved is not None else now))
                 if not _identical(wanted, now):
                     _put(place, wanted)
             yield _changed(self._roots, as_it_was)
         finally:
-            for (place, _), now in zip(self._places, present, strict=True):
+            for place, _, now in present:
                 if not _identical(_contents(place), now):
                     _put(place, now)

@@ -30,6 +30,7 @@ class InitialValues:
             else:
                 values = self._apply(tensor.op, [known[id(one)] for one in tensor.op.inputs])
                 known.update(zip(map(id, tensor.op.outputs), values, strict=True))
+        known[id(handle)].is_computed = True
         return known[id(handle)]
 
     def _apply(self, operation: tf.Operation, inputs: list[tf.Tensor]) -> list[tf.Tensor]:

@@ -142,7 +142,8 @@ def _initialize(initialization: Initialization, inputs: dict[tf.Tensor, tf.Tenso
     for description in Description.all:
         description.start_values(inputs)
     for variable in initialization.variables if inputs else ():
-        variable.unused_draw = None  # It was computed without these inputs.
+        if hasattr(variable.unused_draw, "is_computed"):  # and that was without these inputs
+            variable.unused_draw = None
     initialization()
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 
 import tensorflow as tf
 
 from migrator.support.hints import Nest
-from migrator.support.nests import map_nest, settled
+from migrator.support.nests import as_it_is_now, map_nest, settled
 from migrator.support.replay import step_state
 from migrator.support.slots import Slots
 from migrator.support.store import current_store
@@ -22,6 +24,24 @@ class ModelEffects:
     def __init__(self) -> None:
         self.graph = tf.constant(True).graph
         self.waiting: dict[tf.Operation, Update] = {}  # by the operation that the block's tensors depend on
+        self.optimizer_states: list[Callable[[], None]] = []  # each makes that of one described update
+        self._states_made = 0
+        self.graph.unique_name = self._unique_name
+
+    def make_states(self, count: int) -> None:
+        """An update that never runs still has its state, whose names come before those of later updates."""
+        while self._states_made < count:
+            self._states_made += 1
+            self.optimizer_states[self._states_made - 1]()
+
+    def before_update(self, number: int) -> None:
+        self.make_states(number)
+        self._states_made = max(self._states_made, number + 1)
+
+    def _unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        """Tensors have the names that TensorFlow 1 gave."""
+        prefix = "" if self.graph.get_name_scope() else current_store().name_scope
+        return tf.Graph.unique_name(self.graph, prefix + name, mark_as_used)
 
     def only_once(self, function: Callable[[tf.Variable], Nest]) -> Callable[[tf.Variable], Nest]:
         """A regularizer is called where its variable is made, since the values that it reads may change later."""
@@ -48,6 +68,8 @@ class ModelEffects:
                     seen.add(operation)
                     run_updates(self.waiting.pop(operation, None))
                     pending += [*(one.op for one in operation.inputs), *operation.control_inputs]
+        if self._states_made:  # Only training writes checkpoints.
+            self.make_states(len(self.optimizer_states))
         return values
 
 
@@ -66,24 +88,40 @@ def _prepare_owner(function: Callable, args: tuple, kwargs: dict[str, Nest]) -> 
             state.update(_store=current_store(), _late_slots=Slots())
 
 
+def _make_slots(update: Nest, *args: Nest, **kwargs: Nest) -> None:
+    optimizer, given = update.__self__, inspect.signature(update).bind(*args, **kwargs).arguments
+    if (pairs := given.get("grads_and_vars")) is None:
+        pairs = optimizer.compute_gradients(given["loss"], var_list=given.get("var_list"))
+    optimizer._slots_for([variable for gradient, variable in pairs if gradient is not None])
+
+
 def deferred(function: Callable[..., Nest]) -> Callable[..., Nest]:
     """In a `model_fn`, calling the result only describes the call. It is made if the mode needs it."""
 
     def describe(*args: Nest, **kwargs: Nest) -> Nest:
-        if _model_effects() is None:
+        if (effects := _model_effects()) is None:
             return function(*args, **kwargs)
         # The caller may go on to change its lists, and to leave the scopes that name an optimizer's state.
-        given, options = map_nest(lambda one: list(one) if isinstance(one, Iterator) else one, (args, kwargs))
+        given, options = map_nest(as_it_is_now, (args, kwargs))
         store = current_store()
         scopes = copy.copy(store.scope), store.name_scope
         _prepare_owner(function, given, options)
 
-        def act() -> Nest:
+        def as_described(call: Callable[..., Nest]) -> Nest:
             outer, (store.scope, store.name_scope) = (store.scope, store.name_scope), scopes
             try:
-                return function(*given, **options)
+                return call(*given, **options)
             finally:
                 store.scope, store.name_scope = outer
+
+        if not getattr(getattr(function, "__self__", None), "initial_slots", None):
+            return Update(lambda: as_described(function))
+        number = len(effects.optimizer_states)
+        effects.optimizer_states.append(lambda: as_described(functools.partial(_make_slots, function)))
+
+        def act() -> Nest:
+            effects.before_update(number)
+            return as_described(function)
 
         return Update(act)
 

@@ -74,7 +74,7 @@ class ModelStep(Module):
             effects = ModelEffects()
             effects.graph.value_of = self.value_of = InitialValues(effects.graph, {}).value_of
             with _describing(effects=effects, as_it_is=effects.only_once):
-                self.spec = spec = describe(*given)
+                self.spec = spec = describe(*map_nest(lambda one: one, given))  # `model_fn` may pop its features.
                 described = global_variables()
                 outputs = wanted(spec)
                 for hook in self.hooks:
