@@ -154,9 +154,19 @@ def assign(vm: Machine, target: ast.expr, value: Value) -> None:
         assign(vm, target.value, vm.sequence([value], False))
     elif isinstance(target, (ast.Tuple, ast.List)):
         if ast.Starred in map(type, target.elts):
-            value = vm.sequence(containers.elements(vm, value, target)[0], False)
+            items, exact = containers.elements(vm, value, target)
+            if exact and len(items) >= len(target.elts) - 1:
+                return _assign_around_star(vm, target.elts, items)
+            value = vm.sequence(items, False)
         for part, item in zip(target.elts, containers.unpack(vm, value, len(target.elts), target), strict=True):
             assign(vm, part, item)
+
+
+def _assign_around_star(vm: Machine, targets: list[ast.expr], items: list[Value]) -> None:
+    start = [type(target) for target in targets].index(ast.Starred)
+    end = start + len(items) - len(targets) + 1
+    for target, value in zip(targets, [*items[:start], vm.sequence(items[start:end]), *items[end:]], strict=True):
+        assign(vm, target.value if isinstance(target, ast.Starred) else target, value)
 
 
 def set_attribute(vm: Machine, target: Value, attribute: str, value: Value, site: ast.AST) -> None:

@@ -19,10 +19,12 @@ def result_of(vm: Machine, owner: Value, method: str, arguments: Arguments, site
         return None
     if is_from_a_library(owner):  # The report then stands, as for one of that library's functions.
         vm.trace.externals[site.func] = vm.frame.file, f"{owner.origin}.{method or '__call__'}"
-    if "." in owner.origin or any(special_of(leaf, "session") for leaf in leaves(*arguments.all)):
         return None
+    if any(special_of(leaf, "session") for leaf in leaves(*arguments.all)):
+        return None
+    # `copy` and `random` hand the project's own objects back.
     is_statement = isinstance(vm.frame.file.parents.get(site), ast.Expr)
-    if is_statement and method and not vm.sources.mention(f"def {method}("):
+    if (is_statement or "." in owner.origin) and method and not vm.sources.mention(f"def {method}("):
         return None
     return vm.node("tensor", site, arguments.all, "unknown", ["nest"])
 

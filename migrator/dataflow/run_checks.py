@@ -93,6 +93,10 @@ def _check_iterators(facts: Facts) -> None:
             or units.role_of(found.execution) == "compute"
         ):
             continue
+        if any(
+            node.kind == "variable" for node in upstream(node for node in iterator.nodes if "inner" not in node.traits)
+        ):
+            refuse(found, "this starts an iterator on the present value of a variable; pass that value in a feed")
         if all(units.in_step(getattr(made, "execution", None)) for made in (iterator, iterator.source)):
             refuse(found, "this starts an iterator whose dataset each step would make anew; make the dataset apart")
 

@@ -15,10 +15,12 @@ from migrator.analyse.programs import analyse
 from migrator.analyse.sources import File, Sources
 from migrator.analyse.trace import Problem, Refusal, Trace
 from migrator.check.calls import unfit_calls
+from migrator.check.imported import lost_imports
 from migrator.check.output import check, failed
 from migrator.dataflow.lists import paired
 from migrator.dataflow.obstacles import line_of
 from migrator.driver.blame import Failure, Programs, Refused, blame
+from migrator.driver.crashes import is_debugging
 from migrator.fallback.packages import without_mends
 from migrator.findings import Code, Finding
 from migrator.normalize.idioms import reword_idioms
@@ -126,6 +128,11 @@ class _Attempt:
             if trace.problems or not all(one.code in DECLINING for one in refusal.problems):
                 raise
             self.declined = refusal.problems
+        except (AssertionError, LookupError, SyntaxError, StopIteration) as error:
+            if trace.problems or is_debugging():
+                raise
+            message = f"the tool failed ({type(error).__name__}: {error}); please report this"
+            self.declined = (Problem(self.files[0], self.files[0].tree, Code.INTERNAL, message),)
         return self._carry_out(trace)
 
     def _carry_out(self, trace: Trace) -> Conversion | Refused | Batch:
@@ -206,7 +213,7 @@ class _Attempt:
             star_names = self._words_outside(file, written) if "import *" in text else set()
             if problem := check(file, new[file], star_names, everything):
                 problems.append(problem)
-        unfit = unfit_calls(new, self.files, trace)
+        unfit = [*unfit_calls(new, self.files, trace), *lost_imports(new, trace)]
         if problems := problems or [failed(file, new.get(file, file), fault) for file, fault in unfit]:
             raise Refusal(*problems)
 

@@ -16,9 +16,13 @@ DIED = ChildProcessError("its process died")
 _WAYS_TO_SYNTAX = ("node", "site", "statement")
 
 
+def is_debugging() -> bool:
+    return bool(os.environ.get("TF2_MIGRATE_DEBUG"))
+
+
 def crash(path: str, error: Exception, texts: Mapping[str, str]) -> Finding:
     """`path` is named if the error tells no place in `texts`."""
-    if os.environ.get("TF2_MIGRATE_DEBUG"):
+    if is_debugging():
         raise error
     place = place_of(error, texts)
     subject = "this line" if place else "this file or one tied to it"

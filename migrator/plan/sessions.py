@@ -50,6 +50,7 @@ def find_sessions(facts: Facts) -> Sessions:
     if not separate:
         _check_listed_sessions(trace)
     _check_order(trace, separate)
+    _check_shared_optimizers(trace)
     called = {call.row.name for call in trace.api_calls}
     asks, feeds = any("initialized" in name for name in called), any(map(is_fed_at_start, trace.nodes))
     initializers = [special for special in trace.specials if special.kind == "action"]
@@ -169,6 +170,16 @@ def _check_fed_initial_values(facts: Facts) -> None:
         ):
             advice = "make the variable in a statement of its own, and run one initializer"
             refuse(node, f"this initial value is a placeholder; {advice}", Code.FED_INITIAL_VALUE)
+
+
+def _check_shared_optimizers(trace: Trace) -> None:
+    """Adam counted its steps for each graph, and now has one count."""
+    first: dict[Special, Special | None] = {}
+    for use in (use for use in trace.inspections if use.how in ("minimize", "apply_gradients")):
+        if not isinstance(use.value, Special) or "adam" not in name_of(use.value).lower() or use.frame.speculative:
+            continue
+        if first.setdefault(use.value, use.execution.graph) is not use.execution.graph:
+            refuse(use, "this optimizer has served another graph; make a new one for each graph", Code.SESSIONS)
 
 
 def _check_listed_sessions(trace: Trace) -> None:

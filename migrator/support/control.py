@@ -125,7 +125,7 @@ def while_loop(
     if tf.executing_eagerly() and back_prop and not rounds:
         result = _without_rounds(one_round, start)
     result = list(result if back_prop else _without_gradient(result))
-    if len(result) == 1 and not return_same_structure:
+    if len(tf.nest.flatten(result) if maximum_iterations is None else result) == 1 and not return_same_structure:
         return result[0]
     return tf.nest.pack_sequence_as(loop_vars, tf.nest.flatten(result))
 

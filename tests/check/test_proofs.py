@@ -4,8 +4,10 @@ import textwrap
 
 import pytest
 
-from migrator.analyse.sources import File
+from migrator.analyse.programs import analyse
+from migrator.analyse.sources import File, Sources
 from migrator.check.calls import unfit_calls
+from migrator.check.imported import lost_imports
 from migrator.check.unbound import read_too_early
 from tests.stages import trace_of
 
@@ -74,3 +76,20 @@ def test_a_call_that_never_fitted_is_no_fault_and_hides_none(given, faults):
     trace = trace_of(program.format(**USUAL))
     old, new = trace.frames[0].file, File("main.py", program.format(**USUAL | {"session": "", "given": given}))
     assert len(list(unfit_calls({old: new}, [old], trace))) == faults
+
+
+@pytest.mark.parametrize(
+    "user, kept, lost",
+    [
+        ("from nets import size", "size = 2", []),
+        ("from nets import size", "width = 2", ["main.py"]),
+        ("import nets\nprint(nets.size)", "width = 2", ["main.py"]),
+        ("import nets\nprint(nets.size)", "def make():\n    global size\n    size = 2\nmake()", []),
+        ("import nets", "__all__ = ['size']", ["nets.py"]),
+    ],
+)
+def test_names_that_another_file_takes(user, kept, lost):
+    sources = Sources({"main.py": user, "nets.py": "size = 1"})
+    trace = analyse(sources, [sources.files["main.py"]])
+    faults = lost_imports({sources.files["nets.py"]: File("nets.py", kept)}, trace)
+    assert [file.path for file, _ in faults] == lost

@@ -89,8 +89,8 @@ class _DeadCode:
                 # `self.sess, self.name = sess, name` keeps its other half.
                 if [len(target.elts) for target in statement.targets if isinstance(target, ast.Tuple)] == [len(values)]:
                     self._thin_out([parent, *statement.targets], statement)
-            case ast.Delete([_]):
-                self.removed.add(parent)
+            case ast.Delete(targets):
+                self.removed.add(parent if all(map(self.dead.__contains__, targets)) else node)
             case ast.withitem() if parent not in self.replaced:
                 if self.is_removable(node):
                     self.removed.add(parent)

@@ -14,7 +14,7 @@ from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import has_call
 from migrator.findings import Code
-from migrator.plan.data.changes import CallInstead, Change, EnterGraph, Insert, Rename, Substitute
+from migrator.plan.data.changes import CallInstead, Change, EnterGraph, Insert, Remove, Rename, Substitute
 from migrator.plan.data.models import Assign
 from migrator.plan.data.values import Constant, Ref
 from migrator.plan.sessions import Sessions
@@ -58,6 +58,9 @@ def find_dead(
     dead |= {found.node: found.file for found in closing if getattr(found.value, "kind", "") in ("session", "graph")}
     if _asks_for_a_session(dead, facts):
         changes += _keep_sessions_as_flags(dead, facts)
+    else:
+        imported = (read for read in trace.reads if isinstance(read.node, ast.alias) and read.node.name != "*")
+        changes += {read.node: Remove(read.node) for read in imported if _is_dead(read.value, sessions)}.values()
     return dead, changes
 
 

@@ -122,7 +122,8 @@ def sign_steps(
                 # The statement may run again for a new graph, and must then start from the plain method.
                 wishes = f"_{method.name}", f"_plain_{method.name}"
                 anchor = layout.anchors.get(cls)
-                has_sunk = anchor and _comes_before(signature.after, anchor)
+                is_described_there = any(given.form == "nest" for given in inputs) and signature.after in builds
+                has_sunk = anchor and _comes_before(signature.after, anchor) and not is_described_there
                 if cls.authors or (not has_sunk and len(facts.executions[signature.after]) > 1):
                     method = replace(method, defined_as=attributes.fresh(cls.family, *wishes))
                 _add_before_build(

@@ -72,7 +72,7 @@ def postpone_effects(replaced: Container[ast.AST], files: list[File], facts: Fac
     sites = {node.site for node in trace.nodes if _acts_when_called(node)}
     runs = {run.node for run in trace.runs}
     for node in (node for file in files for node in file.parents if isinstance(node, ast.Call)):
-        is_lost = not (facts.callees[node] or facts.nodes_at[node] or node in runs)
+        is_lost = not (facts.callees[node] or node in runs) and all(one.op == "unknown" for one in facts.nodes_at[node])
         is_named = node.func in trace.references or node.func in trace.externals
         is_method = getattr(node.func, "attr", "") in _ACTING_METHODS and bool(node.args or not node.keywords)
         if (node in sites or (is_method and is_lost and not is_named)) and node not in replaced:

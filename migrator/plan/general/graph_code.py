@@ -110,7 +110,10 @@ def _running(facts: Facts, removed: Container[ast.AST], has_many_stores: bool, d
             if (function := execution.frame.node) not in running:  # Its other calls must stay on the host too.
                 running.add(function)
                 pending += [frame.caller for frame in facts.calls_of[function] if frame.caller]
-    return running
+    # A lambda has no statement of its own.
+    sites = {run.node for run in trace.runs} | {frame.call for frame in trace.frames if frame.node in running}
+    lambdas = {frame.node for frame in trace.frames if isinstance(frame.node, ast.Lambda)}
+    return running | {one for one in lambdas if not sites.isdisjoint(walk(one))}
 
 
 def _acts_on_the_graph(call: ApiCall) -> bool:

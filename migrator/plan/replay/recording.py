@@ -258,9 +258,21 @@ class _Recorder:
             self.frozen[node] = file
         elif self.changes.changes_own_object(event.execution):
             refuse(event, "this changes, at random, an object that each trace makes anew; do it before the graph code")
+        elif self._uses_the_record(parent):  # Skipping it would give its place in the record to the next call.
+            self.frozen[node] = file
         else:
             self.first_only[parent] = file
         self.mark(unit, event.time)
+
+    def _uses_the_record(self, statement: ast.stmt) -> bool:
+        facts, executions = self.facts, self.facts.executions[statement]
+        calls = [call for one in executions for call in facts.between(facts.trace.api_calls, one)]
+        if not (recorded := [call for call in calls if "records" in call.row.traits]):
+            return False
+        made = (node for one in executions for node in facts.between(facts.trace.nodes, one) if node in facts.live)
+        if any(node.op != "collection" and not any(one.startswith("reads:") for one in node.traits) for node in made):
+            refuse(recorded[0], "this makes tensors in a statement that must act only once; name them before it")
+        return True
 
     def _do_once(self, change: Event, execution: Execution) -> None:
         statement, added = change.execution, getattr(change, "added", ())
@@ -284,6 +296,8 @@ class _Recorder:
         elif made or any(map(self.facts.holds_traced, added)):
             cause = "this stores a tensor in a container that outlives the graph code"
             refuse(change, f"{cause}; return the tensor instead")
+        elif self._uses_the_record(statement.node):
+            refuse(change, "this looks up variables in a statement that must act only once; name them before it")
         else:
             self.first_only[statement.node] = statement.file
         return self.mark(self.facts.units.by_node[execution.node], change.time)
