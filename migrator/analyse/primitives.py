@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import zip_longest
 
 from migrator.analyse import graphs
 from migrator.analyse.backward import backward_nodes
@@ -230,7 +231,9 @@ def collected(vm: Machine, key: str | None, scope: Value | None) -> list[Node]:
 
 
 def _may_start_with(start: str, prefix: str) -> bool:
-    """Whether a name that starts so may start with `prefix`."""
+    """Whether a name that starts so may start with `prefix`. A scope that is opened again gets a number."""
+    pairs = zip_longest(start.split("/"), prefix.split("/"))
+    prefix = "/".join(own if re.sub(r"_\d+$", "", part) == own else part for own, part in pairs if part is not None)
     return start.startswith(prefix) or prefix.startswith(start)
 
 

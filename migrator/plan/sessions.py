@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Set
 from dataclasses import dataclass, replace
 from functools import cache
@@ -175,10 +175,11 @@ def _check_fed_initial_values(facts: Facts) -> None:
 def _check_shared_optimizers(trace: Trace) -> None:
     """Adam counted its steps for each graph, and now has one count."""
     first: dict[Special, Special | None] = {}
+    made = Counter(one.site for one in trace.specials if one.kind == "optimizer")
     for use in (use for use in trace.inspections if use.how in ("minimize", "apply_gradients")):
         if not isinstance(use.value, Special) or "adam" not in name_of(use.value).lower() or use.frame.speculative:
             continue
-        if first.setdefault(use.value, use.execution.graph) is not use.execution.graph:
+        if made[use.value.site] == 1 and first.setdefault(use.value, use.execution.graph) is not use.execution.graph:
             refuse(use, "this optimizer has served another graph; make a new one for each graph", Code.SESSIONS)
 
 

@@ -15,6 +15,9 @@ class Stability:
     def __init__(self, facts: Facts, subgraphs: list[Subgraph]) -> None:
         self.facts = facts
         self._last_use: dict[Execution, int] = {}
+        # The functions that TensorFlow calls while it makes a variable, such as a regularizer.
+        makers = {node.site for node in facts.trace.nodes if node.kind == "variable"}
+        self._called_back = {frame for frame in facts.trace.frames if not frame.direct and frame.call in makers}
         for subgraph in subgraphs:
             time = FOREVER if subgraph.its_run.is_deferred else subgraph.its_run.time
             for execution in subgraph.all_executions:
@@ -62,6 +65,9 @@ class Stability:
         return any(self.facts.units.in_step(change.execution) for change in value.mutations)
 
     def _needed_until(self, read: Read) -> int:
+        frames = (read.frame, *(one.frame for one in read.execution.chain())) if self._called_back else ()
+        if not self._called_back.isdisjoint(frames):  # Any step may ask for the penalties.
+            return FOREVER
         outer = self.facts.outermost(read.execution)
         return self._last_use.get(outer, 0) if outer else 0
 
