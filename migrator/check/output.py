@@ -13,7 +13,7 @@ from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Problem
 from migrator.api import never_existed
 from migrator.api.signatures import new_symbol
-from migrator.check.unbound import read_too_early
+from migrator.check.unbound import attributes_never_set, read_too_early
 from migrator.findings import Code
 from migrator.read.lines import earlier_line
 from migrator.read.symbols import is_global, symbol_table
@@ -110,6 +110,8 @@ def _fault(old: File, new: File, star_names: set[str], all_new_text: str) -> str
         return f"would read `{min(missing)}`, which nothing defines"
     if (early := read_too_early(new, old.text)) and (early := early - read_too_early(old)):
         return f"would read `{min(early)}` before it has a value"
+    if "def __init__" in new.text and (unset := attributes_never_set(new, old)):
+        return f"would read `self.{min(unset)}` before it has a value"
     if leftover:
         return f"would still use `{leftover}`"
     for comment in Counter(comments_of(old.text)) - Counter(comments_of(new.text)):

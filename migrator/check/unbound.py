@@ -7,10 +7,11 @@ import builtins
 import re
 from collections.abc import Iterable
 
-from migrator.analyse.sources import File, walk
+from migrator.analyse.sources import File, attributes_set_in, names_set_in, walk
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_OF_MODULES = {"trainable_variables", "variables"}
 _SHARED = re.compile(r"\b(?:global|nonlocal)\s+([\w, \t]+)")
 
 
@@ -109,3 +110,17 @@ class _Flow:
         results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
         self._visit_inner([loops[0]] if isinstance(node, ast.GeneratorExp) else [*loops, *results])
         self._bound.update(one.target.id for one in walk(node) if type(one) is ast.NamedExpr)
+
+
+def attributes_never_set(new: File, old: File) -> set[str]:
+    """Those that the `__init__` of a class which the migration added reads, and which only later code can set."""
+    written = {node.name for node in old.parents if isinstance(node, ast.ClassDef)}
+    found: set[str] = set()
+    for cls in (node for node in new.parents if isinstance(node, ast.ClassDef) and node.name not in written):
+        members = {getattr(one, "name", "") for one in cls.body} | names_set_in(cls) | attributes_set_in(cls)
+        pending: list[ast.AST] = [one for one in cls.body if getattr(one, "name", "") == "__init__"]
+        for node in pending:
+            pending += () if isinstance(node, ast.Lambda) else ast.iter_child_nodes(node)
+            if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self":
+                found |= {node.attr} - members - _OF_MODULES
+    return found

@@ -98,7 +98,7 @@ class Dependencies:
         if (whole := self.mixed.get(operand.read.node)) is None:
             return None
         node, value, parents = operand.node, operand.read.value, operand.read.file.parents
-        while node is not whole and (item := _item(value, node, parents.get(node))):
+        while node is not whole and (item := picked_item(value, node, parents.get(node))):
             node, value = parents[node], item
         return None if is_none(value) else replace(operand, kind="input", node=whole, value=value)
 
@@ -244,7 +244,7 @@ class _Collector:
         """From a value that came through host code to the symbol that it escaped from."""
         read = operand.read
         node, value, parents = read.node, read.value, read.file.parents
-        while not (escape := self._escape_of(value, read)) and (item := _item(value, node, parents.get(node))):
+        while not (escape := self._escape_of(value, read)) and (item := picked_item(value, node, parents.get(node))):
             node, value = parents[node], item
         operand = replace(operand, node=node)
         if not self.facts.holds_traced(value):
@@ -276,7 +276,7 @@ class _Collector:
         return each[-1] if len({symbol_of(one) if one else None for one in each}) == 1 else None
 
 
-def _item(value: Value, node: ast.AST, parent: ast.AST | None) -> Value | None:
+def picked_item(value: Value, node: ast.AST, parent: ast.AST | None) -> Value | None:
     """What `parent` picks from the container `value`, if it is a constant subscript or a field."""
     if isinstance(parent, ast.Attribute) and isinstance(value, Seq) and parent.attr in value.fields:
         return value.items[value.fields.index(parent.attr)]

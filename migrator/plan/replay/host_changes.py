@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from bisect import bisect_left
 
-from migrator.analyse.trace import Definition, Event, Execution, Frame, Read
-from migrator.analyse.values import Holder, Host, Instance, Node, options
+from migrator.analyse.trace import Definition, Event, Execution, Frame, Mutation, Read
+from migrator.analyse.values import Holder, Host, Instance, Node, Special, Value, options
 from migrator.dataflow.dependencies import frames_between
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.symbols import LASTING
@@ -43,11 +43,16 @@ class HostChanges:
         ]
 
     def is_own_count(self, read: Read, execution: Execution) -> bool:
-        """Whether it reads host state that this unit has just advanced, which a later trace will not advance again."""
+        """Whether it reads host state that this unit has just set, which a later trace will not set again."""
         if not self.is_host_state(read):
             return False
         own = (definition for definition in read.definitions if execution.covers(definition.time))
-        return any(isinstance(made.execution.node, ast.AugAssign) or self.call_around(_as_event(made)) for made in own)
+        return any(
+            isinstance(made.execution.node, ast.AugAssign)
+            or self.call_around(_as_event(made))
+            or self._sets_state(made, execution)
+            for made in own
+        )
 
     def is_set_again(self, definition: Definition) -> bool:
         """Whether a unit's own text sets host state, and a trace that repeats it would undo a value that is read."""
@@ -63,6 +68,35 @@ class HostChanges:
             one.node is not definition.node and one.value is not definition.value and self._is_read(one)
             for one in later
         )
+
+    def replaces_later_state(self, definition: Definition) -> bool:
+        """Whether a trace would put its variables or its saver back into a name where other code seeks later ones."""
+        facts = self.facts
+        if not self.is_host_state(definition) or not (state := self._state_in(definition.value)):
+            return False
+        unit = facts.outermost(definition.execution)
+        return any(
+            made.time > definition.time
+            and facts.outermost(made.execution) not in (unit, facts.outermost(read.execution) or unit)
+            and self._state_in(made.value) != state
+            for read in facts.symbols.of(definition).reads
+            if read.owner is definition.owner
+            for made in read.definitions
+        )
+
+    def replaces_later_item(self, change: Event) -> bool:
+        """The same, for an item under a key that is written out."""
+        if not isinstance(change, Mutation) or not isinstance(getattr(change.node, "slice", None), ast.Constant):
+            return False
+        later = (one for one in change.holder.mutations if one.node is change.node and one.time > change.time)
+        return any(self._state_in(*one.added) != self._state_in(*change.added) for one in later)
+
+    def _state_in(self, *values: Value) -> set[object]:
+        """Two calls of `get_variable` may give the same variable, so those go by what is known of their names."""
+        held = [one for value in values for part in options(value) for one in self.facts.contents(part)]
+        variables = (one for one in held if isinstance(one, Node) and one.kind == "variable")
+        savers = (one for one in held if isinstance(one, Special) and one.kind == "saver")
+        return {*savers, *(one if one.op == "tf.Variable" else one.name for one in variables)}
 
     def _is_read(self, definition: Definition) -> bool:
         return any(definition in read.definitions for read in self.facts.symbols.of(definition).reads)

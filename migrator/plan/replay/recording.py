@@ -189,7 +189,9 @@ class _Recorder:
                 refuse(found, "this keeps state on a function, which each trace would change again; keep it in a dict")
             if found.how == "hasattr" and not facts.units.in_step(getattr(found.value, "creator", None)):
                 self.freeze(found, found.node)
-        for made in filter(changes.is_set_again, facts.definitions[execution]):
+        for made in facts.definitions[execution]:
+            if not (changes.is_set_again(made) or changes.replaces_later_state(made)):
+                continue
             cause = f"each trace would set `{made.name}` again, after other code has changed it"
             refuse(made, f"{cause}; set it outside the graph code")
         hosts = changes.outer_hosts(execution)
@@ -289,6 +291,8 @@ class _Recorder:
         made = [node for node in self.facts.nodes[execution] if statement.covers(node.time)]
         makes_only_state = bool(made) and self.facts.live.isdisjoint(made)
         stores_variables = bool(made and added) and all(getattr(value, "kind", "") == "variable" for value in added)
+        if self.changes.replaces_later_item(change):
+            refuse(change, "each trace would put this variable back in the place of a later one; give each its own key")
         if (makes_only_state or stores_variables) and isinstance(statement.node, ast.Assign):
             return None  # Storing the same variable under the same key again changes nothing.
         if makes_only_state and isinstance(statement.node, ast.Expr):

@@ -9,7 +9,8 @@ from typing import Literal
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Read, Use
-from migrator.analyse.values import Instance, Map, Node, Seq, Value, is_none, nodes_in, options
+from migrator.analyse.values import Holder, Instance, Map, Node, Seq, Value, is_none, nodes_in, options
+from migrator.dataflow.dependencies import picked_item
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.inspections import ADVICE_TO_KEEP_A_FLAG, EXISTENCE_TESTS, host_inspections
 from migrator.dataflow.obstacles import refuse
@@ -43,7 +44,8 @@ def find_escapes(steps: Steps, flow: Dataflow) -> Escapes:
     uses = _host_uses(reads, steps.feed_keys, facts)
     run_later = {operand.escape.node for operand in flow.deps.all_operands() if operand.escape}
     described = {read.node for read in reads if _is_looked_at(read, read.node in run_later, uses, facts)}
-    described |= _handed_to_feeds(reads, steps.feed_keys, flow)
+    described |= _handed_to_feeds(reads, steps.feed_keys, flow) | _handed_to_host_code(reads, facts)
+    _check_host_changes(reads, facts)
     _check_questions({read.value for read in reads if read.node not in described}, facts)
     exported = {facts.symbols.of(read) for read in reads if read.node in described}
     for subgraph in (subgraph for subgraph in flow.subgraphs if subgraph.cut):
@@ -87,6 +89,42 @@ def _handed_to_feeds(reads: list[Read], feed_keys: Set[ast.AST], flow: Dataflow)
     return {read.node for read in handed_on if any(read.time < last_keyed.get(one, 0) for one in nodes_in(read.value))}
 
 
+def _handed_to_host_code(reads: list[Read], facts: Facts) -> set[ast.AST]:
+    """The mentions that pass on an object or a container of a step's making, in which host code then finds more than
+    tensors: a saver, a variable or a setting."""
+    handed_on = [read for read in reads if isinstance(read.value, Holder) and _is_handed_on(read)]
+    holders, direct = {read.value for read in handed_on}, {read.node for read in reads}
+    indirect = (read for read in facts.trace.reads if read.value in holders and read.node not in direct)
+    last_used = {read.value: read.time for read in (indirect if holders else ()) if _finds_more(read, facts)}
+    return {read.node for read in handed_on if read.time < last_used.get(read.value, 0)}
+
+
+def _finds_more(read: Read, facts: Facts) -> bool:
+    parent = read.file.parents[read.node]
+    if facts.units.in_step(read.execution):
+        return False
+    if not isinstance(read.value, Instance):
+        part = picked_item(read.value, read.node, parent)
+        return part is not None and not facts.holds_traced_or_input(part)
+    if isinstance(parent, ast.Attribute):
+        return not any(facts.holds_traced_or_input(member.value) for member in facts.reads_at.get(parent, ()))
+    return parent in facts.trace.foreign_calls
+
+
+def _check_host_changes(reads: list[Read], facts: Facts) -> None:
+    """Each build that describes an object of a step's making has its own copy."""
+    objects = {read.value for read in reads if isinstance(read.value, Instance)}
+    shared = {read.value for read in facts.trace.reads if read.value in objects and _is_argument(read, facts)}
+    for made in (made for made in facts.trace.definitions if made.owner in shared) if shared else ():
+        if not facts.units.in_step(made.execution):
+            refuse(made, f"host code sets `{made.name}` on an object that each trace makes anew; keep it elsewhere")
+
+
+def _is_argument(read: Read, facts: Facts) -> bool:
+    """Of a function that step code calls."""
+    return isinstance(read.definitions[0].node, ast.arg) and read.name != "self" and facts.units.in_step(read.execution)
+
+
 def _host_uses(reads: list[Read], feed_keys: Set[ast.AST], facts: Facts) -> dict[Read, set[str]]:
     """What host code does with each value. It walks a container if it was given that, and uses its length or keys."""
     inspected, escaping, walked = host_inspections(facts, feed_keys), set(reads), set()
@@ -105,7 +143,7 @@ def _is_looked_at(read: Read, is_run_later: bool, uses: Mapping[Read, set[str]],
     if uses[read] - EXISTENCE_TESTS:  # Unless whatever looks at the tensor gets it from another mention.
         others = (other for other in facts.symbols.of(read).reads if other.node is not read.node and other in uses)
         is_named_directly = any(not isinstance(other.file.parents[other.node], _HANDING_ON) for other in others)
-        return not (is_run_later and _is_handed_on(read) and is_named_directly)
+        return "walk" in uses[read] or not (is_run_later and _is_handed_on(read) and is_named_directly)
     values = (value for value in options(read.value) if not is_none(value))
     are_tensors = all(isinstance(value, Node) and facts.is_traced(value) for value in values)
     are_tensors &= not (uses[read] and any(map(_is_gradient, nodes_in(read.value))))  # One may be None.

@@ -43,7 +43,9 @@ class HostValues:
             step.host_mentions[read.node] = SELF
         elif not (all(map(self.never_changes, reads)) and step.cls.sees_name(read) and read.node.id != "self"):
             is_namespace = isinstance(read.value, External | Module | Class) and not self._is_set_later(read)
-            chain = read.node if is_namespace else chain
+            is_made_by_step = self.facts.holds_traced(reads[-1].value)  # Then the step must look it up itself.
+            chain = read.node if is_namespace or is_made_by_step else chain
+            reads = reads[:1] if is_made_by_step else reads
             varies = reads[-1].node is not chain or not all(map(self._can_key_a_trace, options(reads[-1].value)))
             wish = (dotted_parts(chain) or [read.name])[-1]
             if varies and (test := self._condition_around(read, unit, step.run)):

@@ -67,9 +67,11 @@ class SymbolicTape:
         self.is_used = True
         self.sources += [one for one in sources if not isinstance(one, tf.Variable)]
         weights = None if output_gradients is None else tf.nest.flatten(output_gradients)
-        # The gradient may use no tensor of the builder that made its target, which must still be repeated.
-        targets = [tf.identity(tf.convert_to_tensor(one), "target") for one in tf.nest.flatten(target)]
-        return tf.gradients(targets, sources, weights)
+        targets, here = list(map(tf.convert_to_tensor, tf.nest.flatten(target))), tf.constant(True).graph
+        is_outer = tf.is_symbolic_tensor(targets[0]) and targets[0].graph is not here  # as when a branch minimizes it
+        with targets[0].graph.as_default() if is_outer else contextlib.nullcontext():
+            # The gradient may use no tensor of the builder that made its target, which must still be repeated.
+            return tf.gradients([tf.identity(one, "target") for one in targets], sources, weights)
 
 
 class _Collections(dict):

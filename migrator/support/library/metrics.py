@@ -258,7 +258,7 @@ def mean_iou_metric(
     with variable_scope(name, "mean_iou"):
         tally = _tally("total_confusion_matrix", counts, [num_classes, num_classes])
     matrix, update = _streaming(tf.identity, [tally], metrics_collections, updates_collections)
-    return Reading(lambda: _mean_overlap(tf.cast(matrix(), tf.float32))), update
+    return Reading(lambda: _mean_overlap(tf.cast(tf.identity(matrix), tf.float32))), update
 
 
 def mean_per_class_accuracy_metric(
@@ -282,7 +282,7 @@ def mean_per_class_accuracy_metric(
     each, update = _streaming(
         lambda seen, right: _tallied_mean(right, seen), tallies, metrics_collections, updates_collections
     )
-    return Reading(lambda: tf.reduce_mean(each())), update
+    return Reading(lambda: tf.reduce_mean(tf.identity(each))), update
 
 
 def _mean_overlap(matrix: tf.Tensor) -> tf.Tensor:
