@@ -321,7 +321,9 @@ def call_sequence_method(vm: Machine, sequence: Seq, name: str, arguments: Argum
         extend(vm, sequence, *elements(vm, first, site), site)
     elif name in ("insert", "appendleft"):
         extend(vm, sequence, arguments.positional[-1:], False, site)
-    elif name in ("pop", "popleft", "remove", "sort", "reverse", "clear", "discard"):
+    elif name in ("extendleft", "symmetric_difference_update"):
+        extend(vm, sequence, elements(vm, first, site)[0], False, site)
+    elif name in ("pop", "popleft", "remove", "sort", "reverse", "rotate", "clear", "discard") or "_update" in name:
         extend(vm, sequence, [], False, site)
         vm.select(sequence)
         return _any_of(sequence.items) if name.startswith("pop") else NONE

@@ -154,7 +154,7 @@ def _records(replay: Replay, redrawn: set[ast.AST]) -> Iterator[Change]:
     covered = {*replay.first_only, *once, *replay.frozen}
     for node, file in {**replay.frozen, **once}.items():
         if covered.isdisjoint(file.ancestors(node)):
-            yield Record(node, "once" if node in once else "frozen", node in replay.listed)
+            yield Record(node, "once" if node in once else "frozen")
     yield from map(FirstTraceOnly, replay.first_only)
 
 

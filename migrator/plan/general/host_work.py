@@ -48,7 +48,7 @@ def record_host_work(marked: Marked, code: GraphCode, files: list[File], facts: 
         elif _is_outside(node, own, facts) and (change := _record(node, file, code, facts)):
             changes[change.node] = file, change
     for read in (read for read in trace.reads if is_iterator(read.value) and _is_used_up(read, marked)):
-        changes.setdefault(read.node, (read.file, Record(read.node, "frozen", as_list=True)))
+        changes.setdefault(read.node, (read.file, Record(read.node, "frozen")))
     for use in (*unknown_operands(facts).values(), *size_tests(facts)):  # With `tf.function` off, every size is known.
         if (
             isinstance(use.node, ast.expr)
@@ -83,7 +83,7 @@ def _is_set_later(read: Read, marked: Marked, facts: Facts) -> bool:
 
 def _is_used_up(read: Read, marked: Marked) -> bool:
     """Whether a builder reads an iterator that was made outside it."""
-    maker = getattr(read.value, "creator", None)
+    maker = getattr(read.value, "creator", read.definitions[0].execution)
     is_outer = maker is not None and not marked.covers(maker.node, maker.file, maker.frame)
     return is_outer and isinstance(read.node, ast.expr) and marked.covers(read.node, read.file, read.frame)
 

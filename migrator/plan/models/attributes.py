@@ -23,7 +23,7 @@ from migrator.plan.data.values import SELF, Index, Ref
 from migrator.plan.models.classes import ModelClass, ModelClasses
 from migrator.plan.models.optimizers import optimizer_names
 from migrator.plan.models.setups import can_become_attribute
-from migrator.plan.replay.stability import Stability, chain_around, is_iterator, reaches_flags
+from migrator.plan.replay.stability import Stability, chain_around, is_iterator, may_be_endless, reaches_flags
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,6 +163,9 @@ class Captures:
             if is_local and not is_changed and (is_state or _may_be_unbound(read)):
                 self.attributes.own(symbol, cls)
             else:
+                alike = (one for one in symbol.reads if one.node is read.node and execution.covers(one.time))
+                if any(execution.covers(made.time) for one in alike for made in one.definitions):
+                    refuse(read, f"graph code reads `{read.name}` both before and after it sets it; use a local")
                 node = chain_around(read) if is_changed else read.node
                 if isinstance(getattr(node, "ctx", None), ast.Store):
                     refuse(
@@ -204,6 +207,8 @@ class Captures:
         return attributes.captured[key]
 
     def _snapshot(self, read: Read, changes: bool) -> Literal["", "list", "copy", "deepcopy"]:
+        if is_iterator(read.value) and may_be_endless(read.value, self.facts):
+            refuse(read, f"each trace would take more items from `{read.name}`; take them before the graph code")
         if is_iterator(read.value) or not changes:
             return "list" if is_iterator(read.value) else ""
         holds_objects = any(isinstance(held, Instance | Node | Special) for held in self.facts.contents(read.value))

@@ -69,6 +69,13 @@ class HostChanges:
             for one in later
         )
 
+    def sets_local_of_caller(self, definition: Definition) -> bool:
+        """Whether a helper binds, through `global` or `nonlocal`, a name that becomes a local of a method."""
+        facts, symbol = self.facts, self.facts.symbols.of(definition)
+        if symbol.kind != "kept" or symbol.is_attribute or facts.is_lexical(definition):
+            return False
+        return any(facts.is_lexical(one) and facts.units.in_step(one.execution) for one in symbol.definitions)
+
     def replaces_later_state(self, definition: Definition) -> bool:
         """Whether a trace would put its variables or its saver back into a name where other code seeks later ones."""
         facts = self.facts

@@ -18,7 +18,7 @@ from migrator.dataflow.units import Unit
 from migrator.plan.changes.sizes import size_tests
 from migrator.plan.replay.callbacks import check_late_reads, frozen_in_callbacks
 from migrator.plan.replay.host_changes import HostChanges
-from migrator.plan.replay.stability import Stability, is_iterator
+from migrator.plan.replay.stability import Stability
 from migrator.plan.sessions import Sessions
 
 _STATELESS = (
@@ -41,7 +41,6 @@ class Replay:
     stability: Stability
     reinitializes: bool
     frozen: Mapping[ast.AST, File]  # host values
-    listed: Set[ast.AST]  # iterators among them, which are frozen as lists
     once: Mapping[ast.AST, File]  # tensors and objects
     first_only: Mapping[ast.stmt, File]
     recorded: Set[Unit]  # whose method must keep a record of all these, and of its variables
@@ -74,7 +73,7 @@ def plan_replay(flow: Dataflow, sessions: Sessions, stability: Stability, hoiste
     for execution in (execution for statement in statements for execution in facts.executions[statement]):
         if (passing := facts.units.of(execution)) and passing.role == "compute" and passing not in flow.with_run:
             found.mark(passing, execution.start)
-    wrapped = found.frozen, found.listed, found.once, found.first_only
+    wrapped = found.frozen, found.once, found.first_only
     return Replay(stability, sessions.reinitializes, *wrapped, found.recorded, found.built, sorted(found.moments))
 
 
@@ -86,7 +85,6 @@ class _Recorder:
         self.flow, self.facts, self.sessions, self.stability = flow, flow.facts, sessions, stability
         self.changes, trace = HostChanges(flow.facts), flow.facts.trace
         self.frozen: dict[ast.AST, File] = {}
-        self.listed: set[ast.AST] = set()
         self.once: dict[ast.AST, File] = {}
         self.first_only: dict[ast.stmt, File] = {}
         self.recorded: set[Unit] = set()
@@ -190,6 +188,8 @@ class _Recorder:
             if found.how == "hasattr" and not facts.units.in_step(getattr(found.value, "creator", None)):
                 self.freeze(found, found.node)
         for made in facts.definitions[execution]:
+            if changes.sets_local_of_caller(made):
+                refuse(made, f"this sets its caller's tensor `{made.name}`; return the tensor instead")
             if not (changes.is_set_again(made) or changes.replaces_later_state(made)):
                 continue
             cause = f"each trace would set `{made.name}` again, after other code has changed it"
@@ -239,8 +239,6 @@ class _Recorder:
             receiver, node = node, parent
         if node is not read.node and (call := call_of(node, read.file)):
             node = receiver if self.facts.held_nodes(read.value, "variable") else call
-        if is_iterator(read.value) and node is read.node:
-            self.listed.add(node)
         if not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
             self.freeze(read, node)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from migrator.analyse.sources import dotted_parts
+from migrator.analyse.sources import dotted_parts, walk
 from migrator.analyse.trace import Execution, Read
 from migrator.analyse.values import FOREVER, Api, External, Holder, Host, Instance, Module, Seq, Value, same
 from migrator.dataflow.facts import Facts
@@ -49,6 +49,8 @@ class Stability:
         for held in self.facts.contents(read.value, read.time):
             if isinstance(held, Host) and self._is_changed_between(held, read.time, until):
                 return True
+            if isinstance(held, Host) and is_iterator(held) and (outer := self.facts.outermost(read.execution)):
+                return held.born < outer.start and not _is_stepped_through(read)
             if isinstance(held, Api | External) and is_set_between(held, read, until, self.facts):
                 return True
             if isinstance(held, Holder):
@@ -122,7 +124,15 @@ def chain_around(read: Read) -> ast.AST:
 
 def is_iterator(value: Value) -> bool:
     """One that a first trace would use up."""
+    if isinstance(value, Host):
+        return value.origin.startswith("itertools.") and not value.whole
     return isinstance(value, Seq) and value.kind == "iterator"
+
+
+def may_be_endless(iterator: Value, facts: Facts) -> bool:
+    maker = getattr(iterator, "creator", None)
+    frames = (frame for node in walk(maker.node) for frame in facts.callees.get(node, ())) if maker else ()
+    return isinstance(iterator, Host) or any(frame.yields is not None for frame in frames)
 
 
 def _is_stepped_through(read: Read) -> bool:
