@@ -6,6 +6,7 @@ import pytest
 
 import migrator
 from migrator.analyse import interpreter
+from migrator.driver import attempt
 from migrator.plan.changes import api_names
 from migrator.rewrite.passes.api_names import ApiNames
 from tests.engine_double import make_tree
@@ -62,3 +63,11 @@ def test_a_second_place_in_a_notebook_has_its_cell(tmp_path):
     notebook = json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 2})
     (finding,) = migrator.migrate(make_tree(tmp_path, {"a.ipynb": notebook})).findings
     assert "(cell 1, line 3) updates" in finding.message and finding.message.endswith("(cell 2, line 3)")
+
+
+def test_a_crash_of_the_plainer_forms_leads_to_the_general_one(monkeypatch):
+    monkeypatch.delenv("TF2_MIGRATE_DEBUG", raising=False)
+    monkeypatch.setattr(attempt, "make_plan", fail)
+    result = migrator.migrate_source(RACE)
+    assert result.ok
+    assert any(one.code == "TM440" and "KeyError: 'boom'" in one.message for one in result.findings)
