@@ -149,9 +149,9 @@ class Interpreter(Machine):
             return None
         # An object from outside, such as the argument of a function that the project never calls.
         has_feed = argument(call, -1, "feed_dict", "session") is not None
-        if func.attr == "run" and ("sess" in ast.unparse(func.value).lower() or (call.args and has_feed)):
-            return graphs.session_run(self, receiver, call)
-        if func.attr == "run" and call.args and self.frame.speculative and self._names_a_tensor(call.args):
+        is_session = "sess" in ast.unparse(func.value).lower() or (call.args and has_feed)
+        is_called_unseen = self.frame.speculative or not self.frame.direct
+        if func.attr == "run" and (is_session or (is_called_unseen and self._names_a_tensor(call.args))):
             return graphs.session_run(self, receiver, call)
         if has_feed or (func.attr == "eval" and not call.args and "torch" not in self.frame.file.text):
             return graphs.node_run(self, receiver, execution, call)
@@ -161,6 +161,8 @@ class Interpreter(Machine):
         """As an argument, an item of one, or a key."""
         parts = (part for one in arguments for part in getattr(one, "elts", getattr(one, "keys", [one])) if part)
         names = {name for part in parts for name in dotted_parts(part)[-1:]}
+        if "initializer" in names:
+            return True
         return any(made.name in names and nodes_in(made.value) for made in self.trace.definitions)
 
     def attribute(self, owner: Value, name: str, site: ast.AST) -> Value:

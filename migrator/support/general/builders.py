@@ -20,7 +20,7 @@ from migrator.support.general.description import (
     flat_parts,
     tracing_lock,
 )
-from migrator.support.general.heap import Snapshot
+from migrator.support.general.heap import handles_named_by
 from migrator.support.hints import DTypeLike, Nest, ShapeLike, TensorLike
 from migrator.support.nests import as_it_is_now, map_nest
 from migrator.support.replay import first_call, once, step_state
@@ -47,7 +47,7 @@ def builder(function: Callable[P, T]) -> Callable[P, T]:
 
 def built(expression: Callable[[], T]) -> T:
     """The value of a builder of one expression."""
-    reached = {description_of(one) for one in Snapshot((expression,)).handles} - {None}
+    reached = {description_of(one) for one in handles_named_by(expression)} - {None}
     # As in TensorFlow 1, it goes to the graph of its operands, which need not be the default one.
     (description,) = reached if len(reached) == 1 and step_state() is None else [None]
     with description.store.as_default() if description else contextlib.nullcontext():

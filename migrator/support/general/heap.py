@@ -49,11 +49,11 @@ def _package_roots(module: str, path: str) -> list[str]:
 
 
 @functools.cache
-def _words(code: types.CodeType) -> frozenset[str]:
-    """The globals and attributes that a function may touch."""
+def _words(code: types.CodeType, with_texts: bool = True) -> frozenset[str]:
+    """The globals and attributes that a function may touch. A text may name one too."""
     constants = [one for held in code.co_consts for one in (held if isinstance(held, tuple) else [held])]
-    inner = [_words(one) for one in constants if isinstance(one, types.CodeType)]
-    return frozenset(code.co_names).union([one for one in constants if isinstance(one, str)], *inner)
+    inner = [_words(one, with_texts) for one in constants if isinstance(one, types.CodeType)]
+    return frozenset(code.co_names).union([one for one in constants if with_texts and isinstance(one, str)], *inner)
 
 
 @functools.cache
@@ -256,3 +256,9 @@ class Snapshot:
             for place, _, now in present:
                 if not _identical(_contents(place), now):
                     _put(place, now)
+
+
+def handles_named_by(function: Callable) -> list[tf.Tensor]:
+    """Those that its code reaches by name, and not through a text such as the key of a collection."""
+    names = _words(function.__code__, with_texts=False)
+    return Snapshot((function.__closure__, *map(function.__globals__.get, sorted(names))), names).handles
