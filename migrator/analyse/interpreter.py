@@ -22,7 +22,7 @@ from migrator.analyse import (
 from migrator.analyse.expressions import EVALUATORS, arguments_of, unbound
 from migrator.analyse.freezing import freezing_run
 from migrator.analyse.machine import Flow, Lessons, Machine
-from migrator.analyse.sources import File, Sources, argument, dotted_parts
+from migrator.analyse.sources import File, Sources, argument
 from migrator.analyse.statements import EXECUTORS
 from migrator.analyse.trace import Execution, Trace, Use
 from migrator.analyse.values import (
@@ -150,20 +150,11 @@ class Interpreter(Machine):
         # An object from outside, such as the argument of a function that the project never calls.
         has_feed = argument(call, -1, "feed_dict", "session") is not None
         is_session = "sess" in ast.unparse(func.value).lower() or (call.args and has_feed)
-        is_called_unseen = self.frame.speculative or not self.frame.direct
-        if func.attr == "run" and (is_session or (is_called_unseen and self._names_a_tensor(call.args))):
+        if func.attr == "run" and (is_session or unseen_callees.gives_tensor_to_parameter(self, func.value, call)):
             return graphs.session_run(self, receiver, call)
         if has_feed or (func.attr == "eval" and not call.args and "torch" not in self.frame.file.text):
             return graphs.node_run(self, receiver, execution, call)
         return None
-
-    def _names_a_tensor(self, arguments: list[ast.expr]) -> bool:
-        """As an argument, an item of one, or a key."""
-        parts = (part for one in arguments for part in getattr(one, "elts", getattr(one, "keys", [one])) if part)
-        names = {name for part in parts for name in dotted_parts(part)[-1:]}
-        if "initializer" in names:
-            return True
-        return any(made.name in names and nodes_in(made.value) for made in self.trace.definitions)
 
     def attribute(self, owner: Value, name: str, site: ast.AST) -> Value:
         if type(owner) is Api:

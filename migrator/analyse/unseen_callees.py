@@ -7,7 +7,7 @@ import ast
 from migrator.analyse.causes import is_from_a_library
 from migrator.analyse.graphs import special_of
 from migrator.analyse.machine import Machine
-from migrator.analyse.values import Arguments, Host, Map, Node, Seq, Value, leaves, options
+from migrator.analyse.values import Arguments, Host, Instance, Map, Node, Seq, Value, leaves, nodes_in, options
 
 
 def result_of(vm: Machine, owner: Value, method: str, arguments: Arguments, site: ast.AST) -> Value | None:
@@ -27,6 +27,25 @@ def result_of(vm: Machine, owner: Value, method: str, arguments: Arguments, site
     if (is_statement or "." in owner.origin) and method and not vm.sources.mention(f"def {method}("):
         return None
     return vm.node("tensor", site, arguments.all, "unknown", ["nest"])
+
+
+def gives_tensor_to_parameter(vm: Machine, receiver: ast.expr, call: ast.Call) -> bool:
+    """In a function that unseen code calls: whether a parameter's method gets a tensor, a list or a feed of them."""
+    parameters = [one.arg for one in getattr(getattr(vm.frame.node, "args", None), "args", ())]
+    if vm.frame.direct or getattr(receiver, "id", None) not in parameters:
+        return False
+    parts = (part for one in call.args for part in getattr(one, "elts", getattr(one, "keys", [one])))
+    return any(_may_be_tensor(vm, part) for part in parts)
+
+
+def _may_be_tensor(vm: Machine, node: ast.AST | None) -> bool:
+    if isinstance(node, ast.Name):
+        scope = vm.scope_with(node.id)
+        return bool(scope and nodes_in(scope.names[node.id].value))
+    attributes = (made for made in vm.trace.definitions if isinstance(made.owner, Instance))
+    return isinstance(node, ast.Attribute) and (
+        node.attr == "initializer" or any(made.name == node.attr and nodes_in(made.value) for made in attributes)
+    )
 
 
 def _holds_tensor(value: Value) -> bool:

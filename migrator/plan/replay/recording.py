@@ -190,10 +190,9 @@ class _Recorder:
         for made in facts.definitions[execution]:
             if changes.sets_local_of_caller(made):
                 refuse(made, f"this sets its caller's tensor `{made.name}`; return the tensor instead")
-            if not (changes.is_set_again(made) or changes.replaces_later_state(made)):
-                continue
-            cause = f"each trace would set `{made.name}` again, after other code has changed it"
-            refuse(made, f"{cause}; set it outside the graph code")
+            if changes.is_set_again(made) or changes.replaces_later_state(made):
+                cause = f"each trace would set `{made.name}` again, after other code has changed it"
+                refuse(made, f"{cause}; set it outside the graph code")
         hosts = changes.outer_hosts(execution)
         for change in filter(is_repeated, changes.to_arrays(execution, hosts)):
             if not changes.call_around(change):
