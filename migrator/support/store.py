@@ -146,7 +146,7 @@ class NamedVariable:  # bundle: members in use
 
     __hash__ = object.__hash__
     name = property(lambda self: f"{self.full_name}:0")
-    op = property(lambda self: types.SimpleNamespace(name=self.full_name))
+    op = property(lambda self: types.SimpleNamespace(name=self.full_name, type="VariableV2"))
     initializer = property(lambda self: Initialization([self]))  # bundle: for the project
 
     @property
