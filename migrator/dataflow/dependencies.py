@@ -269,7 +269,9 @@ class _Collector:
         symbol_of = self.facts.symbols.of
         if stands_for_many(value) and len(set(map(symbol_of, escapes))) > 1:
             return None
-        latest = next((escape for escape in reversed(escapes) if escape.time < read.time), None)
+        # A name that only may hold the value, as after a loop, comes last.
+        earlier = (escape for escape in escapes if escape.time < read.time)
+        latest = max(earlier, key=lambda escape: (escape.value is value, escape.time), default=None)
         if latest or not isinstance(value, Choice):
             return latest
         each = [self._escape_of(option, read) for option in value.options if not is_none(option)]
