@@ -21,12 +21,16 @@ class TPUConfig:
     iterations_per_loop: int = 2
     num_shards: int | None = None
     num_cores_per_replica: int | None = None
-    per_host_input_for_training: int = InputPipelineConfig.PER_HOST_V1
+    per_host_input_for_training: int = True
     tpu_job_name: str | None = None
     initial_infeed_sleep_secs: float | None = None
     input_partition_dims: Nest = None
     eval_training_input_configuration: int = InputPipelineConfig.PER_HOST_V1
     experimental_host_call_every_n_steps: int = 1
+
+    def __post_init__(self) -> None:
+        if isinstance(self.per_host_input_for_training, bool):
+            self.per_host_input_for_training += InputPipelineConfig.PER_SHARD_V1
 
 
 @dataclasses.dataclass(kw_only=True)
