@@ -26,6 +26,7 @@ from migrator.analyse.values import (
     is_none,
     leaves,
     nodes_in,
+    options,
     text_of,
     upstream,
 )
@@ -67,7 +68,9 @@ def _is_layer(instance: Instance) -> bool:
 
 def _session(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     target = arguments.named(row, "target")
-    if not is_none(target) and text_of(target) != "" and not isinstance(target, Special):
+    # What a refused call gave has been reported, and may be behind an option.
+    given = (one for one in options(target or NONE) if getattr(one, "origin", "") != "refused")
+    if any(not is_none(one) and text_of(one) != "" and not isinstance(one, Special) for one in given):
         vm.report(site, Code.DISTRIBUTED, "this session runs on a server; use a `tf.distribute` strategy instead")
     graph = graphs.special_of(arguments.named(row, "graph"), "graph") or vm.graphs[-1]
     session = vm.special("session", site, graph=graph)

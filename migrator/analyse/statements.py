@@ -311,7 +311,11 @@ def expression(vm: Machine, statement: ast.Expr) -> None:
 
 
 def assertion(vm: Machine, statement: ast.Assert) -> None:
-    truth(vm, vm.evaluate(statement.test), statement.test)
+    test = vm.evaluate(statement.test)
+    if isinstance(test, Const) and test.shim:  # It asked for a release of TensorFlow 1.
+        vm.trace.shims[statement] = vm.frame.file, []
+        return
+    truth(vm, test, statement.test)
     if statement.msg:
         vm.evaluate(statement.msg)
 

@@ -25,6 +25,7 @@ from migrator.normalize.selectors import select_with_case
 from migrator.normalize.stored_examples import store_examples
 from migrator.normalize.text import Batch, Rewording, name_of_tensorflow, replacing, source_of, span
 from migrator.normalize.variable_lists import list_trained_variables
+from migrator.normalize.version_tests import write_out_version
 
 
 def reword_idioms(trace: Trace, is_partial: bool = False) -> Batch:
@@ -111,6 +112,7 @@ IDIOMS = (
     spell_out_runs,
     wrap_handed_runs,
     write_out_lookups,
+    write_out_version,
     call_casts_in_lambdas,
     call_members_as_functions,
     update_annotations,

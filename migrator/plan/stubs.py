@@ -75,7 +75,7 @@ def left_out(trace: Trace, stubs: Mapping[ast.stmt, str]) -> set[ast.AST]:
     dropped: list[ast.AST] = list(stubs)
     for shim, (_, kept) in trace.shims.items():
         dropped += [statement for block in inner_blocks(shim) if block is not kept for statement in block]
-        if isinstance(shim, ast.If):
+        if isinstance(shim, ast.If | ast.Assert):
             dropped.append(shim.test)
     return {node for root in dropped for node in walk(root)}
 
