@@ -106,6 +106,15 @@ def test_unsupported_code_behind_an_option_becomes_a_raise():
     )
 
 
+def test_a_server_behind_an_option_holds_back_no_session_that_takes_its_target():
+    source = (
+        "import sys\nimport tensorflow as tf\ntarget = ''\n"
+        "if sys.flags.debug:\n    target = tf.train.Server.create_local_server().target\n"
+        "print(tf.Session(target).run(tf.constant(2.0)))\n"
+    )
+    assert codes(convert({"main.py": source})) == [("main.py", 5, "TM308")]
+
+
 def test_a_stub_of_several_statements_raises_once():
     source = SCRIPT + "def export():\n    name = 'g'\n    tf.graph_util.must_run_on_cpu(None, [name])\n"
     assert convert({"main.py": source}).changed["main.py"].count("raise NotImplementedError") == 1
