@@ -22,6 +22,7 @@ from migrator.findings import Code
 
 GROUPS = ("tf.group", "tf.no_op")
 _COLLECTIONS = ("collection", "collected")
+_BRANCHING = ("tf.cond", "tf.case", "tf.while_loop")
 _BUNDLES = (*GROUPS, *_COLLECTIONS)  # They only stand for their inputs.
 
 
@@ -83,7 +84,17 @@ def schedule_effects(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies
     for subgraph in subgraphs:
         scheduler.skip_unwanted_blocks(subgraph)
     scheduler.reconcile_skips(subgraphs)
+    _check_branches(scheduler.schedule, facts)
     return scheduler.schedule, list(_state_in_postponed_ops(scheduler.postponed, facts))
+
+
+def _check_branches(schedule: Schedule, facts: Facts) -> None:
+    """An effect that is made before a branch acted whichever way that went. Postponed, it would act within it."""
+    for choice in (node for node in facts.trace.nodes if node.op in _BRANCHING):
+        inner = [node for node in facts.between(facts.trace.nodes, choice.execution) if node.time < choice.time]
+        operands = (one for node in inner if node.time > choice.started for one in node.inputs)
+        if any(one.time < choice.started and "valued" in one.traits and schedule.is_postponed(one) for one in operands):
+            refuse(choice, "a branch of this uses an update that only some runs need; use its result before it")
 
 
 class _Scheduler:

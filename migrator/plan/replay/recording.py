@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from migrator.analyse.sources import File
-from migrator.analyse.trace import Definition, Event, Execution, Read
+from migrator.analyse.trace import Definition, Event, Execution, Frame, Read
 from migrator.analyse.values import Function, Node, Special, upstream
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
@@ -218,11 +218,12 @@ class _Recorder:
 
     def _check_regularizer(self, read: Read) -> None:
         """It is called when the losses are collected, so it would see what graph code binds after its variable."""
-        keywords = getattr(read.frame.call, "keywords", ())
-        if read.frame.direct or not any((given.arg or "").endswith("regularizer") for given in keywords):
+        if read.frame.direct or not _is_regularizer(read.frame):
             return
-        later = (binding for binding in self.facts.bindings_of(read) if binding.time > read.time)
-        if any(self.facts.units.in_step(binding.execution) for binding in later):
+        facts = self.facts
+        own = (held for held in facts.contents(read.value) if facts.units.in_step(getattr(held, "creator", None)))
+        changes = [*facts.bindings_of(read), *(change for held in own for change in getattr(held, "mutations", ()))]
+        if any(change.time > read.time and facts.units.in_step(change.execution) for change in changes):
             refuse(read, f"`{read.name}` changes after this regularizer is made; bind it as a default argument")
 
     def _is_passed_on(self, read: Read) -> bool:
@@ -302,6 +303,12 @@ class _Recorder:
         else:
             self.first_only[statement.node] = statement.file
         return self.mark(self.facts.units.by_node[execution.node], change.time)
+
+
+def _is_regularizer(frame: Frame) -> bool:
+    """It is given to the call that makes the variable, or written out where a layer or a scope takes it."""
+    given = [*getattr(frame.call, "keywords", ()), frame.file.parents.get(frame.node)]
+    return any(isinstance(one, ast.keyword) and (one.arg or "").endswith("regularizer") for one in given)
 
 
 def has_slots(value: object) -> bool:
