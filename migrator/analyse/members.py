@@ -23,7 +23,6 @@ from migrator.analyse.values import (
     upstream,
 )
 from migrator.api import lookup
-from migrator.api.library.sessions import FREEZING_TOOL
 from migrator.api.members import is_old_member
 from migrator.findings import Code
 
@@ -269,7 +268,7 @@ def call_special_method(vm: Machine, special: Special, name: str, arguments: Arg
             return graphs.by_name(vm, arguments.get(0, "name"), site, "operation" in name)
         user = getattr(vm.frame.file.parents.get(site), "func", None)
         writer = getattr(user, "attr", "") if name == "as_graph_def" else ""
-        if writer in _GRAPH_WRITERS and not (writer == "write_graph" and vm.sources.mention(FREEZING_TOOL)):
+        if writer in _GRAPH_WRITERS and not (writer == "write_graph" and vm.sources.use_freezing_tool):
             return vm.special("config", site)
         if name == "list_devices":
             return vm.host()

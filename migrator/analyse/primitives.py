@@ -31,7 +31,6 @@ from migrator.analyse.values import (
     upstream,
 )
 from migrator.api import lookup
-from migrator.api.library.sessions import FREEZING_TOOL
 from migrator.api.row import Row
 from migrator.api.rules.tuning import DEBUGGERS, SETTINGS
 from migrator.findings import Code
@@ -303,7 +302,7 @@ def _write_graph(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> 
     graph = arguments.get(0, "graph_or_graph_def")
     if not isinstance(graph, Special):  # A frozen graph, say, which is written as before.
         return vm.host(row.name)
-    if vm.sources.mention(FREEZING_TOOL):
+    if vm.sources.use_freezing_tool:
         vm.trace.graphs_to_freeze[site] = vm.frame.file
     if not isinstance(vm.frame.file.parents.get(site), ast.Expr):
         return vm.report(site, Code.GRAPH_FILE, "migrated code has no graph to write; use `tf.saved_model.save`")

@@ -89,6 +89,10 @@ class File:
     def has_main_guard(self) -> bool:
         return any(isinstance(s, ast.If) and "__name__" in names_in(s.test) for s in self.tree.body)
 
+    @property
+    def loads_meta_graph(self) -> bool:
+        return "import_meta_graph" in self.text
+
     @cached_property
     def identifiers(self) -> set[str]:
         """Every plain name that the file binds or reads."""
@@ -292,6 +296,11 @@ class Sources:
         if word not in self._mentions:
             self._mentions[word] = any(word in file.text for file in self.files.values())
         return self._mentions[word]
+
+    @property
+    def use_freezing_tool(self) -> bool:
+        """Whether a script imports `freeze_graph`, which needs the graphs that the programs write."""
+        return self.mention("tools import freeze_graph")
 
     def never_use(self, name: str) -> bool:
         """Whether no code reads this name or an attribute of this name, or holds it in a string."""

@@ -187,7 +187,7 @@ class _Attempt:
         """Whether one of the programs, or a script beside one, loads a `.meta` file."""
         folders = {posixpath.dirname(entry) for entry in self.programs}
         near = (file for file in self.project.files.values() if file.folder in folders)
-        return any("import_meta_graph" in file.text for file in (*self.files, *near))
+        return any(file.loads_meta_graph for file in (*self.files, *near))
 
     def _outcome(self, plan: Plan, written: Mapping[File, Rewritten], trace: Trace) -> Conversion:
         result = Conversion({file.path: new.text for file, new in written.items()})

@@ -21,7 +21,6 @@ from migrator.passes.workspace import Options
 from migrator.workers import on_deep_stack, shares, spread
 
 _MAY_CHANGE = re.compile(r"tensorflow|\btf\.|\.run\(|\.eval\(|\bsess")
-_LOADS_GRAPH = "import_meta_graph"
 _CHARACTERS_TRIED_ALONE = 400_000  # at one go, of the programs of a refused group
 _USUAL = Options()
 
@@ -57,14 +56,14 @@ def independent_parts(sources: Mapping[str, str], unreadable: Collection[str] = 
     for path, imported in imports.items():
         for other in imported:
             importers.setdefault(other, []).append(path)
-    changing = [path for path, text in sources.items() if _MAY_CHANGE.search(text) or _LOADS_GRAPH in text]
+    changing = [path for path, file in project.files.items() if _MAY_CHANGE.search(file.text) or file.loads_meta_graph]
     tying = _reached([*changing, *unreadable], importers)
-    readers = {file.folder for file in project.files.values() if _LOADS_GRAPH in file.text}
+    readers = {file.folder for file in project.files.values() if file.loads_meta_graph}
     links: dict[str, set[str]] = {}
     for path, file in project.files.items():
         if path in tying:
             links[path] = {path, *imports[path] & tying}
-            if file.folder in readers and (_LOADS_GRAPH in file.text or "Saver" in file.text):
+            if file.folder in readers and (file.loads_meta_graph or "Saver" in file.text):
                 links[path].add(f"{file.folder}/")
     parts = (sorted(_reached(group, imports) & sources.keys()) for group in _components(links))
     return [part for part in parts if any("tensorflow" in sources[path] for path in part)]
@@ -222,7 +221,7 @@ class _Grouping:
         """A script that stays on TF1 and loads a `.meta` file holds back those beside it that save."""
         changed = {path for piece in pieces for path in piece.changed}
         files = self.project.files.values()
-        readers = [file for file in files if file.path not in changed and _LOADS_GRAPH in file.text]
+        readers = [file for file in files if file.path not in changed and file.loads_meta_graph]
         for piece in pieces:
             entries = [program.entry for program in piece.programs]
             folders = {posixpath.dirname(entry) for entry in entries}

@@ -7,7 +7,6 @@ from dataclasses import replace
 from migrator.api.library.rows import marked, members, same_names
 from migrator.api.row import Row
 
-FREEZING_TOOL = "tools import freeze_graph"  # A project with these words needs the graphs that it writes.
 _RUNS = "general runs"
 _WAITING = "-config -wait_for_checkpoint -max_wait_secs"
 _SIGNATURES = "saved_model.signature_def_utils"
