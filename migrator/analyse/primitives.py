@@ -37,6 +37,7 @@ from migrator.findings import Code
 
 Handler = Callable[[Machine, Row, Arguments, ast.AST], Value]
 _VARIABLES_PER_STEP = 64  # Going through so many takes as long as recording one event.
+_NAMED_BY_VARIABLE_SCOPE = ("tf.get_variable", "tf.layers.", "tf.contrib.layers.", "tf.contrib.slim.")
 _VARIABLE_KEYS = ("variables", "weights", "biases", "global_step")
 
 
@@ -243,6 +244,8 @@ def _may_be_under(variable: Node, prefix: str) -> bool:
     is_pattern = not re.fullmatch(r"[\w/]*", prefix)
     if is_pattern or variable.scope is None:
         return True
+    if variable.scope and variable.op.startswith(_NAMED_BY_VARIABLE_SCOPE):  # Only name scopes get numbers.
+        return f"{variable.scope}/".startswith(prefix) or prefix.startswith(f"{variable.scope}/")
     return _may_start_with(variable.scope, prefix)
 
 

@@ -22,7 +22,7 @@ from migrator.verify.tolerance import DEFAULT_ATOL, DEFAULT_RTOL, Tolerance
 from tests.generated.files import nudged
 from tests.generated.programs import Program
 
-PASSING = ("equal", "refused", "unstable")
+PASSING = ("equal", "refused", "warned", "unstable")
 SLOW_IMPORTS = ("tensorflow.contrib", "tensorflow_estimator")
 _TIGHT = Tolerance(DEFAULT_RTOL / 4, DEFAULT_ATOL / 4)
 _LOOSE = Tolerance(DEFAULT_RTOL * 100, DEFAULT_ATOL * 100)
@@ -32,7 +32,7 @@ _LOOSE = Tolerance(DEFAULT_RTOL * 100, DEFAULT_ATOL * 100)
 class Outcome:
     """docs/testing.md says what each kind means."""
 
-    kind: Literal["equal", "refused", "unstable", "wrong", "broken", "invalid"]
+    kind: Literal["equal", "refused", "warned", "unstable", "wrong", "broken", "invalid"]
     detail: str = ""
 
     @property
@@ -79,6 +79,9 @@ class Trial:
             return Outcome("equal")
         if not after.used_session and self.hangs_on_rounding(program, before, after):
             return Outcome("unstable", str(verdict))
+        oddities = [str(finding) for finding in result.findings if finding.code.startswith("TM41")]
+        if oddities and after.how == "finished" and not after.used_session:
+            return Outcome("warned", "\n".join([*oddities, str(verdict)]))
         return Outcome("invalid" if "nothing was compared" in verdict.reason else "wrong", str(verdict))
 
     def hangs_on_rounding(self, program: Program, before: Recording, after: Recording) -> bool:

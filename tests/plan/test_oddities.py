@@ -29,6 +29,25 @@ GRADIENTS = """
     START
     sess.run(steps, {{x: 1, y: 1}})
 """
+SKIPPED_DEPENDENCY = """
+    steps = tf.Variable(0.0, trainable=False)
+    loss = tf.square(w * x)
+    with tf.control_dependencies([steps.assign_add(1.0)]):  # here
+        total = tf.identity(loss)
+    train = tf.train.GradientDescentOptimizer(0.1).minimize(total)
+    START
+    sess.run({}, {{x: 1}})
+"""
+SKIPPED_TERM = """
+    with tf.variable_scope("net"):
+        item = tf.data.Dataset.from_tensor_slices([1.0, 2.0]).make_one_shot_iterator().get_next()  # here
+        first = tf.square(tf.get_variable("u", []) * item)
+    with tf.variable_scope("net_2"):
+        second = tf.square(tf.get_variable("v", []) * x)
+    train = tf.train.GradientDescentOptimizer(0.1).minimize({}, var_list=tf.trainable_variables("net_2/"))
+    START
+    sess.run(train, {{x: 1}})
+"""
 SESSIONS = """
     tf.set_random_seed(1)
     v = tf.Variable({})
@@ -195,6 +214,8 @@ def test_race(template, odd, plain):
         ("TM413", SESSIONS, "tf.random_normal([])", "1.0"),
         ("TM413", HELPER, "tf.random_normal([], seed=1)", "tf.random_normal([])"),
         ("TM413", HELPER, "tf.gather(table, ids)", "tf.to_float(ids)"),
+        ("TM413", SKIPPED_DEPENDENCY, "train", "[train, total]"),
+        ("TM413", SKIPPED_TERM, "0.5 * (first + second)", "first * second"),
         ("TM414", CAUGHT, "FailedPreconditionError", "OutOfRangeError"),
         ("TM414", CAUGHT, "InvalidArgumentError", "OutOfRangeError"),
         ("TM415", NAMED, '"c"', '"d"'),

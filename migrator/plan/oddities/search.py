@@ -5,7 +5,7 @@ from __future__ import annotations
 from migrator.analyse.trace import Problem
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.stages import Dataflow
-from migrator.plan.oddities import gradients, names, ops, races, reflection, runs
+from migrator.plan.oddities import gradients, losses, names, ops, races, reflection, runs
 
 _IN_EVERY_FORM = (
     ops.compared_types,
@@ -14,6 +14,7 @@ _IN_EVERY_FORM = (
     races.read_beside_training,
     races.initialized_again,
     gradients.zeros_for_none,
+    losses.skipped_terms,
     runs.restarted_draws,
     runs.split_streams,
     names.numbered_variables,
