@@ -68,8 +68,6 @@ class ModelEffects:
                     seen.add(operation)
                     run_updates(self.waiting.pop(operation, None))
                     pending += [*(one.op for one in operation.inputs), *operation.control_inputs]
-        if self._states_made:  # Only training writes checkpoints.
-            self.make_states(len(self.optimizer_states))
         return values
 
 

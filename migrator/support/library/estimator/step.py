@@ -16,7 +16,7 @@ from migrator.support.gradients import _tapes
 from migrator.support.hints import Nest
 from migrator.support.library.estimator.effects import ModelEffects
 from migrator.support.library.estimator.hooks import Hook, HookContext, HookValues
-from migrator.support.library.estimator.specs import EstimatorSpec, ModelScaffold, RunConfig, WarmStartSettings
+from migrator.support.library.estimator.specs import EstimatorSpec, ModeKeys, ModelScaffold, RunConfig, WarmStartSettings
 from migrator.support.module import Module
 from migrator.support.nests import map_nest, to_numpy
 from migrator.support.replay import running
@@ -82,6 +82,8 @@ class ModelStep(Module):
                 for hook in self.hooks:
                     map_nest(self._note_fetchable, hook.held_values())
                 results = effects.run([outputs, list(self._fetchable.values())])
+                if spec.mode == ModeKeys.TRAIN:  # Only training writes checkpoints.
+                    effects.make_states(len(effects.optimizer_states))
             self._choose_saver(spec.scaffold or ModelScaffold(), described)
             return results
 
