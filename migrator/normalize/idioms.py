@@ -53,6 +53,19 @@ def _write_graph_definitions(trace: Trace, batch: Batch) -> Iterator[Rewording]:
                 yield replacing(file, {graph: f"{text.removesuffix('_def')}.as_graph_def()"})
 
 
+def _export_through_savers(trace: Trace, batch: Batch) -> Iterator[Rewording]:
+    """`export_meta_graph(name, saver_def=saver.as_saver_def())` is that saver's own method."""
+    for call in trace.api_calls:
+        if call.row.name != "tf.train.export_meta_graph" or not isinstance(node := call.node, ast.Call):
+            continue
+        given = argument(node, 3, "saver_def")
+        member = given.func if isinstance(given, ast.Call) else given
+        if isinstance(member, ast.Attribute) and member.attr.endswith("saver_def") and len(node.args) < 2:
+            parts = [*node.args, *(one for one in node.keywords if one.value is not given)]
+            rest = ", ".join(source_of(call.file, part) for part in parts)
+            yield replacing(call.file, {node: f"{source_of(call.file, member.value)}.export_meta_graph({rest})"})
+
+
 def _list_cases(trace: Trace, batch: Batch) -> Iterator[Rewording]:
     """TensorFlow 2's tensors cannot key a dict. Where cases exclude each other, their order does not matter."""
     for call in trace.api_calls:
@@ -106,6 +119,7 @@ IDIOMS = (
     _call_graph_methods_as_functions,
     _list_cases,
     _write_graph_definitions,
+    _export_through_savers,
     _list_lazy_effects,
     _test_flags_for_built_tensors,
     list_trained_variables,

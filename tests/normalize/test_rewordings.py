@@ -32,6 +32,11 @@ REWORDINGS = {
         "tf.name_scope('a')",
     ),
     "case": ("{}", CASES % True, "t = tf.case([(x < 0, lambda: -x), (x > 1, lambda: x)], lambda: x, exclusive=True)"),
+    "saver's definition": (
+        "saver = tf.train.Saver()\n{}",
+        "tf.train.export_meta_graph('a.meta', saver_def=saver.as_saver_def(), clear_devices=True)",
+        "saver.export_meta_graph('a.meta', clear_devices=True)",
+    ),
     "lazy effects": (
         "op = tf.group(*{})\nSTART\nsess.run(op)",
         "(v.assign(1.0) for v in [w])",
