@@ -100,10 +100,10 @@ def _is_in_tf2(name: str, member: str = "") -> bool:
     return symbol.kind != "module" or not member or new_symbol(f"tf.{name}.{member}") is not None
 
 
-def _fault(old: File, new: File, star_names: set[str], all_new_text: str) -> str | None:
+def _fault(old: File, new: File, bound_elsewhere: set[str], all_new_text: str) -> str | None:
     try:
         leftover = next(_leftovers(new, all_new_text), None) if _may_have_leftovers(new.text) else None
-        unbound = _unbound(new) - {*star_names, "__file__"}
+        unbound = _unbound(new) - {*bound_elsewhere, "__file__"}
     except SyntaxError as error:
         return f"would not compile ({error.msg}: `{(error.text or '').strip()}`)"
     if unbound and (missing := unbound - _unbound(old)):
@@ -120,8 +120,8 @@ def _fault(old: File, new: File, star_names: set[str], all_new_text: str) -> str
     return None
 
 
-def check(file: File, new: File, star_names: set[str], all_new_text: str) -> Problem | None:
-    fault = _fault(file, new, star_names, all_new_text)
+def check(file: File, new: File, bound_elsewhere: set[str], all_new_text: str) -> Problem | None:
+    fault = _fault(file, new, bound_elsewhere, all_new_text)
     return None if fault is None else failed(file, new, fault)
 
 

@@ -37,7 +37,7 @@ from migrator.plan.general.managed import general_only
 from migrator.plan.general.open_questions import DECLINING, settled_at_run_time
 from migrator.plan.general.planner import make_general_plan
 from migrator.plan.planner import make_plan
-from migrator.plan.stubs import left_out, run_sites, stubs_for
+from migrator.plan.stubs import bound_in_stubs, left_out, run_sites, stubs_for
 from migrator.plan.uncut.eager import is_eager, plan_eager
 from migrator.plan.uncut.estimators import estimators_beside_session, is_driven_by_estimator, plan_estimators
 
@@ -211,7 +211,7 @@ class _Attempt:
         problems, new = [], {file: File(file.path, text) for file, text in written.items()}
         for file, text in written.items():
             star_names = self._words_outside(file, written) if "import *" in text else set()
-            if problem := check(file, new[file], star_names, everything):
+            if problem := check(file, new[file], star_names | bound_in_stubs(file, self.stubs), everything):
                 problems.append(problem)
         unfit = [*unfit_calls(new, self.files, trace), *lost_imports(new, trace)]
         if problems := problems or [failed(file, new.get(file, file), fault) for file, fault in unfit]:

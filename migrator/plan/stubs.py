@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from weakref import WeakKeyDictionary
 
-from migrator.analyse.sources import File, dotted_parts, inner_blocks, names_in, per_node, walk
+from migrator.analyse.sources import File, dotted_parts, inner_blocks, names_in, names_set_in, per_node, walk
 from migrator.analyse.trace import Execution, Frame, Problem, Trace
 from migrator.findings import Code
 from migrator.plan.default_path import runs_by_default
@@ -78,6 +78,14 @@ def left_out(trace: Trace, stubs: Mapping[ast.stmt, str]) -> set[ast.AST]:
         if isinstance(shim, ast.If | ast.Assert):
             dropped.append(shim.test)
     return {node for root in dropped for node in walk(root)}
+
+
+def bound_in_stubs(file: File, stubs: Iterable[ast.stmt]) -> set[str]:
+    """Other code may go on reading these names: a run that would have bound them has stopped at the `raise`."""
+    own = [statement for statement in stubs if statement in file.parents]
+    named = (node for one in own for node in walk(one) if isinstance(node, ast.alias | ast.FunctionDef | ast.ClassDef))
+    defined = {(getattr(node, "asname", None) or node.name).partition(".")[0] for node in named}
+    return defined.union(*map(names_set_in, own))
 
 
 def _uncalled_body(problem: Problem, called: set[ast.AST]) -> list[ast.stmt] | None:

@@ -115,6 +115,17 @@ def test_a_server_behind_an_option_holds_back_no_session_that_takes_its_target()
     assert codes(convert({"main.py": source})) == [("main.py", 5, "TM308")]
 
 
+def test_code_behind_the_same_option_may_read_what_a_stub_bound():
+    source = (
+        f"import sys\n{SCRIPT}"
+        "if sys.flags.debug:\n    import json\n    on_cpu = tf.graph_util.must_run_on_cpu(None)\n"
+        "if sys.flags.debug:\n    print(json.dumps(on_cpu))\n"
+    )
+    conversion = convert({"main.py": source})
+    assert codes(conversion) == [("main.py", 11, "TM308")]
+    assert "print(json.dumps(on_cpu))" in conversion.changed["main.py"]
+
+
 def test_a_stub_of_several_statements_raises_once():
     source = SCRIPT + "def export():\n    name = 'g'\n    tf.graph_util.must_run_on_cpu(None, [name])\n"
     assert convert({"main.py": source}).changed["main.py"].count("raise NotImplementedError") == 1

@@ -16,7 +16,13 @@ from migrator.support.gradients import _tapes
 from migrator.support.hints import Nest
 from migrator.support.library.estimator.effects import ModelEffects
 from migrator.support.library.estimator.hooks import Hook, HookContext, HookValues
-from migrator.support.library.estimator.specs import EstimatorSpec, ModeKeys, ModelScaffold, RunConfig, WarmStartSettings
+from migrator.support.library.estimator.specs import (
+    EstimatorSpec,
+    ModeKeys,
+    ModelScaffold,
+    RunConfig,
+    WarmStartSettings,
+)
 from migrator.support.module import Module
 from migrator.support.nests import map_nest, to_numpy
 from migrator.support.replay import running
