@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.client import session as session_module
+from tensorflow.python.framework import ops as graph_module
 
 from .draws import Draws
 from .graphs import Run
@@ -39,6 +40,17 @@ def install(recorder: Recorder, draws: Draws) -> None:
                 reading.active = False
         return results
 
+    def reset() -> None:
+        """Native code has drawn the initial values of a graph that is dropped before any run."""
+        graph = defaults._global_default_graph
+        if graph is not None and graph not in watchers:
+            for variable in graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES):
+                for site in _initial_draws(variable):
+                    draws.skip(site)
+        real_reset()
+
+    defaults = graph_module._default_graph_stack
+    real_reset, defaults.reset = defaults.reset, reset
     session_module.BaseSession._do_run = do_run
 
 
@@ -70,12 +82,14 @@ class _GraphWatcher:
                 order = (self._ordinal, variable.op._id)
                 self._tracked[name] = self._recorder.track(name, variable.trainable, order)
                 # Native code draws an initial value even for a variable that is then restored.
-                for site in set(Run([getattr(variable.initializer, "op", variable.initializer)]).sites) - set(
-                    run.sites
-                ):
+                for site in _initial_draws(variable).difference(run.sites):
                     self._draws.skip(site)
             values.append((self._tracked[name], value))
         self._recorder.observe(values)
+
+
+def _initial_draws(variable: Any) -> set[int]:
+    return set(Run([getattr(variable.initializer, "op", variable.initializer)]).sites)
 
 
 def _read(session: Any, variables: list[Any]) -> list[tuple[Any, Any]]:
