@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from tests.generated.model import Choices, Graph
 from tests.generated.writer import CLASSES, FEATURES
@@ -15,9 +15,10 @@ xs = np.random.randn(8, {FEATURES}).astype(np.float32)
 ys = np.eye({CLASSES})[np.random.randint({CLASSES}, size=8)]"""
 
 
-def nudged(files: dict[str, str]) -> dict[str, str]:
-    """The program with each feature moved by one unit in the last place."""
-    return {path: text.replace(_DATA, f"{_DATA}\nxs = np.nextafter(xs, 2 * xs)") for path, text in files.items()}
+def nudged(files: dict[str, str]) -> Iterator[dict[str, str]]:
+    """The program with each feature moved by one unit in the last place: outwards, inwards, up and down."""
+    for goal in ("2 * xs", "0 * xs", "xs + 1", "xs - 1"):
+        yield {path: text.replace(_DATA, f"{_DATA}\nxs = np.nextafter(xs, {goal})") for path, text in files.items()}
 
 
 def names_in(lines: Iterable[str]) -> list[str]:

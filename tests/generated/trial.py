@@ -88,8 +88,8 @@ class Trial:
         """Whether the difference is small, and TF1 parts from itself once its data moves in the last place."""
         if compare(before, after, _LOOSE).answer != "equal":
             return False
-        moved = self.run(self.old, nudged(program.files))
-        return moved.how == "finished" and compare(before, moved, _TIGHT).answer == "different"
+        runs = (self.run(self.old, files) for files in nudged(program.files))
+        return any(one.how == "finished" and compare(before, one, _TIGHT).answer == "different" for one in runs)
 
     def run(self, python: Interpreter, files: dict[str, str], eager: bool = False) -> Recording:
         """Runs are repeatable, so `cache` may answer for code that it has seen, support module included."""
