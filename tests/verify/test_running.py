@@ -96,6 +96,18 @@ print(numpy_state.rand(), state.random(), now.year, int(isinstance(values[-1], n
     assert verdict.answer == "equal" and verdict.printed[2:] == [(2017, 2017), (1, 1)], str(verdict)
 
 
+def test_the_rounds_of_a_loop_draw_in_turn(check):
+    before = """
+import tensorflow as tf
+print(tf.Session().run(tf.map_fn(lambda x: x * tf.random_uniform([]), tf.range(40.0))))
+"""
+    after = """
+import tensorflow as tf
+print(tf.function(lambda: tf.map_fn(lambda x: x * tf.random.uniform([]), tf.range(40.0)))().numpy())
+"""
+    assert check(before, after).answer == "equal"
+
+
 def test_seeding_again_repeats_the_draws_on_both_sides(check):
     before = """
 import tensorflow as tf

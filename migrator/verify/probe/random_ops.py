@@ -20,7 +20,7 @@ import tensorflow as tf
 from tensorflow.python.data.ops import dataset_ops
 from tensorflow.python.eager import context
 from tensorflow.python.framework import random_seed, tensor_util
-from tensorflow.python.ops import gen_candidate_sampling_ops, gen_image_ops, gen_random_ops
+from tensorflow.python.ops import control_flow_ops, gen_candidate_sampling_ops, gen_image_ops, gen_random_ops, while_v2
 
 from .draws import Draws, Site
 
@@ -58,7 +58,22 @@ def install(draws: Draws) -> None:
         for name in names:
             _replace(module, name, lambda real, arguments: real(**{**arguments, "seed": 1, "seed2": 2}))
     _match_shuffles()
+    _take_rounds_in_turn()
     _follow_seeding(draws)
+
+
+def _take_rounds_in_turn() -> None:
+    """The rounds of a graph's loop overlap, so they would draw in any order."""
+    real_init, real_loop = control_flow_ops.WhileContext.__init__, while_v2.while_loop
+
+    def init(loop: Any, *args: Any, **options: Any) -> None:
+        real_init(loop, *args, **options)
+        loop._parallel_iterations = 1
+
+    def while_loop(*args: Any, **options: Any) -> Any:
+        return real_loop(*args, **{**options, "parallel_iterations": 1})
+
+    control_flow_ops.WhileContext.__init__, while_v2.while_loop = init, while_loop
 
 
 def _follow_seeding(draws: Draws) -> None:
