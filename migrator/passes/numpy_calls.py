@@ -1,4 +1,4 @@
-"""Calls whose keyword or method NumPy has removed. Each replacement works on NumPy 1.23 as well."""
+"""Calls whose keyword, method or type NumPy has removed. Each replacement works on NumPy 1.23 as well."""
 
 from __future__ import annotations
 
@@ -16,13 +16,22 @@ KEYWORDS = {
     ("histogram2d", "normed"): "density",
     **{(f"{nan}{name}", "interpolation"): "method" for nan in ("", "nan") for name in ("percentile", "quantile")},
 }
+# NumPy 2.3 no longer takes a family of types for its usual member.
+_TYPE_FAMILIES = {
+    **dict.fromkeys(("integer", "signedinteger"), "int_"),
+    **dict.fromkeys(("floating", "inexact", "number"), "float64"),
+    "unsignedinteger": "uint",
+    "complexfloating": "complex128",
+}
+_FAMILY_AS_TYPE = re.compile(rf"(?:dtype\s*=|astype\()\s*\w+\.(?:{'|'.join(_TYPE_FAMILIES)})\b")
 
 
 def may_have_old_calls(text: str) -> bool:
     """Whether the file is worth parsing."""
     pairs = [*KEYWORDS, ("reshape", "newshape")]
     has_method = any(name in text for name in ("tostring", "fromstring", ".ptp("))
-    return has_method or any(name in text and word in text for name, word in pairs)
+    has_family = any(name in text for name in _TYPE_FAMILIES) and _FAMILY_AS_TYPE.search(text) is not None
+    return has_method or has_family or any(name in text and word in text for name, word in pairs)
 
 
 def with_new_calls(names: Names, file: File) -> str:
@@ -32,6 +41,11 @@ def with_new_calls(names: Names, file: File) -> str:
         if not isinstance(call, ast.Call):
             continue
         module, _, function = (names.qualified(file, call.func) or "").rpartition(".")
+        for given in _types_given(call, module == "numpy"):
+            home, _, family = (names.qualified(file, given) or "").rpartition(".")
+            if home == "numpy" and family in _TYPE_FAMILIES and splices.source(given).endswith(f".{family}"):
+                end = splices.span(given)[1]
+                splices.replace(end - len(family), end, _TYPE_FAMILIES[family])
         if module == "numpy":
             _update(call, function, splices)
         elif isinstance(call.func, ast.Attribute) and call.func.attr == "ptp" and not names.sources.mention("def ptp"):
@@ -39,6 +53,12 @@ def with_new_calls(names: Names, file: File) -> str:
         elif not call.args and not call.keywords and not has_own_method:
             _rename_method(call, "tostring", "tobytes", splices)
     return imports.settle(splices.result(), is_gone=lambda name: False)
+
+
+def _types_given(call: ast.Call, is_of_numpy: bool) -> list[ast.expr]:
+    if getattr(call.func, "attr", "") == "astype" and call.args:
+        return call.args[:1]
+    return [given.value for given in call.keywords if is_of_numpy and given.arg == "dtype"]
 
 
 def _update(call: ast.Call, function: str, splices: Splices) -> None:

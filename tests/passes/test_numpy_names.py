@@ -40,6 +40,10 @@ def updated(files, **statuses):
             NP + "x = np.ptp(np.ones(2)) / np.ptp((np.eye(2) + 1), axis=0)\n",
         ),
         (NP + "x = np.fromstring(np.ones(2).tostring())\n", NP + "x = np.frombuffer(np.ones(2).tobytes()).copy()\n"),
+        (
+            NP + "x = np.ones(2, dtype = np.integer).astype(np.floating)\n",
+            NP + "x = np.ones(2, dtype = np.int_).astype(np.float64)\n",
+        ),
         ("if 1:\n  from numpy import float\nx = float\n", "if 1:\n  pass\nx = float\n"),
         ("from numpy import *\nx = product([2]), int\n", "from numpy import *\n" + NP + "x = np.prod([2]), int\n"),
     ],
@@ -55,6 +59,7 @@ def test_old_names_are_replaced(before, after):
         NP + "x = np.float32, np.int_, 'np.float'  # np.int\n",
         NP + "def f(np):\n    return np.float\n",
         NP + "np.float = float\n",
+        NP + "x = np.issubdtype(y.dtype, np.integer), check(y, dtype=np.floating)\n",
         NP + "x = np.fromstring('1 2', sep=' '), plt.imshow(x, interpolation='none'), ET.tostring(x)\n",
         "import other as np\nx = np.float\n",
         "from numpy import *\nfrom itertools import *\nx = product([1], [2])\n",
