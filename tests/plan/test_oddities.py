@@ -236,6 +236,12 @@ def test_warning(code, template, odd, plain):
     assert warnings(plain) == []
 
 
+@pytest.mark.parametrize("draw, warned", [("random_shuffle([x, y], seed=1)", 1), ("random_normal([], x, seed=1)", 0)])
+def test_a_graph_seed_reaches_the_seeded_ops_that_stay_tensorflows(draw, warned):
+    plan = plan_of(f"tf.set_random_seed(7)\nout = tf.{draw}\nSTART\nsess.run(out, {{x: 1, y: 2}})")
+    assert [one.code for one in plan.warnings] == ["TM402"] * warned
+
+
 @pytest.mark.parametrize(
     "source, cause",
     [

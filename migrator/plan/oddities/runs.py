@@ -43,10 +43,24 @@ def restarted_draws(facts: Facts) -> Iterator[Problem]:
                 )
 
 
-def split_streams(facts: Facts) -> Iterator[Problem]:
-    """The support module keeps one stream for the usual draws. TensorFlow's own ops keep one in each step."""
+def _seeded_by_tensorflow(facts: Facts) -> set[ast.AST]:
+    """The draws with a `seed=` that stay TensorFlow's own ops. The support module keeps a stream for the usual ones."""
     calls = (call for call in facts.trace.api_calls if call.seeded and "random" in call.row.traits)
-    sites = {call.node for call in calls if call.row.gives == "tensor" and not call.row.target.startswith("support.")}
+    return {call.node for call in calls if call.row.gives == "tensor" and not call.row.target.startswith("support.")}
+
+
+def reseeded_draws(facts: Facts) -> Iterator[Problem]:
+    """Such an op also takes the graph's seed, which a step may replace so that its other draws are its own."""
+    has_graph_seed = any(special.kind == "seed" for special in facts.trace.specials)
+    sites = _seeded_by_tensorflow(facts) if has_graph_seed else set()
+    for node in (node for node in facts.trace.nodes if node.site in sites):
+        message = "this draw stays repeatable, but under the graph's seed it may give other numbers than TensorFlow 1's"
+        yield problem_at(node, message, Code.SEED)
+
+
+def split_streams(facts: Facts) -> Iterator[Problem]:
+    """TensorFlow's own ops keep a stream in each step."""
+    sites = _seeded_by_tensorflow(facts)
     first: dict[Node, Run] = {}
     for run in facts.trace.runs if sites else ():
         for node in (node for node in upstream(run.nodes, run.fed) if node.site in sites):

@@ -16,6 +16,7 @@ _IN_EVERY_FORM = (
     gradients.zeros_for_none,
     losses.skipped_terms,
     runs.restarted_draws,
+    runs.reseeded_draws,
     runs.split_streams,
     names.numbered_variables,
     names.collected_elsewhere,

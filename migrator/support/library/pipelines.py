@@ -12,6 +12,7 @@ from migrator.support.control import recorded_body
 from migrator.support.hints import IntLike, Nest, ShapeLike, TensorLike
 from migrator.support.library.iterators import OneShotIterator
 from migrator.support.replay import Record, once, replaying
+from migrator.support.seeds import seedings
 
 
 def repeated_results(function: Callable[[], Nest]) -> tf.data.Dataset:
@@ -40,9 +41,14 @@ class Producer:  # bundle: members in use
     """Gives the rows of a tensor one by one, epoch after epoch, to all who ask."""
 
     def __init__(self, rows: TensorLike, num_epochs: IntLike | None, shuffle: bool, seed: int | None) -> None:
+        def shuffled(epoch: tf.Tensor) -> tf.Tensor:
+            if seed is not None:  # The order hangs on the program's seed too, which a step replaces with its own.
+                tf.random.set_seed(seedings[-1].seed)
+            return tf.random.shuffle(epoch, seed)
+
         epochs = tf.data.Dataset.from_tensors(tf.convert_to_tensor(rows)).repeat(num_epochs)
         if shuffle:
-            epochs = epochs.map(tf.autograph.experimental.do_not_convert(lambda x: tf.random.shuffle(x, seed)))
+            epochs = epochs.map(tf.autograph.experimental.do_not_convert(shuffled))
         self._rows = OneShotIterator(epochs.unbatch())
 
     def dequeue(self, name: str | None = None) -> tf.Tensor:
