@@ -53,9 +53,10 @@ def pair(old: Sequence[Variable], new: Sequence[Variable], tolerance: Tolerance)
                 pairs[variable] = partner
                 after.remove(partner)
 
-    # An optimizer that never runs has no state now, so the numbers in the names of the others' have shifted.
+    # Unless the program lists them, optimizers make their slots when they first run, if at all. That shifts the
+    # numbers in their names.
     for before, after in groups(lambda one: not one.trainable and (re.sub(r"_\d+$", "", one.name), one.shape)):
-        if len(before) > len(after) and not before[0].trainable:
+        if len(before) > 1 and not before[0].trainable:
             pair_agreeing(before, after)
     # So have those of a metric, where TensorFlow 1 had given its name to an op: `Mean` makes the next `mean_1`.
     for before, after in groups(lambda one: not one.trainable and (_without_counters(one.name), one.shape)):
