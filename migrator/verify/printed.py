@@ -17,6 +17,7 @@ _WITHOUT_COUNTERPART = re.compile(
     r"|^WARNING:tensorflow|^The TensorFlow contrib module|^For more information, please see:|^  \* https://github"
     r"|^If you depend on functionality not listed"
 )
+_RESPELLED = {"?": "None"}  # an unknown size in a shape
 
 
 class _Token(NamedTuple):
@@ -42,7 +43,7 @@ def compare_printed(old: str, new: str, rtol: float, atol: float, stopped: tuple
             result.numbers.append((float(before.text), float(after.text)))
             same = _close(before.text, after.text, rtol, atol)
         else:
-            same = bool(before and after and before.text == after.text)
+            same = bool(before and after and after.text in (before.text, _RESPELLED.get(before.text)))
         if not same and not result.difference:
             line = (before or after).line_number
             result.difference = f"printed line {line} differs\n  before: {_shown(before)}\n  after:  {_shown(after)}"

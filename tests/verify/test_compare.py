@@ -31,6 +31,8 @@ def verdict(old, new, **bounds):
         ("1.0 nan", "1.0 0.0", "different"),
         ("1e-7", "-1e-7", "equal"),
         ('Tensor("x:0", shape=(?, 2))\n1.0', "<tf.Tensor 'x:0' shape=(None, 2)>\n1.0", "equal"),
+        ("(?, 2)", "(None, 2)", "equal"),
+        ("(?, 2)", "(8, 2)", "different"),
         ("", "", "could not tell"),
     ],
 )
