@@ -61,7 +61,10 @@ def _export_through_savers(trace: Trace, batch: Batch) -> Iterator[Rewording]:
         given = argument(node, 3, "saver_def")
         member = given.func if isinstance(given, ast.Call) else given
         if isinstance(member, ast.Attribute) and member.attr.endswith("saver_def") and len(node.args) < 2:
-            parts = [*node.args, *(one for one in node.keywords if one.value is not given)]
+            parts: list[ast.expr | ast.keyword] = [
+                *node.args,
+                *(one for one in node.keywords if one.value is not given),
+            ]
             rest = ", ".join(source_of(call.file, part) for part in parts)
             yield replacing(call.file, {node: f"{source_of(call.file, member.value)}.export_meta_graph({rest})"})
 

@@ -123,7 +123,9 @@ def arguments_for(
         key, one = keys[name], given.get(name)
         (node, *_), description = step.inputs[key].values, at_run[key]
         dtype = _dtype(node)
-        if one and isinstance(one.value, ast.expr) and (dtype in _LENIENT or _fits(one.value, dtype, run, facts)):
+        if one and dtype in ("float32", "float64") and _may_get_matrix(node, facts):
+            arguments.append(Argument(one.keyword, one.value, as_array=dtype))
+        elif one and isinstance(one.value, ast.expr) and (dtype in _LENIENT or _fits(one.value, dtype, run, facts)):
             arguments.append(one)
         elif one and dtype in _STRICT:
             arguments.append(Argument(one.keyword, one.value, as_array="bool_" if dtype == "bool" else dtype))
@@ -219,6 +221,13 @@ def _dtype(node: Value) -> str:
         case ast.Attribute(attr=name) as whole if len(dotted_parts(whole)) > 1:
             return name
     return ""
+
+
+def _may_get_matrix(node: Value, facts: Facts) -> bool:
+    """SciPy's `todense` gives an `np.matrix`. If that has been given a third axis, a signature drops it again."""
+    shape = argument(node.site, 1, "shape") if isinstance(node, Node) and isinstance(node.site, ast.Call) else None
+    has_three_axes = isinstance(shape, ast.List | ast.Tuple) and len(shape.elts) == 3
+    return has_three_axes and any(".todense(" in file.text for file in {frame.file for frame in facts.trace.frames})
 
 
 def _fits(given: ast.expr, dtype: str, run: Run, facts: Facts) -> bool:
