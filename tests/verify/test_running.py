@@ -108,6 +108,21 @@ print(tf.function(lambda: tf.map_fn(lambda x: x * tf.random.uniform([]), tf.rang
     assert check(before, after).answer == "equal"
 
 
+def test_a_loop_without_draws_may_need_its_rounds_to_overlap(check):
+    before = """
+import tensorflow as tf
+w, seen = tf.Variable(2.0), tf.Variable(0.0, trainable=False)
+loss = tf.reduce_sum(tf.scan(lambda total, x: tf.tanh(total * w) + x, tf.range(3.0), tf.constant(1.0)))
+with tf.control_dependencies([seen.assign(loss)]):
+    train = tf.train.GradientDescentOptimizer(1.0).minimize(loss)
+sess = tf.Session()
+sess.run(tf.global_variables_initializer())
+sess.run(train)
+print("%.4f" % sess.run(w))
+"""
+    assert check(before, "print(1.8363)").answer == "equal"
+
+
 def test_seeding_again_repeats_the_draws_on_both_sides(check):
     before = """
 import tensorflow as tf

@@ -17,10 +17,11 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.framework import attr_value_pb2
 from tensorflow.python.data.ops import dataset_ops
 from tensorflow.python.eager import context
 from tensorflow.python.framework import random_seed, tensor_util
-from tensorflow.python.ops import control_flow_ops, gen_candidate_sampling_ops, gen_image_ops, gen_random_ops, while_v2
+from tensorflow.python.ops import gen_candidate_sampling_ops, gen_image_ops, gen_random_ops, while_v2
 
 from .draws import Draws, Site
 
@@ -63,17 +64,21 @@ def install(draws: Draws) -> None:
 
 
 def _take_rounds_in_turn() -> None:
-    """The rounds of a graph's loop overlap, so they would draw in any order."""
-    real_init, real_loop = control_flow_ops.WhileContext.__init__, while_v2.while_loop
+    """The rounds of a traced loop overlap, so they would draw in any order."""
+    real_loop = while_v2.while_loop
+    while_v2.while_loop = lambda *args, **options: real_loop(*args, **{**options, "parallel_iterations": 1})
 
-    def init(loop: Any, *args: Any, **options: Any) -> None:
-        real_init(loop, *args, **options)
-        loop._parallel_iterations = 1
 
-    def while_loop(*args: Any, **options: Any) -> Any:
-        return real_loop(*args, **{**options, "parallel_iterations": 1})
-
-    control_flow_ops.WhileContext.__init__, while_v2.while_loop = init, while_loop
+def _take_open_rounds_in_turn(graph: Any) -> None:
+    """The same for the TF1 loops around a draw. Others stay as they are: a gradient may need its rounds to overlap."""
+    inner = graph._get_control_flow_context()
+    while inner is not None:
+        if inner.IsWhileContext() and inner.parallel_iterations > 1:
+            inner._parallel_iterations = 1
+            for op in graph.get_operations():
+                if op.type in ("Enter", "RefEnter") and op.get_attr("frame_name") == inner.name.encode():
+                    op._set_attr("parallel_iterations", attr_value_pb2.AttrValue(i=1))
+        inner = inner.outer_context
 
 
 def _follow_seeding(draws: Draws) -> None:
@@ -124,6 +129,7 @@ class _Source:
         shape = tf.convert_to_tensor(shape, dtype_hint=tf.int32)
         if tf.executing_eagerly():
             return tf.constant(draws.draw(kind, shape.numpy(), None, witness.numpy().tobytes() * is_seeded))
+        _take_open_rounds_in_turn(witness.graph)
         site, static = len(draws.sites), tensor_util.constant_value_as_shape(shape)
         draws.sites.append(Site(kind, static, next(self._ranks.setdefault(witness.graph, itertools.count()))))
 
