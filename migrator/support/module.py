@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import functools
 import inspect
@@ -82,25 +81,37 @@ class Module(tf.Module):
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
-    def _adopt_from_steps(self, untraced_too: bool) -> None:
+    def _adopt_from_steps(self, untraced_too: bool) -> dict[str, Exception]:
+        """Gives the steps that cannot be traced, as happens to one that the options leave out."""
+        failures = {}
         names = {name for holder in (self, *type(self).__mro__) for name in vars(holder)}  # `dir` may run properties
         for name in () if tf.inside_function() else sorted(names):
             if isinstance(inspect.getattr_static(self, name, None), tf.types.experimental.PolymorphicFunction):
                 step = getattr(self, name)
                 if step.experimental_get_tracing_count() or (untraced_too and step.input_signature is not None):
-                    # A restore stops every tape in its thread. A step that the options leave out may fail to trace.
-                    with ThreadPoolExecutor() as pool, contextlib.suppress(Exception):
-                        for trace in pool.submit(step._list_all_concrete_functions).result():
-                            adopt(self, trace)
+                    try:
+                        with ThreadPoolExecutor() as pool:  # A restore stops every tape in its thread.
+                            for trace in pool.submit(step._list_all_concrete_functions).result():
+                                adopt(self, trace)
+                    except Exception as failure:
+                        failures[name] = failure
+        return failures
 
-    def _trackable_children(self, *args: object, **kwargs: object) -> dict[str, object]:
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: object) -> dict[str, object]:
         """TensorFlow asks for these before it saves or restores."""
-        self._adopt_from_steps(untraced_too=True)
-        children = super()._trackable_children(*args, **kwargs)
+        failures = self._adopt_from_steps(untraced_too=True)
+        for name, failure in failures.items() if save_type == "savedmodel" else ():
+            tf.get_logger().warning("The export leaves out `%s`, which cannot be traced: %r", name, failure)
+        self._untraceable = frozenset(failures)
+        children = super()._trackable_children(save_type, **kwargs)
         for name, value in vars(self).items():
             if name not in children and not name.startswith("_self_"):  # TensorFlow's own bookkeeping
                 children.update(_leaves(name, value))
         return children
+
+    def __dir__(self) -> list[str]:
+        """An export traces each step that is listed here."""
+        return [name for name in super().__dir__() if name not in vars(self).get("_untraceable", ())]
 
     def _held(self, kind: type) -> tuple:
         self._adopt_from_steps(untraced_too=False)

@@ -50,10 +50,10 @@ class _Used(tf.Module):
 
 
 def adopt(module: object, trace: tf.types.experimental.ConcreteFunction) -> None:
-    """Let a module own the variables and lookup tables that one of its steps uses."""
+    """Let a module own the variables, lookup tables, iterators and queues that one of its steps uses."""
     owners = (getattr(handle, "_parent_trackable", object)() for handle in trace.captured_inputs)
-    tables = (one for one in owners if isinstance(one, tf.saved_model.experimental.TrackableResource))
-    adopt_state(module, [*map(whole_variable, trace.variables), *tables])
+    resources = (one for one in owners if isinstance(one, tf.saved_model.experimental.TrackableResource))
+    adopt_state(module, [*map(whole_variable, trace.variables), *resources])
 
 
 def adopt_state(module: object, used: Iterable[tf.Variable]) -> None:

@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from migrator.analyse.values import Choice, Class, Const, External, Host, Instance, Map, Node, Seq, Value, leaves
+from migrator.api.library.queues import BATCHES
 from migrator.dataflow.facts import Facts
 from migrator.plan.models.classes import ModelClass, ModelClasses
 from migrator.plan.models.holdings import Holdings, has_text_keys, is_tracked
@@ -18,6 +19,8 @@ _RESERVED = frozenset(
     _name_scope _flatten __slots__ __new__ __setattr__ __getattr__ __getattribute__ __delattr__ __eq__ __hash__
     __getstate__ __setstate__ __reduce__ __copy__ __deepcopy__""".split()  # noqa: SIM905
 )
+_RESOURCES = ("table", "iterator", "queue", "producer", "reader", "prefetched")
+_BATCHES = frozenset(row.name for row in BATCHES)
 _ARRAYS = ("zeros", "ones", "empty", "full", "array", "asarray", "arange", "linspace", "eye")
 _GIVE_NO_CONTAINER = ("int", "float", "str", "bool", "len", *(f"numpy.{name}" for name in _ARRAYS))
 
@@ -30,7 +33,7 @@ def families_with_plain_base(classes: ModelClasses, holdings: Holdings) -> set[o
 def _needing_support(classes: ModelClasses, holdings: Holdings) -> Iterator[ModelClass]:
     facts, attributes = holdings.facts, holdings.attributes
     for subgraph, (model, cls) in classes.of_run.items():
-        if not holdings.covers(model, subgraph.all_executions, subgraph.nodes):
+        if not holdings.covers(model, subgraph.all_executions, subgraph.nodes) or _uses_resource(subgraph.nodes):
             yield cls
     for symbol, (cls, _) in attributes.owned.items():
         if not all(_is_safe(made.value, bool(cls.authors)) for made in symbol.definitions):
@@ -42,6 +45,11 @@ def _needing_support(classes: ModelClasses, holdings: Holdings) -> Iterator[Mode
         are_safe = all(made.name not in _RESERVED and _is_safe(made.value, is_authors=True) for made in kept)
         if not models or not are_safe or not all(_is_ordinary(model, facts) for model in models):
             yield cls
+
+
+def _uses_resource(nodes: Iterable[Node]) -> bool:
+    """An export needs the tables, iterators and queues of its steps, and only the support module finds them."""
+    return any(node.op.partition(".")[0] in _RESOURCES or node.op in _BATCHES for node in nodes)
 
 
 def _is_ordinary(model: Instance, facts: Facts) -> bool:

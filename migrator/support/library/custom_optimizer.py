@@ -16,7 +16,7 @@ from migrator.support.slots import Slots, new_slot
 from migrator.support.updates import run_updates
 
 
-class CustomOptimizer(Optimizer, abc.ABC):
+class CustomOptimizer(Optimizer, abc.ABC):  # bundle: members in use
     """Calls a subclass's `_create_slots`, `_prepare`, `_apply_dense` or `_apply_sparse`, and `_finish`, in order."""
 
     name = ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,7 @@ import tensorflow as tf
 
 from migrator.support.hints import IntLike, Nest
 from migrator.support.replay import once
+from migrator.support.resources import Flag, Transient
 
 
 def _element_spec(types: Nest, shapes: Nest) -> Nest:
@@ -27,7 +29,9 @@ class DatasetIterator:  # bundle: members in use
     def __init__(self, element_spec: Nest, dataset: tf.data.Dataset | None = None) -> None:
         self._describe(element_spec)
         self.dataset = dataset
-        self._handle = once(lambda: tf.raw_ops.AnonymousIteratorV3(**self._form))
+        create = functools.partial(tf.raw_ops.AnonymousIteratorV3, **self._form)
+        self._position = once(lambda: Transient("iterator", create))
+        self._handle = self._position.resource_handle
 
     def _describe(self, element_spec: Nest) -> None:
         self.element_spec = element_spec
@@ -74,13 +78,13 @@ class DatasetIterator:  # bundle: members in use
         return tf.nest.pack_sequence_as(self.element_spec, values)
 
 
-_one_shot_flags: weakref.WeakValueDictionary[int, tf.Variable] = weakref.WeakValueDictionary()
+_one_shot_flags: weakref.WeakValueDictionary[int, Flag] = weakref.WeakValueDictionary()
 
 
 def restart_iterators() -> None:
     """Let each one-shot iterator start from its beginning on its next read."""
     for started in list(_one_shot_flags.values()):
-        started.assign(False)
+        started.set(False)
 
 
 class OneShotIterator(DatasetIterator):
@@ -88,15 +92,16 @@ class OneShotIterator(DatasetIterator):
 
     def __init__(self, dataset: tf.data.Dataset) -> None:
         super().__init__(dataset.element_spec, dataset)
-        self._started = once(lambda: tf.Variable(False, trainable=False))
+        self._started = once(Flag)
         _one_shot_flags[id(self._started)] = self._started
 
     def _start_once(self) -> tf.Tensor:
         def start() -> tf.Tensor:
             self.initialize()
-            return tf.identity(self._started.assign(True))
+            self._started.set(True)
+            return tf.constant(True)
 
-        return tf.cond(self._started, lambda: tf.constant(True), start)
+        return tf.cond(self._started.is_set(), lambda: tf.constant(True), start)
 
     def get_next(self, name: str | None = None) -> Nest:
         with tf.control_dependencies([self._start_once()]):

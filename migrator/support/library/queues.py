@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import threading
 
 import tensorflow as tf
 
 from migrator.support.replay import once
+from migrator.support.resources import Transient
 
 
 def _close_at_exit(queue: tf.queue.QueueBase) -> None:
@@ -20,6 +22,12 @@ def _close_at_exit(queue: tf.queue.QueueBase) -> None:
 def _lasting_queue(kind: type[tf.queue.QueueBase], *args: object, **kwargs: object) -> tf.queue.QueueBase:
     def make() -> tf.queue.QueueBase:
         queue = kind(*args, **kwargs)
+        given = inspect.signature(kind).bind(*args, **kwargs).arguments
+        sizes = {name: given[name] for name in ("capacity", "min_after_dequeue") if name in given}
+        operation = getattr(tf.raw_ops, f"{kind.__name__}V2")
+        shapes = [] if given.get("shapes") is None else queue.shapes
+        create = functools.partial(operation, component_types=queue.dtypes, shapes=shapes, **sizes)
+        queue.contents = Transient("queue", create, queue.queue_ref)
         threading.Thread(target=_close_at_exit, args=[queue], daemon=True).start()
         return queue
 
