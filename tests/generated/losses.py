@@ -59,6 +59,9 @@ def add_loss(writer: GraphWriter, network: Network) -> None:
         reaches = scopes if penalty else reaches
         penalty = penalty or f"{writer.amount(0.01)} * tf.add_n([tf.nn.l2_loss(v) for v in {network.variables}])"
         parents.append(Node(reads=frozenset(scopes)))
+        if '"losses"' in penalty:  # `tf.losses` adds to the collection of that name too.
+            needs = [*needs, *(node for loss in writer.collected_losses for node in loss.needs)]
+            parents += needs
         code += f" + {penalty}"
     loss = writer.value("loss", code, parents)
     writer.numbers.append(loss)

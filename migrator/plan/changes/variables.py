@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from migrator.analyse.sources import argument, dotted_parts, walk
+from migrator.analyse.sources import SCOPE_NODES, argument, dotted_parts, walk
 from migrator.analyse.trace import Problem, Trace
 from migrator.analyse.values import Choice, Node, nodes_in, upstream
 from migrator.dataflow.facts import Facts
@@ -31,6 +31,8 @@ _CONSEQUENCES = {
     "effect": "acts when it is called, under `gradient_tape()` if it trains",
     "variable": "creates variables, so call it under `@creates_variables`",
 }
+
+_REPEATING = (ast.For, ast.While, ast.ListComp, ast.DictComp, ast.GeneratorExp, *SCOPE_NODES)
 
 
 def change_variables(
@@ -82,9 +84,11 @@ def _variable(call: ast.Call, sessions: Sessions, facts: Facts) -> Iterator[Chan
     is_computed = any(isinstance(part, ast.Call | ast.BinOp) for part in walk(initial))
     if is_computed and (in_step or (is_changing and sessions.reinitializes)):
         yield Defer(initial)
-    drawn_before = (variable for variable, node in sources if "random" in node.traits and node.time < variable.started)
-    for variable in dict.fromkeys(drawn_before) if sessions.reinitializes else ():
-        yield from _draw_later(variable, initial, facts)
+    for variable in filter(is_drawn_before, made) if sessions.reinitializes else ():
+        if (deferred := draw_later(variable, initial, facts)) is None:
+            cause = "this variable is initialized more than once, from a draw made elsewhere"
+            refuse(variable, f"{cause}; write the draw in this call")
+        yield from deferred
 
 
 def _is_spelled_as_in_tf2(callee: ast.expr, trace: Trace) -> bool:
@@ -103,16 +107,23 @@ def _stray_argument(call: EngineCall, facts: Facts) -> Iterator[Change | Problem
             yield Problem(call.file, given, Code.DROPPED, f"{message}, and is gone; give a dtype or a name by keyword")
 
 
-def _draw_later(variable: Node, initial: ast.expr, facts: Facts) -> list[Change]:
-    """An initializer that runs again draws again, so the earlier statement that draws becomes a function."""
+def is_drawn_before(variable: Node) -> bool:
+    return any("random" in node.traits and node.time < variable.started for node in upstream(variable.initial))
+
+
+def draw_later(variable: Node, initial: ast.expr, facts: Facts) -> list[Change] | None:
+    """The earlier statement that draws becomes a function. None if it is shared, or the draws are spread out."""
     symbol = next((facts.symbols.of(read) for read in facts.trace.reads if read.node is initial), None)
     is_own = symbol is not None and {read.node for read in symbol.reads} == {initial}
     makers = [definition.execution for definition in symbol.definitions] if symbol and is_own else []
     draws = (node for node in upstream(variable.initial) if "random" in node.traits)
     values = [maker.node.value for maker in makers if isinstance(maker.node, ast.Assign)]
     if len(values) < len(makers) or not all(any(maker.covers(draw.time) for maker in makers) for draw in draws):
-        cause = "this variable is initialized more than once, from a draw made elsewhere"
-        refuse(variable, f"{cause}; write the draw in this call")
+        return None
+    file = variable.execution.file
+    repeating = {outer for outer in file.ancestors(initial) if isinstance(outer, _REPEATING)}
+    if not all(repeating <= set(file.ancestors(maker.node)) for maker in makers if maker.file is file):
+        return None  # Variables that start from one draw start out equal.
     return [Defer(value, is_redrawn=True) for value in values]
 
 

@@ -15,6 +15,7 @@ from migrator.dataflow.syntax import call_of
 from migrator.findings import Code
 from migrator.plan.changes.api_names import EngineCall
 from migrator.plan.changes.members import names_in_collections, object_member
+from migrator.plan.changes.variables import draw_later, is_drawn_before
 from migrator.plan.data import changes as change
 from migrator.plan.data.changes import Change
 from migrator.plan.data.values import NONE, Ref
@@ -43,7 +44,18 @@ def engine_calls(calls: list[EngineCall], facts: Facts) -> Iterator[Change]:
     for call in (call for call in calls if call.row.name in _COUNTERPARTS):
         yield change.Rename(call.node.func, f"support.{_COUNTERPARTS[call.row.name]}")
         if call.row.name == "tf.Variable" and (initial := argument(call.node, 0, "initial_value")):
-            yield from [change.Defer(initial)] if _is_drawn_here(facts.nodes_at[call.node], initial, facts) else ()
+            made = facts.nodes_at[call.node]
+            yield from [change.Defer(initial)] if _is_drawn_here(made, initial, facts) else ()
+            yield from _drawn_just_before(made, initial, facts)
+
+
+def _drawn_just_before(variables: list[Node], initial: ast.expr, facts: Facts) -> list[Change]:
+    """As in `initial = tf.random_normal(shape)`, where only the variable reads that name."""
+    is_pure = all(node.kind == "tensor" for variable in variables for node in upstream(variable.initial))
+    found = [draw_later(variable, initial, facts) if is_drawn_before(variable) else None for variable in variables]
+    deferred = {one.node: one for changes in found for one in changes or ()}
+    is_next = all(getattr(value, "end_lineno", 0) + 1 == initial.lineno for value in deferred)
+    return list(deferred.values()) if is_pure and is_next and None not in found and not facts.trace.problems else []
 
 
 def _is_drawn_here(variables: list[Node], initial: ast.expr, facts: Facts) -> bool:

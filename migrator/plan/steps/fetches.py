@@ -67,15 +67,22 @@ def _plan(runs: list[Run], unread: Set[ast.AST], ops: Set[ast.AST], flow: Datafl
     wants_nothing = run.form == "eval" and getattr(getattr(run.node, "func", None), "attr", "") == "run"
     if display and isinstance(statement, ast.Subscript) and (one := _picked(statement, display, fetched, flow)):
         return one
+    kept = [
+        fetch.items[at]
+        for at, name in enumerate(pattern or ())
+        for fetch in fetched
+        if isinstance(fetch, Seq) and not is_unread(name, "_")
+    ]
     parts = []
     for at, node in enumerate(nodes[:1] if display is None else display):
         values = [fetch.items[at] if display and isinstance(fetch, Seq) else fetch for fetch in fetched]
         is_void = wants_nothing or node in ops or all(_is_void(one) for value in values for one in options(value))
         if is_ignored:  # A trace would drop a draw that nothing uses, and later ones would shift.
-            is_wanted = _draws_for_nothing(values, runs, flow.deps.selected)
+            is_wanted = _draws_for_nothing(values, runs, flow.deps.selected, kept)
         elif pattern and is_unread(pattern[at]):
             only_acts = all(getattr(leaf, "kind", "") in ("effect", "action") for leaf in leaves(*values))
-            is_wanted = not (is_void or only_acts or is_unread(pattern[at], "_"))
+            is_dropped = is_unread(pattern[at], "_") and not _draws_for_nothing(values, runs, flow.deps.selected, kept)
+            is_wanted = not (is_void or only_acts or is_dropped)
         else:
             is_wanted = bool(pattern) or not is_void
         parts.append(Fetch(node, "value" if is_wanted else _how_to_do(node, values, flow), tuple(values)))
@@ -113,12 +120,12 @@ def does_nothing(node: ast.AST, facts: Facts) -> bool:
     return not acts and not any(isinstance(part, ast.Call | ast.NamedExpr) for part in parts)
 
 
-def _draws_for_nothing(values: list[Value], runs: list[Run], selected: Set[Node]) -> bool:
-    """Whether the fetched tensors take a random draw that no sure effect of the run needs."""
+def _draws_for_nothing(values: list[Value], runs: list[Run], selected: Set[Node], kept: list[Value]) -> bool:
+    """Whether the fetched tensors take a random draw that neither a sure effect of the run nor a kept value needs."""
     tensors = [node for node in nodes_in(*values) if node.kind == "tensor"]
     draws = {node for node in upstream(tensors) if "random" in node.traits}
     sure = (node for run in runs for node in run.nodes if node.kind == "effect" and node not in selected)
-    return bool(draws and draws - upstream(sure)) and not any(run.actions for run in runs)
+    return bool(draws and draws - upstream([*sure, *nodes_in(*kept)])) and not any(run.actions for run in runs)
 
 
 def _is_void(value: Value) -> bool:

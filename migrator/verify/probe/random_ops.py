@@ -135,10 +135,15 @@ class _Source:
 
         # The support code computes initial values from such a graph outside its runs, as eager code would.
         gives_values = hasattr(witness.graph, "value_of")
+        initial: dict[bytes, np.ndarray] = {}  # The real op runs once for all the variables that start from it.
 
         def draw(sizes: np.ndarray, sample: np.ndarray) -> np.ndarray:
-            place = None if gives_values and not draws.is_planned(site) else site
-            return draws.draw(kind, sizes.tolist(), place, sample.tobytes() * is_seeded)
+            witnessed = sample.tobytes()
+            if not gives_values or draws.is_planned(site):
+                return draws.draw(kind, sizes.tolist(), site, witnessed * is_seeded)
+            if witnessed not in initial:
+                initial[witnessed] = draws.draw(kind, sizes.tolist(), None, witnessed * is_seeded)
+            return initial[witnessed]
 
         # Stateless, so that it is pruned like the op it stands for. The witness keeps it from being folded.
         values = tf.compat.v1.py_func(draw, [shape, witness], tf.float64, stateful=False, name=_SITE_NAME.format(site))
