@@ -88,6 +88,11 @@ def schedule_effects(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies
     return scheduler.schedule, list(_state_in_postponed_ops(scheduler.postponed, facts))
 
 
+def acts(node: Node) -> bool:
+    """Whether it changes state itself, as a group does not."""
+    return (node.kind == "effect" and node.op not in GROUPS) or ("stateful" in node.traits and node.op != "set_shape")
+
+
 def _check_branches(schedule: Schedule, facts: Facts) -> None:
     """An effect that is made before a branch acted whichever way that went. Postponed, it would act within it."""
     for choice in (node for node in facts.trace.nodes if node.op in _BRANCHING):
@@ -138,9 +143,7 @@ class _Scheduler:
         return bool(self.mixed_scopes)
 
     def _acts_at_once(self, node: Node) -> bool:
-        is_effect = node.kind == "effect" and node.op not in GROUPS
-        is_stateful = "stateful" in node.traits and node.op != "set_shape"
-        return (is_effect or is_stateful) and "postpones" not in node.traits and not self.schedule.is_in_postponed(node)
+        return acts(node) and "postpones" not in node.traits and not self.schedule.is_in_postponed(node)
 
     def _feeds_tensors(self, node: Node, among: Set[Node] | None = None) -> bool:
         """Whether code that runs at once needs this effect to have happened."""

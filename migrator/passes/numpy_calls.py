@@ -43,15 +43,14 @@ def with_new_calls(names: Names, file: File) -> str:
         module, _, function = (names.qualified(file, call.func) or "").rpartition(".")
         for given in _types_given(call, module == "numpy"):
             home, _, family = (names.qualified(file, given) or "").rpartition(".")
-            if home == "numpy" and family in _TYPE_FAMILIES and splices.source(given).endswith(f".{family}"):
-                end = splices.span(given)[1]
-                splices.replace(end - len(family), end, _TYPE_FAMILIES[family])
+            if home == "numpy" and family in _TYPE_FAMILIES:
+                _rename_attribute(given, family, _TYPE_FAMILIES[family], splices)
         if module == "numpy":
             _update(call, function, splices)
         elif isinstance(call.func, ast.Attribute) and call.func.attr == "ptp" and not names.sources.mention("def ptp"):
             _call_function(call, call.func, f"{imports.require('numpy')}.ptp", splices)
         elif not call.args and not call.keywords and not has_own_method:
-            _rename_method(call, "tostring", "tobytes", splices)
+            _rename_attribute(call.func, "tostring", "tobytes", splices)
     return imports.settle(splices.result(), is_gone=lambda name: False)
 
 
@@ -67,7 +66,7 @@ def _update(call: ast.Call, function: str, splices: Splices) -> None:
         for given in call.keywords[: max(2 - len(call.args), 0)]:  # No keyword suits both old and new releases.
             _replace_keyword(given, "", splices)
     reads_bytes = len(call.args) < 4 and {"sep", None}.isdisjoint(keywords)
-    if reads_bytes and _rename_method(call, "fromstring", "frombuffer", splices):
+    if reads_bytes and _rename_attribute(call.func, "fromstring", "frombuffer", splices):
         end = splices.span(call)[1]
         splices.replace(end - 1, end, ").copy()")  # A view of bytes is read-only.
     for given in call.keywords:
@@ -89,10 +88,10 @@ def _replace_keyword(given: ast.keyword, text: str, splices: Splices) -> None:
         splices.replace(start, start + found.end(), text)
 
 
-def _rename_method(call: ast.Call, old: str, new: str, splices: Splices) -> bool:
+def _rename_attribute(node: ast.expr, old: str, new: str, splices: Splices) -> bool:
     # Before Python 3.12, positions inside some f-strings are wrong.
-    if not isinstance(call.func, ast.Attribute) or call.func.attr != old or not splices.source(call.func).endswith(old):
+    if not isinstance(node, ast.Attribute) or node.attr != old or not splices.source(node).endswith(old):
         return False
-    end = splices.span(call.func)[1]
+    end = splices.span(node)[1]
     splices.replace(end - len(old), end, new)
     return True

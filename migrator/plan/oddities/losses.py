@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem, Run
 from migrator.analyse.values import Node, upstream
-from migrator.dataflow.effects import GROUPS
+from migrator.dataflow.effects import acts
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import place_of, problem_at
 from migrator.dataflow.subgraphs import must_be_fed
@@ -22,20 +22,16 @@ _SUMS = (
 
 
 def skipped_terms(facts: Facts) -> Iterator[Problem]:
-    for run in {(*run.nodes, None, *run.fed): run for run in facts.trace.runs}.values():
+    for run in facts.distinct_runs:
         everything = upstream(run.nodes, run.fed)
         if not any(node.op in _GRADIENTS for node in everything):
             continue
         fed_sites = {node.site for node in run.fed}
-        noticed = {node for node in everything if node.site not in fed_sites and (_acts(node) or must_be_fed(node))}
+        noticed = {node for node in everything if node.site not in fed_sites and (acts(node) or must_be_fed(node))}
         for node in sorted(noticed - _evaluated(run, everything), key=lambda node: node.time):
             cause = f"the run at {place_of(run)} skipped this, as it only took the gradient of the loss"
             now = "now it needs a value" if node.kind == "input" else "now it acts each time"
             yield problem_at(node, f"{cause}; {now}, unless you take it out of that loss", Code.ODD_RUN)
-
-
-def _acts(node: Node) -> bool:
-    return (node.kind == "effect" and node.op not in GROUPS) or ("stateful" in node.traits and node.op != "set_shape")
 
 
 def _evaluated(run: Run, everything: set[Node]) -> set[Node]:
