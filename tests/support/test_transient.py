@@ -91,6 +91,18 @@ def test_a_loaded_model_has_an_empty_queue_of_its_own(make, tmp_path):
     assert [loaded.put(), loaded.put(), model.put()] == [1, 2, 2]
 
 
+def test_the_queues_of_a_loaded_model_stay_apart(tmp_path):
+    numbers, words = fifo_queue(4, tf.int32), fifo_queue(2, tf.string)
+
+    class Model(Module):
+        @step
+        def put(self):
+            numbers.enqueue(1), numbers.enqueue(2), words.enqueue("a")
+            return [numbers.size(), words.size()]
+
+    assert reloaded(Model(), tmp_path).put() == [2, 1]
+
+
 def test_a_step_that_the_options_leave_out_does_not_stop_the_export(tmp_path, monkeypatch):
     class Model(Module):
         @step

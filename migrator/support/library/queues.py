@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
+import uuid
+from collections.abc import Callable, Mapping
 
 import tensorflow as tf
 
@@ -19,15 +21,22 @@ def _close_at_exit(queue: tf.queue.QueueBase) -> None:
         queue.close(cancel_pending_enqueues=True)
 
 
+def _maker_of_twin(queue: tf.queue.QueueBase, settings: Mapping[str, object]) -> Callable[[], tf.Tensor]:
+    """For an export. The queue's own class would make the twin outside the function that is exported."""
+    return functools.partial(
+        getattr(tf.raw_ops, f"{type(queue).__name__}V2"),
+        component_types=queue.dtypes,
+        shapes=[] if settings.get("shapes") is None else queue.shapes,
+        shared_name=uuid.uuid4().hex,
+        **{name: settings[name] for name in ("capacity", "min_after_dequeue") if name in settings},
+    )
+
+
 def _lasting_queue(kind: type[tf.queue.QueueBase], *args: object, **kwargs: object) -> tf.queue.QueueBase:
     def make() -> tf.queue.QueueBase:
         queue = kind(*args, **kwargs)
-        given = inspect.signature(kind).bind(*args, **kwargs).arguments
-        sizes = {name: given[name] for name in ("capacity", "min_after_dequeue") if name in given}
-        operation = getattr(tf.raw_ops, f"{kind.__name__}V2")
-        shapes = [] if given.get("shapes") is None else queue.shapes
-        create = functools.partial(operation, component_types=queue.dtypes, shapes=shapes, **sizes)
-        queue.contents = Transient("queue", create, queue.queue_ref)
+        settings = inspect.signature(kind).bind(*args, **kwargs).arguments
+        queue.contents = Transient("queue", _maker_of_twin(queue, settings), queue.queue_ref)
         threading.Thread(target=_close_at_exit, args=[queue], daemon=True).start()
         return queue
 
