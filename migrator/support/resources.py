@@ -35,3 +35,16 @@ class Flag(Transient):
 
     def is_set(self) -> tf.Tensor:
         return tf.raw_ops.ReadVariableOp(resource=self.resource_handle, dtype=tf.bool)
+
+
+def keep_data_out_of_exports(graph: tf.Graph) -> None:
+    """Each dataset that the trace has taken from outside is an empty one in an export."""
+    while hasattr(graph, "external_captures"):
+        for handle in graph.external_captures:
+            if handle.dtype == tf.variant and not tf.is_symbolic_tensor(handle) and not hasattr(handle, "stand_in"):
+                handle.stand_in = Transient("dataset", _empty_dataset, handle)
+        graph = graph.outer_graph
+
+
+def _empty_dataset() -> tf.Tensor:
+    return tf.data.experimental.to_variant(tf.data.Dataset.range(0))

@@ -68,6 +68,23 @@ def test_an_iterator_from_outside_is_exported_without_its_data(tmp_path):
         loaded.read()
 
 
+@pytest.mark.parametrize("derive", [lambda dataset: dataset, lambda dataset: dataset.repeat()])
+def test_a_dataset_from_outside_is_empty_in_the_export(derive, tmp_path):
+    dataset = tf.data.Dataset.from_generator(lambda: [7], output_signature=tf.TensorSpec([], tf.int64))
+
+    class Model(Module):
+        @step
+        @creates_variables
+        def read(self):
+            return make_one_shot_iterator(derive(dataset)).get_next()
+
+    model = Model()
+    loaded = reloaded(model, tmp_path)
+    assert model.read() == 7
+    with pytest.raises(tf.errors.OutOfRangeError):
+        loaded.read()
+
+
 @pytest.mark.parametrize(
     "make",
     [

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from migrator.support.hints import IntLike, Nest
 from migrator.support.replay import once
-from migrator.support.resources import Flag, Transient
+from migrator.support.resources import Flag, Transient, keep_data_out_of_exports
 
 
 def _element_spec(types: Nest, shapes: Nest) -> Nest:
@@ -63,8 +63,10 @@ class DatasetIterator:  # bundle: members in use
             raise ValueError("an iterator made from a structure needs a dataset to start on")
         options = tf.data.Options()
         options.experimental_optimization.inject_prefetch = False  # A generator must not run ahead of the steps.
-        dataset = dataset.with_options(options)
-        tf.raw_ops.MakeIterator(dataset=tf.data.experimental.to_variant(dataset), iterator=self._handle)
+        variant = tf.data.experimental.to_variant(dataset.with_options(options))
+        tf.raw_ops.MakeIterator(dataset=variant, iterator=self._handle)
+        if tf.is_symbolic_tensor(variant):
+            keep_data_out_of_exports(variant.graph)
 
     def get_next(self, name: str | None = None) -> Nest:
         """The next element. After the last one, the step raises `tf.errors.OutOfRangeError`."""
