@@ -26,6 +26,7 @@ from migrator.analyse.values import (
     is_none,
     join,
     leaves,
+    nodes_in,
     options,
     same,
 )
@@ -232,6 +233,8 @@ def put(vm: Machine, mapping: Map, key: Value, value: Value, sure: bool, site: a
         vm.call(External("setattr"), Arguments([mapping.mirror, key, value]), site)
     entry = next((entry for entry in mapping.entries if same(entry.key, key)), None)
     vm.spend(len(mapping.entries))
+    if not (sure and entry and mapping.exact):
+        _may_replace(vm, mapping.entries, key)
     if entry is None and type(key) is Host:  # Past a few, unknown keys are not told apart.
         unknown = [one for one in mapping.entries if type(one.key) is Host and one.key.origin == key.origin]
         entry = unknown[-1] if len(unknown) >= _MAX_UNKNOWN_KEYS else None
@@ -243,6 +246,19 @@ def put(vm: Machine, mapping: Map, key: Value, value: Value, sure: bool, site: a
         entry.value = join([entry.value, value])
 
 
+def _may_replace(vm: Machine, entries: list[Entry], key: Value) -> None:
+    vm.may_drop(*(old.value for old in entries if type(old.value) is not Host and _may_equal(old.key, key)))
+
+
+def merge_entries(vm: Machine, entries: list[Entry]) -> Map:
+    """A new dict, in which a later entry takes the place of an earlier one with its key."""
+    holding: list[Entry] = []
+    for entry in entries:
+        _may_replace(vm, holding, entry.key)
+        holding += [entry] * bool(nodes_in(entry.value))
+    return vm.mapping(entries)
+
+
 def set_item(vm: Machine, target: Value, index: Value, value: Value, site: ast.AST) -> None:
     for holder in options(target):
         if isinstance(holder, Map):
@@ -251,8 +267,10 @@ def set_item(vm: Machine, target: Value, index: Value, value: Value, site: ast.A
         elif isinstance(holder, Seq):
             sure = vm.mutate(holder, [value], site) and holder is target
             if (at := _position(holder, index)) is not None:
+                vm.may_drop(NONE if sure else holder.items[at])
                 holder.items[at] = value if sure else join([holder.items[at], value])
             else:
+                vm.may_drop(holder)
                 holder.items += elements(vm, value, site)[0] if isinstance(index, Seq) else [value]
                 holder.exact = False
                 if len(holder.items) > MAX_ALTERNATIVES:
@@ -294,6 +312,7 @@ def note_escape(vm: Machine, values: list[Value], site: ast.AST, receiver: str) 
 
 def extend(vm: Machine, sequence: Seq, items: list[Value], exact: bool, site: ast.AST) -> None:
     sure = vm.mutate(sequence, items, site)
+    vm.may_drop(sequence if sequence.kind == "deque" else NONE)  # It may have a `maxlen`.
     sequence.items += items
     sequence.exact &= exact and sure and sequence.kind != "set" and len(sequence.items) <= MAX_ITEMS
     if not sequence.exact:
@@ -376,8 +395,11 @@ def call_map_method(vm: Machine, mapping: Map, name: str, arguments: Arguments, 
 def forget(vm: Machine, holder: Value, key: Value, site: ast.AST) -> None:
     if isinstance(holder, Seq):
         extend(vm, holder, [], False, site)
+        vm.may_drop(holder)
     elif isinstance(holder, Map):
         if vm.mutate(holder, [], site):
             holder.entries = [entry for entry in holder.entries if not same(entry.key, key)]
         for entry in holder.entries:
-            entry.sure = entry.sure and not isinstance(key, Host) and not _may_equal(entry.key, key)
+            if isinstance(key, Host) or _may_equal(entry.key, key):
+                entry.sure = False
+                vm.may_drop(entry.value)

@@ -30,6 +30,7 @@ from migrator.analyse.values import (
     Special,
     Value,
     join,
+    leaves,
     options,
     text_of,
 )
@@ -86,7 +87,7 @@ def dictionary(vm: Machine, node: ast.Dict) -> Value:
             entries += containers.entries_of(vm, vm.evaluate(value), node)
         else:
             entries.append(_entry(vm, key, value))
-    return vm.mapping(entries)
+    return containers.merge_entries(vm, entries)
 
 
 def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
@@ -113,7 +114,10 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
             elif False not in answers:
                 if answers:
                     vm.select(item)
+                first, began = len(results), vm.trace.clock
                 rounds.repeatedly(vm, generator, partial(generate, depth + 1, False))
+                if all(type(leaf) in (Host, Const) for leaf in leaves(item)):  # There may be no round at all.
+                    vm.may_drop(*(entry.value for entry in results[first:]), before=began)
         return NONE
 
     outer, vm.scope = vm.scope, Scope(outer=vm.scope, frame=vm.frame, born=vm.trace.clock)
@@ -123,7 +127,7 @@ def comprehension(vm: Machine, node: ast.ListComp | ast.SetComp | ast.GeneratorE
         vm.scope = outer
     if isinstance(node, ast.DictComp):
         whole_lists.confirm_comprehension(vm, node, results)
-        return vm.mapping(results)
+        return containers.merge_entries(vm, results)
     exact = bool(results) and all(entry.sure for entry in results)
     kind = "iterator" if isinstance(node, ast.GeneratorExp) else "list"
     return vm.sequence([entry.value for entry in results], exact, kind)

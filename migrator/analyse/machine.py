@@ -379,6 +379,12 @@ class Machine:
                 leaf.traits |= {"selected"}
         return value
 
+    def may_drop(self, *values: Value, before: int = FOREVER) -> None:
+        """Notes that a container may lose these, so a run of that container need not compute them."""
+        for leaf in leaves(*values):
+            if type(leaf) is Node and leaf.kind in ("tensor", "effect"):
+                self.select(leaf, before)
+
     # New values
 
     def host(self, origin: str = "") -> Host:

@@ -125,6 +125,8 @@ def binary(vm: Machine, op: ast.operator, left: Value, right: Value, site: ast.A
     kinds = set(map(type, sides))
     if Seq in kinds and not any(isinstance(side, Node) and "nest" not in side.traits for side in sides):
         if not isinstance(op, ast.Add):  # Repetition, or an operation on sets.
+            if not isinstance(op, ast.BitOr) and not any(type(side) is Const and side.value for side in (left, right)):
+                vm.may_drop(left, right)
             return vm.sequence([item for side in sides if isinstance(side, Seq) for item in side.items], False)
         first, first_is_exact = containers.elements(vm, left, site)
         second, second_is_exact = containers.elements(vm, right, site)

@@ -59,6 +59,8 @@ def _copy(kind: str, ordered: bool, vm: Machine, arguments: Arguments, site: ast
     items, exact = _first(vm, arguments, site)
     if kind == "set":
         vm.inspect(site, join(items), "identity")
+    if kind == "deque":
+        vm.may_drop(*items)
     if key := arguments.keywords.get("key"):
         _call_often(vm, key, [join(items)], site)
     return vm.sequence(items, exact and ordered, kind)
@@ -80,6 +82,10 @@ def _zip(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     if all(exact for _, exact in columns):
         rows = zip(*(items for items, _ in columns), strict=False)
         return vm.sequence(vm.sequence(row, kind="tuple") for row in rows)
+    for items, exact in (
+        columns if len(columns) > 1 else ()
+    ):  # The shortest ends it. Open lists of tensors count as equal.
+        vm.may_drop(*(one for one in nodes_in(*items) if exact or one.kind == "effect"))
     return vm.sequence([vm.sequence([join(items) for items, _ in columns], kind="tuple")], False)
 
 
@@ -93,7 +99,7 @@ def _enumerate(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
 def _dict(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     entries = [entry for value in arguments.positional for entry in containers.entries_of(vm, value, site)]
     entries += [Entry(Const(word), value) for word, value in arguments.keywords.items()]
-    return vm.mapping(entries + [Entry(Host(), value, False) for value in arguments.more])
+    return containers.merge_entries(vm, entries + [Entry(Host(), value, False) for value in arguments.more])
 
 
 def _default_dict(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
@@ -113,7 +119,9 @@ def _map(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
 
 def _filter(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     _map(vm, arguments, site)
-    return vm.sequence(containers.elements(vm, arguments.get(1) or NONE, site)[0], False)
+    items = containers.elements(vm, arguments.get(1) or NONE, site)[0]
+    vm.may_drop(*items)
+    return vm.sequence(items, False)
 
 
 def _reduce(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
@@ -143,7 +151,7 @@ def _next(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     if not tensors:
         vm.host_effect(site)
     if isinstance(source, Seq) and nodes_in(source):
-        containers.extend(vm, source, [], False, site)
+        containers.forget(vm, source, Host(), site)
     return join(_first(vm, arguments, site)[0] + arguments.positional[1:])
 
 
@@ -298,7 +306,7 @@ HANDLERS: dict[str, Handler] = {
     "sorted": partial(_copy, "list", False),
     "set": partial(_copy, "set", False),
     "frozenset": partial(_copy, "set", False),
-    "collections.deque": partial(_copy, "list", False),
+    "collections.deque": partial(_copy, "deque", False),
     "tqdm.tqdm": partial(_copy, "list", True),
     "itertools.chain": lambda vm, arguments, site: vm.sequence(leaves(*arguments.all), False),
     "reversed": _reversed,

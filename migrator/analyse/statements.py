@@ -74,7 +74,7 @@ def augmented(vm: Machine, statement: ast.AugAssign) -> None:
     else:
         old, write = vm.evaluate(target), partial(assign, vm, target)
     operand = vm.evaluate(statement.value)
-    if isinstance(old, Seq) and old.kind == "list" and isinstance(statement.op, ast.Add):
+    if isinstance(old, Seq) and old.kind in ("list", "deque") and isinstance(statement.op, ast.Add):
         containers.extend(vm, old, *containers.elements(vm, operand, statement), statement)
         write(old)
     elif isinstance(old, Host) and not nodes_in(operand) and not isinstance(operand, Seq) and not is_dimension(operand):
@@ -261,7 +261,12 @@ def attempt(vm: Machine, statement: ast.Try) -> Flow:
             vm.bind(vm.scope, handler.name, Host(), handler)
         return vm.run_block(handler.body)
 
+    trace = vm.trace
+    began, runs, definitions, mutations = trace.clock, len(trace.runs), len(trace.definitions), len(trace.mutations)
     flow = vm.run_block(statement.body)
+    if statement.handlers and len(trace.runs) == runs:  # It may stop halfway, and leave the fetches of a later run so.
+        added = (value for change in trace.mutations[mutations:] for value in change.added)
+        vm.may_drop(*added, *(made.value for made in trace.definitions[definitions:]), before=began)
     vm.execution.undecided = True
     branches: list[Callable[[], Flow]] = [partial(handle, handler) for handler in statement.handlers]
     flow = vm.explore([lambda: vm.run_block(statement.orelse) if flow is Flow.NEXT else flow, *branches])

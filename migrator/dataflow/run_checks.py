@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Set
+from collections.abc import Iterator, Set
 
 from migrator.analyse.trace import Run
-from migrator.analyse.values import Host, Node, Special, nodes_in, options, upstream
+from migrator.analyse.values import Host, Map, Node, Seq, Special, Value, nodes_in, options, upstream
 from migrator.dataflow.dependencies import Dependencies, Operand
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
@@ -75,11 +75,24 @@ def _check_choices(run: Run, subgraph: Subgraph, selected: Set[Node]) -> None:
     if not acting or selected.isdisjoint(run.nodes):
         return
     fixed = [node for node in run.nodes if node not in selected]
-    for roots in [fixed] if fixed else map(nodes_in, options(run.fetch)):
+    for roots in [fixed] if fixed else _least_fetches(run.fetch):
         needed = upstream(roots, run.fed)
         for node in sorted((one for one in acting if one not in needed), key=lambda node: node.time):
             if node.op != "set_shape" and not any(root.execution.excludes(node.execution) for root in roots):
                 refuse(run, f"only some choices of this run's fetches need {place_of(node)}; write a run for each")
+
+
+def _least_fetches(fetch: Value) -> Iterator[list[Node]]:
+    """For each choice that host code may make, nodes that it then surely fetches."""
+    for option in options(fetch):
+        if not isinstance(option, Seq | Map):
+            yield nodes_in(option)
+            continue
+        parts = option.items if isinstance(option, Seq) else [entry.value for entry in option.entries]
+        if option.exact and (sure := [part for part in parts if isinstance(part, Node)]):
+            yield sure
+        else:
+            yield from (nodes for part in parts for nodes in _least_fetches(part))
 
 
 def _check_iterators(facts: Facts) -> None:
