@@ -190,12 +190,18 @@ def _has_inputs(vm: Machine, value: Value) -> bool:
 def _map_item(vm: Machine, mapping: Map, key: Value, site: ast.AST) -> Value:
     note_key(vm, key, site)
     found = found_under(mapping, key)
+    _note_attributes_as_items(vm, mapping, found, site)
     if mapping.factory and not any(isinstance(item, Holder) for item in found):
         default = vm.call(mapping.factory, Arguments(), site, direct=False)
         found.append(default)
         if isinstance(default, Holder):
             set_item(vm, mapping, key, default, site)
     return join(found) if isinstance(key, Const) and mapping.exact else vm.select(_any_of(found))
+
+
+def _note_attributes_as_items(vm: Machine, mapping: Map, found: list[Value], site: ast.AST) -> None:
+    if mapping.mirror and any(node.kind in ("tensor", "effect") for node in nodes_in(*found)):
+        vm.need_general_form(site, "a tensor cannot be read from an object's `__dict__`; name the attribute")
 
 
 def _with_lists_pooled(vm: Machine, alternatives: list[Value], index: Value) -> list[Value]:
@@ -365,6 +371,8 @@ def call_sequence_method(vm: Machine, sequence: Seq, name: str, arguments: Argum
 def call_map_method(vm: Machine, mapping: Map, name: str, arguments: Arguments, site: ast.AST) -> Value:
     name = name.removeprefix("iter")
     key = arguments.get(0) or NONE
+    if name in ("values", "items", "get", "copy"):
+        _note_attributes_as_items(vm, mapping, found_under(mapping, key if name == "get" else Host()), site)
     if name == "keys":
         return vm.sequence([entry.key for entry in mapping.entries], mapping.exact)
     if name == "values":

@@ -194,7 +194,10 @@ def _interpret(vm: Machine, function: Function, frame: Frame, arguments: Argumen
         vm.report(frame.call, Code.GRAPH_API, message)
     if frame.yields is None:
         return vm.select(join(frame.results), frame.start) if len(frame.results) > 1 else join(frame.results)
-    return join(frame.yields) if function.style == "contextmanager" else vm.sequence(frame.yields, False, "iterator")
+    if function.style == "contextmanager":
+        return join(frame.yields)
+    vm.may_drop(*frame.yields, before=frame.start)
+    return vm.sequence(frame.yields, False, "iterator")
 
 
 def instantiate(vm: Machine, cls: Class, arguments: Arguments, site: ast.AST, direct: bool) -> Value:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from migrator.analyse import arg_scopes, containers, overrides
+from migrator.analyse.alternatives import note_alternatives
 from migrator.analyse.machine import Machine
 from migrator.analyse.sources import argument
 from migrator.analyse.trace import Execution, Run
@@ -62,6 +63,7 @@ def entered(vm: Machine, special: Special) -> Iterator[Value]:
         with _pushed(vm.graphs, subject):
             yield subject
     elif special.kind == "controls":
+        note_alternatives(vm, *special.held)
         outer = vm.controls
         vm.controls = [] if all(map(is_none, special.held)) else outer + nodes_in(*special.held)
         yield Host()
@@ -230,6 +232,7 @@ def run(
     call: ast.Call,
 ) -> Value:
     entries = _feed_entries(vm, feed) if feed else []
+    note_alternatives(vm, fetch)
     found = list(leaves(fetch))
     nodes = [leaf for leaf in found if isinstance(leaf, Node)]
     actions = [leaf for leaf in found if isinstance(leaf, Special) and leaf.kind == "action"]

@@ -377,7 +377,17 @@ class Machine:
         for leaf in () if type(value) is Host else leaves(value):
             if type(leaf) is Node and leaf.time < before and "selected" not in leaf.traits:
                 leaf.traits |= {"selected"}
+            elif type(leaf) is Instance and leaf.creator and not leaf.is_picked:
+                leaf.is_picked = True
+                held = nodes_in(*(binding.value for binding in leaf.names.values()))
+                self.may_drop(*held, before=min(before, leaf.creator.start))
+                self.select_with_object(node for node in held if node.time < before)
         return value
+
+    def select_with_object(self, nodes: Iterable[Node]) -> None:
+        """Host code picks among the objects that made these. That counts only if they turn out to be no models."""
+        for node in (node for node in nodes if node.kind in ("tensor", "effect")):
+            node.traits |= {"selected with its object"}
 
     def may_drop(self, *values: Value, before: int = FOREVER) -> None:
         """Notes that a container may lose these, so a run of that container need not compute them."""
@@ -417,6 +427,8 @@ class Machine:
         if self.journals and not sure:
             for value in added:
                 self.select(value, self.journals[-1].began)
+        if self.frame.may_have_left:
+            self.may_drop(*added, before=self.frame.start)
         return sure
 
     def node(

@@ -6,9 +6,11 @@ import ast
 import operator
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from migrator.analyse import containers, dimensions
+from migrator.analyse.alternatives import perhaps_cut_short
 from migrator.analyse.machine import Machine
 from migrator.analyse.values import (
     Api,
@@ -170,10 +172,13 @@ def unary(vm: Machine, node: ast.UnaryOp) -> Value:
 def boolean(vm: Machine, node: ast.BoolOp) -> Value:
     deciding = isinstance(node.op, ast.Or)
     results: list[Value] = []
+    is_open = False
     for part in node.values:
-        value = vm.evaluate(part)
+        with perhaps_cut_short(vm) if is_open else nullcontext():
+            value = vm.evaluate(part)
         answer = deciding if part is node.values[-1] else truth(vm, value, part)
         if answer is None:
+            is_open = True
             results += [option for option in options(value) if not (deciding and is_none(option))]
         elif answer == deciding:
             results.append(value)

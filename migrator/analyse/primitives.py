@@ -9,6 +9,7 @@ from functools import partial
 from itertools import zip_longest
 
 from migrator.analyse import graphs
+from migrator.analyse.alternatives import note_alternatives
 from migrator.analyse.backward import backward_nodes
 from migrator.analyse.machine import Flow, Machine
 from migrator.analyse.values import (
@@ -148,6 +149,7 @@ def _assign(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value
 
 
 def _group(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
+    note_alternatives(vm, *arguments.all)
     actions = [leaf for leaf in leaves(*arguments.all) if isinstance(leaf, Special) and leaf.kind == "action"]
     if actions and any(isinstance(leaf, Node) for leaf in leaves(*arguments.all)):
         vm.report(

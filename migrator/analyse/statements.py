@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import Any
 
@@ -19,9 +19,10 @@ from migrator.analyse import (
     singletons,
     whole_lists,
 )
+from migrator.analyse.alternatives import perhaps_cut_short
 from migrator.analyse.dimensions import is_dimension
 from migrator.analyse.expressions import MAX_UNROLLED, assign, set_attribute
-from migrator.analyse.machine import Flow, Machine
+from migrator.analyse.machine import Flow, Machine, merged
 from migrator.analyse.operators import binary, truth
 from migrator.analyse.sources import (
     attributes_set_in,
@@ -43,6 +44,7 @@ from migrator.analyse.values import (
     Instance,
     Module,
     Namespace,
+    Node,
     Seq,
     Special,
     Value,
@@ -255,18 +257,19 @@ def attempt(vm: Machine, statement: ast.Try) -> Flow:
         return vm.run_block(block)
 
     def handle(handler: ast.ExceptHandler) -> Flow:
+        for name, binding in earlier.items() if len(vm.trace.runs) == runs else ():  # The body may have left it so.
+            if (present := vm.scope.names.get(name)) is not binding:
+                vm.store(vm.scope, name, merged([binding, present]))
         if handler.type:
             vm.evaluate(handler.type)
         if handler.name:
             vm.bind(vm.scope, handler.name, Host(), handler)
         return vm.run_block(handler.body)
 
-    trace = vm.trace
-    began, runs, definitions, mutations = trace.clock, len(trace.runs), len(trace.definitions), len(trace.mutations)
-    flow = vm.run_block(statement.body)
-    if statement.handlers and len(trace.runs) == runs:  # It may stop halfway, and leave the fetches of a later run so.
-        added = (value for change in trace.mutations[mutations:] for value in change.added)
-        vm.may_drop(*added, *(made.value for made in trace.definitions[definitions:]), before=began)
+    earlier = {name: binding for name, binding in vm.scope.names.items() if type(binding.value) is Node}
+    runs = len(vm.trace.runs)
+    with perhaps_cut_short(vm) if statement.handlers else nullcontext():
+        flow = vm.run_block(statement.body)
     vm.execution.undecided = True
     branches: list[Callable[[], Flow]] = [partial(handle, handler) for handler in statement.handlers]
     flow = vm.explore([lambda: vm.run_block(statement.orelse) if flow is Flow.NEXT else flow, *branches])

@@ -182,6 +182,7 @@ class Class(Scope):
 class Instance(Namespace):
     cls: Class = field(default_factory=Class)
     is_one_of_many: bool = False  # it came out of a list that is not fully known
+    is_picked: bool = False  # host code chooses between it and others
     base: Special | None = None  # of a subclass of one of TensorFlow's cells: the part that it inherits
     is_folded: bool = False  # it stands for all the objects that one call in a loop has made
     changes: list[int] = field(default_factory=list)  # when it gets members that the analysis cannot name

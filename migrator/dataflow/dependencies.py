@@ -115,8 +115,15 @@ def find_dependencies(facts: Facts) -> Dependencies:
         list(dict.fromkeys(read for reads in found.escapes.values() for read in reads)),
         found.containers,
         _mixed(found.operands),
-        {node for node in facts.trace.nodes if "selected" in node.traits},
+        {node for node in facts.trace.nodes if _is_selected(node, facts)},
     )
+
+
+def _is_selected(node: Node, facts: Facts) -> bool:
+    """A step sees only the nodes of the model that it is called on, so to choose among models selects none."""
+    if "selected" in node.traits or "selected with its object" not in node.traits:
+        return "selected" in node.traits
+    return not any(one.frame.instance in facts.units.models for one in node.execution.chain())
 
 
 class _Models(dict[Execution, ModelObject]):

@@ -89,7 +89,9 @@ def _least_fetches(fetch: Value) -> Iterator[list[Node]]:
             yield nodes_in(option)
             continue
         parts = option.items if isinstance(option, Seq) else [entry.value for entry in option.entries]
-        if option.exact and (sure := [part for part in parts if isinstance(part, Node)]):
+        if not option.exact:
+            yield []
+        elif sure := [part for part in parts if isinstance(part, Node)]:
             yield sure
         else:
             yield from (nodes for part in parts for nodes in _least_fetches(part))

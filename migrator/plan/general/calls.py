@@ -40,13 +40,13 @@ _LEFT_OUT_IF_UNUSED = ("set_shape", PROVIDER.name)  # They give no tensor that c
 _OF_OPERATIONS = ("name", "type", "inputs")
 
 
-def engine_calls(calls: list[EngineCall], facts: Facts) -> Iterator[Change]:
+def engine_calls(calls: list[EngineCall], sessions: Sessions, facts: Facts) -> Iterator[Change]:
     for call in (call for call in calls if call.row.name in _COUNTERPARTS):
         yield change.Rename(call.node.func, f"support.{_COUNTERPARTS[call.row.name]}")
         if call.row.name == "tf.Variable" and (initial := argument(call.node, 0, "initial_value")):
             made = facts.nodes_at[call.node]
             yield from [change.Defer(initial)] if _is_drawn_here(made, initial, facts) else ()
-            yield from _drawn_just_before(made, initial, facts)
+            yield from _drawn_just_before(made, initial, facts) if sessions.reinitializes else ()
 
 
 def _drawn_just_before(variables: list[Node], initial: ast.expr, facts: Facts) -> list[Change]:

@@ -61,7 +61,9 @@ def make_general_plan(
     found.add(Concern.API, rename_api(trace, left_out(trace, stubs)))
     found.supersede(Concern.API, [*filled_constants(facts), *loop_lookups(facts), *calls.no_ops(found.changes())])
     found.add(Concern.API, [*change_sizes(facts), *convert_fetched(facts), *missing_members(trace)])
-    found.add(Concern.VARIABLES, [*calls.engine_calls(found.engine_calls, facts), *new_store_for_each_test(facts)])
+    found.add(
+        Concern.VARIABLES, [*calls.engine_calls(found.engine_calls, sessions, facts), *new_store_for_each_test(facts)]
+    )
     found.add(
         Concern.VARIABLES, calls.postpone_assignments(change_in_place(found.engine_calls, sessions, facts), facts)
     )
