@@ -59,3 +59,6 @@ def perhaps_cut_short(vm: Machine) -> Iterator[None]:
     if len(trace.runs) == runs:
         added = (value for change in trace.mutations[mutations:] for value in change.added)
         vm.may_drop(*added, *(made.value for made in trace.definitions[definitions:]), before=began)
+        for change in trace.mutations[mutations:]:
+            for entry in change.holder.entries if isinstance(change.holder, Map) else ():
+                entry.sure &= not (isinstance(entry.key, Node) and entry.value in change.added)

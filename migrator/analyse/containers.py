@@ -245,7 +245,8 @@ def put(vm: Machine, mapping: Map, key: Value, value: Value, sure: bool, site: a
         unknown = [one for one in mapping.entries if type(one.key) is Host and one.key.origin == key.origin]
         entry = unknown[-1] if len(unknown) >= _MAX_UNKNOWN_KEYS else None
     if entry is None:
-        mapping.entries.append(Entry(key, value, sure))
+        is_optional_feed = type(key) is Node and vm.frame.may_have_left
+        mapping.entries.append(Entry(key, value, sure and not is_optional_feed))
     elif sure and isinstance(key, Const | Node):
         entry.value, entry.sure = value, True
     else:

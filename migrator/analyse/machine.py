@@ -377,6 +377,8 @@ class Machine:
         for leaf in () if type(value) is Host else leaves(value):
             if type(leaf) is Node and leaf.time < before and "selected" not in leaf.traits:
                 leaf.traits |= {"selected"}
+                if leaf.op in ("collection", "collected"):  # It stands for its members.
+                    self.may_drop(*leaf.inputs)
             elif type(leaf) is Instance and leaf.creator and not leaf.is_picked:
                 leaf.is_picked = True
                 held = nodes_in(*(binding.value for binding in leaf.names.values()))
@@ -423,6 +425,10 @@ class Machine:
     def mutate(self, holder: Holder, added: list[Value], node: ast.AST) -> bool:
         """Records a change of `holder`, and tells whether it is sure to happen."""
         self.record(Mutation(*self.here(node), holder, added))
+        first = holder.items[0] if type(holder) is Seq and holder.items else None
+        if type(first) is Node and "own list" in first.traits and (first.inputs or added):
+            advice = "change a list from `tf.get_collection`, and use that"
+            self.report(node, Code.GRAPH_API, f"this changes a collection of tensors in place; {advice}")
         sure = holder.branch is self.branch
         if self.journals and not sure:
             for value in added:

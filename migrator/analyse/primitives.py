@@ -268,7 +268,8 @@ def _query(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
         if not nodes and key not in ("update_ops", "summaries", "losses"):
             nodes = variables_of(vm)[:1]  # It stands for what a layer may have added.
         return vm.sequence(nodes, False)
-    return vm.sequence([vm.node("tensor", site, nodes, "collection", ["records"])], False)
+    traits = ["records", *["own list"] * row.name.endswith("_ref")]
+    return vm.sequence([vm.node("tensor", site, nodes, "collection", traits)], False)
 
 
 def _add_to_collection(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:

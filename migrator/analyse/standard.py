@@ -85,7 +85,7 @@ def _zip(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     for items, exact in (
         columns if len(columns) > 1 else ()
     ):  # The shortest ends it. Open lists of tensors count as equal.
-        vm.may_drop(*(one for one in nodes_in(*items) if exact or one.kind == "effect"))
+        vm.may_drop(*(one for one in nodes_in(*items) if exact or one.kind == "effect" or one.op == "collection"))
     return vm.sequence([vm.sequence([join(items) for items, _ in columns], kind="tuple")], False)
 
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator, Set
 
 from migrator.analyse.trace import Run
-from migrator.analyse.values import Host, Map, Node, Seq, Special, Value, nodes_in, options, upstream
+from migrator.analyse.values import Host, Instance, Map, Node, Seq, Special, Value, nodes_in, options, upstream
 from migrator.dataflow.dependencies import Dependencies, Operand
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
@@ -22,6 +22,7 @@ def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> N
         run = subgraph.its_run
         _check_gradients(run, subgraph)
         _check_choices(run, subgraph, deps.selected)
+        _check_fed_attributes(run, facts)
         check_numbers(run, subgraph.nodes, facts)
         if any(facts.units.role_of(execution) != "compute" for execution in subgraph.executions):
             message = "this fetches a tensor that was made inside the arguments of another run"
@@ -67,6 +68,18 @@ def _check_gradients(run: Run, subgraph: Subgraph) -> None:
         if any(not gradient.sources or variable in gradient.sources for variable in variables):
             advice = "wrap the tensor in `tf.stop_gradient`, or give the optimizer a `var_list` without them"
             refuse(run, f"this trains variables through a tensor that it also feeds; {advice}", Code.UNKNOWN_FEED)
+
+
+def _check_fed_attributes(run: Run, facts: Facts) -> None:
+    """An object that a later statement makes would hold another description of the tensor than the step looks for."""
+    for node in offered_tensors(run):
+        for made in facts.names_of[node]:
+            is_plain = isinstance(made.owner, Instance) and made.owner not in facts.units.models
+            is_apart = facts.outermost(made.execution) is not facts.outermost(node.execution)
+            readers = (read.execution for read in facts.symbols.of(made).reads)
+            if is_plain and is_apart and not all(map(facts.units.in_step, readers)):
+                cause = f"this feeds a tensor that `{made.name}` of another object holds"
+                refuse(run, f"{cause}; use its first name as the key", Code.UNKNOWN_FEED)
 
 
 def _check_choices(run: Run, subgraph: Subgraph, selected: Set[Node]) -> None:

@@ -133,6 +133,10 @@ class _Finder:
         parts = [read.get(part) for part in _parts(listed)]
         if not parts or not all(part in names for part in parts):
             return None
+        lists = (held for part in parts if part for held in self.facts.contents(part) if isinstance(held, Seq | Map))
+        changers = (self.facts.outermost(change.execution) for held in lists for change in held.mutations)
+        if not all(one and any(node.kind == "variable" for node in self.facts.nodes[one]) for one in changers):
+            return None  # Only what makes variables surely comes before the optimizer in `__init__`.
         variables = [one for part in parts if part for one in _flattened(part)]
         are_variables = all(isinstance(one, Node) and one.kind == "variable" for one in variables)
         if not are_variables or len(set(variables)) < len(variables):
