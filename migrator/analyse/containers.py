@@ -353,6 +353,8 @@ def call_sequence_method(vm: Machine, sequence: Seq, name: str, arguments: Argum
         extend(vm, sequence, [], False, site)
         vm.select(sequence)
         return _any_of(sequence.items) if name.startswith("pop") else NONE
+    elif name == "__setitem__":
+        set_item(vm, sequence, first, arguments.get(1) or NONE, site)
     elif name in ("index", "count"):
         vm.inspect(site, first, "identity")
         return vm.host()

@@ -16,6 +16,7 @@ from migrator.analyse.values import (
     Function,
     Host,
     Instance,
+    Map,
     Node,
     Partial,
     Seq,
@@ -43,6 +44,7 @@ _CHANGING_METHODS = _words("""
     set_hparam override_from_dict partition itemset byteswap __setitem__ __iadd__ __isub__ __imul__ __itruediv__
 """)
 _CHANGING_FUNCTIONS = (".shuffle", ".copyto", ".put", ".putmask", ".place", ".fill_diagonal", ".at")
+_CHANGING_CONTAINERS = ("heapq.heap", "bisect.insort", "operator.setitem", "operator.delitem")
 # Where NumPy's functions take `out` by position.
 _OUT_AT = {
     **dict.fromkeys(_words("abs exp log negative sqrt square tanh"), 1),
@@ -146,7 +148,9 @@ def _note_changes(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
         vm.set_outside(owner, site)
     if isinstance(first, Seq) and name.endswith(".shuffle"):
         containers.extend(vm, first, [], False, site)
-    if isinstance(first, Host) and name.endswith(_CHANGING_FUNCTIONS):
+    elif isinstance(first, Seq | Map) and name.startswith(_CHANGING_CONTAINERS):
+        containers.set_item(vm, first, Host(), arguments.positional[-1] if arguments.positional[1:] else Host(), site)
+    if isinstance(first, Host) and (name.endswith(_CHANGING_FUNCTIONS) or name.startswith(_CHANGING_CONTAINERS)):
         containers.change_host(vm, first, [], site)
     if isinstance(out, Host):
         containers.change_host(vm, out, [], site)
@@ -198,6 +202,8 @@ def call_host_method(vm: Machine, owner: Value, name: str, arguments: Arguments,
     is_in_place = getattr(arguments.keywords.get("inplace"), "value", None) is True
     if isinstance(owner, Host) and (name in _REFITTING or is_in_place):  # as in scikit-learn and pandas
         containers.change_host(vm, owner, [], site)
+    if name.startswith("parse_") and isinstance(filled := arguments.get(1, "namespace"), Host):  # of `argparse`
+        containers.change_host(vm, filled, [], site)
     if name in _VIEWS and name != "split" and isinstance(owner, Host):
         return containers.member_of(owner)
     if name not in _PURE_METHODS and name != "__init__":

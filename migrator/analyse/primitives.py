@@ -268,14 +268,28 @@ def _query(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
         if not nodes and key not in ("update_ops", "summaries", "losses"):
             nodes = variables_of(vm)[:1]  # It stands for what a layer may have added.
         return vm.sequence(nodes, False)
+    is_whole = key is not None and is_none(arguments.get(1, "scope"))
+    sure = vm.graphs[-1].collections.get(key or "", []) if is_whole else []
+    for unsure in (node for node in set(nodes).difference(sure) if node.op == "collected"):
+        _may_be_left_out(vm, unsure.inputs[0])  # Only the running program knows its name and key.
     traits = ["records", *["own list"] * row.name.endswith("_ref")]
     return vm.sequence([vm.node("tensor", site, nodes, "collection", traits)], False)
+
+
+def _may_be_left_out(vm: Machine, member: Node) -> None:
+    if member.kind == "effect":
+        vm.may_drop(member)
+    elif any(one.writes for one in member.inputs):
+        cause = "a tensor in this collection waits for an update, and may be left out"
+        vm.need_general_form(vm.execution.node, f"{cause}; add the update itself")
 
 
 def _add_to_collection(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     vm.special("lookup", site)
     for node in nodes_in(arguments.get(1, "value")):
         added = node if node.kind == "variable" else vm.node("tensor", site, [node], "collected", ["records"])
+        if node.time < max(vm.journals[-1].began if vm.journals else 0, vm.frame.start * vm.frame.may_have_left):
+            _may_be_left_out(vm, node)  # It is there whether this line runs or not.
         for key in leaves(arguments.get(0, "name", "names")):
             vm.graphs[-1].collections.setdefault(collection_key(key) or "", []).append(added)
             if "untrainable" in node.traits:

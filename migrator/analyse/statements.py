@@ -81,10 +81,14 @@ def augmented(vm: Machine, statement: ast.AugAssign) -> None:
         write(old)
     elif isinstance(old, Host) and not nodes_in(operand) and not isinstance(operand, Seq) and not is_dimension(operand):
         vm.change(old, vm.execution)  # An array changes in place.
+        if old.origin.startswith("numpy."):  # It may be a view of another.
+            vm.inspect(statement, old.root, "change")
         write(old)
     else:
         if not isinstance(old, Const):
             vm.inspect(statement, old, "augment")
+        if isinstance(old, Seq) and old.kind in ("list", "set"):  # Its other names see the change too.
+            containers.extend(vm, old, operand.items if isinstance(operand, Seq) else [], False, statement)
         write(binary(vm, statement.op, old, operand, statement))
 
 

@@ -36,7 +36,9 @@ def can_rise(unit: Unit, time: int, present: Container[Unit | None], facts: Fact
     ]
     if not all(facts.units.of(one) in present for one in observers):
         return False
-    if any(passed.covers(moment) for moments in trace.settings.values() for moment in moments):
+    if any(
+        passed.covers(moment) for moments in (*trace.settings.values(), *trace.deletions.values()) for moment in moments
+    ):
         return False
     bindings = (made for read in facts.outer_reads(execution) for made in facts.bindings_of(read))
     return all(facts.units.of(made.execution) in present for made in bindings if passed.covers(made.time))

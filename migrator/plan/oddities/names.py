@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from migrator.analyse.trace import Execution, Problem
@@ -40,8 +41,17 @@ def collected_elsewhere(facts: Facts) -> Iterator[Problem]:
     asking = {call.node for call in trace.api_calls if gives_argument(call.node, call.row.params, "scope")}
     lists = (node for node in trace.nodes if node.site in asking and node.op.endswith(("collection", "losses")))
     for added in dict.fromkeys(one for node in lists for one in node.inputs if one.op == "collected"):
-        if added.inputs[0].kind == "tensor" and around(added) != around(added.inputs[0]):
+        member = added.inputs[0]
+        is_own_update = member.kind == "effect" and "postpones" not in member.traits
+        if (member.kind == "tensor" or is_own_update) and around(added) != around(member):
             cause = (
                 "a lookup by scope now finds this tensor under the scopes around this line, not those it was made in"
             )
             yield problem_at(added, f"{cause}; add it where it is made", Code.ODD_NAME)
+        elif is_own_update and not around(added) and _has_name(member.site):
+            cause = "a lookup by scope no longer finds this update by its `name`"
+            yield problem_at(added, f"{cause}; make and add it under a name scope", Code.ODD_NAME)
+
+
+def _has_name(call: ast.AST) -> bool:
+    return isinstance(call, ast.Call) and any(given.arg == "name" for given in call.keywords)
