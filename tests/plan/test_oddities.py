@@ -91,6 +91,18 @@ COLLECTED = """
     START
     sess.run(total, {{x: 1}})
 """
+COLLECTED_UPDATE = """
+    with tf.name_scope("a"):
+        made = w.assign_add(1.0)
+    tf.add_to_collection("updates", made)  # here
+    START
+    sess.run(tf.get_collection({}))
+"""
+NAMED_UPDATE = """
+    tf.add_to_collection("updates", tf.assign_add(w, 1.0{}))  # here
+    START
+    sess.run(tf.get_collection("updates", "a"))
+"""
 OVERRIDDEN = """
     scale = 2.0
     out = x * scale
@@ -220,6 +232,8 @@ def test_race(template, odd, plain):
         ("TM414", CAUGHT, "InvalidArgumentError", "OutOfRangeError"),
         ("TM415", NAMED, '"c"', '"d"'),
         ("TM415", COLLECTED, '"terms", "a"', '"terms"'),
+        ("TM415", COLLECTED_UPDATE, '"updates", "a"', '"updates"'),
+        ("TM415", NAMED_UPDATE, ', name="a"', ""),
         ("TM416", OVERRIDDEN, "update(scale=3)", 'get("scale")'),
         ("TM416", PICKLED, '"out"', '"note"'),
     ],
