@@ -14,7 +14,7 @@ from migrator.analyse.sources import dotted_parts
 from migrator.analyse.trace import Execution, Read
 from migrator.analyse.values import Api, Host, Instance, Node, Special, Value, options
 from migrator.dataflow.facts import Facts
-from migrator.dataflow.obstacles import refuse
+from migrator.dataflow.obstacles import line_of, refuse
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.symbols import Kind, Symbol
 from migrator.dataflow.units import Unit, encloses
@@ -63,6 +63,16 @@ class Attributes:
 
     def set_at(self, statement: ast.AST, line: Line) -> None:
         self.setters[statement] = (*self.setters.get(statement, ()), line)
+
+    def set_no_later_than(self, statement: ast.AST, target: Ref) -> None:
+        """Moves the line that sets an attribute up its block. Steps ask for attributes in any order."""
+        for place, lines in list(self.setters.items()):
+            own = [line for line in lines if isinstance(line, Assign) and line.target == target]
+            if own and line_of(place) > line_of(statement):
+                self.setters[place] = tuple(line for line in lines if line not in own)
+                if not self.setters[place]:
+                    del self.setters[place]
+                self.set_at(statement, own[0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -204,6 +214,8 @@ class Captures:
             fallback = f"_{wish}" if self.stability.is_stable(read) else f"initial_{wish}"
             name = attributes.captured[key] = attributes.fresh(cls.family, wish, fallback)
             attributes.set_at(execution.node, Assign(cls.this.then(name), Ref(node), self._snapshot(read, changes)))
+        else:
+            attributes.set_no_later_than(execution.node, cls.this.then(attributes.captured[key]))
         return attributes.captured[key]
 
     def _snapshot(self, read: Read, changes: bool) -> Literal["", "list", "copy", "deepcopy"]:
