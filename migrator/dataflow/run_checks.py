@@ -18,10 +18,11 @@ _STILL_WITHOUT_GRADIENT = (".AdamOptimizer", ".AdagradOptimizer", ".GradientDesc
 
 
 def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> None:
+    seeded = {call.node for call in facts.trace.api_calls if call.seeded}
     for subgraph in subgraphs:
         run = subgraph.its_run
         _check_gradients(run, subgraph)
-        _check_choices(run, subgraph, deps.selected)
+        _check_choices(run, subgraph, deps.selected, seeded)
         _check_fed_attributes(run, facts)
         check_numbers(run, subgraph.nodes, facts)
         if any(facts.units.role_of(execution) != "compute" for execution in subgraph.executions):
@@ -31,6 +32,7 @@ def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> N
         _check_placeholders(subgraph.its_run, subgraph)
     _check_containers(subgraphs, deps)
     _check_iterators(facts)
+    _check_averages(facts)
 
 
 def check_passed_fetches(facts: Facts, deps: Dependencies) -> None:
@@ -82,9 +84,10 @@ def _check_fed_attributes(run: Run, facts: Facts) -> None:
                 refuse(run, f"{cause}; use its first name as the key", Code.UNKNOWN_FEED)
 
 
-def _check_choices(run: Run, subgraph: Subgraph, selected: Set[Node]) -> None:
-    """A step computes the tensors of every fetch that host code may pick, so it would take a batch for nothing."""
-    acting = [node for node in subgraph.nodes if node.kind == "tensor" and "stateful" in node.traits]
+def _check_choices(run: Run, subgraph: Subgraph, selected: Set[Node], seeded: Set[ast.AST]) -> None:
+    """A step computes every fetch that host code may pick, so it would use up a batch or a seeded draw for nothing."""
+    tensors = (node for node in subgraph.nodes if node.kind == "tensor")
+    acting = [one for one in tensors if "stateful" in one.traits or ("random" in one.traits and one.site in seeded)]
     if not acting or selected.isdisjoint(run.nodes):
         return
     fixed = [node for node in run.nodes if node not in selected]
@@ -127,6 +130,15 @@ def _check_iterators(facts: Facts) -> None:
             refuse(found, "this starts an iterator on the present value of a variable; pass that value in a feed")
         if all(units.in_step(getattr(made, "execution", None)) for made in (iterator, iterator.source)):
             refuse(found, "this starts an iterator whose dataset each step would make anew; make the dataset apart")
+
+
+def _check_averages(facts: Facts) -> None:
+    """Host code has only a description of a tensor, and that leads to no average."""
+    for found in (one for one in facts.trace.inspections if getattr(one.value, "kind", "") == "tensor"):
+        is_lookup = isinstance(found.node, ast.Call) and getattr(found.node.func, "attr", "") == "average"
+        if is_lookup and found.how == "shape" and not facts.units.in_step(found.execution):
+            advice = "apply and read it in the function that computes the tensor"
+            refuse(found, f"a tensor's average cannot be looked up from here; {advice}")
 
 
 def _check_fed_variables(run: Run, nodes: Set[Node]) -> None:
