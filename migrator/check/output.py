@@ -38,7 +38,8 @@ def may_hold_code(string_or_comment: str) -> bool:
     return "{" in string_or_comment and not string_or_comment.startswith("#")
 
 
-def _unbound(file: File) -> set[str]:
+def _globals(file: File) -> tuple[set[str], set[str]]:
+    """The global names that the file only reads, and those that it binds."""
     top = symbol_table(file.text, file.path)
     read: set[str] = set()
     bound: set[str] = set()
@@ -52,7 +53,19 @@ def _unbound(file: File) -> set[str]:
                 bound.add(symbol.get_name())
             elif symbol.is_referenced():
                 read.add(symbol.get_name())
-    return read - bound - _BUILTINS
+    return read - bound, bound
+
+
+def _unbound(file: File) -> set[str]:
+    return _globals(file)[0] - _BUILTINS
+
+
+def bound_globals(file: File) -> set[str]:
+    """What a star import may take from the file. One that does not compile is reported by its own check."""
+    try:
+        return _globals(file)[1]
+    except SyntaxError:
+        return set()
 
 
 def _may_have_leftovers(text: str) -> bool:

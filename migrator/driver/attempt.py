@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import difflib
 import posixpath
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -16,7 +15,7 @@ from migrator.analyse.sources import File, Sources
 from migrator.analyse.trace import Problem, Refusal, Trace
 from migrator.check.calls import unfit_calls
 from migrator.check.imported import lost_imports
-from migrator.check.output import check, failed
+from migrator.check.output import bound_globals, check, failed
 from migrator.dataflow.lists import paired
 from migrator.dataflow.obstacles import line_of
 from migrator.driver.blame import Failure, Programs, Refused, blame
@@ -209,18 +208,15 @@ class _Attempt:
     def _check(self, written: Mapping[File, str], trace: Trace) -> None:
         everything = "\n".join(text for text in written.values())
         problems, new = [], {file: File(file.path, text) for file, text in written.items()}
+        has_star = any("import *" in text for text in written.values())
+        offered = {name for file in self.files if has_star for name in bound_globals(new.get(file, file))}
         for file, text in written.items():
-            star_names = self._words_outside(file, written) if "import *" in text else set()
+            star_names = offered if "import *" in text else set()
             if problem := check(file, new[file], star_names | bound_in_stubs(file, self.stubs), everything):
                 problems.append(problem)
         unfit = [*unfit_calls(new, self.files, trace), *lost_imports(new, trace)]
         if problems := problems or [failed(file, new.get(file, file), fault) for file, fault in unfit]:
             raise Refusal(*problems)
-
-    def _words_outside(self, file: File, written: Mapping[File, str]) -> set[str]:
-        """At least the names that a star import can give the rewritten `file`."""
-        texts = [written.get(other, other.text) for other in self.files if other is not file]
-        return {word for text in texts for word in re.findall(r"\w+", text)}
 
     def _support_folders(self, entry: str, trace: Trace) -> Iterator[str]:
         """Where Python looks first: a script's own folder, and the one above a package, for `-m` and for importers."""

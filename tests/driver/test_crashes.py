@@ -46,6 +46,17 @@ def test_a_failed_check_names_the_line(monkeypatch):
     assert [(one.code, one.line) for one in findings] == [("TM901", 7)]
 
 
+@pytest.mark.parametrize("name, codes", [("x", ["TM901"]), ("layer", [])])
+def test_a_star_import_excuses_only_the_global_names_of_other_files(name, codes, tmp_path, monkeypatch):
+    def with_stray_read(self, written, trace, real=attempt.Attempt._check):
+        real(self, {file: text + f"print({name})\n" * ("*" in text) for file, text in written.items()}, trace)
+
+    monkeypatch.setattr(attempt.Attempt, "_check", with_stray_read)
+    main = "import tensorflow as tf\nfrom net import *\n\nprint(tf.log(2.0))\n"
+    findings = migrator.migrate(make_tree(tmp_path, FILES | {"main.py": main})).findings
+    assert [one.code for one in findings if one.code.startswith("TM9")] == codes
+
+
 def test_a_second_place_has_its_line_from_before_earlier_passes():
     class Spacing(migrator.Pass):
         def transform_project(self, workspace):

@@ -270,8 +270,9 @@ class Captures:
         if symbol in owned and owned[symbol][0].authors:
             return base and base.then(owned[symbol][1], *path)
         if cls and cls.sees_name(read) and self.stability.is_stable(read) and root.id != "self":
-            # Any mention of the name will do. The first makes references to one value equal.
+            # The first mention makes references to one value equal. An argument will not do, as it may be removed.
             names = (one.node for one in symbol.reads if one.file is read.file and dotted_parts(one.node) == [root.id])
+            names = (one for one in names if not isinstance(read.file.parents[one], ast.Call | ast.keyword))
             return Ref(next(names, root), path)
         is_in_sight = self.facts.is_lexical(read) or read.owner is execution.frame.scope
         return base.then(self._capture(root, read, execution), *path) if base and is_in_sight else None
