@@ -14,7 +14,7 @@ from migrator.analyse.values import Instance, Node, Scope, nodes_in, options, up
 from migrator.dataflow.dependencies import Dependencies, ModelObject, Operand
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
-from migrator.dataflow.obstacles import Cause, Obstacle, place_of, problem_at
+from migrator.dataflow.obstacles import Cause, Obstacle, place_of, problem_at, refuse
 from migrator.findings import Code
 
 
@@ -64,7 +64,20 @@ def _models_left_out(run: Run, facts: Facts, deps: Dependencies) -> list[set[Mod
         if operand.kind == "computed" and isinstance(owner, Instance) and owner in facts.units.models:
             owners[operand.node][owner] = None
     models = max(owners.values(), key=len, default={})
+    if len(models) > 1:
+        _check_one_model(run, set(models), facts, deps)
     return [set(models) - {model} for model in models] or [set()]
+
+
+def _check_one_model(run: Run, models: set[ModelObject], facts: Facts, deps: Dependencies) -> None:
+    """A step takes whatever its run fetches from one of these models for its own."""
+    own = [execution for execution in deps.closure(run.fetching) if execution.frame is run.frame]
+    pairs = [(one.node, one.read.owner) for execution in own for one in deps.operands[execution]]
+    pairs += [(read.node, read.owner) for execution in own for read in facts.reads[execution]]
+    meant = grouped((pair for pair in pairs if pair[1] in models), lambda pair: pair[0])
+    spellings = {ast.dump(node.value) for node in meant if isinstance(node, ast.Attribute)}
+    if len(spellings) > 1 or any({owner for _, owner in found} != models for found in meant.values()):
+        refuse(run, "two of this run's fetches may or may not be of one model; write a run for each model")
 
 
 class _Evaluation(NamedTuple):

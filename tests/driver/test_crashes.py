@@ -48,10 +48,10 @@ def test_a_failed_check_names_the_line(monkeypatch):
 
 @pytest.mark.parametrize("name, codes", [("x", ["TM901"]), ("layer", [])])
 def test_a_star_import_excuses_only_the_global_names_of_other_files(name, codes, tmp_path, monkeypatch):
-    def with_stray_read(self, written, trace, real=attempt.Attempt._check):
+    def with_stray_read(self, written, trace, real=attempt._Attempt._check):
         real(self, {file: text + f"print({name})\n" * ("*" in text) for file, text in written.items()}, trace)
 
-    monkeypatch.setattr(attempt.Attempt, "_check", with_stray_read)
+    monkeypatch.setattr(attempt._Attempt, "_check", with_stray_read)
     main = "import tensorflow as tf\nfrom net import *\n\nprint(tf.log(2.0))\n"
     findings = migrator.migrate(make_tree(tmp_path, FILES | {"main.py": main})).findings
     assert [one.code for one in findings if one.code.startswith("TM9")] == codes
