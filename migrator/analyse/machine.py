@@ -155,6 +155,7 @@ class Machine:
         self.controls: list[Node] = []
         self.variable_scopes: list[str | None] = []
         self.name_scopes: list[str | None] = []
+        self.name_starts: dict[Node, str] = {}  # of the members of collections, where only their scopes are known
 
     def evaluate(self, node: ast.expr) -> Value:
         raise NotImplementedError

@@ -229,7 +229,8 @@ def collected(vm: Machine, key: str | None, scope: Value | None) -> list[Node]:
         nodes += collections.get(key, [])
     prefix = text_of(scope) or ""
     if prefix.replace("/", "").replace("_", "").isalnum():  # Anything else may be a pattern.
-        nodes = [node for node in nodes if node.name is None or _may_start_with(node.name, prefix)]
+        starts = ((node, vm.name_starts.get(node, node.name)) for node in nodes)
+        nodes = [node for node, start in starts if start is None or _may_start_with(start, prefix)]
     if key in (None, "regularization_losses"):
         nodes += variables_of(vm)
     return nodes
@@ -288,6 +289,10 @@ def _add_to_collection(vm: Machine, row: Row, arguments: Arguments, site: ast.AS
     vm.special("lookup", site)
     for node in nodes_in(arguments.get(1, "value")):
         added = node if node.kind == "variable" else vm.node("tensor", site, [node], "collected", ["records"])
+        is_made_here = node.kind != "variable" and node.execution.parent is vm.execution.parent
+        are_nested = all(scope and not scope.endswith("/") for scope in vm.name_scopes)  # A full name ends so.
+        if is_made_here and vm.name_scopes and are_nested:
+            vm.name_starts[added] = "".join(f"{scope}/" for scope in vm.name_scopes)
         if node.time < max(vm.journals[-1].began if vm.journals else 0, vm.frame.start * vm.frame.may_have_left):
             _may_be_left_out(vm, node)  # It is there whether this line runs or not.
         for key in leaves(arguments.get(0, "name", "names")):
