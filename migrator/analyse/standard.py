@@ -82,9 +82,8 @@ def _zip(vm: Machine, arguments: Arguments, site: ast.AST) -> Value:
     if all(exact for _, exact in columns):
         rows = zip(*(items for items, _ in columns), strict=False)
         return vm.sequence(vm.sequence(row, kind="tuple") for row in rows)
-    for items, exact in (
-        columns if len(columns) > 1 else ()
-    ):  # The shortest ends it. Open lists of tensors count as equal.
+    # The shortest column cuts the others. Lists of tensors of unknown length are taken to be equally long.
+    for items, exact in columns if len(columns) > 1 else ():
         vm.may_drop(*(one for one in nodes_in(*items) if exact or one.kind == "effect" or one.op == "collection"))
     return vm.sequence([vm.sequence([join(items) for items, _ in columns], kind="tuple")], False)
 
