@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from migrator.analyse.machine import Machine
-from migrator.analyse.values import Choice, Instance, Map, Node, Seq, Value, nodes_in
+from migrator.analyse.values import Choice, Instance, Map, Node, Value, nodes_in, parts_of
 
 
 def note_alternatives(vm: Machine, *wanted: Value) -> None:
@@ -17,14 +17,8 @@ def note_alternatives(vm: Machine, *wanted: Value) -> None:
     for value in pending:
         if isinstance(value, Choice):
             _note_choice(vm, value)
-        pending += (parts := [part for part in _parts(value) if part not in seen])
+        pending += (parts := [part for part in parts_of(value) if part not in seen])
         seen.update(parts)
-
-
-def _parts(value: Value) -> list[Value]:
-    if isinstance(value, Map):
-        return [entry.value for entry in value.entries]
-    return value.items if isinstance(value, Seq) else value.options if isinstance(value, Choice) else []
 
 
 def _note_choice(vm: Machine, choice: Choice) -> None:

@@ -274,7 +274,8 @@ def set_item(vm: Machine, target: Value, index: Value, value: Value, site: ast.A
         elif isinstance(holder, Seq):
             sure = vm.mutate(holder, [value], site) and holder is target
             if (at := _position(holder, index)) is not None:
-                vm.may_drop(NONE if sure else holder.items[at])
+                if not sure:
+                    vm.may_drop(holder.items[at])
                 holder.items[at] = value if sure else join([holder.items[at], value])
             else:
                 vm.may_drop(holder)
@@ -319,7 +320,8 @@ def note_escape(vm: Machine, values: list[Value], site: ast.AST, receiver: str) 
 
 def extend(vm: Machine, sequence: Seq, items: list[Value], exact: bool, site: ast.AST) -> None:
     sure = vm.mutate(sequence, items, site)
-    vm.may_drop(sequence if sequence.kind == "deque" else NONE)  # It may have a `maxlen`.
+    if sequence.kind == "deque":  # It may have a `maxlen`.
+        vm.may_drop(sequence)
     sequence.items += items
     sequence.exact &= exact and sure and sequence.kind != "set" and len(sequence.items) <= MAX_ITEMS
     if not sequence.exact:

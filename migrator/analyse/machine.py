@@ -395,6 +395,7 @@ class Machine:
     def may_drop(self, *values: Value, before: int = FOREVER) -> None:
         """Notes that a container may lose these, so a run of that container need not compute them."""
         for leaf in leaves(*values):
+            self.deadline -= 1
             if type(leaf) is Node and leaf.kind in ("tensor", "effect"):
                 self.select(leaf, before)
 

@@ -211,12 +211,6 @@ def _optimize(vm: Machine, optimizer: Special, name: str, arguments: Arguments, 
     return vm.node("effect", site, [*operands, optimizer], name, traits, writes=writes, sources=nodes_in(listed))
 
 
-def _is_beside_its_inputs(vm: Machine, node: Node) -> bool:
-    """Such code is cut into methods, and a tensor's average cannot be found from outside the tensor's trace."""
-    inputs = (one for one in upstream([node]) if one.kind == "input")
-    return node.kind == "tensor" and any(one.execution.frame is vm.frame for one in inputs)
-
-
 def _average(vm: Machine, average: Special, name: str, arguments: Arguments, site: ast.AST) -> Value:
     if not average.nodes:
         average.nodes.append(vm.node("variable", site, (), "average"))
@@ -226,9 +220,6 @@ def _average(vm: Machine, average: Special, name: str, arguments: Arguments, sit
     if name == "average":
         for node in nodes_in(*arguments.all):
             vm.inspect(site, node, "shape")
-            if _is_beside_its_inputs(vm, node):
-                advice = "apply and read it in a function that does not make the placeholders"
-                vm.report(site, Code.ESCAPE, f"a tensor's average is found only where the tensor is computed; {advice}")
         return average.nodes[0]
     if name == "variables_to_restore":
         return vm.mapping([Entry(Host(), join(primitives.variables_of(vm)), False)])

@@ -8,13 +8,13 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from weakref import WeakKeyDictionary
 
 from migrator.analyse import folding, functions
 from migrator.analyse.causes import with_causes
 from migrator.analyse.interpreter import Interpreter, start
 from migrator.analyse.machine import LARGE_TRACE, Flow, Lessons
 from migrator.analyse.off_path import unseen_graph_code
+from migrator.analyse.repeats import lessons_for
 from migrator.analyse.sources import File, Sources, per_node, statements_in, walk, ways_of
 from migrator.analyse.trace import Frame, Problem, Refusal, Trace
 from migrator.analyse.unvisited import resolve_unvisited
@@ -25,8 +25,6 @@ from migrator.workers import collect_garbage
 _MAX_PASSES = 4
 _MAX_GROUP = 600_000  # executions, as the first pass estimates them; the next would take a minute, and gigabytes
 _OBJECTS_TO_SPARE = 9_000_000  # about 1 GiB; freeing a trace takes a quarter of the time that making it took
-# The last analysis of these entry points: its stubs, and what it learned.
-_analysed: WeakKeyDictionary[Sources, dict[tuple[File, ...], tuple[set[ast.AST], Lessons]]] = WeakKeyDictionary()
 
 
 def analyse(
@@ -40,7 +38,7 @@ def analyse(
 
     `ends_early` sees the trace of a pass that only scouted, and may make that the result.
     """
-    lessons = _lessons_for(sources, entries, stubs) if force else Lessons()
+    lessons = lessons_for(sources, entries, stubs) if force else Lessons()
     for _ in range(_MAX_PASSES):
         trace, machines = _run_pass(sources, entries, lessons, stubs)
         is_large, has_scouted = machines[0].size > LARGE_TRACE, machines[0].is_scouting
@@ -67,15 +65,6 @@ def _too_many(machines: list[Interpreter]) -> Problem:
         "statements; --exclude those that you can do without, such as tests"
     )
     return Problem(file, file.tree, Code.LIMIT, message)
-
-
-def _lessons_for(sources: Sources, entries: Sequence[File], stubs: Collection[ast.AST]) -> Lessons:
-    """More stubs only take paths away, so what had to be forced without them still has to be."""
-    earlier = _analysed.setdefault(sources, {})
-    last = earlier.get(tuple(entries))
-    lessons = last[1] if last and last[0] < set(stubs) else Lessons(may_scout=True)
-    earlier[tuple(entries)] = set(stubs), lessons
-    return lessons
 
 
 def _run_pass(

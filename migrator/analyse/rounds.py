@@ -11,7 +11,20 @@ from collections.abc import Callable, Hashable
 
 from migrator.analyse.machine import Flow, Machine
 from migrator.analyse.trace import Read, Trace
-from migrator.analyse.values import Choice, Holder, Host, Instance, Map, Scope, Seq, Value, join, options, same
+from migrator.analyse.values import (
+    Choice,
+    Holder,
+    Host,
+    Instance,
+    Map,
+    Scope,
+    Seq,
+    Value,
+    join,
+    options,
+    parts_of,
+    same,
+)
 
 _LOOPS_RUN_TWICE = 4
 _ADDING = ("append", "extend", "add", "update")
@@ -136,14 +149,8 @@ class _Round:
         for value in pending:
             if type(value) in (Choice, Seq, Map) and value not in seen:
                 seen.add(value)
-                pending += _held_by(value)
+                pending += parts_of(value)
         return not changed.isdisjoint(seen)
-
-
-def _held_by(value: Value) -> list[Value]:
-    if type(value) is Map:
-        return [entry.value for entry in value.entries]
-    return value.items if type(value) is Seq else options(value)
 
 
 def _covers(old: Value, new: Value) -> bool:

@@ -14,6 +14,7 @@ from migrator.analyse.chosen_modules import candidates, computed_imports
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 SCOPE_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 BLOCK_FIELDS = ("body", "orelse", "finalbody")
 per_node = lru_cache(maxsize=4096)  # for a fact about a piece of syntax, which the analysis meets again and again
 
@@ -276,6 +277,7 @@ class Sources:
         self._paths = self.files.keys() | self.withheld
         self._folders = {""}
         self._mentions: dict[str, bool] = {}
+        self._unused: dict[str, bool] = {}
         self._chosen: dict[File, set[str]] = {}
         self._homes: dict[str, str | None] = {}
         self._by_ending: dict[str, set[str]] = {}
@@ -289,7 +291,7 @@ class Sources:
     def with_text(self, path: str, text: str) -> Sources:
         changed = copy.copy(self)
         changed.files = {**self.files, path: File(path, text)}
-        changed._mentions = {}
+        changed._mentions, changed._unused = {}, {}
         return changed
 
     def mention(self, word: str) -> bool:
@@ -304,8 +306,10 @@ class Sources:
 
     def never_use(self, name: str) -> bool:
         """Whether no code reads this name or an attribute of this name, or holds it in a string."""
-        nodes = (node for file in self.files.values() if name in file.text for node in file.parents)
-        return not any(_may_use(node, name) for node in nodes)
+        if name not in self._unused:
+            nodes = (node for file in self.files.values() if name in file.text for node in file.parents)
+            self._unused[name] = not any(_may_use(node, name) for node in nodes)
+        return self._unused[name]
 
     def path_of(self, stem: str) -> str | None:
         """The file that holds the module `stem`, a path without its suffix."""

@@ -244,3 +244,6 @@ class Trace:
     visited: set[ast.AST] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     clock: int = 0
+
+    def seeded_calls(self) -> set[ast.AST]:
+        return {call.node for call in self.api_calls if call.seeded}

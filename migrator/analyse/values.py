@@ -283,6 +283,13 @@ def options(value: Value) -> list[Value]:
     return value.options if type(value) is Choice else [value]
 
 
+def parts_of(value: Value) -> list[Value]:
+    """The items of a list, the values of a dict, or the options of a choice."""
+    if type(value) is Map:
+        return [entry.value for entry in value.entries]
+    return value.items if type(value) is Seq else value.options if type(value) is Choice else []
+
+
 def same(one: Value, other: Value) -> bool:
     if one is other:
         return True

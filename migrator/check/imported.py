@@ -12,14 +12,13 @@ from migrator.analyse.values import Module
 
 def lost_imports(new: Mapping[File, File], trace: Trace) -> Iterator[tuple[File, str]]:
     """`new` holds the migrated form of the files that change. Gives each fault with the file that takes the name."""
-    lost = {old: _top_level_names(old) - _top_level_names(now) for old, now in new.items()}
-    for file, now in new.items():
-        yield from ((file, f"would list `{name}` in `__all__`, and lack it") for name in _exported(now) & lost[file])
-    taken = {
-        (read.file, read.node, read.name)
-        for read in trace.reads
-        if isinstance(read.owner, Module) and (home := read.owner.file) and read.name in lost.get(home, ())
-    }
+    reads = [(read, home) for read in trace.reads if type(read.owner) is Module and (home := read.owner.file)]
+    offering = {home for read, home in reads if read.file is not home or type(read.node) is not ast.Name}
+    offering |= {old for old, now in new.items() if "__all__" in now.text}
+    lost = {old: _top_level_names(old) - _top_level_names(now) for old, now in new.items() if old in offering}
+    for file, names in lost.items():
+        yield from ((file, f"would list `{name}` in `__all__`, and lack it") for name in _exported(new[file]) & names)
+    taken = {(read.file, read.node, read.name) for read, home in reads if read.name in lost.get(home, ())}
     for file, node, name in sorted(taken, key=lambda one: (one[0].path, one[2])):
         if any(_is_alike(node, other) for other in new.get(file, file).parents if type(other) is type(node)):
             yield file, f"would take `{name}` from a module that no longer has it"

@@ -7,7 +7,7 @@ import builtins
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import Problem
@@ -38,6 +38,7 @@ def may_hold_code(string_or_comment: str) -> bool:
     return "{" in string_or_comment and not string_or_comment.startswith("#")
 
 
+@lru_cache(maxsize=64)  # A file that others star-import is asked twice.
 def _globals(file: File) -> tuple[set[str], set[str]]:
     """The global names that the file only reads, and those that it binds."""
     top = symbol_table(file.text, file.path)

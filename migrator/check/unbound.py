@@ -7,10 +7,9 @@ import builtins
 import re
 from collections.abc import Iterable
 
-from migrator.analyse.sources import File, attributes_set_in, names_set_in, walk
+from migrator.analyse.sources import COMPREHENSIONS, File, attributes_set_in, names_set_in, statements_in, walk
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _OF_MODULES = {"trainable_variables", "variables"}
 _SHARED = re.compile(r"\b(?:global|nonlocal)\s+([\w, \t]+)")
 
@@ -83,7 +82,7 @@ class _Flow:
         elif isinstance(node, ast.ClassDef):
             self._visit_inner([*node.decorator_list, *node.bases, *node.body])
             self._bound.add(node.name)
-        elif isinstance(node, _COMPREHENSIONS):
+        elif isinstance(node, COMPREHENSIONS):
             self._visit_comprehension(node)
         elif isinstance(node, ast.alias):
             self._bound.add(node.asname or node.name.partition(".")[0])
@@ -114,9 +113,10 @@ class _Flow:
 
 def attributes_never_set(new: File, old: File) -> set[str]:
     """Those that the `__init__` of a class which the migration added reads, and which only later code can set."""
-    written = {node.name for node in old.parents if isinstance(node, ast.ClassDef)}
+    written = {node.name for node in statements_in(old.tree.body) if isinstance(node, ast.ClassDef)}
     found: set[str] = set()
-    for cls in (node for node in new.parents if isinstance(node, ast.ClassDef) and node.name not in written):
+    classes = (node for node in statements_in(new.tree.body) if isinstance(node, ast.ClassDef))
+    for cls in (node for node in classes if node.name not in written):
         members = {getattr(one, "name", "") for one in cls.body} | names_set_in(cls) | attributes_set_in(cls)
         pending: list[ast.AST] = [one for one in cls.body if getattr(one, "name", "") == "__init__"]
         for node in pending:

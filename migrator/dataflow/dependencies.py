@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from migrator.analyse.trace import Definition, Execution, Frame, Read
+from migrator.analyse.trace import Definition, Execution, Frame, Read, Run
 from migrator.analyse.values import (
     FOREVER,
     Api,
@@ -75,6 +75,10 @@ class Dependencies:
     def all_operands(self) -> Iterator[Operand]:
         return (operand for listed in self.operands.values() for operand in listed)
 
+    def leading_to(self, run: Run) -> list[Execution]:
+        """The statements of the run's own function that its fetches depend on."""
+        return [execution for execution in self.closure(run.fetching) if execution.frame is run.frame]
+
     def closure(
         self,
         roots: Iterable[Execution],
@@ -121,9 +125,10 @@ def find_dependencies(facts: Facts) -> Dependencies:
 
 def _is_selected(node: Node, facts: Facts) -> bool:
     """A step sees only the nodes of the model that it is called on, so to choose among models selects none."""
-    if "selected" in node.traits or "selected with its object" not in node.traits:
-        return "selected" in node.traits
-    return not any(one.frame.instance in facts.units.models for one in node.execution.chain())
+    if "selected" in node.traits:
+        return True
+    makers = (one.frame.instance for one in node.execution.chain())
+    return "selected with its object" in node.traits and not any(maker in facts.units.models for maker in makers)
 
 
 class _Models(dict[Execution, ModelObject]):

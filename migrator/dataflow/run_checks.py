@@ -6,7 +6,19 @@ import ast
 from collections.abc import Iterator, Set
 
 from migrator.analyse.trace import Run
-from migrator.analyse.values import Host, Instance, Map, Node, Seq, Special, Value, nodes_in, options, upstream
+from migrator.analyse.values import (
+    Host,
+    Instance,
+    Map,
+    Node,
+    Seq,
+    Special,
+    Value,
+    nodes_in,
+    options,
+    parts_of,
+    upstream,
+)
 from migrator.dataflow.dependencies import Dependencies, Operand
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
@@ -18,7 +30,7 @@ _STILL_WITHOUT_GRADIENT = (".AdamOptimizer", ".AdagradOptimizer", ".GradientDesc
 
 
 def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> None:
-    seeded = {call.node for call in facts.trace.api_calls if call.seeded}
+    seeded = facts.trace.seeded_calls()
     for subgraph in subgraphs:
         run = subgraph.its_run
         _check_gradients(run, subgraph)
@@ -48,10 +60,8 @@ def check_passed_fetches(facts: Facts, deps: Dependencies) -> None:
 
 def _passed_operands(run: Run, deps: Dependencies) -> list[Operand]:
     """The mentions in the run's own function of tensors that came through host code."""
-    own = [execution for execution in deps.closure(run.fetching) if execution.frame is run.frame]
-    return [
-        operand for execution in own for operand in deps.operands[execution] if operand.in_own_text and operand.escape
-    ]
+    operands = (operand for execution in deps.leading_to(run) for operand in deps.operands[execution])
+    return [operand for operand in operands if operand.in_own_text and operand.escape]
 
 
 def check_numbers(run: Run, nodes: Set[Node], facts: Facts) -> None:
@@ -104,7 +114,7 @@ def _least_fetches(fetch: Value) -> Iterator[list[Node]]:
         if not isinstance(option, Seq | Map):
             yield nodes_in(option)
             continue
-        parts = option.items if isinstance(option, Seq) else [entry.value for entry in option.entries]
+        parts = parts_of(option)
         if not option.exact:
             yield []
         elif sure := [part for part in parts if isinstance(part, Node)]:

@@ -71,7 +71,7 @@ def _models_left_out(run: Run, facts: Facts, deps: Dependencies) -> list[set[Mod
 
 def _check_one_model(run: Run, models: set[ModelObject], facts: Facts, deps: Dependencies) -> None:
     """A step takes whatever its run fetches from one of these models for its own."""
-    own = [execution for execution in deps.closure(run.fetching) if execution.frame is run.frame]
+    own = deps.leading_to(run)
     pairs = [(one.node, one.read.owner) for execution in own for one in deps.operands[execution]]
     pairs += [(read.node, read.owner) for execution in own for read in facts.reads[execution]]
     meant = grouped((pair for pair in pairs if pair[1] in models), lambda pair: pair[0])

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from migrator.analyse.sources import File, argument, names_set_in, walk
+from migrator.analyse.sources import COMPREHENSIONS, File, argument, names_set_in, walk
 
 DISPLAYS = (ast.Tuple, ast.List, ast.Dict)
 # Expressions that may evaluate a part later, many times or never.
-LAZY = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.IfExp, ast.BoolOp)
+LAZY = (ast.Lambda, *COMPREHENSIONS, ast.IfExp, ast.BoolOp)
 
 
 def has_call(node: ast.AST | None) -> bool:

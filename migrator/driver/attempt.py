@@ -11,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from migrator.analyse.programs import analyse
+from migrator.analyse.repeats import hand_on_lessons
 from migrator.analyse.sources import File, Sources
 from migrator.analyse.trace import Problem, Refusal, Trace
 from migrator.check.calls import unfit_calls
@@ -59,8 +60,10 @@ def attempt(
         result = _Attempt(reworded, programs, options).convert(first if reworded is project else None)
         if not isinstance(result, Batch):
             return result if reworded is project else _at_original_lines(result, reworded, project)
+        analysed = reworded
         for path, text in result.texts().items():
             reworded = reworded.with_text(path, text)
+        hand_on_lessons(analysed, reworded, tuple(programs))
     file, message = project.files[path], "this would have to be reworded again and again; split the longest expressions"
     return Refused([Problem(file, file.tree, Code.LIMIT, message).finding()])
 

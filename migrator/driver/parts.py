@@ -16,8 +16,7 @@ from migrator.workers import collect_garbage, shares, spread
 
 # Collecting a part's garbage takes a tenth of the time of converting it, and ending a process takes next to none.
 _CHARACTERS_FOR_ONE_PROCESS = 1_000_000  # They leave about 150 MiB.
-_OBJECTS_TO_SPARE = 2_000_000  # of earlier parts, where a process has more of them all the same
-_OBJECTS_TO_SPARE_IN_ONE_SHIFT = 7_000_000  # The largest part comes first, and the rest seldom need its memory.
+_OBJECTS_TO_SPARE = 7_000_000  # of earlier parts. The largest come first, and the rest seldom need their memory.
 _LEAST_JOBS = 20  # for each process, so that little time is lost in waiting for the last
 _Part = dict[str, str]  # the text of each file
 _Job = tuple[_Part, int]  # with the number of workers that it may use in turn
@@ -30,8 +29,7 @@ def convert_graphs(workspace: Workspace) -> None:
     parts = [{path: texts[path] for path in part} for part in grouping.independent_parts(texts, options.unreadable)]
     parts.sort(key=_size, reverse=True)  # The longest job must not start last.
     shifts = _shifts(parts, workers)
-    to_spare = _OBJECTS_TO_SPARE if len(shifts) > 1 else _OBJECTS_TO_SPARE_IN_ONE_SHIFT
-    work = functools.partial(_convert, replace(options, progress=None), to_spare)
+    work = functools.partial(_convert, replace(options, progress=None))
     if len(shifts) > 1:  # Forked workers then need not load libcst again and again.
         importlib.import_module("migrator.rewrite.run")
     conversions = (one for jobs in shifts for one in spread(work, jobs, workers, lambda job: _failed(job[0], DIED)))
@@ -57,9 +55,9 @@ def _shifts(parts: list[_Part], workers: int) -> list[list[_Job]]:
     return list(shifts.values())
 
 
-def _convert(options: Options, to_spare: int, job: _Job) -> Conversion:
+def _convert(options: Options, job: _Job) -> Conversion:
     part, workers = job
-    collect_garbage(to_spare)
+    collect_garbage(_OBJECTS_TO_SPARE)
     try:
         return grouping.convert(part, replace(options, workers=workers))
     except Exception as error:

@@ -7,9 +7,8 @@ import builtins
 from collections import defaultdict
 from dataclasses import dataclass
 
-from migrator.analyse.sources import SCOPE_NODES, File, Sources
+from migrator.analyse.sources import COMPREHENSIONS, SCOPE_NODES, File, Sources
 
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _MAX_HOPS = 30  # Imports and aliases may form a cycle.
 
 
@@ -191,7 +190,7 @@ def _scope_of(file: File, node: ast.AST) -> ast.AST:
     """Decorators, defaults and bases belong to the scope around their definition."""
     inner = node
     for outer in file.ancestors(node):
-        if isinstance(outer, _COMPREHENSIONS):
+        if isinstance(outer, COMPREHENSIONS):
             return outer
         if isinstance(outer, SCOPE_NODES):
             is_parameter = isinstance(node, ast.arg) and file.parents[node] is inner

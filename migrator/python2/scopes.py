@@ -8,11 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from migrator.analyse.sources import SCOPE_NODES, File, dotted_parts
+from migrator.analyse.sources import COMPREHENSIONS, SCOPE_NODES, File, dotted_parts
 from migrator.dataflow.lists import paired
 from migrator.passes.names import bound_name
 
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _ASKS_VERSION = re.compile(r"version|(?<![a-z])py(thon)?_?[23]|hasattr\(", re.IGNORECASE)
 _MISSING = {"ImportError", "ModuleNotFoundError", "NameError", "AttributeError"}
 
@@ -60,7 +59,7 @@ class Scopes:
         return self.file.tree if (scope, name) in self._globals else scope
 
     def _visible(self, node: ast.AST) -> Iterator[ast.AST]:
-        scopes = [one for one in self.file.ancestors(node) if isinstance(one, (*SCOPE_NODES, *_COMPREHENSIONS))]
+        scopes = [one for one in self.file.ancestors(node) if isinstance(one, (*SCOPE_NODES, *COMPREHENSIONS))]
         yield from (one for depth, one in enumerate(scopes) if not depth or not isinstance(one, ast.ClassDef))
         yield self.file.tree
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 
-from migrator.analyse.sources import argument, walk
+from migrator.analyse.sources import COMPREHENSIONS, argument, walk
 from migrator.analyse.trace import Definition, Read
 from migrator.analyse.values import Node, Special, Value, is_none, leaves, nodes_in
 from migrator.dataflow.effects import GROUPS
@@ -25,7 +25,7 @@ from migrator.plan.replay.recording import Replay
 from migrator.plan.steps.escapes import Escapes
 from migrator.plan.steps.fetches import Fetches, does_nothing
 
-_LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp)
+_LOOPS = (ast.For, ast.While, *COMPREHENSIONS)
 _CHECKS = ("check_numerics", "verify_tensor_all_finite")
 _PASS_THROUGH = ("batch_norm", "Print", *_CHECKS)  # Left out, these can give their first argument.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from migrator.analyse.sources import SCOPE_NODES, argument, dotted_parts, walk
+from migrator.analyse.sources import COMPREHENSIONS, SCOPE_NODES, argument, dotted_parts, walk
 from migrator.analyse.trace import Problem, Trace
 from migrator.analyse.values import Choice, Node, nodes_in, upstream
 from migrator.dataflow.facts import Facts
@@ -32,7 +32,7 @@ _CONSEQUENCES = {
     "variable": "creates variables, so call it under `@creates_variables`",
 }
 
-_REPEATING = (ast.For, ast.While, ast.ListComp, ast.DictComp, ast.GeneratorExp, *SCOPE_NODES)
+_REPEATING = (ast.For, ast.While, *COMPREHENSIONS, *SCOPE_NODES)
 
 
 def change_variables(
@@ -143,7 +143,7 @@ def assignment(call: EngineCall, method: str) -> Change | Problem:
 
 def unseeded_draws(trace: Trace) -> set[Node]:
     """Those that have the graph's seed, and none of their own."""
-    seeded = {call.node for call in trace.api_calls if call.seeded}
+    seeded = trace.seeded_calls()
     has_graph_seed = any(call.row.name == "tf.set_random_seed" for call in trace.api_calls)
     return {node for node in trace.nodes if has_graph_seed and "random" in node.traits and node.site not in seeded}
 

@@ -8,11 +8,9 @@ import re
 from collections.abc import Container, Iterable, Iterator
 
 from migrator.analyse.names_by_text import patterns_looked_up
-from migrator.analyse.sources import SCOPE_NODES, File, per_node, statements_in, walk
+from migrator.analyse.sources import COMPREHENSIONS, SCOPE_NODES, File, per_node, statements_in, walk
 from migrator.plan.data.builders import Block
 from migrator.plan.general.graph_code import scope_around
-
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def plan_blocks(
@@ -129,7 +127,7 @@ def _bound_by(node: ast.AST, removed: Container[ast.AST] = ()) -> Iterator[str]:
         yield (node.asname or node.name).partition(".")[0]
     elif isinstance(node, SCOPE_NODES):
         yield from [] if isinstance(node, ast.Lambda) else [node.name]
-    elif isinstance(node, _COMPREHENSIONS):
+    elif isinstance(node, COMPREHENSIONS):
         yield from (part.target.id for part in walk(node) if isinstance(part, ast.NamedExpr))
     else:
         yield from (name for child in ast.iter_child_nodes(node) for name in _bound_by(child, removed))

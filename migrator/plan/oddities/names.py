@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from migrator.analyse.sources import argument
 from migrator.analyse.trace import Execution, Problem
 from migrator.analyse.values import Node
 from migrator.dataflow.facts import Facts
@@ -54,4 +55,4 @@ def collected_elsewhere(facts: Facts) -> Iterator[Problem]:
 
 
 def _has_name(call: ast.AST) -> bool:
-    return isinstance(call, ast.Call) and any(given.arg == "name" for given in call.keywords)
+    return isinstance(call, ast.Call) and argument(call, -1, "name") is not None

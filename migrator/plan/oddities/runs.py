@@ -77,7 +77,7 @@ def _may_draw(variable: Node, draws: set[Node]) -> bool:
 
 def unfetched_ops(flow: Dataflow) -> Iterator[Problem]:
     """A step executes a helper whole, and TensorFlow 2 drops only the unused ops that read no state."""
-    seeded = {call.node for call in flow.facts.trace.api_calls if call.seeded}
+    seeded = flow.facts.trace.seeded_calls()
     evaluated = {node for subgraph in flow.subgraphs for node in subgraph.nodes}
     for subgraph in flow.subgraphs:
         made = (node for execution in subgraph.executions for node in flow.facts.nodes[execution])
