@@ -24,6 +24,7 @@ from migrator.analyse.values import (
     Value,
     leaves,
     nodes_in,
+    options,
 )
 from migrator.findings import Code
 
@@ -146,14 +147,18 @@ def _note_changes(vm: Machine, name: str, arguments: Arguments, site: ast.AST) -
     first, out = arguments.get(0), arguments.get(_OUT_AT.get(last, -1) if owner == "numpy" else -1, "out")
     if last in _CHANGING_METHODS and owner in ("os.environ", "sys.argv"):
         vm.set_outside(owner, site)
-    if isinstance(first, Seq) and name.endswith(".shuffle"):
-        containers.extend(vm, first, [], False, site)
-    elif isinstance(first, Seq | Map) and name.startswith(_CHANGING_CONTAINERS):
-        containers.set_item(vm, first, Host(), arguments.positional[-1] if arguments.positional[1:] else Host(), site)
-    if isinstance(first, Host) and (name.endswith(_CHANGING_FUNCTIONS) or name.startswith(_CHANGING_CONTAINERS)):
-        containers.change_host(vm, first, [], site)
-    if isinstance(out, Host):
-        containers.change_host(vm, out, [], site)
+    added = arguments.positional[-1] if arguments.positional[1:] else Host()
+    changes_first = name.endswith(_CHANGING_FUNCTIONS) or name.startswith(_CHANGING_CONTAINERS)
+    for changed in options(first) if first and changes_first else ():
+        if isinstance(changed, Seq) and name.endswith(".shuffle"):
+            containers.extend(vm, changed, [], False, site)
+        elif isinstance(changed, Seq | Map) and name.startswith(_CHANGING_CONTAINERS):
+            containers.set_item(vm, changed, Host(), added, site)
+        elif isinstance(changed, Host):
+            containers.change_host(vm, changed, [], site)
+    for changed in options(out) if out else ():
+        if isinstance(changed, Host):
+            containers.change_host(vm, changed, [], site)
 
 
 def hand_over(vm: Machine, receiver: str, arguments: Arguments, site: ast.AST) -> bool:

@@ -236,6 +236,11 @@ def collected(vm: Machine, key: str | None, scope: Value | None) -> list[Node]:
     return nodes
 
 
+def _is_under(vm: Machine, member: Node, scope: Value | None) -> bool:
+    start, prefix = vm.name_starts.get(member, member.name), text_of(scope)
+    return start is not None and prefix is not None and start.startswith(prefix)
+
+
 def _may_start_with(start: str, prefix: str) -> bool:
     """Whether a name that starts so may start with `prefix`. A scope that is opened again gets a number."""
     pairs = zip_longest(start.split("/"), prefix.split("/"))
@@ -274,6 +279,8 @@ def _query(vm: Machine, row: Row, arguments: Arguments, site: ast.AST) -> Value:
     for unsure in (node for node in set(nodes).difference(sure) if node.op == "collected"):
         _may_be_left_out(vm, unsure.inputs[0])  # Only the running program knows its name and key.
     traits = ["records", *["own list"] * row.name.endswith("_ref")]
+    if not is_none(scope := arguments.get(1, "scope")) and not any(_is_under(vm, node, scope) for node in nodes):
+        traits.append("may be empty")
     return vm.sequence([vm.node("tensor", site, nodes, "collection", traits)], False)
 
 

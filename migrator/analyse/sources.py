@@ -15,10 +15,10 @@ from migrator.analyse.chosen_modules import candidates, computed_imports
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 SCOPE_NODES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 BLOCK_FIELDS = ("body", "orelse", "finalbody")
 per_node = lru_cache(maxsize=4096)  # for a fact about a piece of syntax, which the analysis meets again and again
 
-_EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 _IMPORT_LINE = re.compile(  # A search is several times as fast if each alternative starts with a letter.
     r"(?:from(?<=\bfrom)\b[\w. \t]+?(?:\\\n\s*)?\bimport|import(?<=\bimport))\b[ \t]*(?:\([^)]*\)|(?:.*\\\n)*.*)"
 )
@@ -172,7 +172,7 @@ def statements_in(block: Iterable[ast.stmt], enter_scopes: bool = True) -> Itera
 @per_node
 def ways_of(statement: ast.If, file: File) -> tuple[list[ast.stmt], list[ast.stmt]]:
     """What runs if the test holds, and if not. After an early exit, the rest of the block is the `else`."""
-    if statement.orelse or not any(isinstance(one, _EXITS) for one in statements_in(statement.body, False)):
+    if statement.orelse or not any(isinstance(one, EXITS) for one in statements_in(statement.body, False)):
         return statement.body, statement.orelse
     inner: ast.AST = statement
     while isinstance(inner, ast.If | ast.With):

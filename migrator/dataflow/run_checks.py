@@ -34,7 +34,9 @@ def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> N
     for subgraph in subgraphs:
         run = subgraph.its_run
         _check_gradients(run, subgraph)
-        _check_choices(run, subgraph, deps.selected, seeded)
+        acting = [node for node in subgraph.nodes if _uses_something_up(node, seeded)]
+        _check_choices(run, acting, deps.selected)
+        _check_lookups(run, acting, subgraph, facts)
         _check_fed_attributes(run, facts)
         check_numbers(run, subgraph.nodes, facts)
         if any(facts.units.role_of(execution) != "compute" for execution in subgraph.executions):
@@ -94,10 +96,21 @@ def _check_fed_attributes(run: Run, facts: Facts) -> None:
                 refuse(run, f"{cause}; use its first name as the key", Code.UNKNOWN_FEED)
 
 
-def _check_choices(run: Run, subgraph: Subgraph, selected: Set[Node], seeded: Set[ast.AST]) -> None:
+def _uses_something_up(node: Node, seeded: Set[ast.AST]) -> bool:
+    return node.kind == "tensor" and ("stateful" in node.traits or ("random" in node.traits and node.site in seeded))
+
+
+def _check_lookups(run: Run, acting: list[Node], subgraph: Subgraph, facts: Facts) -> None:
+    """A step computes all of a collection, even if its scope then picks nothing. `add_n` would have failed on that."""
+    lookups = (node for node in subgraph.nodes if "may be empty" in node.traits) if acting else ()
+    doubtful = [node for node in lookups if all(user.op != "tf.add_n" for user in facts.consumers[node])]
+    if doubtful and not upstream(run.nodes, doubtful).issuperset(acting):
+        cause = "whether this run takes a batch or a seeded draw depends on what a lookup by scope finds"
+        refuse(run, f"{cause}; keep those tensors in a list", Code.UNKNOWN_FETCH)
+
+
+def _check_choices(run: Run, acting: list[Node], selected: Set[Node]) -> None:
     """A step computes every fetch that host code may pick, so it would use up a batch or a seeded draw for nothing."""
-    tensors = (node for node in subgraph.nodes if node.kind == "tensor")
-    acting = [one for one in tensors if "stateful" in one.traits or ("random" in one.traits and one.site in seeded)]
     if not acting or selected.isdisjoint(run.nodes):
         return
     fixed = [node for node in run.nodes if node not in selected]

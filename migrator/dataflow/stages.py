@@ -16,6 +16,7 @@ from migrator.dataflow.inspections import check_questions
 from migrator.dataflow.obstacles import Obstacle
 from migrator.dataflow.placement import check_host_work, mixed_statements, units_of_runs
 from migrator.dataflow.run_checks import check_passed_fetches, check_runs
+from migrator.dataflow.shared_objects import check_attributes, check_containers
 from migrator.dataflow.subgraphs import Subgraph, fed_inside_units, find_subgraphs
 from migrator.dataflow.units import Unit
 
@@ -76,4 +77,6 @@ def _run_stages(facts: Facts, obstacles: list[Obstacle]) -> Dataflow:
     note(found)
     check_host_work(with_run, facts)
     check_questions(facts, deps)
+    check_containers(facts)
+    check_attributes(facts)
     return Dataflow(facts, deps, subgraphs, schedule, guards, with_run, repeats)

@@ -24,6 +24,7 @@ from migrator.normalize.old_calls import reorder_old_arguments
 from migrator.normalize.selectors import select_with_case
 from migrator.normalize.stored_examples import store_examples
 from migrator.normalize.text import Batch, Rewording, name_of_tensorflow, replacing, source_of, span
+from migrator.normalize.unreachable import comment_out_unreachable
 from migrator.normalize.variable_lists import list_trained_variables
 from migrator.normalize.version_tests import write_out_version
 
@@ -112,6 +113,7 @@ def _test_flags_for_built_tensors(trace: Trace, batch: Batch) -> Iterator[Reword
 
 _SHOWN_BY_ONE_PLACE = (check_tensors_by_instance, reorder_old_arguments, _list_cases, update_annotations)
 IDIOMS = (
+    comment_out_unreachable,
     check_tensors_by_instance,
     reorder_old_arguments,
     select_with_case,

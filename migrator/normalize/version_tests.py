@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from migrator.analyse.imports import TF1_VERSION
 from migrator.analyse.sources import File, walk
 from migrator.analyse.trace import Trace
+from migrator.analyse.values import Const, Value
 from migrator.normalize.text import Batch, Rewording, replacing
 
 
@@ -23,13 +24,15 @@ def _versions(trace: Trace) -> Iterator[tuple[ast.expr, File]]:
         member = file.parents.get(node)
         if isinstance(member, ast.Attribute) and member.attr in ("__version__", "VERSION"):
             yield member, file
-            yield from _aliases(member, file)
+    is_version = {read.node: read.file for read in trace.reads if _is_version(read.value)}
+    others = {read.node for read in trace.reads if read.node in is_version and not _is_version(read.value)}
+    for node, file in is_version.items():
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load) and node not in others:
+            yield node, file
 
 
-def _aliases(version: ast.expr, file: File) -> Iterator[tuple[ast.expr, File]]:
-    match file.parents[version]:
-        case ast.Assign([ast.Name(name)]):
-            yield from ((node, file) for node in file.loads.get(name, ()))
+def _is_version(value: Value) -> bool:
+    return type(value) is Const and value.shim and value.value == TF1_VERSION
 
 
 def _may_choose_otherwise(version: ast.expr, file: File) -> bool:

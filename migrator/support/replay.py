@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import copy
 import functools
@@ -159,7 +160,7 @@ def _snapshot(value: Any) -> Any:
         return type(value)(map(_snapshot, value))
     if type(value) is dict:
         return {key: _snapshot(item) for key, item in value.items()}
-    return value.copy() if isinstance(value, np.ndarray) else value
+    return value.copy() if isinstance(value, (np.ndarray, set, collections.deque, collections.OrderedDict)) else value
 
 
 def first_call() -> bool:

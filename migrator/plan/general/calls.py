@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from migrator.analyse.sources import File, argument, dotted_parts
 from migrator.analyse.trace import Problem, Run, Use
-from migrator.analyse.values import Node, Special, is_none, leaves, nodes_in, upstream
+from migrator.analyse.values import Map, Node, Seq, Special, is_none, leaves, nodes_in, upstream
 from migrator.api.library.queues import PROVIDER
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.syntax import call_of
@@ -110,7 +110,8 @@ def replace_runs(instances: Mapping[File, str], sessions: Sessions, facts: Facts
         run = runs[0]
         statement, outputs = run.file.parents[site], run.fetching[0].node
         assert isinstance(outputs, ast.expr) and isinstance(site, ast.Call)
-        if is_idle(runs, sessions) and not any(facts.callees[part] for part in ast.walk(site)):
+        is_taken_apart = not isinstance(statement, ast.Expr) and isinstance(run.fetch, Seq | Map)
+        if is_idle(runs, sessions) and not is_taken_apart and not any(facts.callees[part] for part in ast.walk(site)):
             yield change.Remove(statement) if isinstance(statement, ast.Expr) else change.Substitute(site, NONE)
             continue
         if run.form == "freeze":

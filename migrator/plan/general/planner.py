@@ -29,7 +29,7 @@ from migrator.plan.changes.sizes import change_sizes, filled_constants
 from migrator.plan.changes.support_members import missing_members
 from migrator.plan.changes.variables import change_in_place
 from migrator.plan.data.builders import Builders, StepModule
-from migrator.plan.data.changes import Apply, CallStep, KeepBranch, Record, Replacement, Stub
+from migrator.plan.data.changes import Apply, CallStep, KeepBranch, KeepItems, Record, Replacement, Stub
 from migrator.plan.data.plan import Concern, Plan
 from migrator.plan.general import calls, managed
 from migrator.plan.general.blocks import plan_blocks
@@ -98,11 +98,17 @@ def make_general_plan(
     modules = tuple(
         StepModule(first, name, instance) for first in _first_users([*steps, *code.sites, *marked.inside], steps, files)
     )
-    builders = Builders(functions, tuple(plan_blocks(marked.blocks, removed, files)), modules)
+    builders = Builders(functions, tuple(plan_blocks(marked.blocks, removed | _thinned_out(found), files)), modules)
     hidden = frozenset(name for name in ("int", "bool", "list", "getattr") if not facts.is_builtin(name))
     written = {change.node for change in found.changes() if getattr(change, "target", "") == "tf.io.write_graph"}
     warnings = tuple(sorted({warning.finding() for warning in found.warnings if warning.node not in written}))
     return Plan(tuple(files), (), MappingProxyType(found.by_concern()), warnings, hidden, builders)
+
+
+def _thinned_out(found: Collected) -> set[ast.AST]:
+    """The items that go from tuples, such as the `sess` of `net, sess = ...`."""
+    thinned = (one for one in found.changes() if isinstance(one, KeepItems))
+    return {item for one in thinned for at, item in enumerate(getattr(one.node, "elts", ())) if at not in one.positions}
 
 
 def _why(cause: Problem) -> Problem:

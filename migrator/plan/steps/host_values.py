@@ -47,6 +47,10 @@ class HostValues:
             chain = read.node if is_namespace or is_made_by_step else chain
             reads = reads[:1] if is_made_by_step else reads
             varies = reads[-1].node is not chain or not all(map(self._can_key_a_trace, options(reads[-1].value)))
+            if not varies and any(map(_is_unhashable, options(reads[-1].value))):
+                refuse(
+                    read, f"`{read.name}` cannot be an argument of a step; give the tensors in it names of their own"
+                )
             wish = (dotted_parts(chain) or [read.name])[-1]
             if varies and (test := self._condition_around(read, unit, step.run)):
                 # A step that took the number itself could not be traced.
@@ -118,6 +122,14 @@ class HostValues:
                 or any(_changes_after(held, read.time) for held in self.facts.contents(read.value))
             )
         return self._is_constant[read]
+
+
+def _is_unhashable(value: Value) -> bool:
+    """As a `SimpleNamespace` is, or a dataclass."""
+    if not isinstance(value, values.Instance):
+        return False
+    is_compared = any(cls.node and (cls.node.decorator_list or "__eq__" in cls.names) for cls in value.cls.lineage)
+    return value.cls.node is None or (is_compared and not value.cls.defines("__hash__"))
 
 
 def _is_looped(definition: Definition) -> bool:
