@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from migrator.analyse.sources import File, dotted_parts
+from migrator.analyse.sources import File, dotted_parts, walk
 from migrator.analyse.trace import Problem
 from migrator.api import never_existed
 from migrator.api.signatures import new_symbol
@@ -27,6 +27,7 @@ _BUILTINS = frozenset(dir(builtins))
 _FED = re.compile(r"[(,]\s*feed_dict\s*=")
 _TAKES_FEED = re.compile(r"\bdef\s+(run|eval)\s*\([^)]*(?:\bfeed_dict\b|\*\*)")
 _INNER_IMPORT = re.compile(r"tensorflow(?:\s*\.|\s+import\b)")
+_USED_NONE = re.compile(r"\bNone\)?[.\[(]")
 _ALIAS = re.compile(r"tensorflow\s+as\s+(\w+)")
 
 
@@ -114,6 +115,24 @@ def _is_in_tf2(name: str, member: str = "") -> bool:
     return symbol.kind != "module" or not member or new_symbol(f"tf.{name}.{member}") is not None
 
 
+def _uses_of_none(file: File) -> set[str]:
+    """None stands in for what only served a session, and has no members or items."""
+    uses = (node for node in file.parents if isinstance(node, ast.Attribute | ast.Subscript | ast.Call))
+    heads = {node: node.func if isinstance(node, ast.Call) else node.value for node in uses}
+    found = (node for node, head in heads.items() if _is_none(head))
+    return {ast.unparse(node) for node in found if not any(map(_asks_about_none, file.ancestors(node)))}
+
+
+def _is_none(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and node.value is None
+
+
+def _asks_about_none(node: ast.AST) -> bool:
+    """As `if hasattr(None, "predict")` does, whose branch is never taken."""
+    tests = walk(node.test) if isinstance(node, ast.If | ast.IfExp) else ()
+    return any(isinstance(part, ast.Call) and any(map(_is_none, part.args[:1])) for part in tests)
+
+
 def _fault(old: File, new: File, bound_elsewhere: set[str], all_new_text: str) -> str | None:
     try:
         leftover = next(_leftovers(new, all_new_text), None) if _may_have_leftovers(new.text) else None
@@ -126,6 +145,8 @@ def _fault(old: File, new: File, bound_elsewhere: set[str], all_new_text: str) -
         return f"would read `{min(early)}` before it has a value"
     if "def __init__" in new.text and (unset := attributes_never_set(new, old)):
         return f"would read `self.{min(unset)}` before it has a value"
+    if _USED_NONE.search(new.text) and (used := _uses_of_none(new) - _uses_of_none(old)):
+        return f"would evaluate `{min(used)}`"
     if leftover:
         return f"would still use `{leftover}`"
     for comment in Counter(comments_of(old.text)) - Counter(comments_of(new.text)):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 
 from migrator.analyse.sources import File, names_in
-from migrator.analyse.trace import Definition, Execution, Use
-from migrator.analyse.values import Holder, Map, Node, Seq, nodes_in, options, upstream
+from migrator.analyse.trace import Definition, Execution, Read, Use
+from migrator.analyse.values import Holder, Map, Node, Seq, is_data, is_none, nodes_in, options, upstream
 from migrator.dataflow.effects import GROUPS, Schedule
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import Cause, Obstacle, place_of, problem_at, refuse
@@ -85,6 +85,8 @@ class _Finder:
             for made in self.facts.between(self.facts.trace.definitions, statement):
                 if made.execution is statement and isinstance(made.value, Holder):
                     self._check_container(made, subgraph, covered)
+                if made.execution is statement and is_data(made.value) and not is_none(made.value):
+                    self._check_number(made, subgraph, covered)
 
     def _note_inspection(self, found: Use) -> None:
         if found.how in ("shape", "name", "op"):
@@ -184,11 +186,25 @@ class _Finder:
 
     def _check_container(self, made: Definition, subgraph: Subgraph, covered: list[Execution]) -> None:
         """A missing tensor is None, which code can pass on. A missing list or object is not so harmless."""
-        for read in self.facts.symbols.of(made).reads if self.facts.holds_traced(made.value) else ():
+        for read in self._unguarded_reads(made, subgraph, covered) if self.facts.holds_traced(made.value) else ():
+            if isinstance(read.file.parents[read.node], _LOOKS_INSIDE):
+                self._note_unfed(made, read)
+
+    def _check_number(self, made: Definition, subgraph: Subgraph, covered: list[Execution]) -> None:
+        """A plain value that comes with a missing tensor, as from `loss, size = head(x)`, would be None too."""
+        is_local = self.facts.symbols.of(made).kind not in LASTING
+        for read in self._unguarded_reads(made, subgraph, covered) if is_local else ():
+            self._note_unfed(made, read)
+
+    def _unguarded_reads(self, made: Definition, subgraph: Subgraph, covered: list[Execution]) -> Iterator[Read]:
+        for read in self.facts.symbols.of(made).reads:
             runs = made in read.definitions and self.facts.outermost(read.execution) in subgraph.all_executions
-            if runs and isinstance(read.file.parents[read.node], _LOOKS_INSIDE) and not _covers(covered, read.time):
-                message = f"some runs lack an input of `{read.name}`, and still pass through here; feed it in every run"
-                self.obstacles.append(Obstacle(Cause.UNFED_CONTAINER, made, problem_at(read, message)))
+            if runs and not _covers(covered, read.time):
+                yield read
+
+    def _note_unfed(self, made: Definition, read: Read) -> None:
+        message = f"some runs lack an input of `{read.name}`, and still pass through here; feed it in every run"
+        self.obstacles.append(Obstacle(Cause.UNFED_CONTAINER, made, problem_at(read, message)))
 
     def check(self, subgraph: Subgraph, absent: set[Node]) -> None:
         """A guard is written once, so it must be right for every call that reaches it."""

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Set
 
 from migrator.analyse.trace import Definition, Event, Execution
-from migrator.analyse.values import Host, nodes_in
+from migrator.analyse.values import Host, Node, Value, nodes_in, upstream
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import Cause, Obstacle, problem_at, refuse
 from migrator.dataflow.subgraphs import Subgraph
@@ -27,13 +27,18 @@ def mixed_statements(facts: Facts) -> Iterator[Obstacle]:
     for unit in facts.units.with_role("compute"):
         first, *others = unit.executions
         if isinstance(unit.node, ast.Assign) and isinstance(unit.node.value, ast.Tuple):
-            if len({facts.holds_traced(definition.value) for definition in facts.definitions[first]}) > 1:
+            if len({_needs(made.value, facts) for made in facts.definitions[first] if facts.is_lexical(made)}) > 1:
                 yield Obstacle(Cause.MIXED_ASSIGNMENT, unit)
         elif isinstance(unit.node, ast.If) and first.undecided and not others:
             inner = (one for child in [*unit.node.body, *unit.node.orelse] for one in facts.executions[child])
             on_host = (execution for execution in inner if not touches_step(execution, facts))
             if not any(outer.repeats for outer in first.chain()) and any(_serves_host(one, facts) for one in on_host):
                 yield Obstacle(Cause.MIXED_CONDITION, unit)
+
+
+def _needs(value: Value, facts: Facts) -> tuple[bool, frozenset[Node]]:
+    """Whether a step must compute it, and from which inputs."""
+    return facts.holds_traced(value), frozenset(node for node in upstream(nodes_in(value)) if node.kind == "input")
 
 
 def touches_step(execution: Execution, facts: Facts) -> bool:

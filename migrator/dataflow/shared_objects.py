@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+import ast
+
 from migrator.analyse.sources import is_tested
 from migrator.analyse.trace import Mutation, Read
-from migrator.analyse.values import Const, Map, Node, Seq, Special, Value, nodes_in, options
+from migrator.analyse.values import Const, Instance, Map, Node, Seq, Special, Value, nodes_in, options
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.inspections import host_inspections
+from migrator.dataflow.lists import grouped
 from migrator.dataflow.obstacles import refuse
+
+_SCOPES = ("scope", "name_scope", "arg_scope", "controls", "overrides")
 
 
 def check_containers(facts: Facts) -> None:
-    """Each trace makes a container of tensors anew, so it lacks what host code put in, and cannot keep host data."""
-    units = facts.units
-    changed = {change.holder for change in facts.trace.mutations if units.role_of(change.holder.creator) == "compute"}
-    remade = {holder for holder in changed if isinstance(holder, Seq | Map) and facts.holds_traced(holder)}
-    if not remade:
-        return
-    seen_by_host = {read.value for read in facts.trace.reads if read.value in remade and _is_on_host(read, facts)}
-    for change in (change for change in facts.trace.mutations if change.holder in remade):
+    """Each trace makes its containers anew, so they lack what host code put in, and cannot keep host data."""
+    units, trace = facts.units, facts.trace
+    changes = [one for one in trace.mutations if units.role_of(one.holder.creator) == "compute"]
+    remade = {one.holder for one in changes if isinstance(one.holder, Seq | Map)}
+    reads = grouped((read for read in trace.reads if read.value in remade) if remade else (), lambda read: read.value)
+    with_tensors = set(filter(facts.holds_traced, remade))
+    for change in (change for change in changes if change.holder in remade):
+        holder, its_reads = change.holder, reads.get(change.holder, [])
+        is_seen_by_host = any(_is_on_host(read, facts) for read in its_reads)
         if not units.in_step(change.execution):
-            refuse(change, "this changes a container that each trace makes anew; keep its tensors in one of their own")
-        if change.holder in seen_by_host and _adds_host_data(change, facts):
+            is_used_later = any(read.time > change.time and not _is_on_host(read, facts) for read in its_reads)
+            if is_used_later or holder in with_tensors:
+                refuse(change, "this changes a container that each trace makes anew; change a copy of it instead")
+        elif holder in with_tensors and is_seen_by_host and _adds_host_data(change, facts):
             refuse(change, "this puts a plain value into a container of tensors; give it a name of its own")
+    inner = {held for holder in with_tensors for held in facts.contents(holder) if isinstance(held, Instance)}
+    for made in (made for made in trace.definitions if made.owner in inner) if inner else ():
+        if units.in_step(made.owner.creator) and not units.in_step(made.execution):
+            refuse(made, f"host code sets `{made.name}` on an object that each trace makes anew; keep it elsewhere")
 
 
 def _is_on_host(read: Read, facts: Facts) -> bool:
@@ -31,7 +43,7 @@ def _is_on_host(read: Read, facts: Facts) -> bool:
 
 def _adds_host_data(change: Mutation, facts: Facts) -> bool:
     def is_data(value: Value) -> bool:
-        return not any(isinstance(held, Node | Special | Const) for held in facts.contents(value))
+        return type(value) is not Const and not any(isinstance(one, Node | Special) for one in facts.contents(value))
 
     return any(is_data(option) for value in change.added for option in options(value))
 
@@ -45,3 +57,11 @@ def check_attributes(facts: Facts) -> None:
         uses = {how for node in nodes_in(read.value) if facts.is_traced(node) for how in inspected[node]}
         if is_tested(read.node, read.file) or uses - {"key", "part"}:
             refuse(read, f"host code looks at `{read.name}`, which only a step sets; give the tensor a name of its own")
+
+
+def check_scopes(facts: Facts) -> None:
+    """A scope can be entered once, so each trace must make its own."""
+    for use in (use for use in facts.trace.uses if isinstance(use.value, Special) and use.value.kind in _SCOPES):
+        is_entered = isinstance(use.file.parents.get(use.node), ast.withitem) and facts.units.in_step(use.execution)
+        if is_entered and not facts.units.in_step(getattr(use.value, "execution", None)):
+            refuse(use, "graph code enters a scope that was made earlier; make it in the `with` statement")

@@ -11,6 +11,8 @@ from migrator.analyse.values import Node, Special
 from migrator.dataflow.lists import paired
 from migrator.normalize.text import Batch, Rewording, span
 
+_PASS_ERRORS_ON = ("Session", "as_default", "device", "name_scope", "variable_scope")
+
 
 def comment_out_unreachable(trace: Trace, batch: Batch) -> Iterator[Rewording]:
     """Only where they mention a tensor, a session or the like."""
@@ -27,9 +29,19 @@ def comment_out_unreachable(trace: Trace, batch: Batch) -> Iterator[Rewording]:
 
 def _tails(file: File) -> Iterator[list[ast.stmt]]:
     for block in (block for statement in statements_in(file.tree.body) for block in inner_blocks(statement)):
-        at = next((at for at, one in enumerate(block[:-1]) if isinstance(one, EXITS)), None)
+        at = next((at for at, one in enumerate(block[:-1]) if _always_exits(one)), None)
         if at is not None and block[at + 1].lineno != block[at].end_lineno:
             yield block[at + 1 :]
+
+
+def _always_exits(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.If(_, body, orelse):
+            return any(map(_always_exits, body)) and any(map(_always_exits, orelse))
+        case ast.With(items, body):
+            called = (getattr(getattr(item.context_expr, "func", None), "attr", "") for item in items)
+            return all(name in _PASS_ERRORS_ON for name in called) and any(map(_always_exits, body))
+    return isinstance(statement, EXITS)
 
 
 def _as_comments(tail: list[ast.stmt], file: File) -> Rewording:

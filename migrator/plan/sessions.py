@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter, defaultdict
-from collections.abc import Container, Set
+from collections.abc import Container, Hashable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -20,6 +20,7 @@ STORE_TRAITS = frozenset({"scopes", "variables"})
 _WHOLESALE = ("tf.global_variables_initializer", "tf.initialize_all_variables", "tf.local_variables_initializer")
 _BY_IDENTITY = ("name", "op", "identity", "equality", "key", "test", "initializer", "initialized_value")
 _LISTINGS = ("global_variables", "get_collection", "get_variables", "Saver", "initialized")
+_WITH_VARIABLES = ("cell", "layer", "keras_layer", "template")
 SLOT_METHODS = ("variables", "get_slot", "get_slot_names", "_get_beta_accumulators", "variables_to_restore")
 _STORE_KEYWORDS = {"collections", "expected_shape", "use_resource", "caching_device"}
 
@@ -101,8 +102,21 @@ def _separate_sessions(trace: Trace) -> set[Special]:
         nodes = upstream(node for run in runs for node in run.nodes)
         used[session] = {one for node in nodes for one in (node, *node.writes) if one.kind == "variable"}
     is_plain = None not in used and not any(one.kind in ("save", "restore") for one in trace.specials)
-    is_apart = sum(map(len, used.values())) == len(set().union(*used.values()))
-    return {session for session in used if session} if is_plain and is_apart else set()
+    if not is_plain or len(used) < 2:
+        return {session for session in used if session and is_plain}
+    shared = [{*variables, *_sharers(variables, trace)} for variables in used.values()]
+    is_apart = sum(map(len, shared)) == len(set().union(*shared))
+    return {session for session in used if session and is_apart}
+
+
+def _sharers(variables: set[Node], trace: Trace) -> Iterator[Hashable]:
+    """What may give two calls the same variables: a layer object, or a scope that is reused."""
+    makers = {variable.execution for variable in variables if variable.op != "tf.Variable"}
+    for use in (use for use in trace.uses if use.execution in makers):
+        if isinstance(use.value, Special) and use.value.kind in _WITH_VARIABLES:
+            yield use.value
+    reuses = any("reuse" in call.file.text for call in trace.api_calls)
+    yield from ((one.graph, one.scope) for one in variables if reuses and one.execution in makers and one.scope)
 
 
 def _initializes_again(trace: Trace, separate: set[Special], asks: bool) -> bool:

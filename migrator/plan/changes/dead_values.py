@@ -9,7 +9,20 @@ from collections.abc import Iterator, Mapping
 from migrator.analyse.graphs import special_of
 from migrator.analyse.sources import File, argument, is_tested
 from migrator.analyse.trace import Problem, Use
-from migrator.analyse.values import Map, Method, Node, Seq, Special, Value, is_none, nodes_in, options
+from migrator.analyse.values import (
+    Api,
+    Const,
+    Function,
+    Map,
+    Method,
+    Node,
+    Seq,
+    Special,
+    Value,
+    is_none,
+    nodes_in,
+    options,
+)
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import has_call
@@ -42,9 +55,8 @@ def find_dead(
         else:
             alive.add(found.node)
             changes += _name_store(found, dead, facts)
-    # One mention may bring an initializer, and at another time a list of fetches.
-    listed = (read for read in trace.reads if read.node in dead and isinstance(read.value, Seq | Map))
-    alive.update(read.node for read in listed if nodes_in(read.value))
+    # One mention may bring a session or an initializer, and at another time a list of fetches, say.
+    alive.update(read.node for read in trace.reads if read.node in dead and _is_of_use(read.value))
     dead = {node: file for node, file in dead.items() if node not in alive or node in unused}
     for call in trace.api_calls:
         if call.row.name == "tf.reset_default_graph" and sessions.uses_store and isinstance(call.node, ast.Call):
@@ -62,6 +74,12 @@ def find_dead(
         imported = (read for read in trace.reads if isinstance(read.node, ast.alias) and read.node.name != "*")
         changes += {read.node: Remove(read.node) for read in imported if _is_dead(read.value, sessions)}.values()
     return dead, changes
+
+
+def _is_of_use(value: Value) -> bool:
+    if isinstance(value, Seq | Map):
+        return bool(nodes_in(value))
+    return isinstance(value, Api | Const | Function) and not is_none(value)
 
 
 def _is_dead(value: Value, sessions: Sessions) -> bool:

@@ -117,7 +117,18 @@ def find_attributes(
     captures = Captures(flow, classes, stability, attributes)
     for execution in (execution for unit in flow.held for execution in unit.executions):
         captures.keep_host_values(execution)
+    _check_hidden_self(flow, classes, attributes)
     return attributes
+
+
+def _check_hidden_self(flow: Dataflow, classes: ModelClasses, attributes: Attributes) -> None:
+    """A name that becomes `self.name` means another object within a new class."""
+    for symbol, (owner, _) in attributes.owned.items():
+        for read in symbol.reads if owner.authors else ():
+            unit = flow.facts.outermost(read.execution)
+            reader = classes.of_unit.get(unit) if unit and flow.facts.is_lexical(read) else None
+            if reader and not reader.authors and read.node not in attributes.mentions:
+                refuse(read, f"graph code in an inner function reads `{read.name}`; make that function a method")
 
 
 def _lift(lifted: Lifted, cls: ModelClass, attributes: Attributes, facts: Facts) -> None:
@@ -223,6 +234,8 @@ class Captures:
             refuse(read, f"each trace would take more items from `{read.name}`; take them before the graph code")
         if is_iterator(read.value) or not changes:
             return "list" if is_iterator(read.value) else ""
+        if isinstance(read.value, Host) and any(map(self.facts.units.in_step, read.value.root.changes)):
+            refuse(read, f"graph code both reads `{read.name}` and changes it in place; change it in a line of its own")
         holds_objects = any(isinstance(held, Instance | Node | Special) for held in self.facts.contents(read.value))
         return "copy" if holds_objects else "deepcopy"
 

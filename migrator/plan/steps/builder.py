@@ -84,7 +84,8 @@ class StepBuilder:
             elif is_local:
                 step.given.setdefault((SELF, operand.node), set())  # Another call may bring tensors here.
                 if not operand.in_own_text:  # A helper of the run's own fetches reads it anew each time.
-                    if step.subgraphs[0].run and self._host_values.changes_before(operand.read, step.run):
+                    tests = self._host_values.changes_before, self._host_values.is_rebound_before
+                    if step.subgraphs[0].run and any(test(operand.read, step.run) for test in tests):
                         cause = f"`{operand.read.name}` changes between this helper's call and the run of its result"
                         refuse(operand.read, f"{cause}; pass it as an argument")
                     step.is_eager |= not self._host_values.never_changes(operand.read)

@@ -70,11 +70,16 @@ class HostValues:
 
     def changes_before(self, read: Read, run: Run) -> bool:
         """Whether host code changes the object in place, between the read and the run."""
+        if isinstance(read.value, values.Api | External):
+            return is_set_between(read.value, read, run.execution.start, self.facts)
         held = list(self.facts.contents(read.value))
         changes = [change for one in held if isinstance(one, values.Host) for change in one.root.changes]
         changes += [change.execution for one in held if isinstance(one, values.Holder) for change in one.mutations]
         between = (one for one in changes if read.time < one.start and one.end < run.execution.start)
         return not all(map(self.facts.units.in_step, between))
+
+    def is_rebound_before(self, read: Read, run: Run) -> bool:
+        return any(read.time < made.time < run.time for made in self.facts.rebindings[read.owner, read.name])
 
     def _reads_in(self, node: ast.AST, unit: Execution) -> list[Read]:
         return [read for read in self.facts.reads[unit] if encloses(node, read.node)]
@@ -100,8 +105,7 @@ class HostValues:
         return isinstance(value, values.Instance | values.Function | values.Node | Class | External | Module)
 
     def _check_not_rebound(self, read: Read, reads: list[Read], run: Run) -> None:
-        bindings = (made for inner in reads for made in self.facts.rebindings[inner.owner, inner.name])
-        if any(read.time < made.time < run.time for made in bindings):
+        if any(self.is_rebound_before(inner, run) for inner in reads):
             cause = f"`{read.name}` changes between this statement and the run that uses its result"
             refuse(read, f"{cause}; move the two together")
 

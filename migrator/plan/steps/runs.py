@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from migrator.analyse.sources import walk
 from migrator.analyse.values import nodes_in, options, stands_for_many
 from migrator.dataflow.dependencies import Operand
-from migrator.dataflow.lists import grouped
+from migrator.dataflow.lists import grouped, paired
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.subgraphs import Subgraph
@@ -130,7 +130,7 @@ def _match_feed(
         return None
     runs = [subgraph.its_run for subgraph in step.subgraphs]
     described = [(key, value) for key, given in step.inputs.items() for value in given.values]
-    whole = {option: key for key, value in described for option in (value, *options(value))}
+    whole = paired((option, key) for key, value in described for option in (value, *options(value)))
     inner = set(nodes_in(*(value for _, value in described)))
     if any(stands_for_many(value) for _, value in described) or any(run.fed_variables for run in runs):
         return None
@@ -139,7 +139,7 @@ def _match_feed(
     arguments = []
     for at, (key_node, value_node) in enumerate(zip(feed.keys, feed.values, strict=True)):
         fed = [option for run in runs for key in run.keys[at : at + 1] for option in (key, *options(key))]
-        matches = {whole[value] for value in fed if value in whole}
+        matches = {key for value in fed for key in whole[value]}
         if len(matches) > 1 or (has_call(key_node) and key_node not in stand_ins):
             return None
         if matches:

@@ -153,9 +153,10 @@ class _Walk:
         elif isinstance(value, types.FunctionType):
             is_own = _is_project(value.__globals__.get("__name__", ""))
             yield "closure", (value.__closure__, value.__defaults__, value.__kwdefaults__), is_own
+            if is_own or hasattr(value, "__wrapped__"):  # The program knows a decorated function by its wrapper.
+                yield from self._attributes(value, self.names, True)
             if is_own:
                 self.mentioned |= _words(value.__code__)
-                yield from self._attributes(value, self.names, True)
                 yield from self._globals(value.__globals__)
         elif isinstance(value, types.ModuleType):
             yield from self._globals(vars(value)) if _is_project(value.__name__) else ()

@@ -71,7 +71,10 @@ def boxes_item(keys: Sequence[str] | None = None, prefix: str = "") -> ItemDecod
 
 class ExampleDecoder:
     def __init__(self, keys_to_features: Mapping[str, Nest], items_to_handlers: Mapping[str, ItemDecoder]) -> None:
-        self._features, self._items = keys_to_features, items_to_handlers
+        self._features, self._items = dict(keys_to_features), items_to_handlers
+        for key, feature in keys_to_features.items():  # Records are decoded outside the trace that made the default.
+            if tf.is_symbolic_tensor(default := getattr(feature, "default_value", None)):
+                self._features[key] = feature._replace(default_value=tf.get_static_value(default))
 
     def list_items(self) -> list[str]:
         return list(self._items)
