@@ -199,8 +199,13 @@ class _Finder:
     def _unguarded_reads(self, made: Definition, subgraph: Subgraph, covered: list[Execution]) -> Iterator[Read]:
         for read in self.facts.symbols.of(made).reads:
             runs = made in read.definitions and self.facts.outermost(read.execution) in subgraph.all_executions
-            if runs and not _covers(covered, read.time):
+            if runs and (not _covers(covered, read.time) or self._is_in_first_test(read)):
                 yield read
+
+    def _is_in_first_test(self, read: Read) -> bool:
+        """As `ends` is in the guard `ends["logits"] is not None`."""
+        first = next(iter(self.tested.get(read.file.statement_of(read.node), {}).values()), None)
+        return first is not None and first is not read.node and encloses(first, read.node)
 
     def _note_unfed(self, made: Definition, read: Read) -> None:
         message = f"some runs lack an input of `{read.name}`, and still pass through here; feed it in every run"

@@ -7,6 +7,7 @@ import ast
 from migrator.analyse.sources import is_tested
 from migrator.analyse.trace import Mutation, Read
 from migrator.analyse.values import Const, Instance, Map, Node, Seq, Special, Value, nodes_in, options
+from migrator.dataflow.dependencies import Dependencies, is_visible
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.inspections import host_inspections
 from migrator.dataflow.lists import grouped
@@ -15,7 +16,14 @@ from migrator.dataflow.obstacles import refuse
 _SCOPES = ("scope", "name_scope", "arg_scope", "controls", "overrides")
 
 
-def check_containers(facts: Facts) -> None:
+def check_shared_objects(facts: Facts, deps: Dependencies) -> None:
+    _check_containers(facts)
+    _check_attributes(facts)
+    _check_owners(facts, deps)
+    _check_scopes(facts)
+
+
+def _check_containers(facts: Facts) -> None:
     """Each trace makes its containers anew, so they lack what host code put in, and cannot keep host data."""
     units, trace = facts.units, facts.trace
     changes = [one for one in trace.mutations if units.role_of(one.holder.creator) == "compute"]
@@ -48,7 +56,7 @@ def _adds_host_data(change: Mutation, facts: Facts) -> bool:
     return any(is_data(option) for value in change.added for option in options(value))
 
 
-def check_attributes(facts: Facts) -> None:
+def _check_attributes(facts: Facts) -> None:
     """A tensor in a plain object or a global is there only once some step has been traced."""
     kept = (read for symbol in facts.symbols.all if symbol.kind == "kept" for read in symbol.reads)
     reads = [read for read in kept if _is_on_host(read, facts) and facts.holds_traced(read.value, read.time)]
@@ -59,7 +67,17 @@ def check_attributes(facts: Facts) -> None:
             refuse(read, f"host code looks at `{read.name}`, which only a step sets; give the tensor a name of its own")
 
 
-def check_scopes(facts: Facts) -> None:
+def _check_owners(facts: Facts, deps: Dependencies) -> None:
+    """A tensor in an object's attribute leads to that object's model, unless a function outside its class built it."""
+    for symbol in (symbol for symbol in facts.symbols.all if symbol.kind == "local" and symbol.is_attribute):
+        for read in symbol.reads:
+            makers = (facts.outermost(made.execution) for made in read.definitions)
+            models = (deps.model[maker] for maker in makers if maker and facts.units.in_step(maker))
+            if any(isinstance(model, tuple) and not is_visible(model[0], read.frame.scope) for model in models):
+                refuse(read, f"a function outside its class builds `{read.name}`; make that function a method")
+
+
+def _check_scopes(facts: Facts) -> None:
     """A scope can be entered once, so each trace must make its own."""
     for use in (use for use in facts.trace.uses if isinstance(use.value, Special) and use.value.kind in _SCOPES):
         is_entered = isinstance(use.file.parents.get(use.node), ast.withitem) and facts.units.in_step(use.execution)

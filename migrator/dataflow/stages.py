@@ -16,7 +16,7 @@ from migrator.dataflow.inspections import check_questions
 from migrator.dataflow.obstacles import Obstacle
 from migrator.dataflow.placement import check_host_work, mixed_statements, units_of_runs
 from migrator.dataflow.run_checks import check_passed_fetches, check_runs
-from migrator.dataflow.shared_objects import check_attributes, check_containers, check_scopes
+from migrator.dataflow.shared_objects import check_shared_objects
 from migrator.dataflow.subgraphs import Subgraph, fed_inside_units, find_subgraphs
 from migrator.dataflow.units import Unit
 
@@ -77,7 +77,5 @@ def _run_stages(facts: Facts, obstacles: list[Obstacle]) -> Dataflow:
     note(found)
     check_host_work(with_run, facts)
     check_questions(facts, deps)
-    check_containers(facts)
-    check_attributes(facts)
-    check_scopes(facts)
+    check_shared_objects(facts, deps)
     return Dataflow(facts, deps, subgraphs, schedule, guards, with_run, repeats)

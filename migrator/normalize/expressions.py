@@ -133,7 +133,9 @@ def _acts(expression: ast.expr, facts: Facts) -> bool:
     nodes = [node for call in calls for node in facts.nodes_at[call]]
     nodes += [node for frame in frames for node in facts.between(trace.nodes, frame)]
     has_effects = any(facts.between(trace.host_effects, frame) for frame in frames)
-    return has_effects or any(node.kind == "variable" for node in nodes)
+    lookups = (one for one in trace.specials if one.kind == "lookup")
+    looks_up = any(one.site in calls or any(frame.start < one.time < frame.end for frame in frames) for one in lookups)
+    return has_effects or looks_up or any(node.kind == "variable" for node in nodes)
 
 
 def separate_targets(unit: Unit, facts: Facts, batch: Batch) -> Rewording | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Set
+from collections.abc import Container, Iterator, Set
 
 from migrator.analyse.sources import File, FunctionNode, argument, dotted_parts, walk
 from migrator.analyse.trace import Event, Read
@@ -13,7 +13,7 @@ from migrator.plan.changes.sizes import makes_tensor, size_tests, unknown_operan
 from migrator.plan.data.changes import Apply, Change, FirstTraceOnly, Record
 from migrator.plan.general.builders import Marked
 from migrator.plan.general.graph_code import GraphCode, within_scope
-from migrator.plan.replay.callbacks import late_reads, whole_value
+from migrator.plan.replay.callbacks import frozen_in_initial_values, late_reads, whole_value
 from migrator.plan.replay.stability import is_iterator, is_set_between
 
 # A file that a builder opens is simply read again. Recording some of its reads would shift the others.
@@ -22,7 +22,9 @@ _SHOWING = frozenset(["print", "pprint", "write", "debug", "info", "warn", "warn
 _PARSING = (["json", "load"], ["pickle", "load"], ["yaml", "load"], ["yaml", "safe_load"])
 
 
-def record_host_work(marked: Marked, code: GraphCode, files: list[File], facts: Facts) -> Iterator[Change]:
+def record_host_work(
+    marked: Marked, code: GraphCode, removed: Container[ast.AST], reinitializes: bool, files: list[File], facts: Facts
+) -> Iterator[Change]:
     """Changes to the program's own objects need nothing here: each repeat starts from the state of the first call."""
     trace = facts.trace
     own = {
@@ -40,7 +42,7 @@ def record_host_work(marked: Marked, code: GraphCode, files: list[File], facts: 
     decided = set(with_tensors)  # Each decision looks at all the executions of its statement.
     for event in (*events, *trace.host_effects):
         node, file = event.node, event.file
-        if node in decided or not marked.covers(node, file, event.frame):
+        if node in decided or event.execution.node in removed or not marked.covers(node, file, event.frame):
             continue
         decided.add(node)
         if node in kept:
@@ -58,6 +60,8 @@ def record_host_work(marked: Marked, code: GraphCode, files: list[File], facts: 
             changes.setdefault(use.node, (use.file, Record(use.node, "frozen")))
     for read in (*late_reads(facts), *(one for one in trace.reads if _is_set_later(one, marked, facts))):
         changes.setdefault(whole_value(read), (read.file, Record(whole_value(read), "frozen")))
+    for node, file in frozen_in_initial_values(facts) if reinitializes else ():
+        changes.setdefault(node, (file, Record(node, "frozen")))
     whole = {node for node, (_, change) in changes.items() if not isinstance(change, Apply)}
     return (change for node, (file, change) in changes.items() if whole.isdisjoint(within_scope(node, file)))
 

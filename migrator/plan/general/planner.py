@@ -83,7 +83,7 @@ def make_general_plan(
     found.add(Concern.VARIABLES, calls.change_members(marked, sessions, facts))
     replaced = {change.node for change in found.changes() if isinstance(change, Replacement)}
     found.add(Concern.EFFECTS, calls.postpone_effects(replaced | removed, files, facts))
-    for change in record_host_work(marked, code, files, facts):
+    for change in record_host_work(marked, code, removed, sessions.reinitializes, files, facts):
         found.add(Concern.EFFECTS if isinstance(change, Apply) else Concern.VARIABLES, [change])
     found.add(Concern.VARIABLES, [Record(expression, "built") for expression in marked.expressions])
     lambdas = (one for one in marked.functions if isinstance(one, ast.Lambda))

@@ -80,7 +80,7 @@ def _follows_variables(execution: Execution, time: int, late: Container[Unit | N
     for node in facts.between(facts.trace.nodes, replace(execution, start=time)):
         outer = facts.outermost(node.execution)
         is_later = (
-            node.kind == "variable" and outer is not None and outer.start > time and facts.units.of(outer) in late
+            node.kind == "variable" and outer is not None and outer.start >= time and facts.units.of(outer) in late
         )
         if is_later and outer and (node.execution.frame is outer.frame or not facts.units.in_step(outer)):
             return True

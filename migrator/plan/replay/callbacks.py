@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.analyse.backward import STYLE
-from migrator.analyse.sources import File, dotted_parts
+from migrator.analyse.sources import File, argument, dotted_parts
 from migrator.analyse.trace import Event, Frame, Read
-from migrator.analyse.values import Holder, Host, Node, nodes_in
+from migrator.analyse.values import Holder, Host, Node, nodes_in, upstream
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import call_of
@@ -30,6 +30,20 @@ def frozen_in_callbacks(facts: Facts, reinitializes: bool) -> Iterator[tuple[ast
             is_used = isinstance(event.node, ast.Call) and not isinstance(event.file.parents[event.node], ast.Expr)
             if is_used and _is_called_back(event, variable):
                 yield event.node, event.file
+
+
+def frozen_in_initial_values(facts: Facts) -> Iterator[tuple[ast.AST, File]]:
+    """A later initialization evaluates them again. Their plain names are bound by then, but no attribute or item."""
+    for variable in (node for node in facts.trace.nodes if node.op == "tf.Variable" and node.started):
+        initial = argument(variable.site, 0, "initial_value") if isinstance(variable.site, ast.Call) else None
+        if not initial or not any("random" in node.traits for node in upstream(variable.initial)):
+            continue
+        for read in facts.between(
+            facts.trace.reads, replace(variable.execution, start=variable.started, end=variable.time)
+        ):
+            is_part = not isinstance(whole := whole_value(read), ast.Name) and read.file.contains(initial, whole)
+            if is_part and _changes_later(read, variable.started, variable.time, facts):
+                yield whole, read.file
 
 
 def late_reads(facts: Facts) -> Iterator[Read]:

@@ -16,7 +16,7 @@ from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.syntax import call_of
 from migrator.dataflow.units import Unit
 from migrator.plan.changes.sizes import size_tests
-from migrator.plan.replay.callbacks import check_late_reads, frozen_in_callbacks
+from migrator.plan.replay.callbacks import check_late_reads, frozen_in_callbacks, frozen_in_initial_values
 from migrator.plan.replay.host_changes import HostChanges
 from migrator.plan.replay.stability import Stability
 from migrator.plan.sessions import Sessions
@@ -68,6 +68,7 @@ def plan_replay(flow: Dataflow, sessions: Sessions, stability: Stability, hoiste
             found.freeze(use, use.node)
     check_late_reads(facts)
     found.frozen.update(frozen_in_callbacks(facts, sessions.reinitializes))
+    found.frozen.update(frozen_in_initial_values(facts) if sessions.reinitializes else ())
     # A wrapper is written once, so every unit that passes through it must keep a record.
     statements = {file.statement_of(node) for node, file in (found.frozen | found.once).items()}.union(found.first_only)
     for execution in (execution for statement in statements for execution in facts.executions[statement]):

@@ -75,9 +75,6 @@ class References:
                 return Ref(operand.node.value, (self._at_home(model).first_name,))
             if isinstance(model, Instance):
                 return Ref(operand.node.value)
-            if not (is_at_hand(model, operand.read.frame) or self.step.cls.sees(model[0])):
-                cause = f"a function outside its class builds `{operand.read.name}`"
-                refuse(operand.read, f"{cause}; make that function a method")
         return self._at_home(model)
 
     def _by_mention(self, operand: Operand, model: ModelObject, execution: Execution, base: Ref | None) -> Ref | None:
