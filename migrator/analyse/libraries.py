@@ -125,7 +125,7 @@ def _counted_range(vm: Machine, arguments: Arguments) -> Value | None:
 
 def _known_result(vm: Machine, name: str, first: Value, site: ast.AST) -> Value | None:
     """The result of a call, where its first argument settles it."""
-    if name == "len" and isinstance(first, Instance) and first.cls.defines("__len__"):
+    if name == "len" and any(isinstance(one, Instance) and one.cls.defines("__len__") for one in options(first)):
         return vm.call(vm.attribute(first, "__len__", site), Arguments(), site, direct=False)
     if name == "len" and isinstance(first, Seq) and first.exact:
         return Const(len(first.items))

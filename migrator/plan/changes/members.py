@@ -55,7 +55,7 @@ def change_members(facts: Facts) -> Iterator[Change | Problem]:
             )
         elif how == "identity" and in_step and any(getattr(one, "kind", "") == "input" for one in options(found.value)):
             refuse(found, f"this tells placeholders apart by identity, and {_BY_VALUE}")
-        elif how == "key" and in_step and any(getattr(one, "kind", "") == "input" for one in options(found.value)):
+        elif how == "key" and in_step and not found.frame.speculative and getattr(found.value, "kind", "") == "input":
             refuse(found, "graph code uses a placeholder as a key; build the feed where the run is")
         elif how in ("identity", "key") and tensors and (in_step or not facts.is_traced(tensors[0])):
             if tensors[0] not in fed and not any(one.op == "part" for one in tensors):

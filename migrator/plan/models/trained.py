@@ -121,7 +121,8 @@ class _Finder:
         """The attributes that are set whenever the optimizer is made, by their values."""
         assert optimizer.execution
         lasting = sorted(self.holdings.lasting(model, optimizer.time), key=lambda made: -made.time)
-        sure = (made for made in lasting if is_sure(made.execution, optimizer.execution))
+        by_host = (made for made in lasting if not self.facts.units.in_step(made.execution))
+        sure = (made for made in by_host if is_sure(made.execution, optimizer.execution))
         return {made.value: self.holdings.name_of(made) for made in sure}
 
     def _listed(self, optimizer: Special, update: Node, unit: Execution) -> values.Value | None:

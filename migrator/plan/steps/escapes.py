@@ -92,19 +92,20 @@ def _handed_to_feeds(reads: list[Read], feed_keys: Set[ast.AST], flow: Dataflow)
 def _handed_to_host_code(reads: list[Read], facts: Facts) -> set[ast.AST]:
     """The mentions that pass on an object or a container of a step's making, in which host code then finds more than
     tensors: a saver, a variable or a setting."""
-    handed_on = [read for read in reads if isinstance(read.value, Holder) and _is_handed_on(read)]
-    holders, direct = {read.value for read in handed_on}, {read.node for read in reads}
-    indirect = (read for read in facts.trace.reads if read.value in holders and read.node not in direct)
-    last_used = {read.value: read.time for read in (indirect if holders else ()) if _finds_more(read, facts)}
-    return {read.node for read in handed_on if read.time < last_used.get(read.value, 0)}
+    handed_on = [(read, one) for read in filter(_is_handed_on, reads) for one in options(read.value)]
+    holders, direct = {one for _, one in handed_on if isinstance(one, Holder)}, {read.node for read in reads}
+    indirect = (read for read in facts.trace.reads if read.node not in direct) if holders else ()
+    held = ((read, one) for read in indirect for one in options(read.value) if one in holders)
+    last_used: dict[Value, int] = {one: read.time for read, one in held if _finds_more(read, one, facts)}
+    return {read.node for read, one in handed_on if read.time < last_used.get(one, 0)}
 
 
-def _finds_more(read: Read, facts: Facts) -> bool:
+def _finds_more(read: Read, holder: Value, facts: Facts) -> bool:
     parent = read.file.parents[read.node]
     if facts.units.in_step(read.execution):
         return False
-    if not isinstance(read.value, Instance):
-        part = picked_item(read.value, read.node, parent)
+    if not isinstance(holder, Instance):
+        part = picked_item(holder, read.node, parent)
         return part is not None and not facts.holds_traced_or_input(part)
     if isinstance(parent, ast.Attribute):
         return not any(facts.holds_traced_or_input(member.value) for member in facts.reads_at.get(parent, ()))
@@ -155,7 +156,10 @@ def _is_gradient(node: Node) -> bool:
 
 
 def _is_handed_on(read: Read) -> bool:
-    return isinstance(read.file.parents[read.node], _PASSING)
+    node, parents = read.node, read.file.parents
+    while isinstance(choice := parents[node], ast.IfExp) and node is not choice.test:
+        node = choice
+    return isinstance(parents[node], _PASSING)
 
 
 def _check_questions(replaced: Set[Value], facts: Facts) -> None:
