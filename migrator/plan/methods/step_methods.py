@@ -108,7 +108,9 @@ def _shares_collections(step: StepGraph, parts: list[_Part], statements: Stateme
     recording = [part for part in parts if part.region and not statements.recorded.isdisjoint(part.region.units)]
     nodes = _nodes(step, step.items, statements)  # With functions off, those that no run wants are evaluated too.
     is_fetched = any(_reads_collection(node) and step.run.fetching[0].covers(node.time) for node in step.run.nodes)
-    return (len(recording) > 1 and any(map(_reads_collection, nodes))) or (bool(recording) and is_fetched)
+    own = _nodes(step, [part.items[0] for part in parts if not part.region], statements)
+    is_read_here = is_fetched or any(map(_reads_collection, own))
+    return (len(recording) > 1 and any(map(_reads_collection, nodes))) or (bool(recording) and is_read_here)
 
 
 def _reads_collection(node: Node) -> bool:

@@ -79,7 +79,7 @@ class HostValues:
         return not all(map(self.facts.units.in_step, between))
 
     def is_rebound_before(self, read: Read, run: Run) -> bool:
-        return any(read.time < made.time < run.time for made in self.facts.rebindings[read.owner, read.name])
+        return any(read.time < made.time < run.time for made in self.facts.bindings_of(read))
 
     def _reads_in(self, node: ast.AST, unit: Execution) -> list[Read]:
         return [read for read in self.facts.reads[unit] if encloses(node, read.node)]
