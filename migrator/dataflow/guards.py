@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 
 from migrator.analyse.sources import File, names_in
-from migrator.analyse.trace import Definition, Execution, Read, Use
+from migrator.analyse.trace import Definition, Execution, Mutation, Read, Use
 from migrator.analyse.values import Holder, Map, Node, Seq, is_data, is_none, nodes_in, options, upstream
 from migrator.dataflow.effects import GROUPS, Schedule
 from migrator.dataflow.facts import Facts
@@ -87,6 +87,8 @@ class _Finder:
                     self._check_container(made, subgraph, covered)
                 if made.execution is statement and is_data(made.value) and not is_none(made.value):
                     self._check_number(made, subgraph, covered)
+            for change in self.facts.between(self.facts.trace.mutations, statement):
+                self._check_filled(change, subgraph, covered)
 
     def _note_inspection(self, found: Use) -> None:
         if found.how in ("shape", "name", "op"):
@@ -195,6 +197,15 @@ class _Finder:
         is_local = self.facts.symbols.of(made).kind not in LASTING
         for read in self._unguarded_reads(made, subgraph, covered) if is_local else ():
             self._note_unfed(made, read)
+
+    def _check_filled(self, change: Mutation, subgraph: Subgraph, covered: list[Execution]) -> None:
+        """A list that only guarded statements fill stays empty, and has no last item."""
+        holder = change.holder
+        if isinstance(holder, Seq) and all(_covers(covered, time) for time, _ in holder.history):
+            for made in self.facts.names_of[holder]:
+                for read in self._unguarded_reads(made, subgraph, covered):
+                    if isinstance(read.file.parents[read.node], ast.Subscript) and read.time > change.time:
+                        self._note_unfed(made, read)
 
     def _unguarded_reads(self, made: Definition, subgraph: Subgraph, covered: list[Execution]) -> Iterator[Read]:
         for read in self.facts.symbols.of(made).reads:

@@ -10,7 +10,7 @@ from migrator.analyse.values import Const, Instance, Map, Node, Seq, Special, Va
 from migrator.dataflow.dependencies import Dependencies, is_visible
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.inspections import host_inspections
-from migrator.dataflow.lists import grouped
+from migrator.dataflow.lists import paired
 from migrator.dataflow.obstacles import refuse
 
 _SCOPES = ("scope", "name_scope", "arg_scope", "controls", "overrides")
@@ -28,10 +28,12 @@ def _check_containers(facts: Facts) -> None:
     units, trace = facts.units, facts.trace
     changes = [one for one in trace.mutations if units.role_of(one.holder.creator) == "compute"]
     remade = {one.holder for one in changes if isinstance(one.holder, Seq | Map)}
-    reads = grouped((read for read in trace.reads if read.value in remade) if remade else (), lambda read: read.value)
+    reads = paired(
+        (one, read) for read in (trace.reads if remade else ()) for one in options(read.value) if one in remade
+    )
     with_tensors = set(filter(facts.holds_traced, remade))
     for change in (change for change in changes if change.holder in remade):
-        holder, its_reads = change.holder, reads.get(change.holder, [])
+        holder, its_reads = change.holder, reads[change.holder]
         is_seen_by_host = any(_is_on_host(read, facts) for read in its_reads)
         if not units.in_step(change.execution):
             is_used_later = any(read.time > change.time and not _is_on_host(read, facts) for read in its_reads)
