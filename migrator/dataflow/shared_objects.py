@@ -27,7 +27,7 @@ def _check_containers(facts: Facts) -> None:
     """Each trace makes its containers anew, so they lack what host code put in, and cannot keep host data."""
     units, trace = facts.units, facts.trace
     changes = [one for one in trace.mutations if units.role_of(one.holder.creator) == "compute"]
-    remade = {one.holder for one in changes if isinstance(one.holder, Seq | Map)}
+    remade: set[Value] = {one.holder for one in changes if isinstance(one.holder, Seq | Map)}
     reads = paired(
         (one, read) for read in (trace.reads if remade else ()) for one in options(read.value) if one in remade
     )
