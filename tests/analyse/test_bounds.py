@@ -4,6 +4,7 @@ import pytest
 
 from migrator.analyse import machine
 from migrator.analyse.programs import analyse
+from migrator.analyse.repeats import hand_on_lessons
 from migrator.analyse.sources import Sources
 from migrator.analyse.trace import Refusal, Trace
 from migrator.analyse.values import MAX_ALTERNATIVES, nodes_in, options
@@ -193,3 +194,15 @@ def test_the_budget_counts_what_the_objects_in_a_list_have_held(monkeypatch):
     with pytest.raises(Refusal) as refusal:
         traced(start + "a.size = n\n" * 100 + reads)
     assert refusal.value.problems[0].code is Code.LIMIT
+
+
+@pytest.mark.parametrize("added, passes_needed", [("m = n\n", 1), ("m = 1 if n else 2\n", 2)])
+def test_a_reworded_text_starts_from_the_forced_branches_if_it_has_as_many(monkeypatch, added, passes_needed):
+    text = "def make(wide):\n    return tf.ones(1) if wide else tf.zeros(1)\nmake(False)\n"
+    sources = Sources({"main.py": HEAD + text})
+    analyse(sources, [sources.files["main.py"]])
+    reworded, passes = sources.with_text("main.py", HEAD + added + text), []
+    hand_on_lessons(sources, reworded, ("main.py",))
+    monkeypatch.setattr("migrator.analyse.programs.Trace", lambda: passes.append(Trace()) or passes[-1])
+    trace = analyse(reworded, [reworded.files["main.py"]])
+    assert len(passes) == passes_needed and [node.op for node in trace.nodes] == ["tf.ones", "tf.zeros"]

@@ -8,6 +8,7 @@ from migrator.analyse.programs import analyse
 from migrator.analyse.sources import File, Sources
 from migrator.check.calls import unfit_calls
 from migrator.check.imported import lost_imports
+from migrator.check.output import check
 from migrator.check.unbound import read_too_early
 from tests.stages import trace_of
 
@@ -93,3 +94,17 @@ def test_names_that_another_file_takes(user, kept, lost):
     trace = analyse(sources, [sources.files["main.py"]])
     faults = lost_imports({sources.files["nets.py"]: File("nets.py", kept)}, trace)
     assert [file.path for file, _ in faults] == lost
+
+
+@pytest.mark.parametrize(
+    "new, is_fault",
+    [
+        ("print(None.rate)", True),
+        ("print(None[0])", True),
+        ("print('None.rate')", False),
+        ("if hasattr(None, 'rate'):\n    print(None.rate)", False),
+    ],
+)
+def test_none_in_place_of_an_object_that_is_used(new, is_fault):
+    problem = check(File("main.py", "pass"), File("main.py", new), set(), new)
+    assert ("would evaluate `None" in problem.message if problem else False) == is_fault
