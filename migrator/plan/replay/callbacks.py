@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from migrator.analyse.backward import STYLE
 from migrator.analyse.sources import File, argument, dotted_parts
-from migrator.analyse.trace import Event, Frame, Read
+from migrator.analyse.trace import Event, Execution, Frame, Read
 from migrator.analyse.values import Holder, Host, Node, nodes_in, upstream
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
@@ -22,7 +22,7 @@ def frozen_in_callbacks(facts: Facts, reinitializes: bool) -> Iterator[tuple[ast
         is_regularized = "regularizer" in variable.execution.file.text
         if facts.units.in_step(variable.execution) or not (reinitializes or is_regularized):
             continue
-        span = replace(variable.execution, start=variable.started, end=variable.time)
+        span = _creation_of(variable)
         for read in facts.between(trace.reads, span):
             if _is_called_back(read, variable) and _changes_later(read, variable.started, variable.time, facts):
                 yield whole_value(read), read.file
@@ -38,12 +38,14 @@ def frozen_in_initial_values(facts: Facts) -> Iterator[tuple[ast.AST, File]]:
         initial = argument(variable.site, 0, "initial_value") if isinstance(variable.site, ast.Call) else None
         if not initial or not any("random" in node.traits for node in upstream(variable.initial)):
             continue
-        for read in facts.between(
-            facts.trace.reads, replace(variable.execution, start=variable.started, end=variable.time)
-        ):
+        for read in facts.between(facts.trace.reads, _creation_of(variable)):
             is_part = not isinstance(whole := whole_value(read), ast.Name) and read.file.contains(initial, whole)
             if is_part and _changes_later(read, variable.started, variable.time, facts):
                 yield whole, read.file
+
+
+def _creation_of(variable: Node) -> Execution:
+    return replace(variable.execution, start=variable.started, end=variable.time)
 
 
 def late_reads(facts: Facts) -> Iterator[Read]:
