@@ -107,8 +107,9 @@ def _record(call: ast.AST, file: File, code: GraphCode, facts: Facts) -> Change 
     statement = file.statement_of(call)
     if name == "shuffle":
         return Apply(call.func, "support.same_shuffle")
-    if any(found.node is call and found.how == "change" for found in facts.trace.inspections):
-        return None  # A repeat finds the object as it was before, as with `scaler.fit(data)`.
+    changes_object = any(found.node is call and found.how == "change" for found in facts.trace.inspections)
+    if changes_object and not argument(call, -1, "inplace"):
+        return None  # A repeat finds the attributes as they were before `scaler.fit(data)`, but not a table's cells.
     if isinstance(parent, ast.withitem):
         return FirstTraceOnly(statement) if _writes(call) and _makes_nothing_lasting(statement, code, facts) else None
     if (name in _READING and not _writes(call)) or dotted_parts(call.func) in _PARSING:
