@@ -40,6 +40,7 @@ class _Repetition:
         self.choice, self.graph = choice, None if tf.executing_eagerly() else tf.constant(True).graph
         self.given = dict(zip(map(id, choice.inputs), inputs, strict=True))
         self.tensors: dict[int, tf.Tensor] = {}  # what each handle stands for this time
+        self.namesakes: dict[int, tf.Tensor] = {}  # and what it seems to, as long as that is not known
         self.awaited: list[tf.Operation] = []
         self.starts: dict[BuilderCall, int] = {}  # how many operations the trace had by then
         self.later: list[Callable[[], object]] = []
@@ -49,14 +50,16 @@ class _Repetition:
         return self.graph.get_operations() if self.graph else []
 
     def tensor_for(self, handle: tf.Tensor) -> tf.Tensor:
-        if self.graph and id(handle) not in self.tensors and description_of(handle):
+        if id(handle) in self.tensors:
+            return self.tensors[id(handle)]
+        if self.graph and id(handle) not in self.namesakes and description_of(handle):
             self._match_by_name(handle)
-        return self.tensors.get(id(handle), handle)
+        return self.namesakes.get(id(handle), handle)
 
     def input(self, described: list[tf.Tensor], make: Callable[[], tf.Tensor]) -> tf.Tensor:
         (handle,) = described
         if id(handle) in self.given:
-            self.tensors[id(handle)] = tf.identity(self.given[id(handle)])
+            self.tensors[id(handle)] = tf.identity(self.given[id(handle)], "fed")  # No namesake of an `Identity`.
         elif self.graph or handle.op.type != "Placeholder":
             self.tensors[id(handle)] = make()
         return self.tensor_for(handle)
@@ -135,7 +138,7 @@ class _Repetition:
             row = [one for one in call.operations if kind(one) == kind(handle.op) and one not in description.effect_of]
             made = [one for one in self.operations()[self.starts[call] :] if kind(one) == kind(handle.op)]
             for namesake in [one for one in made if one not in self.acting][row.index(handle.op) :][:1]:
-                self.tensors[id(handle)] = namesake.outputs[handle.value_index]
+                self.namesakes[id(handle)] = namesake.outputs[handle.value_index]
 
     def _output(self, handle: tf.Tensor) -> tf.Tensor:
         tensor = self.given[id(handle)] if id(handle) in self.given else self.named(handle)
