@@ -144,6 +144,39 @@ for seed in [1, 2, 1]:
     assert verdict.printed[0] == verdict.printed[2] != verdict.printed[1]
 
 
+ONE_MODEL_AFTER_ANOTHER = """
+import tensorflow as tf
+weights = []
+for _ in range(3):
+    weights.append(tf.Variable(tf.random_normal([2])))
+    with tf.Session() as sess:
+        sess.run(tf.global_variables_initializer())
+        print(sess.run(weights[-1].assign_add({})))
+"""
+PORT_OF_EACH_MODEL = """
+import tensorflow as tf
+weights = []
+for _ in range(3):
+    weights.append(tf.Variable(tf.random.normal([2])))
+    for earlier in {}:
+        earlier.assign(tf.random.normal([2]))
+    print(weights[-1].assign_add({}).numpy())
+"""
+
+
+@pytest.mark.parametrize(
+    ("added", "started_again", "answer"),
+    [
+        ("[1.0, 1.0]", "[]", "equal"),
+        ("tf.add_n([tf.ones(2), *weights[:-1]])", "weights[:-1]", "equal"),
+        ("tf.add_n([tf.ones(2), *weights[:-1]])", "[]", "different"),
+    ],
+)
+def test_earlier_models_must_start_again_only_if_the_new_session_uses_them(check, added, started_again, answer):
+    verdict = check(ONE_MODEL_AFTER_ANOTHER.format(added), PORT_OF_EACH_MODEL.format(started_again, added))
+    assert verdict.answer == answer, str(verdict)
+
+
 def test_restored_variable_needs_no_initial_value(check):
     before = """
 import tensorflow as tf

@@ -10,7 +10,7 @@ import contextlib
 import threading
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,17 +36,19 @@ class Draws:
         self._lock = threading.Lock()
         # Of the call that is running: its sites in order, how often each has drawn, and the counters at its start.
         self._planned: Sequence[int] = ()
+        self._uncounted: Container[int | None] = ()
         self._drawn: Counter[int] = Counter()
         self._start: Counter[str] = Counter()
 
     @contextlib.contextmanager
-    def call(self, sites: Sequence[int]) -> Iterator[None]:
-        """The extent of one run of a graph, in which `sites` may draw."""
+    def call(self, sites: Sequence[int], uncounted: Container[int] = ()) -> Iterator[None]:
+        """The extent of one run of a graph, in which `sites` may draw. The `uncounted` shift no later draw."""
         if self._planned or not sites:
             yield
             return
         with self._lock:
             self._planned, self._drawn, self._start = sites, Counter(), self._next.copy()
+            self._uncounted = uncounted
         try:
             yield
         finally:
@@ -76,7 +78,8 @@ class Draws:
         shape = [int(size) for size in shape]
         key = f"{kind}{shape}"
         with self._lock:
-            self.made[key] += 1
+            is_counted = not (self._planned and site in self._uncounted)
+            self.made[key] += is_counted
             if site in self._planned:
                 assert site is not None
                 index = self._start[key] + self._place(site, kind, shape)
@@ -84,7 +87,8 @@ class Draws:
                 if site is not None:  # An input pipeline runs ahead of the steps, so it counts by itself.
                     key += f" pipeline {self.sites[site].rank}"
                 index = self._next[key]
-            self._next[key] = max(self._next[key], index + 1)
+            if is_counted:
+                self._next[key] = max(self._next[key], index + 1)
             if witness:
                 index = self._first_drawn.setdefault((key, witness), index)
         # RandomState's streams are frozen across NumPy versions.

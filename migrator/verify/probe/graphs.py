@@ -26,7 +26,7 @@ class Run:
                 found.add(op)
                 pending += [tensor.op for tensor in op.inputs if tensor.name not in fed]
                 pending += op.control_inputs
-        self.ops = sorted(found, key=lambda op: op._id)
+        self.ops = dict.fromkeys(sorted(found, key=lambda op: op._id))
         nodes = [node for op in self.ops for node in _nodes(op)]
         self.writes = any(WRITES.match(op_type) or op_type == "EagerPyFunc" for op_type, _ in nodes)
         self.sites = [site for site in (site_of(*node) for node in nodes) if site is not None]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import weakref
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import tensorflow as tf
@@ -30,15 +33,22 @@ def install(recorder: Recorder, draws: Draws) -> None:
             watchers[session.graph] = _GraphWatcher(recorder, draws, len(recorder.tracked))
         watcher = watchers[session.graph]
         run = watcher.run_of(targets, fetches, feeds)
-        with draws.call(run.sites):
+        with own_runs():
+            watcher.take_up_leftovers(session, run)
+        with watcher.drawing(session, run):
             results = real_run(session, handle, targets, fetches, feeds, *rest)
         if run.writes:
-            reading.active = True
-            try:
+            with own_runs():
                 watcher.record(session, run)
-            finally:
-                reading.active = False
         return results
+
+    @contextlib.contextmanager
+    def own_runs() -> Iterator[None]:
+        reading.active = True
+        try:
+            yield
+        finally:
+            reading.active = False
 
     def reset() -> None:
         """Native code has drawn the initial values of a graph that is dropped before any run."""
@@ -55,11 +65,18 @@ def install(recorder: Recorder, draws: Draws) -> None:
 
 
 class _GraphWatcher:
+    """Follows the variables of one graph through all its sessions.
+
+    A program that builds one model after another, each with a session, initializes the earlier models again in each
+    new session. Those values are *leftovers*. A port need not make them, so they count only once a run uses one.
+    """
+
     def __init__(self, recorder: Recorder, draws: Draws, ordinal: int) -> None:
         self._recorder, self._draws, self._ordinal = recorder, draws, ordinal
         self._runs: dict[Any, Run] = {}
         self._touched: dict[Run, list[Any]] = {}
         self._tracked: dict[str, Tracked] = {}
+        self._sessions: weakref.WeakKeyDictionary[Any, _Held] = weakref.WeakKeyDictionary()
 
     def run_of(self, targets: Any, fetches: Any, feeds: Any) -> Run:
         fed = frozenset((key.deref() if hasattr(key, "deref") else key).name for key in feeds)
@@ -68,15 +85,48 @@ class _GraphWatcher:
             self._runs[ops, fed] = Run(ops, fed)
         return self._runs[ops, fed]
 
+    @contextlib.contextmanager
+    def drawing(self, session: Any, run: Run) -> Iterator[None]:
+        """Native code draws a first value where it makes the variable, so before any variable starts again."""
+        started = [variable for variable in self._variables(session, run) if _initializer(variable) in run.ops]
+        again = [variable for variable in started if variable.op.name in self._tracked]
+        if not 0 < len(again) < len(started):
+            again = []
+        held = self._sessions.setdefault(session, _Held())
+        leftovers = {variable.op: variable for variable in again if variable.op not in held.recorded}
+        held.leftovers.update(leftovers)
+        late = set().union(*map(_initial_draws, again))
+        uncounted = set().union(*map(_initial_draws, leftovers.values()))
+        with self._draws.call(sorted(run.sites, key=late.__contains__), uncounted):
+            yield
+
+    def take_up_leftovers(self, session: Any, run: Run) -> None:
+        """Count the session's leftovers, if `run` uses one for more than to save it."""
+        held = self._sessions.get(session)
+        if not held or not held.leftovers or any(op.type == "SaveV2" for op in run.ops):
+            return
+        if any(op in run.ops and _initializer(variable) not in run.ops for op, variable in held.leftovers.items()):
+            variables, held.leftovers = list(held.leftovers.values()), {}
+            for site in sorted(set().union(*map(_initial_draws, variables))):
+                self._draws.skip(site)
+            self._observe(session, variables, run)
+
     def record(self, session: Any, run: Run) -> None:
+        leftovers = self._sessions[session].leftovers
+        self._observe(session, [one for one in self._variables(session, run) if one.op not in leftovers], run)
+
+    def _variables(self, session: Any, run: Run) -> list[Any]:
         if run not in self._touched:
-            ops, keys = set(run.ops), tf.compat.v1.GraphKeys
+            keys = tf.compat.v1.GraphKeys
             collections = (keys.GLOBAL_VARIABLES, keys.LOCAL_VARIABLES, keys.TRAINABLE_VARIABLES)
             known = {variable.op: variable for key in collections for variable in session.graph.get_collection(key)}
-            ops -= {op for op in known if op.name in _OF_ESTIMATORS}
-            self._touched[run] = [variable for op, variable in known.items() if op in ops]
+            touched = [op for op in known if op in run.ops and op.name not in _OF_ESTIMATORS]
+            self._touched[run] = [known[op] for op in touched]
+        return self._touched[run]
+
+    def _observe(self, session: Any, variables: list[Any], run: Run) -> None:
         values = []
-        for variable, value in _read(session, self._touched[run]):
+        for variable, value in _read(session, variables):
             name = variable.op.name
             if name not in self._tracked:
                 order = (self._ordinal, variable.op._id)
@@ -84,12 +134,25 @@ class _GraphWatcher:
                 # Native code draws an initial value even for a variable that is then restored.
                 for site in _initial_draws(variable).difference(run.sites):
                     self._draws.skip(site)
+            self._sessions[session].recorded.add(variable.op)
             values.append((self._tracked[name], value))
         self._recorder.observe(values)
 
 
+@dataclass
+class _Held:
+    """The variables that have a value in one session, by their ops."""
+
+    recorded: set[Any] = field(default_factory=set)
+    leftovers: dict[Any, Any] = field(default_factory=dict)
+
+
+def _initializer(variable: Any) -> Any:
+    return getattr(variable.initializer, "op", variable.initializer)
+
+
 def _initial_draws(variable: Any) -> set[int]:
-    return set(Run([getattr(variable.initializer, "op", variable.initializer)]).sites)
+    return set(Run([_initializer(variable)]).sites)
 
 
 def _read(session: Any, variables: list[Any]) -> list[tuple[Any, Any]]:
