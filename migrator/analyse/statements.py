@@ -87,8 +87,11 @@ def augmented(vm: Machine, statement: ast.AugAssign) -> None:
     else:
         if not isinstance(old, Const):
             vm.inspect(statement, old, "augment")
-        if isinstance(old, Seq) and old.kind in ("list", "set"):  # Its other names see the change too.
-            containers.extend(vm, old, operand.items if isinstance(operand, Seq) else [], False, statement)
+        for one in options(old):  # Its other names see the change too.
+            if isinstance(one, Seq) and one.kind in ("list", "set", "deque"):
+                containers.extend(vm, one, operand.items if isinstance(operand, Seq) else [], False, statement)
+            elif isinstance(one, Host) and one.origin.startswith("numpy.") and not nodes_in(operand):
+                containers.change_host(vm, one, [], statement)
         write(binary(vm, statement.op, old, operand, statement))
 
 

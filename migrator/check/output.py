@@ -14,6 +14,7 @@ from migrator.analyse.trace import Problem
 from migrator.api import never_existed
 from migrator.api.signatures import new_symbol
 from migrator.check.unbound import attributes_never_set, read_too_early
+from migrator.dataflow.syntax import is_literal
 from migrator.findings import Code
 from migrator.read.lines import earlier_line
 from migrator.read.symbols import is_global, symbol_table
@@ -119,18 +120,14 @@ def _uses_of_none(file: File) -> set[str]:
     """None stands in for what only served a session, and has no members or items."""
     uses = (node for node in file.parents if isinstance(node, ast.Attribute | ast.Subscript | ast.Call))
     heads = {node: node.func if isinstance(node, ast.Call) else node.value for node in uses}
-    found = (node for node, head in heads.items() if _is_none(head))
+    found = (node for node, head in heads.items() if is_literal(head, None))
     return {ast.unparse(node) for node in found if not any(map(_asks_about_none, file.ancestors(node)))}
-
-
-def _is_none(node: ast.AST) -> bool:
-    return isinstance(node, ast.Constant) and node.value is None
 
 
 def _asks_about_none(node: ast.AST) -> bool:
     """As `if hasattr(None, "predict")` does, whose branch is never taken."""
     tests = walk(node.test) if isinstance(node, ast.If | ast.IfExp) else ()
-    return any(isinstance(part, ast.Call) and any(map(_is_none, part.args[:1])) for part in tests)
+    return any(isinstance(part, ast.Call) and any(is_literal(one, None) for one in part.args[:1]) for part in tests)
 
 
 def _fault(old: File, new: File, bound_elsewhere: set[str], all_new_text: str) -> str | None:

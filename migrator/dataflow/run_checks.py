@@ -44,7 +44,7 @@ def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> N
             refuse(run, f"{message}; name it in a statement")
     for subgraph in subgraphs:
         _check_placeholders(subgraph.its_run, subgraph)
-    _check_containers(subgraphs, deps)
+    _check_written_containers(subgraphs, deps)
     _check_iterators(facts)
     _check_averages(facts)
 
@@ -210,7 +210,7 @@ def _is_under_option(node: Node, run: Run) -> bool:
     return any(not any(outer.covers(choice) for choice in choices) for outer in ifs)
 
 
-def _check_containers(subgraphs: list[Subgraph], deps: Dependencies) -> None:
+def _check_written_containers(subgraphs: list[Subgraph], deps: Dependencies) -> None:
     """A container that steps write out again has one text, so it must hold the same each time that it is reached."""
     mentions = {operand.read.node for operand in deps.all_operands() if operand.node in deps.containers}
     contents: dict[ast.AST, object] = {}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Set
 
-from migrator.analyse.sources import is_tested
+from migrator.analyse.sources import dotted_parts, is_tested
 from migrator.analyse.trace import Mutation, Read
 from migrator.analyse.values import Const, Instance, Map, Node, Seq, Special, Value, nodes_in, options
 from migrator.dataflow.dependencies import Dependencies, is_visible
@@ -17,13 +18,14 @@ _SCOPES = ("scope", "name_scope", "arg_scope", "controls", "overrides")
 
 
 def check_shared_objects(facts: Facts, deps: Dependencies) -> None:
-    _check_containers(facts)
+    _check_remade_containers(facts, deps)
     _check_attributes(facts)
     _check_owners(facts, deps)
+    _check_shared_names(facts)
     _check_scopes(facts)
 
 
-def _check_containers(facts: Facts) -> None:
+def _check_remade_containers(facts: Facts, deps: Dependencies) -> None:
     """Each trace makes its containers anew, so they lack what host code put in, and cannot keep host data."""
     units, trace = facts.units, facts.trace
     changes = [one for one in trace.mutations if units.role_of(one.holder.creator) == "compute"]
@@ -39,11 +41,16 @@ def _check_containers(facts: Facts) -> None:
             is_used_later = any(read.time > change.time and not _is_on_host(read, facts) for read in its_reads)
             if is_used_later or holder in with_tensors:
                 refuse(change, "this changes a container that each trace makes anew; change a copy of it instead")
-        elif holder in with_tensors and is_seen_by_host and _adds_host_data(change, facts):
+        elif holder in with_tensors and is_seen_by_host and _adds_host_data(change, facts, deps):
             refuse(change, "this puts a plain value into a container of tensors; give it a name of its own")
     inner = {held for holder in with_tensors for held in facts.contents(holder) if isinstance(held, Instance)}
-    for made in (made for made in trace.definitions if made.owner in inner) if inner else ():
-        if units.in_step(made.owner.creator) and not units.in_step(made.execution):
+    check_unchanged_by_host({one for one in inner if units.in_step(one.creator)}, facts)
+
+
+def check_unchanged_by_host(remade: Set[Value], facts: Facts) -> None:
+    """Each trace, and each build that describes an object of a step's making, has its own copy."""
+    for made in (made for made in facts.trace.definitions if made.owner in remade) if remade else ():
+        if not facts.units.in_step(made.execution):
             refuse(made, f"host code sets `{made.name}` on an object that each trace makes anew; keep it elsewhere")
 
 
@@ -51,9 +58,14 @@ def _is_on_host(read: Read, facts: Facts) -> bool:
     return not facts.units.in_step(read.execution)
 
 
-def _adds_host_data(change: Mutation, facts: Facts) -> bool:
+def _adds_host_data(change: Mutation, facts: Facts, deps: Dependencies) -> bool:
+    """Host code finds a constant in the description of the container, if the model that makes it puts that in."""
+    models = {deps.model[unit] for unit in map(facts.outermost, (change.execution, change.holder.creator)) if unit}
+
     def is_data(value: Value) -> bool:
-        return type(value) is not Const and not any(isinstance(one, Node | Special) for one in facts.contents(value))
+        if type(value) is Const:
+            return len(models) > 1
+        return not any(isinstance(one, Node | Special) for one in facts.contents(value))
 
     return any(is_data(option) for value in change.added for option in options(value))
 
@@ -65,8 +77,15 @@ def _check_attributes(facts: Facts) -> None:
     inspected = host_inspections(facts) if reads else {}
     for read in reads:
         uses = {how for node in nodes_in(read.value) if facts.is_traced(node) for how in inspected[node]}
-        if is_tested(read.node, read.file) or uses - {"key", "part"}:
+        if uses - {"key", "part"} or _is_needed_at_once(read, facts):
             refuse(read, f"host code looks at `{read.name}`, which only a step sets; give the tensor a name of its own")
+
+
+def _is_needed_at_once(read: Read, facts: Facts) -> bool:
+    """Whether it is tested, paired with other values, or part of what makes a variable."""
+    is_paired = dotted_parts(getattr(read.file.parents[read.node], "func", read.node)) == ["zip"]
+    makes_variable = any(node.kind == "variable" for node in facts.between(facts.trace.nodes, read.execution))
+    return is_tested(read.node, read.file) or is_paired or makes_variable
 
 
 def _check_owners(facts: Facts, deps: Dependencies) -> None:
@@ -77,6 +96,15 @@ def _check_owners(facts: Facts, deps: Dependencies) -> None:
             models = (deps.model[maker] for maker in makers if maker and facts.units.in_step(maker))
             if any(isinstance(model, tuple) and not is_visible(model[0], read.frame.scope) for model in models):
                 refuse(read, f"a function outside its class builds `{read.name}`; make that function a method")
+
+
+def _check_shared_names(facts: Facts) -> None:
+    """A tensor's name becomes a local of one model, so two functions cannot take turns in binding it."""
+    for symbol in (symbol for symbol in facts.symbols.all if symbol.kind == "local" and not symbol.is_attribute):
+        first, *others = (made for made in symbol.definitions if facts.units.in_step(made.execution))
+        for made in others:
+            if made.execution.frame.node is not first.execution.frame.node:
+                refuse(made, f"another function also binds `{made.name}` to a tensor; pass it as an argument")
 
 
 def _check_scopes(facts: Facts) -> None:

@@ -143,11 +143,12 @@ def separate_targets(unit: Unit, facts: Facts, batch: Batch) -> Rewording | None
     whole, file = unit.node, unit.file
     match whole:
         case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)) if len(targets) == len(values):
+            are_new = all(ast.unparse(value) in ("[]", "{}") for value in values)
             are_plain = all(isinstance(target, ast.Name | ast.Attribute) for target in targets)
             bound = {(made.owner, made.name) for listed in facts.written(unit).values() for made in listed}
             read = {(one.owner, one.name) for execution in unit.executions for one in facts.reads[execution]}
             has_star = any(isinstance(value, ast.Starred) for value in values)
-            if are_plain and not has_star and bound.isdisjoint(read) and whole.lineno == whole.end_lineno:
+            if are_new or (are_plain and not has_star and bound.isdisjoint(read) and whole.lineno == whole.end_lineno):
                 pairs = zip(targets, values, strict=True)
                 lines = (f"{source_of(file, target)} = {source_of(file, value)}" for target, value in pairs)
                 return replacing(file, {whole: separator(file, whole).join(lines)})

@@ -101,21 +101,20 @@ def _separate_sessions(trace: Trace) -> set[Special]:
     for session, runs in grouped(trace.runs, lambda run: run.session).items():
         nodes = upstream(node for run in runs for node in run.nodes)
         used[session] = {one for node in nodes for one in (node, *node.writes) if one.kind == "variable"}
-    is_plain = None not in used and not any(one.kind in ("save", "restore") for one in trace.specials)
-    if not is_plain or len(used) < 2:
-        return {session for session in used if session and is_plain}
-    shared = [{*variables, *_sharers(variables, trace)} for variables in used.values()]
+    if None in used or any(one.kind in ("save", "restore") for one in trace.specials):
+        return set()
+    reuses = any("reuse" in file.text for file in {call.file for call in trace.api_calls})
+    shared = [{*variables, *_sharers(variables, reuses, trace)} for variables in used.values()] if len(used) > 1 else []
     is_apart = sum(map(len, shared)) == len(set().union(*shared))
     return {session for session in used if session and is_apart}
 
 
-def _sharers(variables: set[Node], trace: Trace) -> Iterator[Hashable]:
+def _sharers(variables: set[Node], reuses: bool, trace: Trace) -> Iterator[Hashable]:
     """What may give two calls the same variables: a layer object, or a scope that is reused."""
     makers = {variable.execution for variable in variables if variable.op != "tf.Variable"}
     for use in (use for use in trace.uses if use.execution in makers):
         if isinstance(use.value, Special) and use.value.kind in _WITH_VARIABLES:
             yield use.value
-    reuses = any("reuse" in call.file.text for call in trace.api_calls)
     yield from ((one.graph, one.scope) for one in variables if reuses and one.execution in makers and one.scope)
 
 

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 
 from migrator.analyse.sources import argument, dotted_parts, walk
 from migrator.analyse.trace import Read
-from migrator.analyse.values import Holder, Seq, Value, nodes_in, options
+from migrator.analyse.values import Holder, Host, Seq, Value, nodes_in, options
+from migrator.dataflow.dependencies import picked_item
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.fetched import ANY, Origin, fetched_for
 from migrator.dataflow.forms import Forms
@@ -121,19 +122,25 @@ def _template(node: ast.expr, facts: Facts) -> str:
 def _for_element(target: ast.expr, facts: Facts) -> str | None:
     """The converter, if this is or may be one number of an array."""
     indices: list[ast.expr] = []
-    while isinstance(target, ast.Subscript):
+    while isinstance(target, ast.Subscript) and not isinstance(getattr(target.slice, "value", None), str):
         indices += elements(target.slice) or [target.slice]
         target = target.value
     statements = {one.execution.node for read in facts.reads_at.get(target, ()) for one in read.definitions}
     calls = [value for statement in statements if isinstance(value := getattr(statement, "value", None), ast.Call)]
-    if any(isinstance(one, ast.Slice) for one in indices):
+    if not indices or any(isinstance(one, ast.Slice) for one in indices):
         return None
     makers = {facts.trace.externals.get(call.func, ("", ""))[1].removesuffix("_like") for call in calls}
     if makers and makers.issubset(_TAKE_A_SHAPE) and len(calls) == len(statements):
         ranks = {_rank_made(call, facts) for call in calls}
         return "np.squeeze" if ranks == {len(indices)} else "support.number_if_single" if None in ranks else None
-    is_made = bool(makers) and makers.issubset((*_MAKE_AN_ARRAY, "numpy.copy"))
+    is_made = _is_array_in_dict(target, facts) or (bool(makers) and makers.issubset((*_MAKE_AN_ARRAY, "numpy.copy")))
     return "support.number_if_single" if is_made or any(fetched_for(Origin(target), facts)) else None
+
+
+def _is_array_in_dict(node: ast.expr, facts: Facts) -> bool:
+    reads = facts.reads_at.get(node.value, ()) if isinstance(node, ast.Subscript) else ()
+    items = [picked_item(read.value, read.node, node) for read in reads]
+    return bool(items) and all(isinstance(one, Host) and one.origin in _TAKE_A_SHAPE for one in items)
 
 
 def _rank_made(call: ast.Call, facts: Facts) -> int | None:

@@ -38,6 +38,7 @@ def record_host_work(
         if one.site and one.execution
     ]
     kept = {event.node for event in events}
+    changing = {found.node for found in trace.inspections if found.how == "change"}
     changes: dict[ast.AST, tuple[File, Change]] = {}
     decided = set(with_tensors)  # Each decision looks at all the executions of its statement.
     for event in (*events, *trace.host_effects):
@@ -47,7 +48,7 @@ def record_host_work(
         decided.add(node)
         if node in kept:
             changes[node] = file, Record(node, "once")
-        elif _is_outside(node, own, facts) and (change := _record(node, file, code, facts)):
+        elif _is_outside(node, own, facts) and (change := _record(node, file, changing, code, facts)):
             changes[change.node] = file, change
     for read in (read for read in trace.reads if is_iterator(read.value) and _is_used_up(read, marked)):
         changes.setdefault(read.node, (read.file, Record(read.node, "frozen")))
@@ -101,14 +102,13 @@ def _is_outside(node: ast.AST, own: Set[str], facts: Facts) -> bool:
     return getattr(node.func, "attr", None) not in {None, *own} or dotted_parts(node.func) in (["print"], ["next"])
 
 
-def _record(call: ast.AST, file: File, code: GraphCode, facts: Facts) -> Change | None:
+def _record(call: ast.AST, file: File, changing: Set[ast.AST], code: GraphCode, facts: Facts) -> Change | None:
     assert isinstance(call, ast.Call)
     name, parent = getattr(call.func, "attr", getattr(call.func, "id", "")), file.parents[call]
     statement = file.statement_of(call)
     if name == "shuffle":
         return Apply(call.func, "support.same_shuffle")
-    changes_object = any(found.node is call and found.how == "change" for found in facts.trace.inspections)
-    if changes_object and not argument(call, -1, "inplace"):
+    if call in changing and not argument(call, -1, "inplace"):
         return None  # A repeat finds the attributes as they were before `scaler.fit(data)`, but not a table's cells.
     if isinstance(parent, ast.withitem):
         return FirstTraceOnly(statement) if _writes(call) and _makes_nothing_lasting(statement, code, facts) else None

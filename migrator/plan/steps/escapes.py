@@ -14,6 +14,7 @@ from migrator.dataflow.dependencies import picked_item
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.inspections import ADVICE_TO_KEEP_A_FLAG, EXISTENCE_TESTS, host_inspections
 from migrator.dataflow.obstacles import refuse
+from migrator.dataflow.shared_objects import check_unchanged_by_host
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.subgraphs import offered_tensors
 from migrator.dataflow.symbols import Symbol
@@ -45,7 +46,7 @@ def find_escapes(steps: Steps, flow: Dataflow) -> Escapes:
     run_later = {operand.escape.node for operand in flow.deps.all_operands() if operand.escape}
     described = {read.node for read in reads if _is_looked_at(read, read.node in run_later, uses, facts)}
     described |= _handed_to_feeds(reads, steps.feed_keys, flow) | _handed_to_host_code(reads, facts)
-    _check_host_changes(reads, facts)
+    check_unchanged_by_host(_passed_objects(reads, facts), facts)
     _check_questions({read.value for read in reads if read.node not in described}, facts)
     exported = {facts.symbols.of(read) for read in reads if read.node in described}
     for subgraph in (subgraph for subgraph in flow.subgraphs if subgraph.cut):
@@ -112,13 +113,9 @@ def _finds_more(read: Read, holder: Value, facts: Facts) -> bool:
     return parent in facts.trace.foreign_calls
 
 
-def _check_host_changes(reads: list[Read], facts: Facts) -> None:
-    """Each build that describes an object of a step's making has its own copy."""
+def _passed_objects(reads: list[Read], facts: Facts) -> set[Value]:
     objects = {read.value for read in reads if isinstance(read.value, Instance)}
-    shared = {read.value for read in facts.trace.reads if read.value in objects and _is_argument(read, facts)}
-    for made in (made for made in facts.trace.definitions if made.owner in shared) if shared else ():
-        if not facts.units.in_step(made.execution):
-            refuse(made, f"host code sets `{made.name}` on an object that each trace makes anew; keep it elsewhere")
+    return {read.value for read in facts.trace.reads if read.value in objects and _is_argument(read, facts)}
 
 
 def _is_argument(read: Read, facts: Facts) -> bool:

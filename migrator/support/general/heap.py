@@ -86,6 +86,11 @@ class _Attributes:
             (setattr if is_class else operator.setitem)(self.owner if is_class else self.table, key, after[key])
 
 
+def _is_unopened_scope(value: object) -> bool:
+    """A result of a `@contextmanager` function, such as `variable_scope`. It has its arguments until it is entered."""
+    return isinstance(value, contextlib.ContextDecorator) and hasattr(value, "kwds")
+
+
 def _contents(place: Any) -> tuple:
     if isinstance(place, types.CellType):
         with contextlib.suppress(ValueError):  # it is empty
@@ -211,7 +216,8 @@ class Snapshot:
         self.keep_flags()
         flag_keepers.add(self)  # The call may parse them, and then change one.
         self._arrays: dict[int, np.ndarray] = {}
-        _changed((roots, *(saved for _, saved in self._places[:_MAX_ITEMS])), self._keep_array)
+        self._remade: dict[int, Callable[[dict[int, np.ndarray]], object]] = {}  # from copies of those arrays
+        _changed((roots, *(saved for _, saved in self._places[:_MAX_ITEMS])), self._keep)
 
     def reaches_code(self) -> bool:
         """Whether any of the program's own functions can be called from here."""
@@ -226,10 +232,26 @@ class Snapshot:
             self._places += [(flag, _contents(flag)) for flag in flags]
             self._has_flags = True
 
-    def _keep_array(self, value: object) -> object:
-        if type(value) is np.ndarray and value.size <= _MAX_ARRAY_SIZE and id(value) not in self._arrays:
-            self._arrays[id(value)] = value.copy()
+    def _keep(self, value: Any) -> object:
+        """Note how to make anew what a call changes for good: an array, or a scope that it can enter only once."""
+        if type(value) is np.ndarray and value.size <= _MAX_ARRAY_SIZE and id(value) not in self._remade:
+            self._keep_array(value)
+        elif _is_unopened_scope(value):
+            anew = functools.partial(value.func, *value.args, **value.kwds)
+            self._remade[id(value)] = lambda _: contextlib.contextmanager(anew)()
         return value
+
+    def _keep_array(self, array: np.ndarray) -> None:
+        """A view comes back as a view of its base's copy, so that each sees a change to the other."""
+        base = array.base
+        if type(base) is not np.ndarray or not base.flags.forc or base.size > _MAX_ARRAY_SIZE or base.dtype.hasobject:
+            base = array
+        if id(base) not in self._arrays:
+            self._arrays[id(base)] = base.copy("K")
+        shape, dtype, offset, strides = array.shape, array.dtype, array.ctypes.data - base.ctypes.data, array.strides
+        self._remade[id(array)] = lambda copies: (
+            copies[id(base)] if base is array else np.ndarray(shape, dtype, copies[id(base)], offset, strides)
+        )
 
     def tensors(self, *found: object) -> dict[Hashable, tf.Tensor]:
         """The tensors that can be reached now, from `found` or from the call's arguments, by the way to each."""
@@ -239,11 +261,12 @@ class Snapshot:
     def restored(self, tensor_for: Callable[[tf.Tensor], tf.Tensor], rewinds: bool = True) -> Iterator[tuple]:
         """Put other tensors in place during a block, and if it `rewinds`, go back in time. Gives the roots."""
         # The block may change an array, and all its names must see that, but no code after the block.
-        arrays = {key: kept.copy() for key, kept in self._arrays.items()} if rewinds else {}
+        copies = {key: kept.copy("K") for key, kept in self._arrays.items()} if rewinds else {}
+        remade = {key: make(copies) for key, make in self._remade.items()} if rewinds else {}
 
         def as_it_was(value: Any) -> object:
-            if id(value) in arrays:
-                return arrays[id(value)]
+            if id(value) in remade:
+                return remade[id(value)]
             return tensor_for(value) if isinstance(value, tf.Tensor) else value
 
         present = [(place, saved, _contents(place)) for place, saved in self._places]  # The block may add flags.
