@@ -255,7 +255,19 @@ def _shim_block(vm: Machine, statement: ast.Try) -> list[ast.stmt] | None:
     if not all(map(imports.is_there, tried)):
         return handler.body
     is_twin = len(handler.body) == len(statement.body) and type(handler.body[0]) is type(statement.body[0])
-    return statement.body if is_twin and _tensorflow_names(vm, handler.body) else None
+    is_version_test = (is_twin and _tensorflow_names(vm, handler.body)) or _guards_imports(statement, tried)
+    return statement.body if is_version_test else None
+
+
+def _guards_imports(statement: ast.Try, tried: list[Api]) -> bool:
+    """Whether the body only imports parts of TensorFlow, for which the handler has substitutes."""
+    aliases = [alias for one in statement.body for alias in getattr(one, "names", ())]
+    others = (one for one in statement.body if not isinstance(one, ast.Import | ast.ImportFrom))
+    only_imports = all(isinstance(getattr(one, "value", None), ast.Constant) for one in others)
+    in_handler = statement.handlers[0].body
+    bound = {getattr(one, "name", "") for one in in_handler}.union(*map(names_in, in_handler))
+    is_replaced = any((alias.asname or alias.name) in bound for alias in aliases)
+    return only_imports and is_replaced and len(aliases) == len(tried) and all(one.name != "tf" for one in tried)
 
 
 def attempt(vm: Machine, statement: ast.Try) -> Flow:

@@ -101,9 +101,10 @@ def _leftovers(file: File, all_new_text: str) -> Iterator[str]:
             module = node.module or ""
             if module.partition(".")[0] == "tensorflow":
                 yield module
-    for chain in {tuple(dotted_parts(node)[:3]) for node in attributes}:
-        if chain and chain[0] in roots and not _is_in_tf2(*chain[1:]):
-            yield ".".join(chain)
+    whole = (dotted_parts(node) for node in attributes if not isinstance(file.parents[node], ast.Attribute))
+    for root, *chain in {tuple(parts) for parts in whole if parts}:
+        if root in roots and not _is_in_tf2(*chain[:2]) and not never_existed(".".join(["tf", *chain])):
+            yield ".".join([root, *chain[:2]])
 
 
 @cache

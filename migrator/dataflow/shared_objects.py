@@ -22,6 +22,7 @@ def check_shared_objects(facts: Facts, deps: Dependencies) -> None:
     _check_attributes(facts)
     _check_owners(facts, deps)
     _check_shared_names(facts)
+    _check_kept_objects(facts)
     _check_scopes(facts)
 
 
@@ -41,6 +42,8 @@ def _check_remade_containers(facts: Facts, deps: Dependencies) -> None:
             is_used_later = any(read.time > change.time and not _is_on_host(read, facts) for read in its_reads)
             if is_used_later or holder in with_tensors:
                 refuse(change, "this changes a container that each trace makes anew; change a copy of it instead")
+        elif any(read.execution is change.execution and _is_alias_on_host(read, facts) for read in its_reads):
+            refuse(change, "this changes, through another name, a container that each trace makes anew; use one name")
         elif holder in with_tensors and is_seen_by_host and _adds_host_data(change, facts, deps):
             refuse(change, "this puts a plain value into a container of tensors; give it a name of its own")
     inner = {held for holder in with_tensors for held in facts.contents(holder) if isinstance(held, Instance)}
@@ -56,6 +59,11 @@ def check_unchanged_by_host(remade: Set[Value], facts: Facts) -> None:
 
 def _is_on_host(read: Read, facts: Facts) -> bool:
     return not facts.units.in_step(read.execution)
+
+
+def _is_alias_on_host(read: Read, facts: Facts) -> bool:
+    is_plain = not facts.holds_traced(read.value, read.time)  # A tensor in it would lead back to the first name.
+    return is_plain and not any(facts.units.in_step(made.execution) for made in read.definitions)
 
 
 def _adds_host_data(change: Mutation, facts: Facts, deps: Dependencies) -> bool:
@@ -105,6 +113,14 @@ def _check_shared_names(facts: Facts) -> None:
         for made in others:
             if made.execution.frame.node is not first.execution.frame.node:
                 refuse(made, f"another function also binds `{made.name}` to a tensor; pass it as an argument")
+
+
+def _check_kept_objects(facts: Facts) -> None:
+    """Each trace binds a kept name again, to an object that holds the step's arguments in place of the inputs."""
+    for read in (read for symbol in facts.symbols.all if symbol.kind == "kept" for read in symbol.reads):
+        is_remade = isinstance(read.value, Instance) and facts.units.in_step(read.value.creator)
+        if is_remade and _is_on_host(read, facts) and facts.holds_input(read.value, read.time):
+            refuse(read, f"host code uses `{read.name}`, which each trace makes anew; make it in another function")
 
 
 def _check_scopes(facts: Facts) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Iterator, Set
+from collections.abc import Container, Hashable, Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -101,12 +101,22 @@ def _separate_sessions(trace: Trace) -> set[Special]:
     for session, runs in grouped(trace.runs, lambda run: run.session).items():
         nodes = upstream(node for run in runs for node in run.nodes)
         used[session] = {one for node in nodes for one in (node, *node.writes) if one.kind == "variable"}
-    if None in used or any(one.kind in ("save", "restore") for one in trace.specials):
+    for event in (one for one in trace.specials if one.kind in ("save", "restore")):
+        used.setdefault(event.source if isinstance(event.source, Special) else None, set()).update(_saved(event, trace))
+    if None in used:
         return set()
     reuses = any("reuse" in file.text for file in {call.file for call in trace.api_calls})
     shared = [{*variables, *_sharers(variables, reuses, trace)} for variables in used.values()] if len(used) > 1 else []
     is_apart = sum(map(len, shared)) == len(set().union(*shared))
     return {session for session in used if session and is_apart}
+
+
+def _saved(event: Special, trace: Trace) -> Iterable[Node]:
+    """The variables that a save or a restore may reach: those that its saver was given, or else any."""
+    savers = [one for one in event.held if getattr(one, "kind", "") == "saver"]
+    listed = nodes_in(*savers)
+    is_known = bool(listed) and all(node.kind == "variable" for node in listed)
+    return listed if is_known else (node for node in trace.nodes if node.kind == "variable")
 
 
 def _sharers(variables: set[Node], reuses: bool, trace: Trace) -> Iterator[Hashable]:

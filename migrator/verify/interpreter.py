@@ -52,6 +52,7 @@ class Job:
     timeout: float = 600
     eager: bool = False  # Switch tf.function off.
     draws_by_shape: bool = False  # Let draws of one shape be equal, so that their order cannot matter.
+    counts_leftovers: bool = False  # See `probe/watch_sessions.py`.
 
 
 class Interpreter:

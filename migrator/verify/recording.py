@@ -40,6 +40,7 @@ class Recording:
     updates: int = 0
     draws: dict[str, int] = field(default_factory=dict)
     used_session: bool = False
+    had_leftovers: bool = False  # See `probe/watch_sessions.py`.
     used_keras_3: bool = False  # in place of TensorFlow 1's layers
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from migrator.errors import MigrationError
@@ -47,15 +47,22 @@ def verify(
         def fingerprints() -> set[tuple[str, tuple[int, int]]]:
             return {item for tree in set(trees) for item in workspace.fingerprint(tree, scratch).items()}
 
-        def run(label: str, side: Side, tree: Path) -> Recording:
-            copy = workspace.make_copy(tree, scratch / label, side.changes)
+        def run(label: str, side: Side, tree: Path, counts_leftovers: bool = False) -> Recording:
+            place = scratch / (f"{label}-again" if counts_leftovers else label)
+            copy = workspace.make_copy(tree, place, side.changes)
             arguments = [_into_copy(argument, trees, copy) for argument in command[1:]]
-            job = Job(copy, [script, *arguments], scratch / f"{label}-output", trees, steps, timeout)
+            job = Job(copy, [script, *arguments], Path(f"{place}-output"), trees, steps, timeout)
+            job = replace(job, counts_leftovers=counts_leftovers)
             return side.interpreter.run(job, lambda updates: progress(label, updates))
 
         untouched = fingerprints()
         old = run("old", before, trees[0])
-        verdict = cannot_start(old) or compare(old, run("new", after, trees[1]), tolerance or Tolerance())
+        if not (verdict := cannot_start(old)):
+            new, tolerance = run("new", after, trees[1]), tolerance or Tolerance()
+            verdict = compare(old, new, tolerance)
+            if verdict.answer == "different" and old.had_leftovers:  # The port may start earlier models again too.
+                second = compare(run("old", before, trees[0], counts_leftovers=True), new, tolerance)
+                verdict = second if second.answer == "equal" else verdict
         if touched := sorted({path for path, _ in untouched ^ fingerprints()}):
             verdict.notes.append(f"these files changed while the script ran: {', '.join(touched[:5])}")
         return verdict

@@ -11,7 +11,7 @@ from tests.verify.fixture import ending, fixtures
 SAMPLE = """
     accumulated-gradients batch-norm-updates fed-gradients flags-changed graph-module graph-per-object host-work-once
     hparams input-pipeline layer-with-placeholder moving-average ordered-assigns recurrent saver-resume scoped-gan
-    array-changed-through-view penalties-by-tower queue-providers size-methods-in-builder
+    array-changed-through-view penalties-by-tower queue-providers records-written-in-builder size-methods-in-builder
     second-derivative second-initialization seeded-streams test-case training-under-cond used-up-iterator
 """
 

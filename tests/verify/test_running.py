@@ -168,6 +168,7 @@ for _ in range(3):
     ("added", "started_again", "answer"),
     [
         ("[1.0, 1.0]", "[]", "equal"),
+        ("[1.0, 1.0]", "weights[:-1]", "equal"),
         ("tf.add_n([tf.ones(2), *weights[:-1]])", "weights[:-1]", "equal"),
         ("tf.add_n([tf.ones(2), *weights[:-1]])", "[]", "different"),
     ],

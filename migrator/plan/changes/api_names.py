@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from migrator.analyse.imports import is_there
 from migrator.analyse.sources import File, dotted_parts
 from migrator.analyse.trace import ApiCall, Problem, Trace
-from migrator.analyse.values import Api
+from migrator.analyse.values import Api, Choice
 from migrator.api import for_call, lookup
 from migrator.api.row import Row
 from migrator.api.rules.tuning import SILENCERS
@@ -106,11 +106,25 @@ def rename_api(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Change | EngineC
             yield from change_arguments(call, file, variant, calls[call], trace) if call else ()
         elif not row.refusal:
             yield Problem(file, node, Code.REMOVED_API, f"the module `{row.name}` is gone; name its members in full")
+    yield from _lost_imports(trace, skipped)
     yield from remove_runners(trace, skipped)
     yield from check_pipelines(trace)
     for site, executed in calls.items():
         if isinstance(site, ast.Call) and site.func not in trace.references and site not in skipped:
             yield from _indirect_call(site, executed, trace)
+
+
+def _lost_imports(trace: Trace, skipped: Set[ast.AST]) -> Iterator[Problem]:
+    """A name that is only sometimes TensorFlow's is not rewritten, so it needs its import."""
+    for read in (read for read in trace.reads if type(read.value) is Choice and read.node not in skipped):
+        if read.file.parents.get(read.node) in trace.references:
+            continue
+        for made in read.definitions:
+            if isinstance(made.node, ast.alias) and isinstance(made.value, Api) and made.node in trace.references:
+                changes = _import(made.node, made.file.parents[made.node], made.value, True)
+                if any(isinstance(change, Remove) for change in changes):
+                    message = f"`{read.name}` is TensorFlow's on only some paths, and its import must go"
+                    yield Problem(read.file, read.node, Code.SHARED_CALL, f"{message}; import it without a condition")
 
 
 def _goes_to_a_library(node: ast.AST, file: File, trace: Trace) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Container, Iterator, Set
 
-from migrator.analyse.sources import File, FunctionNode, argument, dotted_parts, walk
+from migrator.analyse.sources import File, FunctionNode, argument, dotted_parts, names_in, walk
 from migrator.analyse.trace import Event, Read
 from migrator.analyse.values import FOREVER, External
 from migrator.dataflow.facts import Facts
@@ -19,6 +19,7 @@ from migrator.plan.replay.stability import is_iterator, is_set_between
 # A file that a builder opens is simply read again. Recording some of its reads would shift the others.
 _READING = frozenset(["open", "GFile", "FastGFile", "Open", "read", "readline", "readlines", "seek", "close", "reader"])
 _SHOWING = frozenset(["print", "pprint", "write", "debug", "info", "warn", "warning", "error"])
+_WRITING = ("write", "dump", "save", "append_data")
 _PARSING = (["json", "load"], ["pickle", "load"], ["yaml", "load"], ["yaml", "safe_load"])
 
 
@@ -104,14 +105,15 @@ def _is_outside(node: ast.AST, own: Set[str], facts: Facts) -> bool:
 
 def _record(call: ast.AST, file: File, changing: Set[ast.AST], code: GraphCode, facts: Facts) -> Change | None:
     assert isinstance(call, ast.Call)
-    name, parent = getattr(call.func, "attr", getattr(call.func, "id", "")), file.parents[call]
+    name, parent = _name_of(call), file.parents[call]
     statement = file.statement_of(call)
     if name == "shuffle":
         return Apply(call.func, "support.same_shuffle")
     if call in changing and not argument(call, -1, "inplace"):
         return None  # A repeat finds the attributes as they were before `scaler.fit(data)`, but not a table's cells.
     if isinstance(parent, ast.withitem):
-        return FirstTraceOnly(statement) if _writes(call) and _makes_nothing_lasting(statement, code, facts) else None
+        is_output = _writes(call) or _is_written_to(parent, statement)
+        return FirstTraceOnly(statement) if is_output and _makes_nothing_lasting(statement, code, facts) else None
     if (name in _READING and not _writes(call)) or dotted_parts(call.func) in _PARSING:
         return None
     if isinstance(parent, ast.Expr):
@@ -126,6 +128,17 @@ def _record(call: ast.AST, file: File, changing: Set[ast.AST], code: GraphCode, 
 def _writes(call: ast.Call) -> bool:
     mode = getattr(argument(call, 1, "mode"), "value", "")
     return isinstance(mode, str) and mode[:1] in ("w", "a", "x")
+
+
+def _is_written_to(opened: ast.withitem, statement: ast.stmt) -> bool:
+    """To open it again would empty it."""
+    names = names_in(opened.optional_vars) if opened.optional_vars else set()
+    calls = (one for one in walk(statement) if isinstance(one, ast.Call))
+    return any(_name_of(call).startswith(_WRITING) and not names.isdisjoint(names_in(call)) for call in calls)
+
+
+def _name_of(call: ast.Call) -> str:
+    return getattr(call.func, "attr", getattr(call.func, "id", ""))
 
 
 def _makes_nothing_lasting(statement: ast.stmt, code: GraphCode, facts: Facts) -> bool:

@@ -51,6 +51,9 @@ def plan_methods(
 ) -> tuple[Methods, Attributes]:
     """`own_streams` holds the draws whose steps each need a random stream of their own."""
     attributes = statements.attributes.copy()
+    for step in steps.all:  # A method would hide an input of its name from the decorators below it.
+        inputs = (given.description for given in step.inputs.values() if given.description)
+        attributes.taken[step.cls.family] |= {description.first_name for description in inputs}
     names = _name_steps(steps, fetches, attributes, statements)  # First, since the author's code calls these.
     repeated = frozenset(one.units[0] for one in regions if is_no_longer_than_a_call(one, statements))
     idle = [region for region in regions if only_renames(region, statements.flow)]

@@ -82,11 +82,14 @@ class HostChanges:
         if not self.is_host_state(definition) or not (state := self._state_in(definition.value)):
             return False
         unit = facts.outermost(definition.execution)
+        is_kept = facts.symbols.of(definition).kind == "kept"  # Then it shares its name with every other binding.
+        namesakes = facts.rebindings[definition.owner, definition.name] if is_kept else [definition]
         return any(
             made.time > definition.time
             and facts.outermost(made.execution) not in (unit, facts.outermost(read.execution) or unit)
             and self._state_in(made.value) != state
-            for read in facts.symbols.of(definition).reads
+            for symbol in set(map(facts.symbols.of, namesakes))
+            for read in symbol.reads
             if read.owner is definition.owner
             for made in read.definitions
         )
@@ -123,6 +126,12 @@ class HostChanges:
             if isinstance(found.value, Host) and found.how == "change":
                 births.append(found.value.born)
         return any(unit.start <= born < statement.start for born in births)
+
+    def changes_remade_object(self, statement: Execution, unit: Execution) -> bool:
+        """Whether it changes an object that an earlier statement makes anew in each trace."""
+        holders = (change.holder for change in self.facts.between(self.facts.trace.mutations, statement))
+        earlier = (one for one in holders if one.creator and one.creator.start < statement.start)
+        return any(not self._outlives(holder, unit) for holder in earlier)
 
     def call_around(self, event: Event) -> Frame | None:
         """The outermost call around `event` that has nothing to do with the graph."""

@@ -299,6 +299,8 @@ class _Recorder:
         elif made or any(map(self.facts.holds_traced, added)):
             cause = "this stores a tensor in a container that outlives the graph code"
             refuse(change, f"{cause}; return the tensor instead")
+        elif self.changes.changes_remade_object(statement, execution):
+            refuse(change, "this also changes an object that each trace makes anew; give each change a statement")
         elif self._uses_the_record(statement.node):
             refuse(change, "this looks up variables in a statement that must act only once; name them before it")
         else:

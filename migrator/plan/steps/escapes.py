@@ -9,7 +9,7 @@ from typing import Literal
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Read, Use
-from migrator.analyse.values import Holder, Instance, Map, Node, Seq, Value, is_none, nodes_in, options
+from migrator.analyse.values import Holder, Instance, Map, Node, Seq, Special, Value, is_none, nodes_in, options
 from migrator.dataflow.dependencies import picked_item
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.inspections import ADVICE_TO_KEEP_A_FLAG, EXISTENCE_TESTS, host_inspections
@@ -94,7 +94,7 @@ def _handed_to_host_code(reads: list[Read], facts: Facts) -> set[ast.AST]:
     """The mentions that pass on an object or a container of a step's making, in which host code then finds more than
     tensors: a saver, a variable or a setting."""
     handed_on = [(read, one) for read in filter(_is_handed_on, reads) for one in options(read.value)]
-    holders, direct = {one for _, one in handed_on if isinstance(one, Holder)}, {read.node for read in reads}
+    holders, direct = {one for _, one in handed_on if isinstance(one, Holder | Special)}, {read.node for read in reads}
     indirect = (read for read in facts.trace.reads if read.node not in direct) if holders else ()
     held = ((read, one) for read in indirect for one in options(read.value) if one in holders)
     last_used: dict[Value, int] = {one: read.time for read, one in held if _finds_more(read, one, facts)}
@@ -105,6 +105,8 @@ def _finds_more(read: Read, holder: Value, facts: Facts) -> bool:
     parent = read.file.parents[read.node]
     if facts.units.in_step(read.execution):
         return False
+    if isinstance(holder, Special):
+        return isinstance(parent, ast.Attribute)
     if not isinstance(holder, Instance):
         part = picked_item(holder, read.node, parent)
         return part is not None and not facts.holds_traced_or_input(part)

@@ -62,7 +62,7 @@ def _prepare(job: dict[str, Any], recorder: Recorder, draws: Draws) -> None:
     if job["eager"]:
         tf.config.run_functions_eagerly(True)
     random_ops.install(draws)
-    watch_sessions.install(recorder, draws)
+    watch_sessions.install(recorder, draws, job["counts_leftovers"])
     if not _IS_TF1:
         from . import watch_functions
 

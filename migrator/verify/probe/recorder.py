@@ -30,7 +30,7 @@ class Tracked:
 class Recorder:
     def __init__(self, folder: str, steps: int | None, draws: Draws) -> None:
         self.tracked: list[Tracked] = []
-        self.used_session = self.used_keras_3 = False
+        self.used_session = self.used_keras_3 = self.had_leftovers = False
         self.before_end: Callable[[], None] = lambda: None
         self._folder, self._steps, self._draws = folder, steps, draws
         # Unbuffered, or a process that the script forks would write our buffer again.
@@ -78,6 +78,7 @@ class Recorder:
                 "updates": self._updates,
                 "draws": dict(self._draws.made),
                 "used_session": self.used_session,
+                "had_leftovers": self.had_leftovers,
                 "used_keras_3": self.used_keras_3,
             }
             self._write("end", how=how, error=error, **facts)

@@ -20,7 +20,7 @@ from .recorder import Recorder, Tracked
 _OF_ESTIMATORS = ("eval_step", "signal_early_stopping/STOP")  # Native code keeps these in Python.
 
 
-def install(recorder: Recorder, draws: Draws) -> None:
+def install(recorder: Recorder, draws: Draws, counts_leftovers: bool) -> None:
     real_run = session_module.BaseSession._do_run
     watchers: weakref.WeakKeyDictionary[Any, _GraphWatcher] = weakref.WeakKeyDictionary()
     reading = threading.local()
@@ -30,7 +30,7 @@ def install(recorder: Recorder, draws: Draws) -> None:
             return real_run(session, handle, targets, fetches, feeds, *rest)
         recorder.used_session = True
         if session.graph not in watchers:
-            watchers[session.graph] = _GraphWatcher(recorder, draws, len(recorder.tracked))
+            watchers[session.graph] = _GraphWatcher(recorder, draws, len(recorder.tracked), counts_leftovers)
         watcher = watchers[session.graph]
         run = watcher.run_of(targets, fetches, feeds)
         with own_runs():
@@ -69,9 +69,11 @@ class _GraphWatcher:
 
     A program that builds one model after another, each with a session, initializes the earlier models again in each
     new session. Those values are *leftovers*. A port need not make them, so they count only once a run uses one.
+    For a port that does make them, `counts_leftovers` counts all.
     """
 
-    def __init__(self, recorder: Recorder, draws: Draws, ordinal: int) -> None:
+    def __init__(self, recorder: Recorder, draws: Draws, ordinal: int, counts_leftovers: bool) -> None:
+        self._counts_leftovers = counts_leftovers
         self._recorder, self._draws, self._ordinal = recorder, draws, ordinal
         self._runs: dict[Any, Run] = {}
         self._touched: dict[Run, list[Any]] = {}
@@ -93,7 +95,8 @@ class _GraphWatcher:
         if not 0 < len(again) < len(started):
             again = []
         held = self._sessions.setdefault(session, _Held())
-        leftovers = {variable.op: variable for variable in again if variable.op not in held.recorded}
+        leftovers = {one.op: one for one in again if one.op not in held.recorded and not self._counts_leftovers}
+        self._recorder.had_leftovers |= bool(leftovers)
         held.leftovers.update(leftovers)
         late = set().union(*map(_initial_draws, again))
         uncounted = set().union(*map(_initial_draws, leftovers.values()))
