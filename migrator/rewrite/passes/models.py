@@ -41,6 +41,7 @@ class ModelsAndSteps(PlanPass):
         self.wanted |= with_ancestors(
             [*self._moved, *self._authors, *renamed, *filter(None, self._succeeded)], plan.files
         )
+        self.wanted |= renamed  # The name of a tensor that a call now passes is in no file.
 
     def _renamed(self, method: Method) -> dict[ast.AST, Value]:
         """Most mentions stay as they are, which costs nothing unless a later pass would change them."""
