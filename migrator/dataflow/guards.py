@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from migrator.analyse.sources import File, names_in
 from migrator.analyse.trace import Definition, Execution, Mutation, Read, Use
@@ -13,6 +13,7 @@ from migrator.analyse.values import Holder, Map, Node, Seq, is_data, is_none, no
 from migrator.dataflow.effects import GROUPS, Schedule
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import Cause, Obstacle, place_of, problem_at, refuse
+from migrator.dataflow.options import needed_once_made
 from migrator.dataflow.subgraphs import Subgraph
 from migrator.dataflow.symbols import LASTING
 from migrator.dataflow.syntax import DISPLAYS, LAZY, has_call, stored_names
@@ -34,7 +35,7 @@ def find_guards(
     subgraphs: list[Subgraph], facts: Facts, selected: Set[Node], schedule: Schedule
 ) -> tuple[Guards, list[Obstacle]]:
     required = {node for node in facts.trace.nodes if node.kind == "input" and not node.op.endswith("default")}
-    missing = {subgraph: _missing(subgraph, required, selected, facts) for subgraph in subgraphs}
+    missing = dict(_missing(subgraph, required, selected, facts) for subgraph in subgraphs)
     lacking = {subgraph: absent for subgraph, absent in missing.items() if absent}
     finder = _Finder(facts, schedule)
     for subgraph, absent in lacking.items():
@@ -47,19 +48,24 @@ def find_guards(
     return Guards(dict(finder.tested), finder.static_uses, finder.own_tests), finder.obstacles
 
 
-def _missing(subgraph: Subgraph, required: set[Node], selected: Set[Node], facts: Facts) -> set[Node]:
-    """The placeholders that the run may leave out, and all that its step would compute from them."""
+def _missing(subgraph: Subgraph, required: set[Node], selected: Set[Node], facts: Facts) -> tuple[Subgraph, set[Node]]:
+    """The placeholders that the run may leave out, and all that its step would compute from them.
+
+    The subgraph that comes with them is no longer sure of those that only some options need.
+    """
     run = subgraph.its_run
-    unpicked = [node for node in run.nodes if node not in selected or len(run.nodes) == 1]
-    absent = required.difference(run.surely_fed, subgraph.sure & upstream(unpicked))
+    unpicked = {node for node in run.nodes if node not in selected or len(run.nodes) == 1}
+    reached = needed = upstream(unpicked) & set(subgraph.sure)
+    if (required & reached).difference(run.surely_fed):
+        needed = needed_once_made(unpicked, reached, facts)
+    absent = required.difference(run.surely_fed, needed)
     replaced: set[Node] = set()  # The step computes these for other calls. Here the feed takes their place.
     for execution in subgraph.all_executions if absent else ():
         for node in facts.nodes[execution]:
-            if not absent.isdisjoint(
-                set(node.inputs) - subgraph.uncollected if node.op == "collection" else node.inputs
-            ):
+            inputs = set(node.inputs) - subgraph.uncollected if node.op == "collection" else node.inputs
+            if not absent.isdisjoint(inputs) and (node not in needed or node in subgraph.fed_tensors):
                 (replaced if node in subgraph.fed_tensors else absent).add(node)
-    return absent | replaced
+    return replace(subgraph, sure=subgraph.sure - (absent & reached)), absent | replaced
 
 
 class _Finder:
