@@ -25,6 +25,8 @@ from migrator.analyse.values import (
     Seq,
     Special,
     Value,
+    is_none,
+    nodes_in,
 )
 from migrator.dataflow.lists import grouped, paired
 from migrator.dataflow.symbols import Symbol, Symbols
@@ -97,6 +99,13 @@ class Facts:
     @cached_property
     def uses_at(self) -> dict[ast.AST | None, list[Use]]:
         return grouped(self.trace.uses, attrgetter("node"))
+
+    @cached_property
+    def alternatives(self) -> set[frozenset[Node]]:
+        """For each expression that gives one of several nodes, or None, those nodes."""
+        choices = {use.value for use in self.trace.uses if isinstance(use.value, Choice)}
+        plain = (one.options for one in choices if all(isinstance(part, Node) or is_none(part) for part in one.options))
+        return {nodes for parts in plain if len(nodes := frozenset(nodes_in(*parts))) > 1}
 
     @cached_property
     def runs_at(self) -> dict[ast.AST, list[Run]]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Iterator, Set
+from itertools import pairwise
 
 from migrator.analyse.trace import Execution
 from migrator.analyse.values import Choice, Node, nodes_in, upstream
@@ -16,48 +16,72 @@ _Way = tuple[str | int, int]  # the test of an `if` or the time of another choic
 def needed_once_made(roots: Set[Node], among: Set[Node], facts: Facts) -> set[Node]:
     """The nodes that the roots need whenever the program makes them. In `if flag: loss += penalty`, the sum is such a
     node. The penalty is not, since it is made whatever the flag says."""
-    ways = {node: _ways_to(node.execution) for node in among}
-    all_ways = set().union(*ways.values())
-    added_at_times = {
-        node
-        for change in facts.trace.mutations
-        for node in among & set(nodes_in(*change.added))
-        if not _ways_to(change.execution) <= ways[node]
-    }
-    taken: dict[Node, set[frozenset[_Way]]] = defaultdict(set)  # for each user, the further ways that lead to it
+    search = _Search(among, facts)
     found, pending = set(roots), [root for root in roots if root in among]
-    for user in pending:
-        uses = [use.value for use in facts.between(facts.trace.uses, user.execution)]
-        choices = [value for value in uses if isinstance(value, Choice)]
-        for node in (one for one in user.inputs if one in among and one not in found):
-            if node in added_at_times and node not in uses:
-                continue
-            # A choice that may give a node from under an option is taken to follow that option.
-            if ways[node] <= ways[user] and any(_may_leave_out(choice, node) for choice in choices):
-                continue
-            # A placeholder that only one kind of model takes can be None for the others, with no guard.
-            further = (way for way in ways[user] - ways[node] if node.kind != "input" or isinstance(way[0], str))
-            taken[node].add(frozenset(further))
-            if _leave_no_way_out(taken[node], all_ways):
-                found.add(node)
-                pending.append(node)
+    while pending:
+        for user in pending:
+            pending += (taken := [node for node in search.always_taken(user) if node not in found])
+            found.update(taken)
+        pending = list(set(search.shared_by_options(found)) - found) if not among <= found else []
+        found.update(pending)
     return found
 
 
-def _ways_to(execution: Execution) -> frozenset[_Way]:
+class _Search:
+    def __init__(self, among: Set[Node], facts: Facts) -> None:
+        self.facts = facts
+        self.ways = {node: _ways_to(node.execution) | _arms_around(node) for node in among}
+        self.added_at_times = {
+            node
+            for change in facts.trace.mutations
+            for node in nodes_in(*change.added)
+            if node in among and not _ways_to(change.execution) <= self.ways[node]
+        }
+
+    def always_taken(self, user: Node) -> Iterator[Node]:
+        """The inputs whose being made means that the user is made too, and takes them."""
+        values = [use.value for use in self.facts.between(self.facts.trace.uses, user.execution)]
+        for node in filter(self.ways.__contains__, user.inputs):
+            further = self.ways[user] - self.ways[node]
+            # A placeholder that only one kind of model takes can be None for the others, with no guard.
+            if any(node.kind != "input" or isinstance(choice, str) for choice, _ in further):
+                continue
+            if node in self.added_at_times and node not in values:
+                continue
+            is_picked = any(_may_leave_out(value, node) for value in values if isinstance(value, Choice))
+            if not is_picked or self._is_made_at_times(node, user):  # A choice then mostly gives it, if it exists.
+                yield node
+
+    def _is_made_at_times(self, node: Node, user: Node) -> bool:
+        """Whether it stands under an option, in a loop, or after a `return`, where its user does not."""
+        own = (one for one in node.execution.chain() if not one.covers(user.time))
+        is_item = any(hasattr(outer, "generators") for outer in node.execution.file.ancestors(node.site))
+        return is_item or not self.ways[node] <= self.ways[user] or any(one.repeats or one.skippable for one in own)
+
+    def shared_by_options(self, needed: Set[Node]) -> Iterator[Node]:
+        """What each of several needed alternatives builds on, as the models of an `elif` chain do on one batch."""
+        for nodes in self.facts.alternatives:
+            if nodes <= needed and nodes <= self.ways.keys():
+                sources = [upstream([node]) for node in nodes]
+                shared, around = set.intersection(*sources), set.intersection(*(self.ways[node] for node in nodes))
+                taken = shared.intersection(*({one for user in own - shared for one in user.inputs} for own in sources))
+                yield from (node for node in taken if node in self.ways and around <= self.ways[node])
+
+
+def _ways_to(execution: Execution) -> set[_Way]:
     """Tests that read alike are one choice, and a loop is expected to run."""
     found: set[_Way] = set()
     for choice, way in execution.branches:
         maker = next((outer for outer in execution.chain() if outer.covers(choice)), execution)
         if not maker.repeats:
             found.add((ast.dump(maker.node.test) if isinstance(maker.node, ast.If) else choice, way))
-    return frozenset(found)
+    return found
 
 
-def _leave_no_way_out(paths: Set[frozenset[_Way]], all_ways: Set[_Way]) -> bool:
-    """Whether one path is always taken, or there is one for each way of some choice."""
-    of_choices = ([way for way in all_ways if way[0] == choice] for path in paths for choice, _ in path)
-    return not all(paths) or any(len(ways) > 1 and all({way} in paths for way in ways) for ways in of_choices)
+def _arms_around(node: Node) -> set[_Way]:
+    pairs = pairwise([node.site, *node.execution.file.ancestors(node.site)])
+    arms = ((outer, inner) for inner, outer in pairs if isinstance(outer, ast.IfExp) and inner is not outer.test)
+    return {(ast.dump(outer.test), int(arm is outer.orelse)) for outer, arm in arms}
 
 
 def _may_leave_out(choice: Choice, node: Node) -> bool:

@@ -20,13 +20,17 @@ from migrator.analyse.values import (
     upstream,
 )
 from migrator.dataflow.dependencies import Dependencies, Operand
+from migrator.dataflow.effects import Schedule, acts
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
 from migrator.dataflow.obstacles import place_of, refuse
+from migrator.dataflow.options import needed_once_made
 from migrator.dataflow.subgraphs import Subgraph, must_be_fed, offered_tensors
 from migrator.findings import Code
 
 _STILL_WITHOUT_GRADIENT = (".AdamOptimizer", ".AdagradOptimizer", ".GradientDescentOptimizer")
+# A cast of an assigned value is nearly always that of an integer counter.
+_NO_GRADIENT_PASSES = ("tf.stop_gradient", "tf.cast", "tf.to_", "tf.less", "tf.greater", "tf.equal")
 
 
 def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> None:
@@ -49,6 +53,19 @@ def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> N
     _check_averages(facts)
 
 
+def check_options(subgraphs: list[Subgraph], schedule: Schedule, facts: Facts) -> None:
+    """A step passes every statement that some option needs. One that acts must not stand outside that option."""
+    seeded = facts.trace.seeded_calls()
+    for subgraph in {(tuple(one.its_run.nodes), frozenset(one.sure)): one for one in subgraphs}.values():
+        acting = (node for node in subgraph.sure if acts(node) or _draws_from_seed(node, seeded))
+        at_once = {one for one in acting if not schedule.is_postponed(one) and not schedule.is_in_postponed(one)}
+        at_once -= {*subgraph.its_run.nodes, *subgraph.fed_tensors}
+        if at_once:
+            needed = needed_once_made(set(subgraph.its_run.nodes), subgraph.nodes, facts)
+            for node in sorted(at_once - needed, key=lambda node: node.time):
+                refuse(node, f"the run at {place_of(subgraph.its_run)} needs this only under an option; make it there")
+
+
 def check_passed_fetches(facts: Facts, deps: Dependencies) -> None:
     """One step serves a run, so what its callers pass for a fetch must be the same tensor each time."""
     for runs in facts.runs_at.values():
@@ -69,6 +86,7 @@ def _passed_operands(run: Run, deps: Dependencies) -> list[Operand]:
 def check_numbers(run: Run, nodes: Set[Node], facts: Facts) -> None:
     """No form computes these as TensorFlow 1 did. `nodes` holds what the run evaluates."""
     _check_fed_variables(run, nodes)
+    _check_assigned_values(nodes, facts)
     _check_rows_in_branches(nodes, facts)
 
 
@@ -97,7 +115,11 @@ def _check_fed_attributes(run: Run, facts: Facts) -> None:
 
 
 def _uses_something_up(node: Node, seeded: Set[ast.AST]) -> bool:
-    return node.kind == "tensor" and ("stateful" in node.traits or ("random" in node.traits and node.site in seeded))
+    return node.kind == "tensor" and ("stateful" in node.traits or _draws_from_seed(node, seeded))
+
+
+def _draws_from_seed(node: Node, seeded: Set[ast.AST]) -> bool:
+    return node.kind == "tensor" and "random" in node.traits and node.site in seeded
 
 
 def _check_lookups(run: Run, acting: list[Node], subgraph: Subgraph, facts: Facts) -> None:
@@ -176,6 +198,20 @@ def _check_fed_variables(run: Run, nodes: Set[Node]) -> None:
     if any(variable in written or variable not in plain or run.form == "scipy" for variable in run.fed_variables):
         message = "this feeds a variable that the run may also update; assign it before the run, or use a placeholder"
         refuse(run, message, Code.UNKNOWN_FEED)
+
+
+def _check_assigned_values(nodes: Set[Node], facts: Facts) -> None:
+    """In TensorFlow 1 the result of an assignment had no gradient. Now it is a read of the variable, which has one."""
+    valued = (node for node in nodes if "valued" in node.traits and "postpones" not in node.traits)
+    assignments = {node for node in valued if any("untrainable" not in one.traits for one in node.writes)}
+    stops = {node for node in nodes if node.kind == "effect" or node.op.startswith(_NO_GRADIENT_PASSES)}
+    for gradient in (node for node in nodes if "gradient" in node.traits) if assignments else ():
+        for user in sorted(upstream(gradient.inputs, stops) - stops, key=lambda node: node.time):
+            for taken in assignments.intersection(user.inputs):
+                is_operand = any(taken in options(use.value) for use in facts.between(facts.trace.uses, user.execution))
+                if is_operand and (not gradient.sources or not set(taken.writes).isdisjoint(gradient.sources)):
+                    advice = "wrap it in `tf.stop_gradient`, or make the variable with `trainable=False`"
+                    refuse(user, f"this would train a variable through the result of its assignment; {advice}")
 
 
 def _check_rows_in_branches(nodes: Set[Node], facts: Facts) -> None:

@@ -15,7 +15,7 @@ from migrator.dataflow.guards import Guards, find_guards
 from migrator.dataflow.inspections import check_questions
 from migrator.dataflow.obstacles import Obstacle
 from migrator.dataflow.placement import check_host_work, mixed_statements, units_of_runs
-from migrator.dataflow.run_checks import check_passed_fetches, check_runs
+from migrator.dataflow.run_checks import check_options, check_passed_fetches, check_runs
 from migrator.dataflow.shared_objects import check_shared_objects
 from migrator.dataflow.subgraphs import Subgraph, fed_inside_units, find_subgraphs
 from migrator.dataflow.units import Unit
@@ -70,6 +70,7 @@ def _run_stages(facts: Facts, obstacles: list[Obstacle]) -> Dataflow:
     check_runs(subgraphs, facts, deps)
     schedule, found = schedule_effects(subgraphs, facts, deps)
     note(found)
+    check_options(subgraphs, schedule, facts)
     guards, found = find_guards(subgraphs, facts, deps.selected, schedule)
     note(found)
     with_run = units_of_runs(subgraphs, facts)
