@@ -30,6 +30,7 @@ _KEEP_THE_TYPE = _names("""
 _GIVE_A_TYPE = {
     **dict.fromkeys(_names("to_int32 size shape rank range confusion_matrix bincount"), "int32"),
     **dict.fromkeys(_names("decode_jpeg decode_png decode_image decode_gif decode_bmp"), "uint8"),
+    **dict.fromkeys(_names("get_or_create_global_step create_global_step get_global_step"), "int64"),
 }
 _TYPE = re.compile(r"(u?int|float)\d+")
 

@@ -22,22 +22,19 @@ from migrator.analyse.values import (
 from migrator.dataflow.dependencies import Dependencies, Operand
 from migrator.dataflow.effects import Schedule, acts
 from migrator.dataflow.facts import Facts
+from migrator.dataflow.gradient_checks import check_assigned_values, check_fed_tensors, check_rows_in_branches
 from migrator.dataflow.lists import grouped
 from migrator.dataflow.obstacles import place_of, refuse
 from migrator.dataflow.options import needed_once_made
 from migrator.dataflow.subgraphs import Subgraph, must_be_fed, offered_tensors
 from migrator.findings import Code
 
-_STILL_WITHOUT_GRADIENT = (".AdamOptimizer", ".AdagradOptimizer", ".GradientDescentOptimizer")
-# A cast of an assigned value is nearly always that of an integer counter.
-_NO_GRADIENT_PASSES = ("tf.stop_gradient", "tf.cast", "tf.to_", "tf.less", "tf.greater", "tf.equal")
-
 
 def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> None:
     seeded = facts.trace.seeded_calls()
     for subgraph in subgraphs:
         run = subgraph.its_run
-        _check_gradients(run, subgraph)
+        check_fed_tensors(run, subgraph)
         acting = [node for node in subgraph.nodes if _uses_something_up(node, seeded)]
         _check_choices(run, acting, deps.selected)
         _check_lookups(run, acting, subgraph, facts)
@@ -86,20 +83,8 @@ def _passed_operands(run: Run, deps: Dependencies) -> list[Operand]:
 def check_numbers(run: Run, nodes: Set[Node], facts: Facts) -> None:
     """No form computes these as TensorFlow 1 did. `nodes` holds what the run evaluates."""
     _check_fed_variables(run, nodes)
-    _check_assigned_values(nodes, facts)
-    _check_rows_in_branches(nodes, facts)
-
-
-def _check_gradients(run: Run, subgraph: Subgraph) -> None:
-    """TensorFlow 1 sent gradients through a fed tensor into the variables above it. A step's argument has none."""
-    fed = offered_tensors(run)
-    for gradient in (node for node in subgraph.nodes if "gradient" in node.traits) if fed else ():
-        tensors = fed & upstream([gradient])
-        stops = [node for node in upstream(tensors) if node.op == "tf.stop_gradient"]
-        variables = (node for node in upstream(tensors, stops) if node.kind == "variable")
-        if any(not gradient.sources or variable in gradient.sources for variable in variables):
-            advice = "wrap the tensor in `tf.stop_gradient`, or give the optimizer a `var_list` without them"
-            refuse(run, f"this trains variables through a tensor that it also feeds; {advice}", Code.UNKNOWN_FEED)
+    check_assigned_values(nodes, facts)
+    check_rows_in_branches(nodes, facts)
 
 
 def _check_fed_attributes(run: Run, facts: Facts) -> None:
@@ -198,33 +183,6 @@ def _check_fed_variables(run: Run, nodes: Set[Node]) -> None:
     if any(variable in written or variable not in plain or run.form == "scipy" for variable in run.fed_variables):
         message = "this feeds a variable that the run may also update; assign it before the run, or use a placeholder"
         refuse(run, message, Code.UNKNOWN_FEED)
-
-
-def _check_assigned_values(nodes: Set[Node], facts: Facts) -> None:
-    """In TensorFlow 1 the result of an assignment had no gradient. Now it is a read of the variable, which has one."""
-    valued = (node for node in nodes if "valued" in node.traits and "postpones" not in node.traits)
-    assignments = {node for node in valued if any("untrainable" not in one.traits for one in node.writes)}
-    stops = {node for node in nodes if node.kind == "effect" or node.op.startswith(_NO_GRADIENT_PASSES)}
-    for gradient in (node for node in nodes if "gradient" in node.traits) if assignments else ():
-        for user in sorted(upstream(gradient.inputs, stops) - stops, key=lambda node: node.time):
-            for taken in assignments.intersection(user.inputs):
-                is_operand = any(taken in options(use.value) for use in facts.between(facts.trace.uses, user.execution))
-                if is_operand and (not gradient.sources or not set(taken.writes).isdisjoint(gradient.sources)):
-                    advice = "wrap it in `tf.stop_gradient`, or make the variable with `trainable=False`"
-                    refuse(user, f"this would train a variable through the result of its assignment; {advice}")
-
-
-def _check_rows_in_branches(nodes: Set[Node], facts: Facts) -> None:
-    """A branch that TensorFlow 1 did not take gave all rows a zero gradient, and some optimizers then move them."""
-    trained = {one for node in nodes if node.op in ("minimize", "apply_gradients") for one in node.writes}
-    choices = [node for node in nodes if node.op in ("tf.cond", "tf.case")] if trained else []
-    optimizers = (one.row.name for one in facts.trace.specials if one.kind == "optimizer" and one.row)
-    if not choices or all(name.endswith(_STILL_WITHOUT_GRADIENT) for name in optimizers):
-        return
-    for node in sorted(nodes, key=lambda node: node.time):
-        takes_rows = node.op.endswith(("embedding_lookup", "gather")) and node.inputs and node.inputs[0] in trained
-        if takes_rows and any(choice.started < node.time < choice.time for choice in choices):
-            refuse(node, "this takes rows of a trained variable inside a branch; look them up before the `cond`")
 
 
 def _check_placeholders(run: Run, subgraph: Subgraph) -> None:
