@@ -57,7 +57,7 @@ def _missing(subgraph: Subgraph, required: set[Node], selected: Set[Node], facts
     unpicked = {node for node in run.nodes if node not in selected or len(run.nodes) == 1}
     reached = needed = upstream(unpicked) & set(subgraph.sure)
     if (required & reached).difference(run.surely_fed):
-        needed = needed_once_made(unpicked, reached, facts)
+        needed = needed_once_made(unpicked, reached, facts, [run])
     absent = required.difference(run.surely_fed, needed)
     replaced: set[Node] = set()  # The step computes these for other calls. Here the feed takes their place.
     for execution in subgraph.all_executions if absent else ():

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from itertools import pairwise
 
-from migrator.analyse.trace import Execution
+from migrator.analyse.trace import Execution, Run
 from migrator.analyse.values import Choice, Node, nodes_in, upstream
 from migrator.dataflow.facts import Facts
 
 _Way = tuple[str | int, int]  # the test of an `if` or the time of another choice, and the way that it went
 
 
-def needed_once_made(roots: Set[Node], among: Set[Node], facts: Facts) -> set[Node]:
+def needed_once_made(roots: Set[Node], among: Set[Node], facts: Facts, runs: Iterable[Run] = ()) -> set[Node]:
     """The nodes that the roots need whenever the program makes them. In `if flag: loss += penalty`, the sum is such a
-    node. The penalty is not, since it is made whatever the flag says."""
-    search = _Search(among, facts)
+    node. The penalty is not, since it is made whatever the flag says. An option that all `runs` stand under
+    is taken to hold."""
+    ways = [_ways_to(run.execution) for run in runs]
+    search = _Search(among, facts, set.intersection(*ways) if ways else set())
     found, pending = set(roots), [root for root in roots if root in among]
     while pending:
         for user in pending:
@@ -28,14 +30,14 @@ def needed_once_made(roots: Set[Node], among: Set[Node], facts: Facts) -> set[No
 
 
 class _Search:
-    def __init__(self, among: Set[Node], facts: Facts) -> None:
-        self.facts = facts
-        self.ways = {node: _ways_to(node.execution) | _arms_around(node) for node in among}
+    def __init__(self, among: Set[Node], facts: Facts, given: Set[_Way]) -> None:
+        self.facts, self.given = facts, given
+        self.ways = {node: (_ways_to(node.execution) | _arms_around(node)) - given for node in among}
         self.added_at_times = {
             node
             for change in facts.trace.mutations
             for node in nodes_in(*change.added)
-            if node in among and not _ways_to(change.execution) <= self.ways[node]
+            if node in among and self._is_optional(change.execution, node)
         }
 
     def always_taken(self, user: Node) -> Iterator[Node]:
@@ -49,8 +51,19 @@ class _Search:
             if node in self.added_at_times and node not in values:
                 continue
             is_picked = any(_may_leave_out(value, node) for value in values if isinstance(value, Choice))
-            if not is_picked or self._is_made_at_times(node, user):  # A choice then mostly gives it, if it exists.
+            # A choice mostly gives a node that is made at times, if it exists.
+            if not is_picked or (self._is_made_at_times(node, user) and not self._is_named_at_times(node, user)):
                 yield node
+
+    def _is_optional(self, execution: Execution, node: Node) -> bool:
+        """Whether the statement stands under an option where the node does not."""
+        return not _ways_to(execution) - self.given <= self.ways[node]
+
+    def _is_named_at_times(self, node: Node, user: Node) -> bool:
+        """Whether the user has it only from statements like `if flag: out = node`."""
+        reads = self.facts.between(self.facts.trace.reads, user.execution)
+        namings = [made for read in reads for made in read.definitions if node in nodes_in(made.value)]
+        return bool(namings) and all(self._is_optional(made.execution, node) for made in namings)
 
     def _is_made_at_times(self, node: Node, user: Node) -> bool:
         """Whether it stands under an option, in a loop, or after a `return`, where its user does not."""

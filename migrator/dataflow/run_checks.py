@@ -53,12 +53,13 @@ def check_runs(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies) -> N
 def check_options(subgraphs: list[Subgraph], schedule: Schedule, facts: Facts) -> None:
     """A step passes every statement that some option needs. One that acts must not stand outside that option."""
     seeded = facts.trace.seeded_calls()
-    for subgraph in {(tuple(one.its_run.nodes), frozenset(one.sure)): one for one in subgraphs}.values():
+    for alike in grouped(subgraphs, lambda one: (tuple(one.its_run.nodes), frozenset(one.sure))).values():
+        subgraph, runs = alike[-1], [one.its_run for one in alike]
         acting = (node for node in subgraph.sure if acts(node) or _draws_from_seed(node, seeded))
         at_once = {one for one in acting if not schedule.is_postponed(one) and not schedule.is_in_postponed(one)}
         at_once -= {*subgraph.its_run.nodes, *subgraph.fed_tensors}
         if at_once:
-            needed = needed_once_made(set(subgraph.its_run.nodes), subgraph.nodes, facts)
+            needed = needed_once_made(set(subgraph.its_run.nodes), subgraph.nodes, facts, runs)
             for node in sorted(at_once - needed, key=lambda node: node.time):
                 refuse(node, f"the run at {place_of(subgraph.its_run)} needs this only under an option; make it there")
 
