@@ -282,13 +282,24 @@ class _Scheduler:
         for subgraph, sites in self.skipped.items():
             for site in sites & wanted[subgraph.fetching[0].node].keys():
                 node = wanted[subgraph.fetching[0].node][site]
-                if not node.op.endswith("batch_norm"):  # Averages that a model never uses may as well move.
+                graphs = {one.graph for one in subgraph.its_run.nodes}
+                if not node.op.endswith("batch_norm") or _sees_averages(node.op, graphs, subgraphs, self.facts):
                     refuse(node, "one run wants this effect for some models and not for others; write one run for each")
                 sites.remove(site)
         used = {site for sites in self.skipped.values() for site in sites}
         if not any(isinstance(site, ast.stmt) for site in used):
             for site in self.labels.keys() - used:
                 del self.labels[site]
+
+
+def _sees_averages(layer: str, graphs: Set[Special], subgraphs: list[Subgraph], facts: Facts) -> bool:
+    """Whether anything reads or saves the averages of such layers in these graphs. If not, they may as well move."""
+    for subgraph in subgraphs:
+        computed = (node for node in subgraph.nodes if node.kind == "tensor" and "gradient" not in node.traits)
+        read = {*subgraph.its_run.nodes, *(operand for node in computed for operand in node.inputs)}
+        if any(node.op == layer and node.graph in graphs for node in read):
+            return True
+    return any(special.kind == "save" for special in facts.trace.specials)
 
 
 def _made_under(block: Special, facts: Facts) -> list[Node]:

@@ -42,7 +42,7 @@ class _Search:
 
     def always_taken(self, user: Node) -> Iterator[Node]:
         """The inputs whose being made means that the user is made too, and takes them."""
-        values = [use.value for use in self.facts.between(self.facts.trace.uses, user.execution)]
+        values = [use.value for use in self.facts.between(self.facts.operands, user.execution)]
         for node in filter(self.ways.__contains__, user.inputs):
             further = self.ways[user] - self.ways[node]
             # A placeholder that only one kind of model takes can be None for the others, with no guard.
