@@ -279,11 +279,12 @@ class _Scheduler:
             for node in (node for node in subgraph.nodes if node.site in self.labels):
                 around = {node.site, *(execution.node for execution in node.execution.chain())}
                 wanted[subgraph.fetching[0].node].update(dict.fromkeys(around - self.skipped[subgraph], node))
+        reading = cache(partial(_graphs_with_read_averages, subgraphs, self.facts))
         for subgraph, sites in self.skipped.items():
             for site in sites & wanted[subgraph.fetching[0].node].keys():
                 node = wanted[subgraph.fetching[0].node][site]
-                graphs = {one.graph for one in subgraph.its_run.nodes}
-                if not node.op.endswith("batch_norm") or _sees_averages(node.op, graphs, subgraphs, self.facts):
+                # Averages that nothing reads may as well move.
+                if not node.op.endswith("batch_norm") or any(one.graph in reading() for one in subgraph.its_run.nodes):
                     refuse(node, "one run wants this effect for some models and not for others; write one run for each")
                 sites.remove(site)
         used = {site for sites in self.skipped.values() for site in sites}
@@ -292,14 +293,14 @@ class _Scheduler:
                 del self.labels[site]
 
 
-def _sees_averages(layer: str, graphs: Set[Special], subgraphs: list[Subgraph], facts: Facts) -> bool:
-    """Whether anything reads or saves the averages of such layers in these graphs. If not, they may as well move."""
-    for subgraph in subgraphs:
-        computed = (node for node in subgraph.nodes if node.kind == "tensor" and "gradient" not in node.traits)
-        read = {*subgraph.its_run.nodes, *(operand for node in computed for operand in node.inputs)}
-        if any(node.op == layer and node.graph in graphs for node in read):
-            return True
-    return any(special.kind == "save" for special in facts.trace.specials)
+def _graphs_with_read_averages(subgraphs: list[Subgraph], facts: Facts) -> set[Special]:
+    """Those in which anything reads or saves the variables of a batch normalization."""
+    if any(special.kind == "save" for special in facts.trace.specials):
+        return {node.graph for node in facts.trace.nodes}
+    evaluated = set[Node]().union(*(subgraph.nodes for subgraph in subgraphs))
+    computed = (node for node in evaluated if node.kind == "tensor" and "gradient" not in node.traits)
+    read = {operand for node in computed for operand in node.inputs}.union(*(run.nodes for run in facts.trace.runs))
+    return {node.graph for node in read if node.op.endswith("batch_norm")}
 
 
 def _made_under(block: Special, facts: Facts) -> list[Node]:

@@ -6,11 +6,13 @@ import ast
 from collections.abc import Iterable, Iterator, Set
 from itertools import pairwise
 
+from migrator.analyse.sources import File, per_node
 from migrator.analyse.trace import Execution, Run
 from migrator.analyse.values import Choice, Node, nodes_in, upstream
 from migrator.dataflow.facts import Facts
 
 _Way = tuple[str | int, int]  # the test of an `if` or the time of another choice, and the way that it went
+_spelling = per_node(ast.dump)
 
 
 def needed_once_made(roots: Set[Node], among: Set[Node], facts: Facts, runs: Iterable[Run] = ()) -> set[Node]:
@@ -32,7 +34,9 @@ def needed_once_made(roots: Set[Node], among: Set[Node], facts: Facts, runs: Ite
 class _Search:
     def __init__(self, among: Set[Node], facts: Facts, given: Set[_Way]) -> None:
         self.facts, self.given = facts, given
-        self.ways = {node: (_ways_to(node.execution) | _arms_around(node)) - given for node in among}
+        self.ways = {
+            node: (_ways_to(node.execution) | _arms_around(node.site, node.execution.file)) - given for node in among
+        }
         self.added_at_times = {
             node
             for change in facts.trace.mutations
@@ -87,14 +91,15 @@ def _ways_to(execution: Execution) -> set[_Way]:
     for choice, way in execution.branches:
         maker = next((outer for outer in execution.chain() if outer.covers(choice)), execution)
         if not maker.repeats:
-            found.add((ast.dump(maker.node.test) if isinstance(maker.node, ast.If) else choice, way))
+            found.add((_spelling(maker.node.test) if isinstance(maker.node, ast.If) else choice, way))
     return found
 
 
-def _arms_around(node: Node) -> set[_Way]:
-    pairs = pairwise([node.site, *node.execution.file.ancestors(node.site)])
+@per_node
+def _arms_around(site: ast.AST, file: File) -> set[_Way]:
+    pairs = pairwise([site, *file.ancestors(site)])
     arms = ((outer, inner) for inner, outer in pairs if isinstance(outer, ast.IfExp) and inner is not outer.test)
-    return {(ast.dump(outer.test), int(arm is outer.orelse)) for outer, arm in arms}
+    return {(_spelling(outer.test), int(arm is outer.orelse)) for outer, arm in arms}
 
 
 def _may_leave_out(choice: Choice, node: Node) -> bool:
