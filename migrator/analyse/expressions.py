@@ -31,6 +31,7 @@ from migrator.analyse.values import (
     Value,
     join,
     leaves,
+    nodes_in,
     options,
     text_of,
 )
@@ -182,6 +183,8 @@ def set_attribute(vm: Machine, target: Value, attribute: str, value: Value, site
             vm.bind(owner, attribute, value if owner is target or not old else join([old.value, value]), site)
         elif isinstance(owner, Host):
             containers.change_host(vm, owner, [value], site)
+            if nodes_in(value):
+                owner.tensors = {**(owner.tensors or {}), attribute: value}
         elif isinstance(owner, Api | External):
             vm.set_outside(owner.name, site)
         elif isinstance(owner, Special | Node | Function):

@@ -181,6 +181,8 @@ class Interpreter(Machine):
             return owner.items[owner.fields.index(name)]
         if type(owner) is Seq or type(owner) is Map or (type(owner) is Function and name == "setter"):
             return Method(owner, name)
+        if type(owner) is Host and owner.tensors and name in owner.tensors:
+            return join([owner.tensors[name], containers.member_of(owner)])
         if type(owner) is Host and not owner.whole and is_old_member(owner.origin, name):
             self.inspect(site, owner, "member")
         elif type(owner) is Host and owner.origin in ("", "attribute"):  # It may be one of the project's objects.

@@ -35,6 +35,7 @@ class Host(Value):
     born: int = 0
     changes: list[Execution] = field(default_factory=list)  # statements that change it in place
     size: Special | None = None  # the size that it is, as `as_list()` and `.value` give it
+    tensors: dict[str, Value] | None = None  # those, variables too, that the program has put in its attributes
 
     @property
     def root(self) -> Host:

@@ -85,6 +85,7 @@ def schedule_effects(subgraphs: list[Subgraph], facts: Facts, deps: Dependencies
         scheduler.skip_unwanted_blocks(subgraph)
     scheduler.reconcile_skips(subgraphs)
     _check_branches(scheduler.schedule, facts)
+    _check_shapes(scheduler.schedule, facts)
     return scheduler.schedule, list(_state_in_postponed_ops(scheduler.postponed, facts))
 
 
@@ -100,6 +101,13 @@ def _check_branches(schedule: Schedule, facts: Facts) -> None:
         operands = (one for node in inner if node.time > choice.started for one in node.inputs)
         if any(one.time < choice.started and "valued" in one.traits and schedule.is_postponed(one) for one in operands):
             refuse(choice, "a branch of this uses an update that only some runs need; use its result before it")
+
+
+def _check_shapes(schedule: Schedule, facts: Facts) -> None:
+    """A postponed update has to run to tell its shape."""
+    for found in facts.trace.inspections:
+        if found.how == "shape" and facts.units.in_step(found.execution) and schedule.holds_postponed(found.value):
+            refuse(found, "this asks for the shape of an update that only some runs need; ask its variable")
 
 
 class _Scheduler:

@@ -6,21 +6,24 @@ import ast
 from collections.abc import Iterable, Iterator, Set
 from itertools import pairwise
 
-from migrator.analyse.sources import File, per_node
-from migrator.analyse.trace import Execution, Run
-from migrator.analyse.values import Choice, Node, nodes_in, upstream
+from migrator.analyse.sources import COMPREHENSIONS, File, per_node
+from migrator.analyse.trace import Execution, Run, Use
+from migrator.analyse.values import Choice, Node, nodes_in, options, upstream
 from migrator.dataflow.facts import Facts
+from migrator.dataflow.syntax import DISPLAYS
 
 _Way = tuple[str | int, int]  # the test of an `if` or the time of another choice, and the way that it went
 _spelling = per_node(ast.dump)
 
 
-def needed_once_made(roots: Set[Node], among: Set[Node], facts: Facts, runs: Iterable[Run] = ()) -> set[Node]:
+def needed_once_made(
+    roots: Set[Node], among: Set[Node], facts: Facts, runs: Iterable[Run], is_wary: bool = False
+) -> set[Node]:
     """The nodes that the roots need whenever the program makes them. In `if flag: loss += penalty`, the sum is such a
     node. The penalty is not, since it is made whatever the flag says. An option that all `runs` stand under
-    is taken to hold."""
+    is taken to hold. If it `is_wary`, a container that host code thins out may lose any item."""
     ways = [_ways_to(run.execution) for run in runs]
-    search = _Search(among, facts, set.intersection(*ways) if ways else set())
+    search = _Search(among, facts, set.intersection(*ways), is_wary)
     found, pending = set(roots), [root for root in roots if root in among]
     while pending:
         for user in pending:
@@ -32,8 +35,8 @@ def needed_once_made(roots: Set[Node], among: Set[Node], facts: Facts, runs: Ite
 
 
 class _Search:
-    def __init__(self, among: Set[Node], facts: Facts, given: Set[_Way]) -> None:
-        self.facts, self.given = facts, given
+    def __init__(self, among: Set[Node], facts: Facts, given: Set[_Way], is_wary: bool) -> None:
+        self.facts, self.given, self.is_wary = facts, given, is_wary
         self.ways = {
             node: (_ways_to(node.execution) | _arms_around(node.site, node.execution.file)) - given for node in among
         }
@@ -46,7 +49,8 @@ class _Search:
 
     def always_taken(self, user: Node) -> Iterator[Node]:
         """The inputs whose being made means that the user is made too, and takes them."""
-        values = [use.value for use in self.facts.between(self.facts.operands, user.execution)]
+        uses = self.facts.between(self.facts.operands, user.execution)
+        values = [use.value for use in uses]
         for node in filter(self.ways.__contains__, user.inputs):
             further = self.ways[user] - self.ways[node]
             # A placeholder that only one kind of model takes can be None for the others, with no guard.
@@ -55,6 +59,7 @@ class _Search:
             if node in self.added_at_times and node not in values:
                 continue
             is_picked = any(_may_leave_out(value, node) for value in values if isinstance(value, Choice))
+            is_picked |= self.is_wary and "selected" in node.traits and not any(_is_direct(use, node) for use in uses)
             # A choice mostly gives a node that is made at times, if it exists.
             if not is_picked or (self._is_made_at_times(node, user) and not self._is_named_at_times(node, user)):
                 yield node
@@ -100,6 +105,11 @@ def _arms_around(site: ast.AST, file: File) -> set[_Way]:
     pairs = pairwise([site, *file.ancestors(site)])
     arms = ((outer, inner) for inner, outer in pairs if isinstance(outer, ast.IfExp) and inner is not outer.test)
     return {(_spelling(outer.test), int(arm is outer.orelse)) for outer, arm in arms}
+
+
+def _is_direct(use: Use, node: Node) -> bool:
+    """Whether the expression gives the node itself, and not to a container."""
+    return node in options(use.value) and not isinstance(use.file.parents.get(use.node), DISPLAYS + COMPREHENSIONS)
 
 
 def _may_leave_out(choice: Choice, node: Node) -> bool:

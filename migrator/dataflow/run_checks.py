@@ -55,13 +55,21 @@ def check_options(subgraphs: list[Subgraph], schedule: Schedule, facts: Facts) -
     seeded = facts.trace.seeded_calls()
     for alike in grouped(subgraphs, lambda one: (tuple(one.its_run.nodes), frozenset(one.sure))).values():
         subgraph, runs = alike[-1], [one.its_run for one in alike]
-        acting = (node for node in subgraph.sure if acts(node) or _draws_from_seed(node, seeded))
+        acting = [node for node in subgraph.sure if acts(node) or _draws_from_seed(node, seeded)]
+        acting += _users_of_updates(subgraph, schedule, facts)
         at_once = {one for one in acting if not schedule.is_postponed(one) and not schedule.is_in_postponed(one)}
         at_once -= {*subgraph.its_run.nodes, *subgraph.fed_tensors}
         if at_once:
-            needed = needed_once_made(set(subgraph.its_run.nodes), subgraph.nodes, facts, runs)
+            needed = needed_once_made(set(subgraph.its_run.nodes), subgraph.nodes, facts, runs, is_wary=True)
             for node in sorted(at_once - needed, key=lambda node: node.time):
                 refuse(node, f"the run at {place_of(subgraph.its_run)} needs this only under an option; make it there")
+
+
+def _users_of_updates(subgraph: Subgraph, schedule: Schedule, facts: Facts) -> list[Node]:
+    """A postponed update acts in the first op that takes its value."""
+    waiting = (node for node in subgraph.nodes if "valued" in node.traits and schedule.is_postponed(node))
+    users = (user for node in waiting for user in facts.consumers[node] if user in subgraph.nodes)
+    return [user for user in users if user.kind == "tensor" and user.op not in ("collection", "collected")]
 
 
 def check_passed_fetches(facts: Facts, deps: Dependencies) -> None:

@@ -20,6 +20,7 @@ _SCOPES = ("scope", "name_scope", "arg_scope", "controls", "overrides")
 def check_shared_objects(facts: Facts, deps: Dependencies) -> None:
     _check_remade_containers(facts, deps)
     _check_attributes(facts)
+    _check_replaced_attributes(facts)
     _check_owners(facts, deps)
     _check_shared_names(facts)
     _check_kept_objects(facts)
@@ -87,6 +88,17 @@ def _check_attributes(facts: Facts) -> None:
         uses = {how for node in nodes_in(read.value) if facts.is_traced(node) for how in inspected[node]}
         if uses - {"key", "part"} or _is_needed_at_once(read, facts):
             refuse(read, f"host code looks at `{read.name}`, which only a step sets; give the tensor a name of its own")
+
+
+def _check_replaced_attributes(facts: Facts) -> None:
+    """Once a step has set an attribute of a plain object, no later trace finds the placeholder or variable there."""
+    kept = (one for one in facts.symbols.all if one.kind == "kept" and one.is_attribute)
+    for made in (made for symbol in kept for made in symbol.definitions if facts.units.in_step(made.execution)):
+        for read in facts.between(facts.trace.reads, made.execution):
+            is_same = (read.owner, read.name) == (made.owner, made.name)
+            is_first = is_same and not any(facts.units.in_step(one.execution) for one in read.definitions)
+            if is_first and nodes_in(read.value) and (read.node is made.node or not facts.is_lexical(read)):
+                refuse(made, f"this puts a tensor in place of what `{made.name}` held; give it a name of its own")
 
 
 def _is_needed_at_once(read: Read, facts: Facts) -> bool:

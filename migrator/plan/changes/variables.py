@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from migrator.analyse.sources import COMPREHENSIONS, SCOPE_NODES, argument, dotted_parts, walk
 from migrator.analyse.trace import Problem, Trace
-from migrator.analyse.values import Choice, Node, nodes_in, upstream
+from migrator.analyse.values import Node, Value, options, upstream
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.syntax import is_literal
@@ -67,9 +67,14 @@ def change_in_place(calls: list[EngineCall], sessions: Sessions, facts: Facts) -
         match use.how, use.node:
             case "load", ast.Call(func=ast.Attribute(variable)) as load if value := argument(load, 0, "value"):
                 found.append(UpdateVariable(load, "assign", variable, value))
-            case "augment", ast.AugAssign() if isinstance(use.value, Node | Choice):
-                found += [RebindToResult(use.node) for node in nodes_in(use.value) if node.kind == "variable"]
+            case "augment", ast.AugAssign() if may_be_variable(use.value):
+                found.append(RebindToResult(use.node))
     return found
+
+
+def may_be_variable(value: Value) -> bool:
+    """In TensorFlow 2, an assignment gives its variable too."""
+    return any(isinstance(one, Node) and (one.kind == "variable" or one.writes) for one in options(value))
 
 
 def _variable(call: ast.Call, sessions: Sessions, facts: Facts) -> Iterator[Change]:

@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from migrator.analyse.values import Holder
+from migrator.analyse.trace import Definition, Read
+from migrator.analyse.values import Holder, Map, Seq, Value
 from migrator.dataflow.dependencies import ModelObject
+from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import paired
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
@@ -58,11 +60,21 @@ def find_regions(steps: list[StepGraph], flow: Dataflow, replay: Replay, classes
 
 
 def _sequences(unit: Unit, flow: Dataflow, replay: Replay) -> list[object]:
-    """Those in which the unit must keep its place: creating state, acting, and changing each container."""
-    computed = (operand for operand in flow.deps.operands[unit.executions[0]] if operand.kind == "computed")
-    held = (value for operand in computed for value in flow.facts.contents(operand.origin.value))
+    """Those in which the unit must keep its place: creating state, acting, and using each container that changes,
+    or each attribute of a plain object that is set again."""
+    facts, execution = flow.facts, unit.executions[0]
+    computed = (operand.origin.value for operand in flow.deps.operands[execution] if operand.kind == "computed")
+    held = [value for whole in computed for value in facts.contents(whole)]
+    held += (read.value for read in facts.reads[execution] if _is_changed_by_steps(read.value, facts))
+    mentions: list[Read | Definition] = [*facts.reads[execution], *facts.definitions[execution]]
+    kept = ((one.owner, one.name) for one in mentions if facts.symbols.of(one).kind == "kept")
     named = ["state"] * (unit in replay.recorded or unit in replay.built) + ["effect"] * (unit in flow.schedule.late)
-    return [*named, *(value for value in held if isinstance(value, Holder) and value.mutations)]
+    changing = (value for value in held if isinstance(value, Holder) and value.mutations)
+    return [*named, *changing, *(place for place in kept if facts.rebindings[place][1:])]
+
+
+def _is_changed_by_steps(value: Value, facts: Facts) -> bool:
+    return isinstance(value, Seq | Map) and any(facts.units.in_step(one.execution) for one in value.mutations)
 
 
 def _in_source_order(flow: Dataflow) -> list[Unit]:
