@@ -405,14 +405,17 @@ def call_map_method(vm: Machine, mapping: Map, name: str, arguments: Arguments, 
     return vm.host()
 
 
-def forget(vm: Machine, holder: Value, key: Value, site: ast.AST) -> None:
-    if isinstance(holder, Seq):
-        extend(vm, holder, [], False, site)
-        vm.may_drop(holder)
-    elif isinstance(holder, Map):
-        if vm.mutate(holder, [], site):
-            holder.entries = [entry for entry in holder.entries if not same(entry.key, key)]
-        for entry in holder.entries:
-            if isinstance(key, Host) or _may_equal(entry.key, key):
-                entry.sure = False
-                vm.may_drop(entry.value)
+def forget(vm: Machine, target: Value, key: Value, site: ast.AST) -> None:
+    for holder in options(target):
+        if isinstance(holder, Seq):
+            extend(vm, holder, [], False, site)
+            vm.may_drop(holder)
+        elif isinstance(holder, Map):
+            if vm.mutate(holder, [], site) and holder is target:
+                holder.entries = [entry for entry in holder.entries if not same(entry.key, key)]
+            for entry in holder.entries:
+                if isinstance(key, Host) or _may_equal(entry.key, key):
+                    entry.sure = False
+                    vm.may_drop(entry.value)
+        elif isinstance(holder, Host):
+            change_host(vm, holder, [], site)

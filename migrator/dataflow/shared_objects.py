@@ -36,12 +36,13 @@ def _check_remade_containers(facts: Facts, deps: Dependencies) -> None:
         (one, read) for read in (trace.reads if remade else ()) for one in options(read.value) if one in remade
     )
     with_tensors = set(filter(facts.holds_traced, remade))
+    nested = {held for holder in remade for held in facts.contents(holder) if held is not holder}
     for change in (change for change in changes if change.holder in remade):
         holder, its_reads = change.holder, reads[change.holder]
         is_seen_by_host = any(_is_on_host(read, facts) for read in its_reads)
         if not units.in_step(change.execution):
             is_used_later = any(read.time > change.time and not _is_on_host(read, facts) for read in its_reads)
-            if is_used_later or holder in with_tensors:
+            if is_used_later or holder in with_tensors or holder in nested:
                 refuse(change, "this changes a container that each trace makes anew; change a copy of it instead")
         elif any(read.execution is change.execution and _is_alias_on_host(read, facts) for read in its_reads):
             refuse(change, "this changes, through another name, a container that each trace makes anew; use one name")
@@ -91,13 +92,12 @@ def _check_attributes(facts: Facts) -> None:
 
 
 def _check_replaced_attributes(facts: Facts) -> None:
-    """Once a step has set an attribute of a plain object, no later trace finds the placeholder or variable there."""
+    """Once a step has set an attribute of a plain object, nobody finds the placeholder or variable there again."""
     kept = (one for one in facts.symbols.all if one.kind == "kept" and one.is_attribute)
     for made in (made for symbol in kept for made in symbol.definitions if facts.units.in_step(made.execution)):
-        for read in facts.between(facts.trace.reads, made.execution):
-            is_same = (read.owner, read.name) == (made.owner, made.name)
-            is_first = is_same and not any(facts.units.in_step(one.execution) for one in read.definitions)
-            if is_first and nodes_in(read.value) and (read.node is made.node or not facts.is_lexical(read)):
+        earlier = (one for one in facts.rebindings[made.owner, made.name] if one.time < made.time)
+        for first in (one for one in earlier if not facts.units.in_step(one.execution) and nodes_in(one.value)):
+            if any(first in read.definitions for read in facts.symbols.of(first).reads):
                 refuse(made, f"this puts a tensor in place of what `{made.name}` held; give it a name of its own")
 
 

@@ -79,6 +79,8 @@ def _is_harmless(unit: Unit, first: Unit, inside: Set[Unit], flow: Dataflow) -> 
         return False
     if any(made.node not in ast.walk(statement) for one in facts.written(unit) for made in one.definitions):
         return False  # A step may still need the value that the name had before.
+    if any(facts.mutations[one] for one in unit.executions) or any(one.kind == "kept" for one in facts.written(unit)):
+        return False  # Or the one that a container or an object held.
     for execution in unit.executions:
         hosts = (one for one in flow.deps.operands[execution] if one.kind != "computed")
         if execution.skippable or any(
