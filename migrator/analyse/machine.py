@@ -28,6 +28,7 @@ from migrator.analyse.trace import (
     Use,
 )
 from migrator.analyse.values import (
+    COLLECTIONS,
     FOREVER,
     Arguments,
     Choice,
@@ -378,7 +379,7 @@ class Machine:
         for leaf in () if type(value) is Host else leaves(value):
             if type(leaf) is Node and leaf.time < before and "selected" not in leaf.traits:
                 leaf.traits |= {"selected"}
-                if leaf.op in ("collection", "collected"):  # It stands for its members.
+                if leaf.op in COLLECTIONS:
                     self.may_drop(*leaf.inputs)
             elif type(leaf) is Instance and leaf.creator and not leaf.is_picked:
                 leaf.is_picked = True

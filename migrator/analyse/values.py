@@ -273,6 +273,7 @@ class Arguments:
 
 NONE = Const(None)
 FOREVER = 1 << 62
+COLLECTIONS = ("collection", "collected")  # the ops of nodes that only stand for the members of a collection
 MAX_ALTERNATIVES = 24  # Past it, those that are alike become one.
 
 # The functions below are the analysis's hottest, so they test exact types. None of these has a subclass.

@@ -11,7 +11,7 @@ from typing import Literal
 
 from migrator.analyse.sources import File, per_node
 from migrator.analyse.trace import Execution, Frame, Problem
-from migrator.analyse.values import Instance, Node, Special, Value, nodes_in, upstream
+from migrator.analyse.values import COLLECTIONS, Instance, Node, Special, Value, nodes_in, upstream
 from migrator.dataflow.dependencies import Dependencies
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.lists import grouped
@@ -21,9 +21,8 @@ from migrator.dataflow.units import Unit, encloses
 from migrator.findings import Code
 
 GROUPS = ("tf.group", "tf.no_op")
-_COLLECTIONS = ("collection", "collected")
 _BRANCHING = ("tf.cond", "tf.case", "tf.while_loop")
-_BUNDLES = (*GROUPS, *_COLLECTIONS)  # They only stand for their inputs.
+_BUNDLES = (*GROUPS, *COLLECTIONS)  # They only stand for their inputs.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -205,7 +204,7 @@ class _Scheduler:
         for node in self.facts.nodes_of(unit):
             if node.kind == "effect" and self._acts_at_once(node):
                 return True
-            waits = node.kind == "tensor" and node.op not in _COLLECTIONS
+            waits = node.kind == "tensor" and node.op not in COLLECTIONS
             if waits and any(map(self.schedule.is_postponed, node.inputs)) and not self.schedule.is_in_postponed(node):
                 return True
         return False

@@ -101,7 +101,7 @@ class Facts:
         return grouped(self.trace.uses, attrgetter("node"))
 
     @cached_property
-    def operands(self) -> list[Use]:
+    def uses_and_targets(self) -> list[Use]:
         """The uses, and what each `+=` found in its target, in order of time."""
         augmented = (found for found in self.trace.inspections if found.how == "augment")
         return sorted([*self.trace.uses, *augmented], key=_time_of)
@@ -109,7 +109,7 @@ class Facts:
     @cached_property
     def alternatives(self) -> set[frozenset[Node]]:
         """For each expression that gives one of several nodes, or None, those nodes."""
-        choices = {use.value for use in self.operands if isinstance(use.value, Choice)}
+        choices = {use.value for use in self.uses_and_targets if isinstance(use.value, Choice)}
         plain = (one.options for one in choices if all(isinstance(part, Node) or is_none(part) for part in one.options))
         return {nodes for parts in plain if len(nodes := frozenset(nodes_in(*parts))) > 1}
 

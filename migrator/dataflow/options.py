@@ -49,7 +49,7 @@ class _Search:
 
     def always_taken(self, user: Node) -> Iterator[Node]:
         """The inputs whose being made means that the user is made too, and takes them."""
-        uses = self.facts.between(self.facts.operands, user.execution)
+        uses = self.facts.between(self.facts.uses_and_targets, user.execution)
         values = [use.value for use in uses]
         for node in filter(self.ways.__contains__, user.inputs):
             further = self.ways[user] - self.ways[node]

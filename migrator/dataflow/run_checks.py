@@ -7,6 +7,7 @@ from collections.abc import Iterator, Set
 
 from migrator.analyse.trace import Run
 from migrator.analyse.values import (
+    COLLECTIONS,
     Host,
     Instance,
     Map,
@@ -69,7 +70,7 @@ def _users_of_updates(subgraph: Subgraph, schedule: Schedule, facts: Facts) -> l
     """A postponed update acts in the first op that takes its value."""
     waiting = (node for node in subgraph.nodes if "valued" in node.traits and schedule.is_postponed(node))
     users = (user for node in waiting for user in facts.consumers[node] if user in subgraph.nodes)
-    return [user for user in users if user.kind == "tensor" and user.op not in ("collection", "collected")]
+    return [user for user in users if user.kind == "tensor" and user.op not in COLLECTIONS]
 
 
 def check_passed_fetches(facts: Facts, deps: Dependencies) -> None:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from migrator.analyse.sources import COMPREHENSIONS, SCOPE_NODES, argument, dotted_parts, walk
-from migrator.analyse.trace import Problem, Trace
+from migrator.analyse.trace import Problem, Trace, Use
 from migrator.analyse.values import Node, Value, options, upstream
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import refuse
@@ -64,15 +64,20 @@ def change_in_place(calls: list[EngineCall], sessions: Sessions, facts: Facts) -
         elif name == "set_random_seed":
             found += _seed(call, sessions, facts)
     for use in facts.trace.inspections:
-        match use.how, use.node:
-            case "load", ast.Call(func=ast.Attribute(variable)) as load if value := argument(load, 0, "value"):
-                found.append(UpdateVariable(load, "assign", variable, value))
-            case "augment", ast.AugAssign() if may_be_variable(use.value):
-                found.append(RebindToResult(use.node))
+        found += variable_use(use)
     return found
 
 
-def may_be_variable(value: Value) -> bool:
+def variable_use(use: Use) -> Iterator[Change]:
+    """The change for a `load` or a `+=`, which TensorFlow 2's variables lack."""
+    match use.how, use.node:
+        case "load", ast.Call(func=ast.Attribute(variable)) as load if value := argument(load, 0, "value"):
+            yield UpdateVariable(load, "assign", variable, value)
+        case "augment", ast.AugAssign() if _may_be_variable(use.value):
+            yield RebindToResult(use.node)
+
+
+def _may_be_variable(value: Value) -> bool:
     """In TensorFlow 2, an assignment gives its variable too."""
     return any(isinstance(one, Node) and (one.kind == "variable" or one.writes) for one in options(value))
 

@@ -77,9 +77,10 @@ def _is_harmless(unit: Unit, first: Unit, inside: Set[Unit], flow: Dataflow) -> 
         return False
     if any(map(facts.callees.get, ast.walk(statement))):
         return False
-    if any(made.node not in ast.walk(statement) for one in facts.written(unit) for made in one.definitions):
+    written = facts.written(unit)
+    if any(made.node not in ast.walk(statement) for one in written for made in one.definitions):
         return False  # A step may still need the value that the name had before.
-    if any(facts.mutations[one] for one in unit.executions) or any(one.kind == "kept" for one in facts.written(unit)):
+    if any(facts.mutations[one] for one in unit.executions) or any(one.kind == "kept" for one in written):
         return False  # Or the one that a container or an object held.
     for execution in unit.executions:
         hosts = (one for one in flow.deps.operands[execution] if one.kind != "computed")

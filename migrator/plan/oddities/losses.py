@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from migrator.analyse.trace import Problem, Run
-from migrator.analyse.values import Node, upstream
+from migrator.analyse.values import COLLECTIONS, Node, upstream
 from migrator.dataflow.effects import acts
 from migrator.dataflow.facts import Facts
 from migrator.dataflow.obstacles import place_of, problem_at
@@ -15,7 +15,7 @@ from migrator.findings import Code
 
 _GRADIENTS = ("minimize", "compute_gradients", "tf.gradients")
 _SUMS = (
-    *("tf.identity", "tf.add", "tf.add_n", "tf.subtract", "collection", "collected"),
+    *("tf.identity", "tf.add", "tf.add_n", "tf.subtract", *COLLECTIONS),
     *("tf.losses.get_losses", "tf.losses.get_total_loss"),
     "tf.python.ops.control_flow_ops.with_dependencies",
 )

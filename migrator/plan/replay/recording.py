@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from migrator.analyse.sources import File
 from migrator.analyse.trace import Definition, Event, Execution, Frame, Read
-from migrator.analyse.values import Function, Node, Special, upstream
+from migrator.analyse.values import COLLECTIONS, Function, Node, Special, upstream
 from migrator.dataflow.obstacles import refuse
 from migrator.dataflow.stages import Dataflow
 from migrator.dataflow.syntax import call_of
@@ -109,7 +109,7 @@ class _Recorder:
                 self.plan_initial_value(node)
             elif node.op in ("minimize", "apply_gradients") and self.sessions.sees_slots:
                 self.built.update([unit] if node.site in self._with_slots else [])
-            elif node.op in ("average.apply", "scipy", "collection", "collected"):
+            elif node.op in ("average.apply", "scipy", *COLLECTIONS):
                 self.mark(unit, node.time)
         for call in (call for call in facts.api_calls[execution] if call.node not in hoisted):
             traits = call.row.traits

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from types import MappingProxyType
 
-from migrator.analyse.sources import File, argument
+from migrator.analyse.sources import File
 from migrator.analyse.trace import Problem, Refusal, Trace
 from migrator.analyse.values import Special, is_none, options
 from migrator.api.row import Row
@@ -20,7 +20,7 @@ from migrator.plan.changes.dead_code import remove_dead_code
 from migrator.plan.changes.members import object_member
 from migrator.plan.changes.sizes import change_sizes, filled_constants
 from migrator.plan.changes.support_members import missing_members
-from migrator.plan.changes.variables import assignment, may_be_variable
+from migrator.plan.changes.variables import assignment, variable_use
 from migrator.plan.data import changes as change
 from migrator.plan.data.changes import Change
 from migrator.plan.data.plan import Concern, Plan
@@ -99,11 +99,7 @@ def _members(facts: Facts) -> Iterator[Change | Problem]:
     for use in facts.trace.inspections:
         if isinstance(use.value, Special) and use.how not in ("initializer", "make_initializer"):
             yield from object_member(use, use.value, facts)
-        match use.how, use.node:
-            case "load", ast.Call(func=ast.Attribute(variable)) as load if value := argument(load, 0, "value"):
-                yield change.UpdateVariable(load, "assign", variable, value)
-            case "augment", ast.AugAssign() if may_be_variable(use.value):
-                yield change.RebindToResult(use.node)
+        yield from variable_use(use)
 
 
 def references_to(trace: Trace, names: Container[str]) -> Iterator[tuple[ast.AST, File]]:
